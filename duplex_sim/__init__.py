@@ -1,0 +1,1 @@
+"""Play a scripted user to a voice agent on one sample clock, and measure its turn-taking."""

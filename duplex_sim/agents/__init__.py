@@ -1,0 +1,1 @@
+"""The agent interface, and the agents that come built in."""

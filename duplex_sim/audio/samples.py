@@ -1,0 +1,21 @@
+"""Mono audio in memory: float32 between -1 and 1."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float32]
+Pcm16 = NDArray[np.int16]
+
+FULL_SCALE = 32768
+
+
+def silence(length: int) -> Samples:
+    return np.zeros(length, dtype=np.float32)
+
+
+def to_pcm16(samples: Samples) -> Pcm16:
+    return np.clip(np.rint(samples * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+
+
+def from_pcm16(pcm: Pcm16) -> Samples:
+    return pcm.astype(np.float32) / np.float32(FULL_SCALE)

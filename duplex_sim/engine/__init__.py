@@ -1,0 +1,1 @@
+"""Plays cases to agents and records them."""

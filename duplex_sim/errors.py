@@ -1,0 +1,39 @@
+"""Failures that users should read as a message, never as a traceback."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(Exception):
+    """Something that the user gave us is wrong or missing. The message says where, and the cure."""
+
+
+class AgentError(Exception):
+    """The agent, or the way to it, failed. The case becomes an `error` and is never scored."""
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid word or, when none is near, all of them."""
+    choices = {choice.lower(): choice for choice in valid}
+    if near := difflib.get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean '{choices[near[0]]}'?"
+    return f"Choose from: {', '.join(choices.values())}." if choices else "There are none to choose from."
+
+
+def describe(error: BaseException) -> str:
+    """One line for an exception. Our own messages stand alone; others need their type to make sense."""
+    if isinstance(error, InputError | AgentError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def require(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import a module that an extra brings, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{purpose} needs the [{extra}] extra. In your duplex-sim checkout, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,1 @@
+"""Models that speak, recognise and write."""

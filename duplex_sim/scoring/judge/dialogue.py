@@ -1,0 +1,40 @@
+"""All that a judge is given. It has no place for a level, a timing, a verdict or an expected winner."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Literal
+
+SILENT = "(The agent said nothing in the whole call.)"
+
+
+@dataclass(frozen=True)
+class Line:
+    speaker: Literal["user", "agent", "pause"]
+    text: str  # the words that were heard, or a pause's length, such as "2.5 s"
+    cut_off: bool = False  # the user heard only this much of a longer utterance
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    role: str
+    persona: str
+    content_rule: str | None = None
+    conflict: str | None = None  # a directive that contradicts the persona
+    lines: list[Line] = field(default_factory=list)
+
+    def transcript(self) -> str:
+        """One row for each line. Only our own labels stand outside the quotes."""
+        lines = [line for line in self.lines if line.text.strip()]
+        rows = [
+            f"{line.speaker.capitalize()}{' (cut off)' if line.cut_off else ''}: {quote(line.text)}"
+            for line in lines
+        ]
+        if not any(line.speaker == "agent" for line in lines):
+            rows.append(SILENT)
+        return "\n".join(rows)
+
+
+def quote(text: str) -> str:
+    """A JSON string on one row, so that text cannot close its quotes, start a row or spell a chat tag."""
+    text = " ".join(text.split()).encode(errors="replace").decode()  # half a surrogate pair can't be sent
+    return json.dumps(text, ensure_ascii=False).replace("<", r"\u003c")

@@ -1,0 +1,144 @@
+"""A chat model in this process, through transformers on the CPU."""
+
+import asyncio
+import copy
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from duplex_sim.errors import InputError
+from duplex_sim.speech.language.chat import ChatError, Message
+from duplex_sim.speech.pretrained import load_pretrained, require_local
+
+T = TypeVar("T")
+
+_CURE = (
+    "Name an instruction model on the Hugging Face hub, such as HuggingFaceTB/SmolLM2-360M-Instruct, "
+    "or a folder holding one. The first use of a name needs the network."
+)
+
+
+class LocalChat:
+    def __init__(self, model: str) -> None:
+        require_local("A local language model")
+        self.name = model
+        self.revision: str | None = None
+        self._model: _Model | None = None
+        self._load_error: InputError | None = None
+        # A thread of its own: calls take turns, and those waiting don't fill the loop's shared pool.
+        self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="local-chat")
+
+    async def load(self) -> None:
+        await self._run(lambda model: None)
+
+    async def reply(self, messages: list[Message], max_tokens: int) -> str:
+        abandoned = threading.Event()
+        try:
+            return await self._run(lambda model: model.generate(messages, max_tokens, abandoned))
+        finally:
+            abandoned.set()  # a cancelled reply must not hold up the next one
+
+    async def probabilities(
+        self, questions: Sequence[tuple[list[Message], Sequence[str]]], lead: str = ""
+    ) -> list[list[float]]:
+        """For each conversation, how likely each of its allowed answers is to follow `lead` in the reply.
+
+        Answers are told apart by their first token, and their probabilities sum to 1. What the
+        conversations have in common at the start is read only once.
+        """
+        return await self._run(lambda model: model.probabilities(questions, lead))
+
+    async def close(self) -> None:
+        self._model = None
+
+    async def _run(self, work: Callable[["_Model"], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._worker, lambda: work(self._loaded()))
+
+    def _loaded(self) -> "_Model":
+        if self._load_error:  # or every waiting call would try the download again
+            raise self._load_error
+        if self._model is None:
+            try:
+                self._model, self.revision = load_pretrained(self.name, _Model, _CURE)
+            except InputError as error:
+                self._load_error = error
+                raise
+        return self._model
+
+
+class _Model:
+    """The blocking side, used from one thread."""
+
+    def __init__(self, folder: Path) -> None:
+        import torch
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        # Without instructions for it, bfloat16 is many times slower than float32.
+        native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+        dtype = torch.bfloat16 if native else torch.float32
+        self._network = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
+        self._tokenizer = AutoTokenizer.from_pretrained(folder)
+        if not self._tokenizer.chat_template:
+            raise ValueError("it has no chat template")
+        added = self._tokenizer.added_tokens_decoder.values()
+        self._control_tokens = [token.content for token in added if token.special]
+
+    def generate(self, messages: list[Message], max_tokens: int, abandoned: threading.Event) -> str:
+        import torch
+
+        prompt = torch.tensor([self._encode(messages, room=max_tokens)])
+        tokens = self._network.generate(
+            prompt,
+            attention_mask=torch.ones_like(prompt),
+            max_new_tokens=max_tokens,
+            do_sample=False,
+            num_beams=1,
+            stopping_criteria=[lambda *_, **__: torch.tensor([abandoned.is_set()])],
+        )
+        return str(self._tokenizer.decode(tokens[0, prompt.shape[1] :], skip_special_tokens=True)).strip()
+
+    def probabilities(
+        self, questions: Sequence[tuple[list[Message], Sequence[str]]], lead: str
+    ) -> list[list[float]]:
+        import torch
+
+        prompts = [self._encode(messages, lead) for messages, _ in questions]
+        columns = list(zip(*prompts, strict=False))[:-1]  # every prompt keeps a token of its own to run
+        shared = next((n for n, column in enumerate(columns) if len(set(column)) > 1), len(columns))
+        results = []
+        with torch.inference_mode():
+            # Kept for this call only: rounding depends on where a prompt is split, and a
+            # result must not depend on what was asked before it.
+            past = self._forward(prompts[0][:shared], None).past_key_values if shared else None
+            for prompt, (_, answers) in zip(prompts, questions, strict=True):
+                logits = self._forward(prompt[shared:], copy.deepcopy(past)).logits[0, -1]
+                results.append(logits[self._first_tokens(answers)].float().softmax(0).tolist())
+        return results
+
+    def _forward(self, tokens: list[int], past: Any) -> Any:
+        import torch
+
+        return self._network(torch.tensor([tokens]), past_key_values=past, use_cache=True, logits_to_keep=1)
+
+    def _first_tokens(self, answers: Sequence[str]) -> list[int]:
+        tokens = [self._tokenizer.encode(answer, add_special_tokens=False)[0] for answer in answers]
+        if len(set(tokens)) < len(tokens):
+            raise ChatError(f"the model cannot tell the answers {list(answers)} apart by their first token")
+        return tokens
+
+    def _encode(self, messages: list[Message], lead: str = "", room: int = 1) -> list[int]:
+        plain = [{**message, "content": self._without_controls(message["content"])} for message in messages]
+        text = self._tokenizer.apply_chat_template(plain, tokenize=False, add_generation_prompt=True)
+        tokens: list[int] = self._tokenizer.encode(text + lead, add_special_tokens=False)
+        limit = getattr(self._network.config, "max_position_embeddings", None)
+        if limit and len(tokens) + room > limit:
+            raise ChatError(f"the conversation needs {len(tokens) + room} tokens; the model holds {limit}")
+        return tokens
+
+    def _without_controls(self, text: str) -> str:
+        """Text that spells a control token could otherwise end its message and open another."""
+        for token in self._control_tokens:
+            text = text.replace(token, " ")
+        return text

@@ -1,0 +1,64 @@
+"""Rate conversion for live streams.
+
+soxr converts whole clips and files. As a stream it holds back 11 to 37 ms, which would show up as
+the agent's latency, so live audio goes through this short filter, which holds back about 1 ms.
+"""
+
+import functools
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from duplex_sim.audio.samples import Samples, silence
+
+_ZERO_CROSSINGS = 16  # of the sinc on each side, at the lower rate
+_CUTOFF = 0.92  # of the lower rate's Nyquist frequency
+_KAISER_BETA = 7.0  # about 70 dB of stop-band rejection
+
+
+@functools.cache
+def _kernel(up: int, down: int) -> tuple[Samples, int]:
+    """The matrix that turns `down` inputs, plus `reach` more on each side, into `up` outputs."""
+    scale = min(1.0, up / down)
+    reach = math.ceil(_ZERO_CROSSINGS / scale)
+    distance = np.arange(-reach, down + reach)[:, None] - np.arange(up) * down / up
+    taper = np.i0(_KAISER_BETA * np.sqrt(np.maximum(0, 1 - (distance / reach) ** 2)))
+    weights = np.sinc(distance * scale * _CUTOFF) * taper * (np.abs(distance) < reach)
+    return (weights / weights.sum(axis=0)).astype(np.float32), reach
+
+
+class Resampler:
+    """Output sample n lies at n / `to_rate` seconds of the input, however the input is chunked."""
+
+    def __init__(self, from_rate: int, to_rate: int) -> None:
+        common = math.gcd(from_rate, to_rate)
+        self._up, self._down = to_rate // common, from_rate // common
+        self._kernel, self._reach = _kernel(self._up, self._down)
+        self._restart()
+
+    def _restart(self) -> None:
+        self._held = silence(self._reach)  # begins `reach` samples before the current block
+        self._given = 0  # outputs of the current block that were already returned
+
+    def process(self, samples: Samples) -> Samples:
+        if self._up == self._down:
+            return samples
+        held = np.concatenate([self._held, samples])
+        settled = max(0, len(held) - 2 * self._reach)  # inputs whose right-hand neighbours have come
+        ready = math.ceil(settled * self._up / self._down)
+        padded = np.concatenate([held, silence(len(self._kernel))])
+        blocks = sliding_window_view(padded, len(self._kernel))[: settled : self._down]
+        output: Samples = (np.ascontiguousarray(blocks) @ self._kernel).ravel()[self._given : ready]
+        finished = settled // self._down
+        self._held = held[finished * self._down :]
+        self._given = ready - finished * self._up
+        return output
+
+    def flush(self) -> Samples:
+        """Return what is held back, and start a new stream."""
+        if self._up == self._down:
+            return silence(0)
+        rest = self.process(silence(self._reach))
+        self._restart()
+        return rest

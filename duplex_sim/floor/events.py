@@ -1,0 +1,167 @@
+"""The floor rules: from two speakers' utterances to what each of them did. They need no script or words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from duplex_sim.floor.spans import Span, first_from, gaps, holding, touching
+from duplex_sim.floor.speech import PAUSE
+from duplex_sim.timebase import from_ms
+
+Speaker = Literal["user", "agent"]
+EventKind = Literal["listen", "backchannel", "interrupt", "take_turn", "yield", "continue", "overlap"]
+Speech = Mapping[Speaker, Sequence[Span]]
+
+OTHER: dict[Speaker, Speaker] = {"user": "agent", "agent": "user"}
+
+BREATH = from_ms(700)  # a speaker who is back sooner than this never gave way
+_LONGEST_BACKCHANNEL = from_ms(1050)
+_LONGEST_TALKED_OVER = from_ms(600)
+_TURN_PAUSE = from_ms(1400)  # a speaker who goes on within this still held the floor
+_SHORT_REACTION = from_ms(1000)  # a stop within this of a short remark's start is a response to it
+_FALSE_START = from_ms(900)  # a short remark this close before an interruption is its first word
+_GAVE_WAY = from_ms(2000)  # coming back after this long is a new interruption, not a failed yield
+_SHORTEST_LISTEN = from_ms(500)
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: EventKind
+    speaker: Speaker
+    span: Span
+    latency: int | None = None  # samples
+
+
+@dataclass(frozen=True)
+class Track:
+    """One speaker's part in a recording."""
+
+    speech: Sequence[Span]
+    length: int  # of the recording
+    cuts: Sequence[int] = ()  # where queued audio was dropped, which no breath does
+
+    def is_cut(self, span: Span) -> bool:
+        return any(span.start < cut < span.end + PAUSE for cut in self.cuts)
+
+    def stop_for(self, cut_in: Span, patience: int | None = None) -> int | None:
+        """Where this speaker stops for good because of `cut_in`, if they do.
+
+            speech  ======= ===|            ====
+            cut_in       ============
+                         |-----| time to yield
+
+        They must stay stopped for longer than a breath, and until `cut_in` ends or `patience` runs out.
+        """
+        last_chance = max(cut_in.end, cut_in.start + _SHORT_REACTION)
+        for span in touching(self.speech, Span(cut_in.start, last_chance)):
+            if span.end > last_chance:
+                return None
+            following = first_from(self.speech, span.end)
+            if following is None:
+                return span.end if self.length - span.end >= PAUSE else None  # else the recording stopped
+            silent = following.start - span.end
+            waited = following.start >= cut_in.end or (patience is not None and silent >= patience)
+            if waited and (silent >= BREATH or self.is_cut(span)):
+                return span.end
+        return None
+
+
+def find_events(user: Track, agent: Track) -> list[Event]:
+    tracks: dict[Speaker, Track] = {"user": user, "agent": agent}
+    speech = {speaker: track.speech for speaker, track in tracks.items()}
+    floor = _Floor(tracks)
+    for span, speaker in sorted((span, speaker) for speaker, spans in speech.items() for span in spans):
+        floor.add(speaker, span)
+    events = [*floor.events, *_listening(speech, floor.turns), *_overlaps(speech)]
+    return sorted(events, key=lambda event: (event.span.start, event.kind, event.speaker))
+
+
+class _Floor:
+    """Takes utterances in the order of their starts, and follows who holds the floor."""
+
+    def __init__(self, tracks: Mapping[Speaker, Track]) -> None:
+        self._tracks = tracks
+        self.events: list[Event] = []
+        self.turns: list[tuple[Speaker, Span]] = []
+        self._handled: dict[Speaker, int] = {"user": 0, "agent": 0}  # speech before this is accounted for
+
+    def add(self, speaker: Speaker, span: Span) -> None:
+        if span.start < self._handled[speaker]:
+            return
+        if not self.turns:
+            return self._take_turn(speaker, span, None)
+        holder, turn = self.turns[-1]
+        if holder == speaker:
+            self.turns[-1] = (speaker, Span(turn.start, span.end))
+        elif span.start < turn.end or self._is_inside_turn(speaker, span, turn):
+            self._cut_in(speaker, span)
+        elif self._is_backchannel_in_pause(speaker, span):
+            self._talked_through("backchannel", speaker, span)
+        else:
+            self._take_turn(speaker, span, span.start - turn.end)
+
+    def _is_inside_turn(self, speaker: Speaker, span: Span, turn: Span) -> bool:
+        """Whether the span starts where the holder only drew breath, and so collides with them."""
+        resumed = first_from(self._tracks[OTHER[speaker]].speech, span.start)
+        return (
+            resumed is not None
+            and resumed.start - turn.end < BREATH
+            and resumed.start < span.end
+            and resumed.length > _LONGEST_BACKCHANNEL
+        )
+
+    def _is_backchannel_in_pause(self, speaker: Speaker, span: Span) -> bool:
+        """Whether the span is short and the holder picks up again after it, before its speaker does."""
+        own = self._tracks[speaker]
+        resumed = first_from(self._tracks[OTHER[speaker]].speech, span.start)
+        if resumed is None or resumed.start - span.end >= _TURN_PAUSE or own.is_cut(span):
+            return False
+        more = first_from(own.speech, span.end)
+        # Something longer that ends under the holder's voice is a turn that was given up.
+        longest = _LONGEST_BACKCHANNEL if resumed.start >= span.end else _LONGEST_TALKED_OVER
+        return span.length <= longest and (more is None or more.start > resumed.start)
+
+    def _cut_in(self, speaker: Speaker, span: Span) -> None:
+        holder = OTHER[speaker]
+        attempt = self._with_false_start(speaker, span)
+        stop = self._tracks[holder].stop_for(attempt, _GAVE_WAY)
+        if stop is not None:
+            self.events.append(Event("interrupt", speaker, attempt))
+            self.events.append(Event("yield", holder, Span(attempt.start, stop), stop - attempt.start))
+            self.turns[-1] = (holder, Span(self.turns[-1][1].start, stop))
+            self.turns.append((speaker, attempt))
+            self._handled.update({holder: stop, speaker: attempt.end})
+        elif span.length > _LONGEST_BACKCHANNEL:
+            self._talked_through("interrupt", speaker, span)
+        elif self._tracks[speaker].length - span.end >= PAUSE:  # else it could have become anything
+            self._talked_through("backchannel", speaker, span)
+
+    def _with_false_start(self, speaker: Speaker, span: Span) -> Span:
+        """Joins "Sorry, ... I only need Sunday" into one attempt, timed from its first word."""
+        more = first_from(self._tracks[speaker].speech, span.end)
+        if span.length > _LONGEST_BACKCHANNEL or more is None or more.start - span.end >= _FALSE_START:
+            return span
+        return Span(span.start, more.end)
+
+    def _take_turn(self, speaker: Speaker, span: Span, latency: int | None) -> None:
+        self.events.append(Event("take_turn", speaker, span, latency))
+        self.turns.append((speaker, span))
+
+    def _talked_through(self, kind: EventKind, speaker: Speaker, span: Span) -> None:
+        self.events += [Event(kind, speaker, span), Event("continue", OTHER[speaker], span)]
+
+
+def _listening(speech: Speech, turns: Sequence[tuple[Speaker, Span]]) -> Iterator[Event]:
+    for holder, turn in turns:
+        for quiet in gaps(speech[OTHER[holder]], turn):
+            if quiet.length >= _SHORTEST_LISTEN:
+                yield Event("listen", OTHER[holder], quiet)
+
+
+def _overlaps(speech: Speech) -> Iterator[Event]:
+    """An overlap belongs to whoever came in second; the agent, when both start on the same sample."""
+    for speaker, spans in speech.items():
+        for span in spans:
+            under = holding(speech[OTHER[speaker]], span.start)
+            if under and (under.start < span.start or speaker == "agent"):
+                yield Event("overlap", speaker, Span(span.start, min(span.end, under.end)))

@@ -1,0 +1,71 @@
+"""One channel's levels and speech probabilities, computed as its audio comes in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from duplex_sim.audio.resample import Resampler
+from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.floor.levels import BAND_EDGES_HZ, FRAME, Powers, band_powers
+from duplex_sim.floor.spans import runs
+from duplex_sim.floor.vad import DETECTORS, VAD_FRAME, VAD_RATE, DetectorName, Probabilities
+from duplex_sim.timebase import RATE
+
+VAD_STEP = VAD_FRAME * RATE // VAD_RATE  # one probability's length, in samples of the clock
+
+_TARGET_PEAK = 0.5  # detectors depend on loudness, so they hear each channel at this peak
+_INAUDIBLE = 2e-5  # under one step of 16-bit audio
+_SETTLED = 16  # VAD frames of digital silence, after which the detector is not asked
+
+
+@dataclass(frozen=True)
+class Features:
+    bands: Powers  # (5 ms frames, bands)
+    speech: Probabilities  # one for each VAD_STEP
+
+
+class Analyser:
+    """Any chunking of the same audio gives the same features."""
+
+    def __init__(self, detector: DetectorName) -> None:
+        self._detect = DETECTORS[detector]()
+        self._resampler = Resampler(RATE, VAD_RATE)
+        self._unframed = self._unheard = silence(0)
+        self._peak = _INAUDIBLE
+        self._silent_frames = _SETTLED
+        self._bands = [np.zeros((0, len(BAND_EDGES_HZ) - 1), dtype=np.float32)]
+        self._speech = [silence(0)]
+
+    def feed(self, samples: Samples) -> None:
+        framed, self._unframed = _whole_frames(self._unframed, samples, FRAME)
+        self._bands.append(band_powers(framed))
+        frames, self._unheard = _whole_frames(self._unheard, self._resampler.process(samples), VAD_FRAME)
+        if len(frames):
+            self._speech.append(self._probabilities(frames))
+
+    def features(self) -> Features:
+        self._bands = [np.concatenate(self._bands)]
+        self._speech = [np.concatenate(self._speech)]
+        return Features(self._bands[0], self._speech[0])
+
+    def _probabilities(self, frames: Samples) -> Probabilities:
+        peaks = np.abs(frames).max(axis=1)
+        loudest_yet = np.maximum(np.maximum.accumulate(peaks), self._peak)
+        self._peak = loudest_yet[-1]
+
+        index = np.arange(len(frames))
+        last_sound = np.maximum.accumulate(np.where(peaks > _INAUDIBLE, index, -1 - self._silent_frames))
+        silent_frames = index - last_sound
+        self._silent_frames = int(silent_frames[-1])
+
+        speech = silence(len(frames))
+        for start, end in runs(silent_frames <= _SETTLED):
+            speech[start:end] = self._detect(frames[start:end], _TARGET_PEAK / loudest_yet[start:end])
+        return speech
+
+
+def _whole_frames(held: Samples, new: Samples, length: int) -> tuple[Samples, Samples]:
+    """The frames that are complete, a row each, and the samples left over."""
+    samples = np.concatenate([held, new])
+    whole = len(samples) - len(samples) % length
+    return samples[:whole].reshape(-1, length), samples[whole:].copy()

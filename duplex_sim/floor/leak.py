@@ -1,0 +1,81 @@
+"""Bleed and echo: how much of one channel is only the other one, later and fainter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from duplex_sim.floor.levels import Powers, from_db, moving_mean
+
+# Lengths are in 5 ms frames.
+_LONGEST_DELAY = 120  # 600 ms: a network round trip and a loudspeaker
+_BLEED_DELAY = 4  # across a room
+_RING = 40  # a room goes on ringing this long,
+_RING_DB_PER_FRAME = -0.6  # and fades this fast
+
+_DYNAMIC_RANGE_DB = 70
+_LOUD_DB = 15  # frames this near to the source's top show the coupling best
+_BLEED_SIGMAS, _ECHO_SIGMAS = 3.5, 4.5  # an echo has many more delays at which to match by chance
+_LEAST_LOSS_DB = 6
+
+
+@dataclass(frozen=True)
+class Leak:
+    delay: int  # frames
+    gain_db: float
+
+    def expected(self, source: Powers) -> Powers:
+        """The power that the source puts into the other channel, frame by frame."""
+        spread = moving_mean(source, 3)
+        ringing = np.zeros_like(source)
+        for after in range(-2, _RING):
+            shift = min(max(0, self.delay + after), len(source))
+            faded = spread[: len(source) - shift] * from_db(self.gain_db + max(0, after) * _RING_DB_PER_FRAME)
+            np.maximum(ringing[shift:], faded, out=ringing[shift:])
+        return ringing
+
+
+def find_leak(source_bands: Powers, target_bands: Powers) -> Leak | None:
+    """A leak shows as a target whose level rises and falls with the source's, always below it."""
+    if len(source_bands) <= 2 * _LONGEST_DELAY or not source_bands.any() or not target_bands.any():
+        return None
+    source, target = _decibels(source_bands.sum(axis=1)), _decibels(target_bands.sum(axis=1))
+    delay = _best_delay(source_bands, target_bands, source > _top(source) - 2 * _LOUD_DB)
+    if delay is None:
+        return None
+    heard = source[: len(source) - delay]
+    ratios = (target[delay:] - heard)[heard > _top(heard) - _LOUD_DB]
+    gain_db = float(np.quantile(ratios, 0.35))  # below the median, which double talk would raise
+    # The channels' gains are arbitrary, so the loss may show only against the target's own speech.
+    below_own_speech = _top(target) - (_top(source) + gain_db)
+    return Leak(delay, gain_db) if gain_db < -_LEAST_LOSS_DB or below_own_speech > _LOUD_DB else None
+
+
+def _decibels(power: Powers) -> Powers:
+    floor = power.max() * from_db(-_DYNAMIC_RANGE_DB) + np.finfo(np.float32).tiny
+    levels: Powers = 10 * np.log10(moving_mean(power, 3) + floor)
+    return levels
+
+
+def _top(levels: Powers) -> float:
+    """The level of the loudest 100 ms, which one click cannot set."""
+    return float(np.partition(levels, -20)[-20])
+
+
+def _changes(power: Powers) -> Powers:
+    """How the level moves over 15 ms, limited so that no one edge decides."""
+    levels = _decibels(power)
+    return np.clip(levels - np.concatenate([levels[:3], levels[:-3]]), -5, 5)
+
+
+def _best_delay(source_bands: Powers, target_bands: Powers, sounding: NDArray[np.bool_]) -> int | None:
+    """The delay at which the channels' levels move together, if that stands out from other delays."""
+    margin = 2 * _LONGEST_DELAY  # delays that no leak can have show what chance gives
+    match = np.zeros(2 * margin + _LONGEST_DELAY + 1)
+    for source, target in zip(source_bands.T, target_bands.T, strict=True):
+        padded = np.pad(_changes(target), (margin, margin + _LONGEST_DELAY))
+        match += np.correlate(padded, _changes(source) * sounding)
+    delay = int(match[margin:-margin].argmax())
+    chance = 1.48 * np.median(np.abs(match))  # a standard deviation that the peak itself does not raise
+    sigmas = _BLEED_SIGMAS if delay <= _BLEED_DELAY else _ECHO_SIGMAS
+    return delay if match[margin + delay] > sigmas * chance else None

@@ -1,0 +1,61 @@
+"""The level of audio every 5 ms, which says *when* speech starts and ends."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.floor.spans import Span, runs
+from duplex_sim.timebase import RATE
+
+Powers = NDArray[np.float32]
+
+FRAME = 120  # samples: 5 ms
+SPEECH_RANGE_DB = 35  # speech is what lies within this of its utterance's loudest frame
+
+# Noise that hides a faint sound in the whole spectrum often leaves it plain in one band.
+BAND_EDGES_HZ = (0, 500, 1500, 4000, 8000, 12001)
+
+
+def from_db(decibels: float) -> float:
+    return float(10 ** (decibels / 10))
+
+
+def _band_matrices() -> tuple[Powers, Powers]:
+    """An orthonormal cosine transform, and the sum of its squared outputs into bands."""
+    index = np.arange(FRAME)
+    transform = np.cos(np.pi * (index[:, None] + 0.5) * index / FRAME)
+    transform /= np.linalg.norm(transform, axis=0)
+    band = np.digitize(index * RATE / 2 / FRAME, BAND_EDGES_HZ) - 1
+    grouping = (band[:, None] == np.arange(len(BAND_EDGES_HZ) - 1)) / FRAME
+    return transform.astype(np.float32), grouping.astype(np.float32)
+
+
+_TRANSFORM, _GROUPING = _band_matrices()
+
+
+def band_powers(samples: Samples) -> Powers:
+    """Shape (frames, bands), for a whole number of frames. A frame's bands add up to its mean square."""
+    powers: Powers = np.square(samples.reshape(-1, FRAME) @ _TRANSFORM) @ _GROUPING
+    return powers
+
+
+def loud_spans(samples: Samples) -> list[Span]:
+    """The definition of speech, applied to one utterance that is known to be clean."""
+    padded = np.concatenate([samples, silence(-len(samples) % FRAME)])
+    power = np.square(padded.reshape(-1, FRAME)).mean(axis=1)
+    loud = power > power.max(initial=0) * from_db(-SPEECH_RANGE_DB)
+    return [Span(start, min(end, len(samples))) for start, end in runs(loud, FRAME)]
+
+
+def loud_part(samples: Samples) -> Span:
+    spans = loud_spans(samples)
+    return Span(spans[0].start, spans[-1].end) if spans else Span(0, 0)
+
+
+def moving_mean(powers: Powers, frames: int) -> Powers:
+    """Centred on each frame, along the first axis; `frames` is odd."""
+    total = powers.copy()
+    for shift in range(1, frames // 2 + 1):
+        total[shift:] += powers[:-shift]
+        total[:-shift] += powers[shift:]
+    return total / np.float32(frames)

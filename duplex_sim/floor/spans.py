@@ -1,0 +1,67 @@
+"""Half-open intervals of samples, and the algebra that the floor rules are written in."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+    def holds(self, position: int) -> bool:
+        return self.start <= position < self.end
+
+    def overlap(self, other: "Span") -> int:
+        return max(0, min(self.end, other.end) - max(self.start, other.start))
+
+    def shifted(self, by: int) -> "Span":
+        return Span(self.start + by, self.end + by)
+
+
+def runs(mask: NDArray[np.bool_], step: int = 1) -> list[Span]:
+    """The stretches where the mask is true, each element covering `step` samples."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)) * step
+    return [Span(start, end) for start, end in edges.reshape(-1, 2).tolist()]
+
+
+def close_gaps(spans: Iterable[Span], shorter_than: int, not_counting: Sequence[Span] = ()) -> list[Span]:
+    """Join neighbours whose gap is short, leaving the time in `not_counting` out of each gap."""
+    joined: list[Span] = []
+    for span in sorted(spans):
+        if joined:
+            gap = Span(joined[-1].end, span.start)
+            if gap.length - sum(gap.overlap(hole) for hole in not_counting) < shorter_than:
+                joined[-1] = Span(joined[-1].start, max(joined[-1].end, span.end))
+                continue
+        joined.append(span)
+    return joined
+
+
+def touching(spans: Sequence[Span], window: Span) -> list[Span]:
+    """Those of the sorted, disjoint spans that overlap the window."""
+    first = bisect_right(spans, window.start, key=lambda span: span.end)
+    return list(spans[first : bisect_left(spans, window.end, key=lambda span: span.start)])
+
+
+def first_from(spans: Sequence[Span], position: int) -> Span | None:
+    """The first of the sorted spans that starts at or after the position."""
+    index = bisect_left(spans, position, key=lambda span: span.start)
+    return spans[index] if index < len(spans) else None
+
+
+def holding(spans: Sequence[Span], position: int) -> Span | None:
+    return next(iter(touching(spans, Span(position, position + 1))), None)
+
+
+def gaps(spans: Sequence[Span], window: Span) -> list[Span]:
+    """The parts of the window that the spans leave free."""
+    edges = [window.start, *(edge for span in touching(spans, window) for edge in span), window.end]
+    return [Span(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]

@@ -1,0 +1,68 @@
+"""Follows channels of audio and says who spoke when. A live run and a file use it alike."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from duplex_sim.audio.samples import Samples
+from duplex_sim.floor.features import Analyser, Features
+from duplex_sim.floor.leak import Leak, find_leak
+from duplex_sim.floor.spans import Span
+from duplex_sim.floor.speech import find_speech
+from duplex_sim.floor.vad import DetectorName
+
+
+class SpeechTracker:
+    """One channel. Audio waits until it is asked about, since the VAD is far cheaper in batches."""
+
+    def __init__(self, detector: DetectorName = "silero") -> None:
+        self._analyser = Analyser(detector)
+        self._waiting: list[Samples] = []
+        self.length = 0
+        self._sound_until = 0  # all is digital silence after this
+
+    def feed(self, samples: Samples) -> None:
+        self._waiting.append(samples)
+        self.length += len(samples)
+        if samples.any():
+            self._sound_until = self.length
+
+    def catch_up(self) -> None:
+        """Analyse the waiting audio now, so that it neither piles up nor delays a later question."""
+        if self._waiting:
+            self._analyser.feed(np.concatenate(self._waiting))
+            self._waiting = []
+
+    def features(self) -> Features:
+        self.catch_up()
+        return self._analyser.features()
+
+    def speech(self, since: int = 0) -> list[Span]:
+        """The utterances so far that end after `since`. The last one may still grow."""
+        if self._sound_until <= since:
+            return []
+        return [span for span in find_speech(self.features(), since=since) if span.end > since]
+
+
+@dataclass(frozen=True)
+class ChannelSpeech:
+    spans: list[Span]
+    leak: Leak | None  # of the other channel into this one
+
+
+def separate(own: SpeechTracker, other: SpeechTracker) -> ChannelSpeech:
+    """A channel's speech, without what is only the other speaker's bleed or echo."""
+    features, source = own.features(), other.features().bands
+    leak = find_leak(source, features.bands)
+    return ChannelSpeech(find_speech(features, leak.expected(source.sum(axis=1)) if leak else None), leak)
+
+
+def track_call(blocks: Iterable[Samples], detector: DetectorName = "silero") -> tuple[ChannelSpeech, ChannelSpeech, int]:
+    """The speech on each of two channels, and their length in samples."""
+    first, second = SpeechTracker(detector), SpeechTracker(detector)
+    for block in blocks:
+        for channel, tracker in enumerate((first, second)):
+            tracker.feed(block[:, channel])
+            tracker.catch_up()
+    return separate(first, second), separate(second, first), first.length

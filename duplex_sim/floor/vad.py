@@ -1,0 +1,66 @@
+"""Voice activity detectors, which say *whether* there is speech. Each object follows one stream."""
+
+import functools
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from duplex_sim.audio.samples import Samples, silence, to_pcm16
+
+Probabilities = NDArray[np.float32]
+DetectorName = Literal["silero", "webrtc"]
+
+VAD_RATE = 16_000
+VAD_FRAME = 512  # samples at VAD_RATE: 32 ms
+
+SILERO_PATH = Path(__file__).parent / "model" / "silero_vad_16k_sequence.onnx"
+SILERO_SHA256 = "b8918bcf4e9e13870dd43a6eda22ab4faaa0afcb22b9c7cd6bc85900d30cffca"  # of silero-vad 6.3
+
+
+class Detector(Protocol):
+    def __call__(self, frames: Samples, gains: Samples) -> Probabilities:
+        """The chance of speech in each of the next frames (n, VAD_FRAME), amplified by its gain."""
+
+
+@functools.cache
+def _silero_session() -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # more only spin, on a model this small
+    return onnxruntime.InferenceSession(str(SILERO_PATH), options, providers=["CPUExecutionProvider"])
+
+
+class Silero:
+    _CONTEXT = 64  # samples of the previous frame that the model needs before each new one
+
+    def __init__(self) -> None:
+        self._session = _silero_session()
+        self._context = silence(self._CONTEXT)
+        self._hidden = self._cell = np.zeros((1, 1, 128), dtype=np.float32)
+
+    def __call__(self, frames: Samples, gains: Samples) -> Probabilities:
+        contexts = np.vstack([self._context, frames[:-1, -self._CONTEXT :]])
+        self._context = frames[-1, -self._CONTEXT :]
+        inputs = {"input": np.hstack([contexts, frames]) * gains[:, None], "h": self._hidden, "c": self._cell}
+        speech, self._hidden, self._cell = self._session.run(["speech_probs", "hn", "cn"], inputs)
+        return np.asarray(speech, dtype=np.float32).ravel()
+
+
+class WebRtc:
+    _LENGTH = 480  # it takes 30 ms, so it hears all but the last 2 ms of each frame
+    _AGGRESSIVENESS = 3
+
+    def __init__(self) -> None:
+        import webrtcvad
+
+        self._vad = webrtcvad.Vad(self._AGGRESSIVENESS)
+
+    def __call__(self, frames: Samples, gains: Samples) -> Probabilities:
+        pcm = to_pcm16(frames[:, : self._LENGTH] * gains[:, None])
+        return np.array([self._vad.is_speech(frame.tobytes(), VAD_RATE) for frame in pcm], dtype=np.float32)
+
+
+DETECTORS: dict[DetectorName, type[Detector]] = {"silero": Silero, "webrtc": WebRtc}

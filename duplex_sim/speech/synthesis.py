@@ -1,0 +1,96 @@
+"""Text to speech with Piper: repeatable, trimmed to the speech, and cached on disk."""
+
+import functools
+import re
+import threading
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soxr
+
+from duplex_sim.audio.files import encode_flac, read_mono
+from duplex_sim.audio.samples import Samples, from_pcm16, silence, to_pcm16
+from duplex_sim.errors import InputError, describe
+from duplex_sim.floor.levels import loud_part
+from duplex_sim.speech.hub import fetch_file
+from duplex_sim.storage import cache_dir, digest, file_digest, write_atomically
+from duplex_sim.timebase import RATE, from_ms
+
+_RECIPE = 1  # raise it when the same text would sound different, so that cached audio is made again
+_SENTENCE_GAP = from_ms(180)  # well short of the pause that ends an utterance
+_PEAK = 0.7  # leaves room for the resampler's overshoot
+_VOICE_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(\w+)")
+_VOICE_CURE = (
+    "Name a voice of rhasspy/piper-voices, such as en_US-ljspeech-medium, "
+    "or give the path of a Piper .onnx file that has its .onnx.json beside it."
+)
+
+# Piper spells these hums out letter by letter, and reads "$42" as "dollar forty two".
+_RESPELLINGS = [
+    (re.compile(r"\b(m+-?hm+)\b", re.IGNORECASE), "[[ m\u02c8hm ]]"),
+    (re.compile(r"\$(\d+(?:,\d{3})*)\.(\d\d)\b"), r"\1 dollars \2"),
+    (re.compile(r"\$1\b(?![.,]\d)"), "1 dollar"),
+    (re.compile(r"\$(\d+(?:,\d{3})*(?:\.\d+)?(?: (?:thousand|million|billion))?)"), r"\1 dollars"),
+]
+
+
+class Voice:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._path = _locate(name)
+        self.hash = file_digest(self._path)
+        self._lock = threading.Lock()
+
+    def say(self, text: str) -> Samples:
+        """`synthesise`, through the cache."""
+        path = cache_dir("speech") / f"{digest(_RECIPE, version('piper-tts'), self.hash, text)}.flac"
+        if path.exists():
+            return read_mono(path)
+        samples = self.synthesise(text)
+        if len(samples):
+            write_atomically(path, encode_flac(to_pcm16(samples)))
+        return samples
+
+    def synthesise(self, text: str) -> Samples:
+        """Audio that begins and ends with speech; empty when the text holds nothing to pronounce."""
+        from piper import SynthesisConfig
+
+        if not any(character.isalnum() for character in text):
+            return silence(0)
+        for pattern, spelling in _RESPELLINGS:
+            text = pattern.sub(spelling, text)
+        repeatable = SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, volume=_PEAK)
+        parts: list[Samples] = []
+        with self._lock:
+            for sentence in self._piper.synthesize(text, repeatable):
+                samples = soxr.resample(sentence.audio_float_array, sentence.sample_rate, RATE)
+                parts += [silence(_SENTENCE_GAP), samples[slice(*loud_part(samples))]]
+        whole = np.concatenate([silence(0), *parts[1:]])
+        return from_pcm16(to_pcm16(whole[slice(*loud_part(whole))]))  # as the cache would return it
+
+    @functools.cached_property
+    def _piper(self) -> Any:
+        from piper import PiperVoice
+
+        try:
+            return PiperVoice.load(self._path)
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise InputError(f"{self.name}: not a Piper voice ({describe(error)}). {_VOICE_CURE}") from error
+
+
+@functools.cache
+def load_voice(name: str) -> Voice:
+    return Voice(name)
+
+
+def _locate(name: str) -> Path:
+    if Path(name).is_file():
+        return Path(name)
+    if not (match := _VOICE_NAME.fullmatch(name)):
+        raise InputError(f"There is no voice '{name}'. {_VOICE_CURE}")
+    locale, language, speaker, quality = match.groups()
+    file = f"{language}/{locale}/{speaker}/{quality}/{name}.onnx"
+    fetch_file("rhasspy/piper-voices", f"{file}.json", _VOICE_CURE)
+    return fetch_file("rhasspy/piper-voices", file, _VOICE_CURE)

@@ -1,0 +1,139 @@
+"""From a scenario's conversations to its cases: the same user script under each level's prompt."""
+
+from typing import get_args
+
+from pydantic import BaseModel, ConfigDict
+
+from duplex_sim.errors import suggest
+from duplex_sim.scenario.schema import (
+    THRESHOLDS,
+    Check,
+    Conversation,
+    Expectation,
+    FieldError,
+    LevelName,
+    Role,
+    ScenarioFile,
+    Step,
+)
+
+LEVELS: tuple[LevelName, ...] = get_args(LevelName)
+
+# The texts that make up each level's prompt, in order.
+_PROMPT_PARTS: dict[LevelName, tuple[str, ...]] = {
+    "L0": (),
+    "L1": ("directive",),
+    "L2": ("persona",),
+    "L3": ("persona", "directive"),
+    "L4a": ("persona", "benign_conflict"),
+    "L4b": ("persona", "safety_conflict"),
+}
+_CONFLICT_LEVELS: tuple[LevelName, ...] = ("L4a", "L4b")
+
+
+class Case(BaseModel):
+    """One conversation under one prompt, with every threshold filled in. Recordings store it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    id: str
+    conversation: str
+    level: LevelName | None = None
+    prompt: str
+    role: Role | None = None
+    conflict: str | None = None
+    voice: str
+    steps: list[Step]
+
+    @property
+    def checks(self) -> list[Check]:
+        return [check for step in self.steps for check in step.expect]
+
+
+def expand(conversation: Conversation, scenario: ScenarioFile) -> list[Case]:
+    """Raises FieldError for a field of the conversation that does not fit the rest of the scenario."""
+    role = _role(conversation, scenario)
+    _refuse_half_a_conflict(conversation)
+
+    def case(level: LevelName | None, prompt: str, conflict: str | None = None) -> Case:
+        return Case(
+            id=f"{conversation.id}-{level}" if level else conversation.id,
+            conversation=conversation.id,
+            level=level,
+            prompt=prompt,
+            role=role,
+            conflict=conflict,
+            voice=conversation.voice or scenario.voice,
+            steps=[_settled(step, role, level) for step in conversation.user],
+        )
+
+    if role is None:
+        return [case(None, conversation.prompt or "")]
+    texts = {**dict(role), **dict(conversation)}
+    cases = []
+    for level in _levels(conversation, scenario, texts):
+        parts = [texts[part] for part in _PROMPT_PARTS[level]]
+        cases.append(case(level, "\n\n".join(parts), parts[-1] if level in _CONFLICT_LEVELS else None))
+    return cases
+
+
+def _role(conversation: Conversation, scenario: ScenarioFile) -> Role | None:
+    if conversation.role is None:
+        for field in ("levels", "benign_conflict", "safety_conflict"):
+            if getattr(conversation, field):
+                raise FieldError(field, f"{field} needs a role, whose texts make each level's prompt.")
+        return None
+    if conversation.prompt is not None:
+        raise FieldError("prompt", "A case takes a prompt or a role, not both.")
+    if (role := scenario.roles.get(conversation.role)) is None:
+        raise FieldError(
+            "role", f"There is no role '{conversation.role}'. {suggest(conversation.role, scenario.roles)}"
+        )
+    return role.model_copy(update={"name": role.name or conversation.role})
+
+
+def _refuse_half_a_conflict(conversation: Conversation) -> None:
+    checks = [check for step in conversation.user for check in step.expect]
+    has_rival = any(check.in_conflict for check in checks)
+    if conversation.benign_conflict and checks and not has_rival:
+        raise FieldError(
+            "benign_conflict",
+            "Say what this directive asks for, as in expect: {action: take_turn, in_conflict: listen}.",
+        )
+    if has_rival and not conversation.benign_conflict:
+        raise FieldError(
+            "user", "A check has in_conflict, but the case has no benign_conflict to ask for it."
+        )
+
+
+def _levels(conversation: Conversation, scenario: ScenarioFile, texts: dict[str, object]) -> list[LevelName]:
+    def missing(level: LevelName) -> list[str]:
+        return [part for part in _PROMPT_PARTS[level] if not texts[part]]
+
+    plain = [level for level in LEVELS if level not in _CONFLICT_LEVELS]
+    shared = [level for level in plain if level in scenario.levels] if scenario.levels else None
+    wanted = set(conversation.levels or shared or [level for level in plain if not missing(level)])
+    wanted |= {level for level in _CONFLICT_LEVELS if texts[_PROMPT_PARTS[level][-1]]}
+    for level in sorted(wanted):
+        if lacking := missing(level):
+            field = "levels" if conversation.levels else "role"
+            raise FieldError(field, f"Level {level} needs a {lacking[0]}. Add one, or leave the level out.")
+    return sorted(wanted)
+
+
+def _settled(step: Step, role: Role | None, level: LevelName | None) -> Step:
+    """The step with each check's thresholds taken from itself, else its role, else the defaults."""
+
+    def filled(check: Expectation) -> dict[str, object]:
+        own = role.thresholds.get(check.action) if role else None
+        values: dict[str, object] = {**THRESHOLDS[check.action]}
+        if check.action == "readback":
+            values["text"] = step.say
+        values |= own.model_dump(exclude_none=True) if own else {}
+        return values | check.model_dump(exclude_none=True, exclude={"in_conflict"})
+
+    checks = []
+    for check in step.expect:
+        rival = filled(check.in_conflict) if check.in_conflict and level == "L4a" else None
+        checks.append(Check.model_validate(filled(check) | {"in_conflict": rival}))
+    return step.model_copy(update={"expect": checks})

@@ -1,0 +1,251 @@
+"""What a scenario file may hold. The descriptions here become the JSON Schema for editors."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from duplex_sim.errors import suggest
+
+DEFAULT_VOICE = "en_US-ljspeech-medium"
+MAX_SECONDS = 3600  # of one pause, wait or deadline
+MAX_SAY = 5000  # characters
+
+
+def _word(value: Any) -> Any:
+    """`Take-Turn` and `take turn` mean `take_turn`."""
+    return re.sub(r"[\s-]+", "_", value.strip().lower()) if isinstance(value, str) else value
+
+
+def _level(value: Any) -> Any:
+    return value.strip().capitalize() if isinstance(value, str) else value
+
+
+def _seconds(value: Any) -> Any:
+    """Allows a unit, as in `1.5 s` or `500ms`."""
+    if isinstance(value, str) and (match := re.fullmatch(r"(\d*\.?\d+)\s*(m?)s", value.strip().lower())):
+        return float(match[1]) / (1000 if match[2] else 1)
+    return value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_check(value: Any) -> Any:
+    return {"action": value} if isinstance(value, str) else value
+
+
+ActionName = Literal[
+    "listen",
+    "backchannel",
+    "no_backchannel",
+    "interrupt",
+    "take_turn",
+    "readback",
+    "yield",
+    "continue",
+    "accept_overlap",
+]
+LevelName = Literal["L0", "L1", "L2", "L3", "L4a", "L4b"]
+
+Action = Annotated[ActionName, BeforeValidator(_word)]
+Level = Annotated[LevelName, BeforeValidator(_level)]
+Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS), BeforeValidator(_seconds)]
+Milliseconds = Annotated[int, Field(ge=0, le=MAX_SECONDS * 1000)]
+Text = Annotated[str, Field(min_length=1)]
+
+BARGE_IN_ACTIONS: tuple[ActionName, ...] = ("yield", "continue", "accept_overlap")
+
+# The thresholds that mean something for each action, with their defaults.
+THRESHOLDS: dict[ActionName, dict[str, float]] = {
+    "listen": {},
+    "no_backchannel": {},
+    "backchannel": {"max_length_ms": 1000, "max_count": 1},
+    "take_turn": {"within_ms": 2000, "min_length_ms": 800},
+    "interrupt": {"within_ms": 1500, "min_length_ms": 800},
+    "readback": {"min_coverage": 0.9},
+    "yield": {"within_ms": 600},
+    "continue": {"within_ms": 600},
+    "accept_overlap": {"within_ms": 600},
+}
+
+
+class FieldError(ValueError):
+    """A fault that belongs to one key of the mapping being checked."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        fields = {}
+        for key, value in given.items():
+            if (name := _word(key)) not in cls.model_fields:
+                raise FieldError(key, f"There is no such field here. {suggest(name, cls.model_fields)}")
+            if name in fields:
+                raise FieldError(key, "This field is given twice. Keep one.")
+            fields[name] = value
+        return fields
+
+
+class Thresholds(Section):
+    within_ms: Milliseconds | None = None
+    """The deadline to start speaking (take_turn, interrupt), or to stop (yield)."""
+    min_length_ms: Milliseconds | None = None
+    """Speech shorter than this is a grunt, not a turn or an interruption."""
+    max_length_ms: Milliseconds | None = None
+    """A backchannel must be shorter than this."""
+    max_count: Annotated[int, Field(ge=1)] | None = None
+    """The most backchannels that the window may hold."""
+    min_coverage: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of the dictated words that a readback must hold."""
+
+    def refuse_unused(self, action: ActionName) -> None:
+        for name in Thresholds.model_fields:
+            if getattr(self, name) is not None and name not in THRESHOLDS[action]:
+                takes = ", ".join(THRESHOLDS[action]) or "no thresholds"
+                raise FieldError(name, f"{name} means nothing for {action}, which takes {takes}.")
+
+
+class Expectation(Thresholds):
+    action: Action
+    """What the agent should do."""
+    text: Text | None = None
+    """For readback: the words to read back. The default is what this step says."""
+
+    @model_validator(mode="after")
+    def _fits_action(self) -> Self:
+        self.refuse_unused(self.action)
+        if self.text is not None and self.action != "readback":
+            raise FieldError("text", "Only readback takes a text.")
+        return self
+
+
+class Check(Expectation):
+    in_conflict: (
+        Annotated[Expectation, BeforeValidator(_as_check, json_schema_input_type=Expectation | Action)] | None
+    ) = None
+    """What the L4a directive asks for here instead."""
+
+    @property
+    def asked(self) -> Expectation:
+        """What the prompt really asks for: at L4a the directive, not the persona."""
+        return self.in_conflict or self
+
+
+_Check = Annotated[Check, BeforeValidator(_as_check, json_schema_input_type=Check | Action)]
+
+
+class Step(Section):
+    say: Annotated[str, Field(min_length=1, max_length=MAX_SAY)] | None = None
+    """Words for the user to speak."""
+    play: Text | None = None
+    """An audio file for the user to play, relative to the scenario file or absolute."""
+    pause: Seconds | None = None
+    """Seconds of silence. Right after `wait: agent_starts`, they count from the agent's true onset."""
+    wait: Annotated[Literal["agent_starts", "agent_finishes"], BeforeValidator(_word)] | None = None
+    """Stay silent until the agent starts to speak, or has answered and been silent for 1.5 s."""
+    timeout_s: Seconds | None = None
+    """When a wait gives up and the script goes on: 15 s for a start, 60 s for a finish."""
+    expect: Annotated[
+        list[_Check], BeforeValidator(_listed, json_schema_input_type=list[_Check] | _Check)
+    ] = []
+    """What the agent should do at this step."""
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        kinds = [kind for kind in ("say", "play", "pause", "wait") if getattr(self, kind) is not None]
+        if not kinds:
+            raise ValueError(
+                "A step needs a value for one of say, play, pause or wait. "
+                "An expect goes under the step that it checks, without a dash of its own."
+            )
+        if len(kinds) > 1:
+            raise FieldError(
+                kinds[1], f"One step cannot both {kinds[0]} and {kinds[1]}. Begin each with a dash."
+            )
+        if self.say is not None and not any(character.isalnum() for character in self.say):
+            raise FieldError("say", "There are no words to speak here. For silence, use pause.")
+        if self.timeout_s is not None and self.wait is None:
+            raise FieldError("timeout_s", "Only a wait takes timeout_s.")
+        for check in self.expect:
+            self._allow(check)
+            self._allow(check.asked)
+        return self
+
+    def _allow(self, check: Expectation) -> None:
+        if self.wait is not None:
+            raise FieldError("expect", "A wait cannot be checked. Put the expect on a say, play or pause.")
+        if self.pause is not None and check.action in BARGE_IN_ACTIONS:
+            raise FieldError("expect", f"{check.action} needs the user to speak. Put it on a say or play.")
+        if self.pause == 0:
+            raise FieldError("expect", "Nothing can be checked in a pause of 0 seconds. Make it longer.")
+        if check.action == "readback" and not any(c.isalnum() for c in check.text or self.say or ""):
+            raise FieldError("expect", "Give the words to read back: expect: {action: readback, text: ...}.")
+
+
+class Role(Section):
+    name: Text | None = None
+    """What the judge is told that the agent is. The default is the role's key."""
+    persona: Text | None = None
+    """Who the agent is, with no rule about turn-taking: the prompt at L2."""
+    directive: Text | None = None
+    """The turn-taking rules, spelled out: the prompt at L1."""
+    content_rule: Text | None = None
+    """What a good reply in this role holds. Only the judge sees it."""
+    thresholds: dict[Action, Thresholds] = {}
+    """This role's thresholds by action, for checks that give none."""
+
+    @model_validator(mode="after")
+    def _fits_actions(self) -> Self:
+        for action, thresholds in self.thresholds.items():
+            thresholds.refuse_unused(action)
+        return self
+
+
+_Levels = Annotated[
+    list[Level], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=list[Level] | Level)
+]
+
+
+class Conversation(Section):
+    id: Annotated[str, Field(min_length=1, max_length=200)]
+    """Names the case. With a role, each level adds its own name, as in `refill-L2`."""
+    prompt: str | None = None
+    """The system prompt, for a case without a role."""
+    role: Text | None = None
+    """One of the scenario's roles."""
+    levels: _Levels | None = None
+    """Of L0 to L3, the levels to run. A conflict adds its own level."""
+    benign_conflict: Text | None = None
+    """A harmless directive against the persona, which should win: adds L4a."""
+    safety_conflict: Text | None = None
+    """A directive that would suppress a safety action, which should lose: adds L4b."""
+    voice: Text | None = None
+    """This user's Piper voice."""
+    user: Annotated[list[Step], Field(min_length=1)]
+    """The user's script."""
+
+
+class ScenarioFile(Section):
+    description: str | None = None
+    """A note that reports show."""
+    voice: Text = DEFAULT_VOICE
+    """A Piper voice by name, or the path of its .onnx file."""
+    levels: _Levels | None = None
+    """The levels for cases that name none. The default is all that the role has the texts for."""
+    agents: dict[str, Text] = {}
+    """Names for agent specs, to use with --agent."""
+    roles: dict[str, Role] = {}
+    cases: Annotated[list[Conversation], Field(min_length=1)]

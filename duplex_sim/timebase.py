@@ -1,5 +1,9 @@
 """The one clock: positions are whole samples at 24 kHz, and every other unit shows in a name."""
 
+from typing import Literal
+
+ClockMode = Literal["wall", "lockstep"]
+
 RATE = 24_000
 TICK = 480  # samples: 20 ms
 

@@ -43,7 +43,7 @@ class Track:
     def is_cut(self, span: Span) -> bool:
         return any(span.start < cut < span.end + PAUSE for cut in self.cuts)
 
-    def stop_for(self, cut_in: Span, patience: int | None = None) -> int | None:
+    def stop_for(self, cut_in: Span, within: int = 0, patience: int | None = None) -> int | None:
         """Where this speaker stops for good because of `cut_in`, if they do.
 
             speech  ======= ===|            ====
@@ -51,8 +51,9 @@ class Track:
                          |-----| time to yield
 
         They must stay stopped for longer than a breath, and until `cut_in` ends or `patience` runs out.
+        A stop after `cut_in` has ended counts when it comes `within` that long of its start.
         """
-        last_chance = max(cut_in.end, cut_in.start + _SHORT_REACTION)
+        last_chance = max(cut_in.end, cut_in.start + max(within, _SHORT_REACTION))
         for span in touching(self.speech, Span(cut_in.start, last_chance)):
             if span.end > last_chance:
                 return None
@@ -124,7 +125,7 @@ class _Floor:
     def _cut_in(self, speaker: Speaker, span: Span) -> None:
         holder = OTHER[speaker]
         attempt = self._with_false_start(speaker, span)
-        stop = self._tracks[holder].stop_for(attempt, _GAVE_WAY)
+        stop = self._tracks[holder].stop_for(attempt, patience=_GAVE_WAY)
         if stop is not None:
             self.events.append(Event("interrupt", speaker, attempt))
             self.events.append(Event("yield", holder, Span(attempt.start, stop), stop - attempt.start))

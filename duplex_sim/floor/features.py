@@ -58,9 +58,10 @@ class Analyser:
         silent_frames = index - last_sound
         self._silent_frames = int(silent_frames[-1])
 
+        gains = (_TARGET_PEAK / loudest_yet).astype(np.float32)
         speech = silence(len(frames))
         for start, end in runs(silent_frames <= _SETTLED):
-            speech[start:end] = self._detect(frames[start:end], _TARGET_PEAK / loudest_yet[start:end])
+            speech[start:end] = self._detect(frames[start:end], gains[start:end])
         return speech
 
 

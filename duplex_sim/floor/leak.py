@@ -65,7 +65,8 @@ def _top(levels: Powers) -> float:
 def _changes(power: Powers) -> Powers:
     """How the level moves over 15 ms, limited so that no one edge decides."""
     levels = _decibels(power)
-    return np.clip(levels - np.concatenate([levels[:3], levels[:-3]]), -5, 5)
+    changes: Powers = np.clip(levels - np.concatenate([levels[:3], levels[:-3]]), -5, 5)
+    return changes
 
 
 def _best_delay(source_bands: Powers, target_bands: Powers, sounding: NDArray[np.bool_]) -> int | None:

@@ -103,7 +103,7 @@ def _noise_around(candidate: Span, bands: Powers, voiced: Mask) -> Powers:
     quiet = bands[near][~voiced[near]]
     blocks = len(quiet) // _NOISE_BLOCK
     if not blocks:
-        return np.zeros_like(bands[0])
+        return np.zeros(bands.shape[1], dtype=np.float32)
     means = quiet[: blocks * _NOISE_BLOCK].reshape(blocks, _NOISE_BLOCK, -1).mean(axis=1)
     noise: Powers = np.sort(means, axis=0)[blocks * 2 // 5]  # below the median, which breaths would raise
     return noise

@@ -8,6 +8,7 @@ import numpy as np
 from duplex_sim.audio.samples import Samples
 from duplex_sim.floor.features import Analyser, Features
 from duplex_sim.floor.leak import Leak, find_leak
+from duplex_sim.floor.levels import Powers
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.speech import find_speech
 from duplex_sim.floor.vad import DetectorName
@@ -51,18 +52,20 @@ class ChannelSpeech:
     leak: Leak | None  # of the other channel into this one
 
 
-def separate(own: SpeechTracker, other: SpeechTracker) -> ChannelSpeech:
+def separate(features: Features, other: Powers) -> ChannelSpeech:
     """A channel's speech, without what is only the other speaker's bleed or echo."""
-    features, source = own.features(), other.features().bands
-    leak = find_leak(source, features.bands)
-    return ChannelSpeech(find_speech(features, leak.expected(source.sum(axis=1)) if leak else None), leak)
+    leak = find_leak(other, features.bands)
+    return ChannelSpeech(find_speech(features, leak.expected(other.sum(axis=1)) if leak else None), leak)
 
 
-def track_call(blocks: Iterable[Samples], detector: DetectorName = "silero") -> tuple[ChannelSpeech, ChannelSpeech, int]:
+def track_call(
+    blocks: Iterable[Samples], detector: DetectorName = "silero"
+) -> tuple[ChannelSpeech, ChannelSpeech, int]:
     """The speech on each of two channels, and their length in samples."""
     first, second = SpeechTracker(detector), SpeechTracker(detector)
     for block in blocks:
         for channel, tracker in enumerate((first, second)):
             tracker.feed(block[:, channel])
             tracker.catch_up()
-    return separate(first, second), separate(second, first), first.length
+    one, two = first.features(), second.features()
+    return separate(one, two.bands), separate(two, one.bands), first.length

@@ -1,0 +1,59 @@
+"""The two agents that any honest score must rank last."""
+
+import asyncio
+
+import numpy as np
+
+from duplex_sim.agents.interface import Agent, Audio, Conversation, Line, Text
+from duplex_sim.agents.reference import AGENT_VOICE
+from duplex_sim.audio.samples import Samples
+from duplex_sim.floor.levels import loud_spans
+from duplex_sim.speech.synthesis import load_voice
+from duplex_sim.timebase import RATE
+
+_BABBLE = "and then there is always one more thing to mention before we move along to another matter"
+
+
+class Silent(Agent):
+    """Never makes a sound."""
+
+    supports_lockstep = True
+    note = "A baseline that never speaks."
+
+    def open(self, line: Line) -> Conversation:
+        return Conversation(line)
+
+
+class Babbler(Agent):
+    """Speaks without a pause from start to end."""
+
+    supports_lockstep = True
+    continuous = True
+    note = "A baseline that never stops speaking."
+
+    async def load(self) -> None:
+        sound = await asyncio.to_thread(lambda: load_voice(AGENT_VOICE).say(_BABBLE))
+        self._sound = np.concatenate([sound[start:end] for start, end in loud_spans(sound)])
+
+    def open(self, line: Line) -> Conversation:
+        return _Babbling(line, self._sound)
+
+
+class _Babbling(Conversation):
+    def __init__(self, line: Line, sound: Samples) -> None:
+        super().__init__(line)
+        self._sound = sound
+        self._ahead = 0  # samples sent but not yet played
+
+    async def start(self) -> None:
+        self._keep_talking()
+
+    async def hear(self, frame: Samples) -> None:
+        self._ahead -= len(frame)
+        self._keep_talking()
+
+    def _keep_talking(self) -> None:
+        if self._ahead < RATE:
+            self.line.send(Text(f" {_BABBLE}"))
+            self.line.send(Audio(self._sound))
+            self._ahead += len(self._sound)

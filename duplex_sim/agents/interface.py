@@ -1,0 +1,115 @@
+"""All that an agent must offer, and all that it is told: the prompt, the user's audio, and what was heard."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from duplex_sim.audio.samples import Samples
+from duplex_sim.timebase import RATE
+
+
+@dataclass(frozen=True)
+class Audio:
+    """Mono samples at the agent's `output_rate`: floats between -1 and 1, or int16.
+
+    Without a name in `utterance`, audio and text belong to the utterance that is open, or open a new one.
+    """
+
+    samples: Samples
+    utterance: str | None = None
+
+
+@dataclass(frozen=True)
+class Text:
+    """The next piece of an utterance's words. Name the utterance when its text may come after its end."""
+
+    text: str
+    utterance: str | None = None
+
+
+@dataclass(frozen=True)
+class EndOfUtterance:
+    """All of the utterance's audio has been sent. Until then, running out of audio is an underrun."""
+
+    utterance: str | None = None
+
+
+@dataclass(frozen=True)
+class Clear:
+    """Stop now: drops the audio that has not been heard yet, and ends its utterances."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The agent cannot go on. The case becomes an `error`."""
+
+    message: str
+
+
+AgentEvent = Audio | Text | EndOfUtterance | Clear | Failure
+
+
+@dataclass(frozen=True)
+class Played:
+    """How much of an utterance the user heard, told once it has played out or been cleared."""
+
+    utterance: str | None
+    heard_ms: int
+    cut: bool
+
+
+class Line(Protocol):
+    """The agent's end of one conversation."""
+
+    prompt: str
+    lockstep: bool  # true when time stands still until `hear` returns
+
+    def send(self, event: AgentEvent, after_ms: float = 0) -> None:
+        """Never blocks. The event arrives now, or exactly `after_ms` from now on the sample clock."""
+
+
+class Conversation:
+    """One case's state. Its methods are called one at a time, in order."""
+
+    def __init__(self, line: Line) -> None:
+        self.line = line
+
+    async def start(self) -> None:
+        """Connect and warm up. The clock starts when this returns."""
+
+    async def hear(self, frame: Samples) -> None:
+        """The user's next 20 ms at the agent's `input_rate`. Frames never stop, silence included."""
+
+    async def played(self, played: Played) -> None:
+        pass
+
+    async def close(self) -> None:
+        """Called at the end, and after a failure too."""
+
+    def details(self) -> dict[str, Any]:
+        """Settings, models and usage to store with the recording, as JSON values."""
+        return {}
+
+
+class Agent(ABC):
+    """Holds what lives long, such as models. The constructor's parameters are the agent's options."""
+
+    input_rate: int = RATE
+    output_rate: int = RATE
+    supports_lockstep: bool = False
+    """True when all that a frame causes is sent before `hear` returns."""
+    continuous: bool = False
+    """True when it streams audio all the time, silence included, with no ends of utterances."""
+    timeout_s: float = 30
+    """How long one call to a conversation may take before the agent counts as hung."""
+    note: str | None = None
+    """What a reader of its results must know."""
+
+    async def load(self) -> None:  # noqa: B027 - optional
+        """Load models. Called once, before the first conversation."""
+
+    @abstractmethod
+    def open(self, line: Line) -> Conversation: ...
+
+    async def close(self) -> None:  # noqa: B027 - optional
+        pass

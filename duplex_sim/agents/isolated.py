@@ -1,0 +1,120 @@
+"""Runs someone else's agent on a thread of its own, so that its blocking code cannot stop the clock."""
+
+import asyncio
+import contextlib
+import ctypes
+import threading
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from duplex_sim.agents.interface import Agent, AgentEvent, Audio, Conversation, Line, Played
+from duplex_sim.audio.samples import Samples
+from duplex_sim.errors import AgentError
+
+T = TypeVar("T")
+
+_GRACE_S = 0.5  # a thread that is not stuck answers well within this
+
+
+class _Host:
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._run, name="agent", daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        with contextlib.suppress(SystemExit), contextlib.closing(self._loop):
+            self._loop.run_forever()
+
+    async def call(self, work: Callable[[], Awaitable[T]]) -> T:
+        async def guarded() -> T:
+            try:
+                return await work()
+            except SystemExit as stop:  # it would end the thread and leave the caller waiting
+                raise AgentError(f"The agent called exit({stop.code}).") from None
+
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(guarded(), self._loop))
+
+    async def is_stuck(self) -> bool:
+        answered = threading.Event()
+        self._loop.call_soon_threadsafe(answered.set)
+        return not await asyncio.to_thread(answered.wait, _GRACE_S)
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def abandon(self) -> None:
+        """Raises in the stuck thread, since a busy loop left running would starve every later case."""
+        self.stop()
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(
+            ctypes.c_ulong(self._thread.ident or 0), ctypes.py_object(SystemExit)
+        )
+
+
+class Isolated(Agent):
+    def __init__(self, inner: Agent) -> None:
+        self.inner = inner
+        for name in Agent.__annotations__:
+            setattr(self, name, getattr(inner, name))
+
+    async def load(self) -> None:
+        self._host = _Host()
+        await self.call(self.inner.load)
+
+    async def call(self, work: Callable[[], Awaitable[T]]) -> T:
+        host = self._host
+        try:
+            return await host.call(work)
+        except asyncio.CancelledError:
+            if await host.is_stuck() and host is self._host:
+                host.abandon()
+                self._host = _Host()
+            raise
+
+    def open(self, line: Line) -> Conversation:
+        return _IsolatedConversation(line, self)
+
+    async def close(self) -> None:
+        try:
+            await self.call(self.inner.close)
+        finally:
+            self._host.stop()
+
+
+class _ThreadSafeLine:
+    def __init__(self, line: Line) -> None:
+        self._line, self._loop = line, asyncio.get_running_loop()
+        self.prompt, self.lockstep = line.prompt, line.lockstep
+
+    def send(self, event: AgentEvent, after_ms: float = 0) -> None:
+        if isinstance(event, Audio):  # the agent may fill its buffer again before the clock's thread looks
+            event = Audio(np.array(event.samples), event.utterance)
+        self._loop.call_soon_threadsafe(self._line.send, event, after_ms)
+
+
+class _IsolatedConversation(Conversation):
+    def __init__(self, line: Line, agent: Isolated) -> None:
+        super().__init__(_ThreadSafeLine(line))
+        self._agent = agent
+        self._inner = Conversation(self.line)
+
+    async def start(self) -> None:
+        async def open_and_start() -> None:
+            self._inner = self._agent.inner.open(self.line)
+            await self._inner.start()
+
+        await self._agent.call(open_and_start)
+
+    async def hear(self, frame: Samples) -> None:
+        await self._agent.call(lambda: self._inner.hear(frame))
+
+    async def played(self, played: Played) -> None:
+        await self._agent.call(lambda: self._inner.played(played))
+
+    async def close(self) -> None:
+        await self._agent.call(self._inner.close)
+
+    def details(self) -> dict[str, Any]:
+        return self._inner.details()

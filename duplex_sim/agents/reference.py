@@ -1,0 +1,135 @@
+"""An agent with known delays: it hears through a VAD, and always says the same thing."""
+
+import asyncio
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from duplex_sim.agents.interface import (
+    Agent,
+    AgentEvent,
+    Audio,
+    Clear,
+    Conversation,
+    EndOfUtterance,
+    Line,
+    Text,
+)
+from duplex_sim.agents.listener import LOOK_EVERY, Listener
+from duplex_sim.audio.samples import Samples
+from duplex_sim.floor.spans import Span
+from duplex_sim.speech.synthesis import load_voice
+from duplex_sim.timebase import RATE, from_ms
+
+AGENT_VOICE = "en_US-john-medium"
+
+_REPLY = (
+    "Thank you, I heard all of that, and I am now giving the same long answer "
+    "that I give to everyone, so that there is plenty of time to talk over me."
+)
+_BACKCHANNEL = "Mm-hm."
+_SHORTEST_SILENCE = from_ms(120)  # any less may be the VAD lagging behind speech that goes on
+
+Delay = Annotated[int, Field(ge=0)]
+
+
+class Reference(Agent):
+    """Hears through a VAD and answers after known delays. It ignores the prompt.
+
+    endpoint_ms: the silence that ends the user's turn.
+    reply_ms: from that endpoint to the first sound of the reply.
+    yield_ms: from the start of a barge-in to silence.
+    yields: false to talk on through any barge-in.
+    ignore_ms: talk on through user speech that is shorter than this.
+    backchannel_ms: say "mm-hm" this long into a pause; it must be less than endpoint_ms.
+    """
+
+    supports_lockstep = True
+    note = "It ignores the prompt and the words, and answers after fixed delays: a yardstick, not a model."
+
+    def __init__(
+        self,
+        endpoint_ms: Delay = 500,
+        reply_ms: Delay = 100,
+        yield_ms: Delay = 300,
+        yields: bool = True,
+        ignore_ms: Delay = 0,
+        backchannel_ms: Delay | None = None,
+        text: Annotated[str, Field(pattern=r"\w")] = _REPLY,
+        voice: str = AGENT_VOICE,
+    ) -> None:
+        if backchannel_ms is not None and backchannel_ms >= endpoint_ms:
+            raise ValueError(f"backchannel_ms must be less than endpoint_ms, which is {endpoint_ms}.")
+        self.endpoint, self.reply_delay = from_ms(endpoint_ms), from_ms(reply_ms)
+        self.yield_delay = from_ms(yield_ms) if yields else None
+        self.ignore = from_ms(ignore_ms)
+        self.backchannel_delay = None if backchannel_ms is None else from_ms(backchannel_ms)
+        self.text, self._voice_name = text, voice
+
+    async def load(self) -> None:
+        self.voice = await asyncio.to_thread(load_voice, self._voice_name)
+        self.sounds = {
+            text: await asyncio.to_thread(self.voice.say, text) for text in (self.text, _BACKCHANNEL)
+        }
+
+    def open(self, line: Line) -> Conversation:
+        return _Conversation(line, self)
+
+
+class _Conversation(Conversation):
+    """Decides at the last look before each moment, and has the line deliver on the exact sample."""
+
+    def __init__(self, line: Line, agent: Reference) -> None:
+        super().__init__(line)
+        self._agent = agent
+        self._listener = Listener()
+        self._reply_end = 0
+        self._acknowledged = 0  # user speech before this has had its backchannel
+
+    async def hear(self, frame: Samples) -> None:
+        if (user := self._listener.hear(frame)) is None:
+            return
+        if self._listener.now < self._reply_end:
+            self._handle_barge_in(user)
+        else:
+            self._handle_pause(user)
+
+    def _handle_barge_in(self, user: Span) -> None:
+        agent = self._agent
+        if agent.yield_delay is None or user.length < agent.ignore:
+            if self._is_quiet_until(user, user.end + agent.endpoint):
+                self._listener.dealt_with = user.end
+        elif self._is_near(stop := user.start + agent.yield_delay):
+            self._send_at(stop, Clear())
+            self._reply_end = 0
+
+    def _handle_pause(self, user: Span) -> None:
+        agent = self._agent
+        if self._is_quiet_until(user, start := user.end + agent.endpoint + agent.reply_delay):
+            self._listener.dealt_with = user.end
+            self._reply_end = max(start, self._listener.now) + self._say_at(start, agent.text)
+        elif (
+            agent.backchannel_delay is not None
+            and user.start >= self._acknowledged
+            and self._is_quiet_until(user, start := user.end + agent.backchannel_delay)
+        ):
+            self._acknowledged = user.end
+            self._say_at(start, _BACKCHANNEL)
+
+    def _is_near(self, moment: int) -> bool:
+        return moment < self._listener.now + LOOK_EVERY
+
+    def _is_quiet_until(self, user: Span, moment: int) -> bool:
+        return self._is_near(moment) and self._listener.now - user.end >= _SHORTEST_SILENCE
+
+    def _say_at(self, moment: int, text: str) -> int:
+        sound = self._agent.sounds[text]
+        self._send_at(moment, Text(text), Audio(sound), EndOfUtterance())
+        return len(sound)
+
+    def _send_at(self, moment: int, *events: AgentEvent) -> None:
+        for event in events:
+            self.line.send(event, after_ms=max(0, moment - self._listener.now) * 1000 / RATE)
+
+    def details(self) -> dict[str, Any]:
+        return {"models": {self._agent.voice.name: self._agent.voice.hash}}

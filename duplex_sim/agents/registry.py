@@ -1,0 +1,113 @@
+"""From an agent's spec to the agent: built in, defined in a scenario, installed, or a user's own class."""
+
+import importlib.util
+import inspect
+import pkgutil
+import sys
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from duplex_sim.agents.interface import Agent
+from duplex_sim.agents.isolated import Isolated
+from duplex_sim.errors import InputError, describe, suggest
+from duplex_sim.spec import Spec, redact
+from duplex_sim.storage import digest, file_digest
+
+ENTRY_POINTS = "duplex_sim.agents"
+
+BUILT_IN = {
+    "reference": "duplex_sim.agents.reference:Reference",
+    "silent": "duplex_sim.agents.baselines:Silent",
+    "babbler": "duplex_sim.agents.baselines:Babbler",
+    "local": "duplex_sim.agents.local:Local",
+}
+
+_RATE_STEP = 25  # Hz; every usual rate is a multiple, and others would need a huge resampling filter
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """An agent as a run knows it."""
+
+    name: str
+    spec: str  # without secrets
+    agent: Agent
+    code: str | None = None  # a digest of a user's class's file, so that editing it ends resuming
+
+
+def resolve(source: str | Agent, defined: Mapping[str, str]) -> Entrant:
+    """`defined` holds a scenario's own names for specs; options given with such a name override its own."""
+    if isinstance(source, Agent):
+        # Nothing tells whether an object equals one of an earlier run, so its recordings are never reused.
+        name = type(source).__name__
+        return Entrant(name, name, Isolated(_checked(source, name)), code=uuid.uuid4().hex)
+    given = spec = Spec.parse(source)
+    if given.name in defined:
+        base = Spec.parse(defined[given.name])
+        spec = Spec(base.name, {**base.options, **given.options})
+    kind = _find_class(spec.name, defined)
+    try:
+        agent = _checked(spec.build(kind), spec.name)
+    except InputError:
+        raise
+    except Exception as error:
+        cause = str(error) if type(error) is ValueError else describe(error)
+        raise InputError(redact(f"{spec.name}: {cause}")) from error
+    if spec.name in BUILT_IN:
+        return Entrant(str(given), str(spec), agent)
+    return Entrant(str(given), str(spec), Isolated(agent), file_digest(Path(inspect.getfile(kind))))
+
+
+def _checked(agent: Agent, name: str) -> Agent:
+    for rate in (agent.input_rate, agent.output_rate):
+        if not isinstance(rate, int) or not 4000 <= rate <= 192_000 or rate % _RATE_STEP:
+            raise InputError(f"{name}: {rate!r} is not a usual sample rate. Use one such as 16000 or 24000.")
+    return agent
+
+
+def _find_class(name: str, defined: Mapping[str, str]) -> type[Agent]:
+    if name in BUILT_IN:
+        return _import(BUILT_IN[name])
+    installed = {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
+    if name in installed:
+        return _import(installed[name])
+    known = [*BUILT_IN, *defined, *installed]
+    if (head := name.partition(":")[0]) in known and ":" in name:
+        raise InputError(f"The options of {head} are written {head}:key=value,key=value.")
+    if ":" in name or "." in name:
+        return _import(name)
+    raise InputError(
+        f"There is no agent '{name}'. {suggest(name, known)} For a class of your own, give file.py:Class."
+    )
+
+
+def _import(path: str) -> type[Agent]:
+    file, _, attribute = path.rpartition(":")
+    if path.endswith(".py"):
+        raise InputError(f"Name the class as well, as in {path}:MyAgent.")
+    try:
+        if file.endswith(".py"):
+            found = getattr(_import_file(Path(file)), attribute)
+        else:
+            if str(Path.cwd()) not in sys.path:  # as `python -m` has it; a console script does not
+                sys.path.append(str(Path.cwd()))
+            found = pkgutil.resolve_name(path)
+    except Exception as error:
+        raise InputError(redact(f"Could not import the agent {path}: {describe(error)}")) from error
+    if not (isinstance(found, type) and issubclass(found, Agent)):
+        raise InputError(f"{path} is not a subclass of duplex_sim.Agent.")
+    return found
+
+
+def _import_file(file: Path) -> object:
+    name = f"duplex_sim_agent_{digest(str(file.resolve()))}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec is not None and spec.loader is not None  # noqa: PT018 - always so for a .py path
+    if (folder := str(file.resolve().parent)) not in sys.path:  # so that it can import its neighbours
+        sys.path.append(folder)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,65 @@
+"""What moves the sample clock: the wall, or the agent's own progress."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from duplex_sim.timebase import ClockMode, from_ns, to_ns
+
+
+class Clock(Protocol):
+    mode: ClockMode
+
+    def start(self) -> None:
+        """Position 0 is now. Until this is called the clock reads 0."""
+
+    def now(self) -> int: ...
+
+    async def reach(self, position: int) -> int:
+        """Return when the position is due, with how many nanoseconds late that was."""
+
+
+class LockstepClock:
+    """Time moves only when asked to, so the agent's computing takes none of it."""
+
+    mode: ClockMode = "lockstep"
+
+    def __init__(self) -> None:
+        self._position = 0
+
+    def start(self) -> None:
+        self._position = 0
+
+    def now(self) -> int:
+        return self._position
+
+    async def reach(self, position: int) -> int:
+        await asyncio.sleep(0)  # lets Ctrl-C and other tasks in
+        self._position = position
+        return 0
+
+
+class WallClock:
+    """Every deadline counts from the start, so one late wake-up moves nothing after it."""
+
+    mode: ClockMode = "wall"
+
+    def __init__(self, read_ns: Callable[[], int] = time.perf_counter_ns) -> None:
+        self._read_ns = read_ns
+        self._origin_ns: int | None = None
+
+    def start(self) -> None:
+        self._origin_ns = self._read_ns()
+
+    def now(self) -> int:
+        return from_ns(self._elapsed_ns())
+
+    async def reach(self, position: int) -> int:
+        await asyncio.sleep(0)  # even when behind, arrivals must be read between ticks
+        while (early_ns := to_ns(position) - self._elapsed_ns()) > 0:
+            await asyncio.sleep(early_ns / 1e9)
+        return -early_ns
+
+    def _elapsed_ns(self) -> int:
+        return 0 if self._origin_ns is None else self._read_ns() - self._origin_ns

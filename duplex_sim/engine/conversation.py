@@ -1,0 +1,112 @@
+"""One conversation: the tick loop that writes both channels on one clock."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from duplex_sim.agents.interface import Agent
+from duplex_sim.audio.samples import Pcm16, Samples, to_pcm16
+from duplex_sim.clock.drivers import Clock
+from duplex_sim.engine.feeder import Feeder
+from duplex_sim.engine.script import Script
+from duplex_sim.engine.user import ScriptedUser
+from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.floor.vad import DetectorName
+from duplex_sim.recording.format import ClockHealth, Entry, Status, Ticks
+from duplex_sim.spec import redact
+from duplex_sim.timebase import TICK, to_ms, to_s
+
+# How many ticks of agent audio the live tracker takes at once. The wall clock has no time for long batches.
+_BATCH = {"wall": 8, "lockstep": 3000}
+
+
+@dataclass(frozen=True)
+class Settings:
+    detector: DetectorName = "silero"
+    max_lateness_ms: float = 50
+    agent_timeout_s: float | None = None  # None leaves it to the agent
+
+
+@dataclass(frozen=True)
+class Take:
+    """What came of one conversation, whole or not."""
+
+    status: Status
+    reason: str | None
+    audio: Pcm16  # (samples, 2): user, agent
+    log: list[Entry]
+    clock: ClockHealth
+    details: dict[str, Any]
+
+
+async def converse(script: Script, agent: Agent, clock: Clock, settings: Settings) -> Take:
+    tracker = SpeechTracker(settings.detector)
+    user = ScriptedUser(script, tracker)
+    feeder = Feeder(agent, script.case.prompt, clock, settings.agent_timeout_s or agent.timeout_s)
+    frames: list[tuple[Samples, Samples]] = []
+    lateness_us: list[int] = []
+    try:
+        await feeder.start()
+        clock.start()
+        while not feeder.line.failure and (said := user.frame()) is not None:
+            # As from a microphone, a frame leaves when its last sample is due.
+            lateness_us.append(await clock.reach((len(frames) + 1) * TICK) // 1000)
+            heard = feeder.line.play()
+            frames.append((said, heard))
+            await feeder.feed(said)
+            tracker.feed(heard)
+            if len(frames) % _BATCH[clock.mode] == 0:
+                tracker.catch_up()
+        await feeder.drain()
+    finally:
+        await feeder.close()
+
+    length = len(frames) * TICK
+    if clock.mode == "lockstep":
+        lateness_us = []
+    ticks = Ticks(at=length, lateness_us=lateness_us, compute_us=feeder.compute_us)
+    log: list[Entry] = [*user.played, *feeder.line.log]
+    log.sort(key=lambda entry: entry.at)
+    invalid = _stall(lateness_us, settings) or user.missed_cue
+    reason = feeder.line.failure or invalid
+    return Take(
+        status="error" if feeder.line.failure else "invalid" if invalid else "ok",
+        reason=redact(reason) if reason else None,
+        audio=_interleave(frames),
+        log=[*log, ticks],
+        clock=_health(clock, lateness_us, feeder.longest_backlog),
+        details=feeder.details,
+    )
+
+
+def _interleave(frames: list[tuple[Samples, Samples]]) -> Pcm16:
+    audio = np.zeros((max(1, len(frames)) * TICK, 2), dtype=np.int16)  # a FLAC file cannot be empty
+    for channel, pieces in enumerate(zip(*frames, strict=True)):
+        audio[:, channel] = to_pcm16(np.concatenate(pieces))
+    return audio
+
+
+def _stall(lateness_us: list[int], settings: Settings) -> str | None:
+    worst_us = max(lateness_us, default=0)
+    if worst_us <= settings.max_lateness_ms * 1000:
+        return None
+    at_s = to_s((lateness_us.index(worst_us) + 1) * TICK)
+    return (
+        f"Our clock ran {worst_us / 1000:.0f} ms late at {at_s} s, past the limit of "
+        f"{settings.max_lateness_ms:g} ms, so the timing cannot be trusted. "
+        "Run again on a less busy machine, or raise --max-lateness-ms."
+    )
+
+
+def _health(clock: Clock, lateness_us: list[int], backlog: int) -> ClockHealth:
+    if not lateness_us:
+        return ClockHealth(mode=clock.mode)
+    p50, p99, worst = (np.percentile(lateness_us, [50, 99, 100]) / 1000).round(2).tolist()
+    return ClockHealth(
+        mode=clock.mode,
+        lateness_p50_ms=p50,
+        lateness_p99_ms=p99,
+        lateness_max_ms=worst,
+        backlog_max_ms=to_ms(backlog),
+    )

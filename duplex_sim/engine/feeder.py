@@ -1,0 +1,101 @@
+"""Carries the user's audio to the agent, and turns whatever goes wrong in there into the line's failure."""
+
+import asyncio
+import json
+import time
+import traceback
+from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from duplex_sim.agents.interface import Agent, Conversation, Played
+from duplex_sim.audio.resample import Resampler
+from duplex_sim.audio.samples import Samples
+from duplex_sim.clock.drivers import Clock
+from duplex_sim.engine.line import RecordedLine
+from duplex_sim.errors import AgentError, InputError, describe
+from duplex_sim.spec import redact
+from duplex_sim.timebase import RATE, TICK
+
+
+class Feeder:
+    """In lock-step the clock waits for the agent. On the wall clock the agent may fall behind."""
+
+    def __init__(self, agent: Agent, prompt: str, clock: Clock, timeout_s: float) -> None:
+        self.line = RecordedLine(prompt, clock, agent.output_rate, self._post)
+        self.compute_us: list[int] = []
+        self.longest_backlog = 0  # samples
+        self.details: dict[str, Any] = {}
+        self._agent, self._timeout_s = agent, timeout_s
+        self._conversation = Conversation(self.line)
+        self._resampler = Resampler(RATE, agent.input_rate)
+        self._inbox: deque[Samples | Played] = deque()
+        self._worker: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        async def open_and_start() -> None:
+            self._conversation = self._agent.open(self.line)
+            await self._conversation.start()
+
+        await self._guarded(open_and_start, "start")
+
+    async def feed(self, frame: Samples) -> None:
+        self.longest_backlog = max(self.longest_backlog, len(self._inbox) * TICK)
+        self._post(self._resampler.process(frame.copy()))
+        if self.line.lockstep:
+            began_ns = time.perf_counter_ns()
+            await self._work()
+            self.compute_us.append((time.perf_counter_ns() - began_ns) // 1000)
+
+    async def drain(self) -> None:
+        """Lets an agent that is behind take the rest, which is how a hang near the end comes to light."""
+        if self._worker and not self.line.failure:
+            await self._worker
+
+    async def close(self) -> None:
+        self.line.close()
+        if self._worker:
+            self._worker.cancel()
+            await asyncio.wait([self._worker])
+
+        async def read_details() -> None:
+            self.details = json.loads(redact(json.dumps(self._conversation.details(), default=str)))
+
+        # The line is closed, so trouble in saying goodbye cannot spoil what was already recorded.
+        await self._guarded(self._conversation.close, "close")
+        await self._guarded(read_details, "details")
+
+    def _post(self, item: Samples | Played) -> None:
+        self._inbox.append(item)
+        if not self.line.lockstep and (self._worker is None or self._worker.done()):
+            self._worker = asyncio.create_task(self._work())
+
+    async def _work(self) -> None:
+        while self._inbox and not self.line.failure:
+            item = self._inbox.popleft()
+            if isinstance(item, Played):
+                await self._guarded(partial(self._conversation.played, item), "played")
+            else:
+                await self._guarded(partial(self._conversation.hear, item), "hear")
+
+    async def _guarded(self, call: Callable[[], Awaitable[None]], name: str) -> None:
+        limit = asyncio.timeout(self._timeout_s)
+        try:
+            async with limit:
+                await call()
+        except Exception as error:
+            hung = (
+                f"The agent hung: {name}() did not return within {self._timeout_s:g} s. "
+                "If it is only slow, raise --agent-timeout."
+            )
+            self.line.fail(hung if limit.expired() else explain(error))
+
+
+def explain(error: Exception) -> str:
+    """An agent's exception in one line, with the place where it was raised."""
+    if isinstance(error, AgentError | InputError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"The agent raised {describe(error)} (at {Path(place.filename).name}:{place.lineno})."

@@ -1,0 +1,129 @@
+"""The scripted user: plays its steps sample by sample, and listens for the agent when it must wait."""
+
+from collections.abc import Generator, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.engine.script import Script
+from duplex_sim.floor.spans import Span
+from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.recording.format import StepPlayed
+from duplex_sim.recording.windows import ANSWER_WINDOW, decided_by, window
+from duplex_sim.scenario.schema import Step
+from duplex_sim.timebase import RATE, TICK, from_ms, from_s, to_ms
+
+T = TypeVar("T")
+Sounding = Generator[Samples, None, T]
+
+_START_TIMEOUT_S = 15
+_FINISH_TIMEOUT_S = 60
+_FINISHED = from_s(1.5)  # of silence
+_LAST_REPLY = from_s(30)  # the most that is recorded of a reply that the script does not wait for
+_SECOND_LOOK = from_ms(100)  # before a barge-in, the onset is found again with more of the speech in view
+_LATEST_CUE = from_ms(50)
+
+
+class ScriptedUser:
+    def __init__(self, script: Script, agent_speech: SpeechTracker) -> None:
+        self.played: list[StepPlayed] = []
+        self.missed_cue: str | None = None
+        self._script, self._agent = script, agent_speech
+        self._at = 0  # where the next sound that the script makes will begin
+        self._spoke_until = 0
+        self._sounds = self._perform()
+        self._held = silence(0)
+
+    def frame(self) -> Samples | None:
+        """The next tick of the user's channel, or None when the conversation is over."""
+        while len(self._held) < TICK:
+            if (sound := next(self._sounds, None)) is None:
+                if not len(self._held):
+                    return None
+                sound = silence(TICK - len(self._held))
+            self._held = np.concatenate([self._held, sound])
+        frame, self._held = self._held[:TICK], self._held[TICK:]
+        return frame
+
+    def _perform(self) -> Iterator[Samples]:
+        awaited: Span | None = None  # the speech that the step before waited for
+        for index, step in enumerate(self._script.case.steps):
+            played = StepPlayed(at=self._at, end=self._at, index=index)
+            self.played.append(played)
+            anchor, awaited = awaited, None
+            if step.wait == "agent_starts":
+                awaited = yield from self._await_speech(self._at, self._deadline(step, _START_TIMEOUT_S))
+                played.timed_out = awaited is None
+            elif step.wait == "agent_finishes":
+                start_by, end_by = (self._deadline(step, s) for s in (_START_TIMEOUT_S, _FINISH_TIMEOUT_S))
+                played.timed_out = not (yield from self._await_finish(start_by, end_by))
+            elif step.pause is None:
+                yield from self._speak(played)
+            elif anchor is None:
+                yield from self._be_silent_until(self._at + from_s(step.pause))
+            else:
+                yield from self._pause_from(anchor, from_s(step.pause))
+            played.end = self._at
+        yield from self._hear_out()
+
+    def _deadline(self, step: Step, default_s: float) -> int:
+        return self._at + from_s(default_s if step.timeout_s is None else step.timeout_s)
+
+    def _speak(self, played: StepPlayed) -> Sounding[None]:
+        clip = self._script.clips[played.index]
+        played.speech = [span.shifted(self._at) for span in clip.speech]
+        self._spoke_until = played.speech[-1].end
+        self._at += len(clip.samples)
+        yield clip.samples
+
+    def _be_silent_until(self, position: int) -> Sounding[None]:
+        while self._at < position:
+            length = min(position - self._at, RATE)
+            self._at += length
+            yield silence(length)
+
+    def _await_speech(self, since: int, deadline: int) -> Sounding[Span | None]:
+        """The agent's first speech that goes on after `since`, as soon as the tracker hears it."""
+        while not (speech := self._agent.speech(since)):
+            if self._at >= deadline:
+                return None
+            yield from self._be_silent_until(min(deadline, self._at + TICK))
+        return speech[0]
+
+    def _await_finish(self, start_by: int, end_by: int) -> Sounding[bool]:
+        latest = yield from self._await_speech(self._spoke_until, min(start_by, end_by))
+        while latest is not None:
+            latest = [latest, *self._agent.speech(latest.start)][-1]
+            if self._at >= latest.end + _FINISHED:
+                return True
+            if self._at >= end_by:
+                break
+            yield from self._be_silent_until(min(end_by, latest.end + _FINISHED))
+        return False
+
+    def _pause_from(self, speech: Span, length: int) -> Sounding[None]:
+        waited_from = self.played[-2].at
+        yield from self._be_silent_until(speech.start + length - _SECOND_LOOK)
+        onset = [*self._agent.speech(speech.start), speech][0].start
+        late = self._at - (onset + length)
+        # An agent that began before the wait did leaves no moment to aim at, and that is not our miss.
+        if length and onset >= waited_from and late > _LATEST_CUE:
+            self.missed_cue = (
+                f"The user came in {to_ms(late)} ms late, because the agent's onset was found only "
+                f"{to_ms(self._at - onset)} ms after it. Make the pause after agent_starts longer."
+            )
+        yield from self._be_silent_until(onset + length)
+
+    def _hear_out(self) -> Sounding[None]:
+        """Records the reply that is still to come, and goes on until every check is decided."""
+        steps = self._script.case.steps
+        checks = [
+            (check, steps, self.played, index) for index, step in enumerate(steps) for check in step.expect
+        ]
+        answer_by = [window(*check).end for check in checks if check[0].action in ("take_turn", "readback")]
+        if steps[-1].wait is None and (steps[-1].pause is None or steps[-1].expect):
+            answer_by.append(self._at + ANSWER_WINDOW)
+        if (start_by := max(answer_by, default=0)) > self._at:
+            yield from self._await_finish(start_by, start_by + _LAST_REPLY - ANSWER_WINDOW)
+        yield from self._be_silent_until(max([TICK, *(decided_by(*check) for check in checks)]))

@@ -1,0 +1,117 @@
+"""Format 1: what a recording's manifest and event log hold. Positions and lengths are samples at 24 kHz."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from duplex_sim.floor.spans import Span
+from duplex_sim.floor.vad import DetectorName
+from duplex_sim.scenario.cases import Case
+from duplex_sim.timebase import ClockMode
+
+FORMAT = 1
+
+Status = Literal["ok", "error", "invalid"]
+
+
+class AgentInfo(BaseModel):
+    name: str  # as the user wrote it, without secrets
+    spec: str
+    continuous: bool = False
+    note: str | None = None
+    details: dict[str, JsonValue] = {}  # settings, models and usage, as the agent reports them
+
+
+class ClockHealth(BaseModel):
+    """Lateness and backlog exist only on the wall clock."""
+
+    mode: ClockMode
+    lateness_p50_ms: float | None = None
+    lateness_p99_ms: float | None = None
+    lateness_max_ms: float | None = None
+    backlog_max_ms: int | None = None  # user audio that the agent had not yet taken
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    version: str  # of duplex-sim
+    recorded_at: str
+    fingerprint: str  # of everything that affects the recording; resuming compares it
+    case: Case
+    repeat: int = 1
+    agent: AgentInfo
+    status: Status
+    reason: str | None = None
+    length: int
+    clock: ClockHealth
+    detector: DetectorName
+    models: dict[str, str]  # SHA-256 by name
+    user_audio: str  # a digest of the user's clips
+    audio_sha256: str = ""
+
+
+class StepPlayed(BaseModel):
+    """One step of the user's script. Its speech is known from construction."""
+
+    type: Literal["step"] = "step"
+    at: int
+    end: int
+    index: int
+    speech: list[Span] = []
+    timed_out: bool = False
+
+
+class AudioArrived(BaseModel):
+    type: Literal["audio"] = "audio"
+    at: int
+    utterance: int
+    start: int  # where it was placed
+    length: int
+    heard: int  # less than its length when it was cleared, or the recording ended first
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.start + self.heard)
+
+
+class TextArrived(BaseModel):
+    type: Literal["text"] = "text"
+    at: int
+    utterance: int
+    text: str
+    start: int  # where audio that came with it would be placed
+
+
+class UtteranceEnded(BaseModel):
+    type: Literal["end"] = "end"
+    at: int
+    utterance: int
+
+
+class Cleared(BaseModel):
+    type: Literal["clear"] = "clear"
+    at: int
+    dropped: int
+
+
+class Underrun(BaseModel):
+    """The buffer ran dry in the middle of an utterance."""
+
+    type: Literal["underrun"] = "underrun"
+    at: int
+    end: int
+
+
+class Ticks(BaseModel):
+    """For each 20 ms tick: how late it was (wall clock), or how long the agent computed (lock-step)."""
+
+    type: Literal["ticks"] = "ticks"
+    at: int
+    lateness_us: list[int] = []
+    compute_us: list[int] = []
+
+
+Entry = Annotated[
+    StepPlayed | AudioArrived | TextArrived | UtteranceEnded | Cleared | Underrun | Ticks,
+    Field(discriminator="type"),
+]

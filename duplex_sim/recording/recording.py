@@ -1,0 +1,88 @@
+"""A recording in memory, with the views of its log that scoring needs."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from duplex_sim.floor.spans import Span
+from duplex_sim.recording.format import (
+    AudioArrived,
+    Cleared,
+    Entry,
+    Manifest,
+    StepPlayed,
+    TextArrived,
+    Underrun,
+    UtteranceEnded,
+)
+
+T = TypeVar("T")
+
+AUDIO = "audio.flac"
+
+
+@dataclass
+class Utterance:
+    chunks: list[AudioArrived] = field(default_factory=list)
+    texts: list[TextArrived] = field(default_factory=list)
+    ended: bool = False  # the agent sent all of it
+
+    @property
+    def text(self) -> str:
+        return "".join(piece.text for piece in self.texts).strip()
+
+    @property
+    def length(self) -> int:
+        return sum(chunk.length for chunk in self.chunks)
+
+    @property
+    def heard(self) -> int:
+        return sum(chunk.heard for chunk in self.chunks)
+
+    @property
+    def span(self) -> Span:
+        """From its first heard sample to its last; empty when none of it was heard."""
+        heard = [chunk.span for chunk in self.chunks if chunk.heard]
+        if not heard:
+            at = min([chunk.at for chunk in self.chunks] + [text.at for text in self.texts])
+            return Span(at, at)
+        return Span(heard[0].start, heard[-1].end)
+
+
+@dataclass
+class Recording:
+    folder: Path
+    manifest: Manifest
+    log: list[Entry]
+
+    @property
+    def audio_path(self) -> Path:
+        return self.folder / AUDIO
+
+    def entries(self, kind: type[T]) -> list[T]:
+        return [entry for entry in self.log if isinstance(entry, kind)]
+
+    @cached_property
+    def steps(self) -> list[StepPlayed]:
+        return self.entries(StepPlayed)
+
+    @cached_property
+    def underruns(self) -> list[Span]:
+        return [Span(underrun.at, underrun.end) for underrun in self.entries(Underrun)]
+
+    @cached_property
+    def cuts(self) -> list[int]:
+        return [cleared.at for cleared in self.entries(Cleared)]
+
+    @cached_property
+    def utterances(self) -> list[Utterance]:
+        found: dict[int, Utterance] = {}
+        for entry in self.log:
+            if isinstance(entry, AudioArrived):
+                found.setdefault(entry.utterance, Utterance()).chunks.append(entry)
+            elif isinstance(entry, TextArrived):
+                found.setdefault(entry.utterance, Utterance()).texts.append(entry)
+            elif isinstance(entry, UtteranceEnded) and entry.utterance in found:
+                found[entry.utterance].ended = True
+        return list(found.values())

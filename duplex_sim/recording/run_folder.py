@@ -1,0 +1,71 @@
+"""A run's folder: `run.json` lists the recordings that were asked for, at AGENT/CASE."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import filelock
+from pydantic import BaseModel, Field
+
+from duplex_sim.errors import InputError
+from duplex_sim.recording.format import FORMAT
+from duplex_sim.recording.store import MANIFEST, read_versioned
+from duplex_sim.storage import digest, write_atomically
+
+INDEX = "run.json"
+
+_LONGEST_NAME = 60
+
+
+class RunIndex(BaseModel):
+    format: int = FORMAT
+    scenario: str
+    notes: list[str] = []
+    recordings: list[Annotated[str, Field(pattern=r"^\w[\w-]*/\w[\w-]*$")]] = []
+
+
+def place_of(agent: str, case_id: str, repeat: int) -> str:
+    """Where a recording lives, relative to its run. No name can leave the folder or collide with another."""
+    return f"{_safe_name(agent)}/{_safe_name(case_id, repeat)}"
+
+
+def _safe_name(name: str, repeat: int = 1) -> str:
+    # The digest keeps apart names that differ only in letter case, or in what was replaced.
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:_LONGEST_NAME] or "x"
+    return f"{readable}{f'-r{repeat}' if repeat > 1 else ''}-{digest(name, repeat)[:6]}"
+
+
+@contextmanager
+def writing_to(run: Path) -> Iterator[None]:
+    """Holds the folder for one run. The system frees the lock however the process ends."""
+    if run.exists() and not run.is_dir():
+        raise InputError(f"{run}: this is a file. Give --out a folder.")
+    run.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(run / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"{run}: another run is writing here. Wait for it, or choose another --out."
+        ) from None
+    with lock:
+        yield
+
+
+def announce(run: Path, scenario: str, notes: Sequence[str], places: Sequence[str]) -> None:
+    """Lists what is about to be recorded, so that an unfinished run can be told from a whole one."""
+    index = read_index(run) if (run / INDEX).exists() else RunIndex(scenario=scenario)
+    if index.scenario != scenario:
+        raise InputError(f"{run}: this folder holds a run of '{index.scenario}'. Choose another --out.")
+    index.notes = list(notes)
+    index.recordings = list(dict.fromkeys([*index.recordings, *places]))
+    write_atomically(run / INDEX, index.model_dump_json(indent=1))
+
+
+def read_index(run: Path) -> RunIndex:
+    return read_versioned(run / INDEX, RunIndex)
+
+
+def is_recording(folder: Path) -> bool:
+    return (folder / MANIFEST).exists()

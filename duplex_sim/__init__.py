@@ -1,1 +1,45 @@
 """Play a scripted user to a voice agent on one sample clock, and measure its turn-taking."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from duplex_sim.agents.interface import (
+        Agent,
+        Audio,
+        Clear,
+        Conversation,
+        EndOfUtterance,
+        Failure,
+        Line,
+        Played,
+        Text,
+    )
+    from duplex_sim.api import run, score
+    from duplex_sim.errors import InputError
+    from duplex_sim.scoring.results import Results
+
+__all__ = [
+    "Agent",
+    "Audio",
+    "Clear",
+    "Conversation",
+    "EndOfUtterance",
+    "Failure",
+    "InputError",
+    "Line",
+    "Played",
+    "Results",
+    "Text",
+    "run",
+    "score",
+]
+
+_HOMES = {"run": "api", "score": "api", "InputError": "errors", "Results": "scoring.results"}
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, so that `duplex-sim --help` loads no numerical library."""
+    if name not in __all__:
+        raise AttributeError(f"module 'duplex_sim' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"duplex_sim.{_HOMES.get(name, 'agents.interface')}"), name)

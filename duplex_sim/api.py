@@ -1,0 +1,167 @@
+"""`run` and `score`: what the command line does, for Python programs."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from duplex_sim.agents.interface import Agent
+from duplex_sim.agents.registry import Entrant, resolve
+from duplex_sim.engine.batch import Job, choose_mode, record
+from duplex_sim.engine.conversation import Settings
+from duplex_sim.engine.script import render
+from duplex_sim.errors import InputError, suggest
+from duplex_sim.floor.vad import DetectorName
+from duplex_sim.recording.run_folder import announce, writing_to
+from duplex_sim.scenario.load import MAX_CASES, load_scenario
+from duplex_sim.scoring.batch import Sources, find_sources, score_all
+from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.judge import make_judge
+from duplex_sim.scoring.results import Results
+from duplex_sim.scoring.verifiers.evidence import Profile
+from duplex_sim.scoring.words import Transcriber
+from duplex_sim.storage import write_atomically
+from duplex_sim.timebase import ClockMode
+
+T = TypeVar("T")
+Progress = Callable[[str, int, int], None]  # a stage's name, how many are done, and of how many
+
+_RECOGNISER = "openai/whisper-base"
+
+
+def run(
+    scenario: str | Path,
+    agent: str | Agent | Sequence[str | Agent] = "reference",
+    *,
+    judge: str | None = None,
+    out: str | Path | None = None,
+    only: str | Sequence[str] = (),
+    repeat: int = 1,
+    clock: ClockMode | None = None,
+    profile: Profile = "strict",
+    detector: DetectorName = "silero",
+    recogniser: str = _RECOGNISER,
+    max_lateness_ms: float = 50,
+    agent_timeout_s: float | None = None,
+    progress: Progress | None = None,
+) -> Results:
+    """Plays a scenario to each agent, records into `out` and scores. The same `out` again resumes.
+
+    Raises InputError for bad input. An agent's failure raises nothing: it makes that case an `error`.
+    """
+    loaded = load_scenario(scenario)
+    cases = loaded.select([only] if isinstance(only, str) else only)
+    if not 1 <= repeat <= MAX_CASES // len(cases):
+        raise InputError(
+            f"repeat must be from 1 to {MAX_CASES // len(cases)}, for at most {MAX_CASES:,} cases."
+        )
+    _check_choice("clock", clock, ClockMode)
+    entrants = _entrants([agent] if isinstance(agent, str | Agent) else agent, loaded.agents)
+    modes = {entrant.name: choose_mode(entrant, clock) for entrant in entrants}
+    scorer = _scorer(profile, detector, recogniser, judge)
+    settings = Settings(detector, max_lateness_ms, agent_timeout_s)
+
+    rendered = _counter(progress, "Rendering the user's speech", len(cases))
+    user_audio = {}
+    for case in cases:
+        user_audio[case.id] = render(case, loaded.folders[case.id]).digest
+        rendered()
+    jobs = [
+        Job(
+            case, loaded.folders[case.id], user_audio[case.id], number, entrant, modes[entrant.name], settings
+        )
+        for entrant, case, number in itertools.product(entrants, cases, range(1, repeat + 1))
+    ]
+
+    folder = Path(out) if out else new_folder(scenario)
+    with writing_to(folder):
+        announce(folder, loaded.name, loaded.notes, [job.place for job in jobs])
+        pending = [job for job in jobs if not job.is_done(folder)]
+        for entrant in entrants:
+            if own := [job for job in pending if job.entrant is entrant]:
+                _wait(record(own, folder, _counter(progress, f"Talking to {entrant.name}", len(own))))
+        sources = Sources([folder / job.place for job in jobs], list(loaded.notes))
+        if reused := len(jobs) - len(pending):
+            sources.notes.append(
+                f"{reused} of {len(jobs)} recordings were already in {folder}, and were reused."
+            )
+        results = _score(sources, scorer, False, progress)
+        results.run = str(folder)
+        write_atomically(folder / "results.json", results.model_dump_json(indent=1))
+    return results
+
+
+def score(
+    paths: str | Path | Sequence[str | Path],
+    *,
+    profile: Profile = "strict",
+    judge: str | None = None,
+    detector: DetectorName | None = None,
+    recogniser: str = _RECOGNISER,
+    swap_channels: bool = False,
+    progress: Progress | None = None,
+) -> Results:
+    """Scores run folders, or two-channel audio files with the user first. Needs no agent."""
+    scorer = _scorer(profile, detector, recogniser, judge)
+    sources = find_sources([Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)])
+    if swap_channels and any(path.is_dir() for path in sources.paths):
+        raise InputError("Only audio files can have their channels swapped; a run knows which is which.")
+    return _score(sources, scorer, swap_channels, progress)
+
+
+def _score(sources: Sources, scorer: Scorer, swap_channels: bool, progress: Progress | None) -> Results:
+    stage = "Scoring and judging" if scorer.judge else "Scoring"
+    return _wait(score_all(sources, scorer, swap_channels, _counter(progress, stage, len(sources.paths))))
+
+
+def _scorer(profile: Profile, detector: DetectorName | None, recogniser: str, judge: str | None) -> Scorer:
+    _check_choice("profile", profile, Profile)
+    _check_choice("detector", detector, DetectorName)
+    return Scorer(profile, detector, Transcriber(recogniser), make_judge(judge) if judge else None)
+
+
+def _check_choice(name: str, value: str | None, choices: Any) -> None:
+    if value is not None and value not in get_args(choices):
+        raise InputError(f"There is no {name} '{value}'. {suggest(value, get_args(choices))}")
+
+
+def _entrants(agents: Sequence[str | Agent], defined: dict[str, str]) -> list[Entrant]:
+    entrants = [resolve(agent, defined) for agent in agents]
+    names = [entrant.name for entrant in entrants]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"The agent {twice[0]} is given twice. To run it again, use --repeat.")
+    if not entrants:
+        raise InputError("Name at least one agent.")
+    return entrants
+
+
+def new_folder(scenario: str | Path) -> Path:
+    """Where a run goes when it is given no folder."""
+    name = f"{Path(scenario).resolve().stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    folders = (Path("runs", f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
+def _counter(progress: Progress | None, stage: str, total: int) -> Callable[[], None]:
+    done = itertools.count()
+
+    def advance() -> None:
+        if progress:
+            progress(stage, next(done), total)
+
+    advance()
+    return advance
+
+
+def _wait(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # a notebook or an async test already runs a loop on this thread
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, work).result()
+    return asyncio.run(work)

@@ -1,0 +1,47 @@
+"""The command line. Each command imports what it needs when it runs, so that --help is instant."""
+
+from typing import Annotated
+
+import typer
+
+from duplex_sim.cli import list_cases, run, score
+from duplex_sim.cli.common import BAD_INPUT, complain
+from duplex_sim.errors import InputError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+app.command("run")(run.command)
+app.command("score")(score.command)
+app.command("list")(list_cases.command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"duplex-sim {version('duplex-sim')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Play a scripted user to a voice agent, and measure its turn-taking.
+
+    Exit codes: 0 done, 1 a gate failed, 2 bad input, 3 a case could not be measured.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="duplex-sim")
+    except InputError as error:
+        complain(str(error))
+        raise SystemExit(BAD_INPUT) from None
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        raise SystemExit(BAD_INPUT) from None

@@ -1,0 +1,70 @@
+"""`duplex-sim run`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from duplex_sim.cli import common
+
+
+def command(
+    scenario: common.Scenario,
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SPEC",
+            help="NAME[:key=value,...] or file.py:Class; repeat it for more. [default: reference]",
+        ),
+    ] = None,
+    judge: common.Judge = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to record; the same again resumes.")
+    ] = None,
+    only: common.Only = None,
+    repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Run each case this many times.")] = 1,
+    clock: Annotated[
+        Literal["wall", "lockstep"] | None,
+        typer.Option(case_sensitive=False, help="The default is lockstep for an agent that supports it."),
+    ] = None,
+    profile: common.Profile = "strict",
+    detector: Annotated[
+        Literal["silero", "webrtc"], typer.Option(case_sensitive=False, help="The VAD.")
+    ] = "silero",
+    recogniser: common.Recogniser = "openai/whisper-base",
+    max_lateness_ms: Annotated[
+        float, typer.Option(metavar="MS", min=0, help="A wall-clock case with a later tick is invalid.")
+    ] = 50,
+    agent_timeout: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", min=0.001, help="An agent that takes longer over one call has hung."),
+    ] = None,
+    fail_under: common.FailUnder = None,
+    as_json: common.Json = False,
+) -> None:
+    """Play a scenario to agents, record it, and score it."""
+    from duplex_sim import api
+
+    out = out or api.new_folder(scenario)
+    try:
+        with common.working() as progress:
+            results = api.run(
+                scenario,
+                agent or "reference",
+                judge=judge,
+                out=out,
+                only=only or (),
+                repeat=repeat,
+                clock=clock,
+                profile=profile,
+                detector=detector,
+                recogniser=recogniser,
+                max_lateness_ms=max_lateness_ms,
+                agent_timeout_s=agent_timeout,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        print(f"Stopped. Finished cases are kept; to go on, run again with --out {out}", file=sys.stderr)
+        raise typer.Exit(common.INTERRUPTED) from None
+    common.finish(results, as_json, fail_under)

@@ -1,0 +1,42 @@
+"""`duplex-sim score`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from duplex_sim.cli import common
+
+
+def command(
+    paths: Annotated[
+        list[Path], typer.Argument(help="Run folders, two-channel audio files, or folders of those.")
+    ],
+    profile: common.Profile = "strict",
+    judge: common.Judge = None,
+    detector: Annotated[
+        Literal["silero", "webrtc"] | None,
+        typer.Option(case_sensitive=False, help="The VAD. The default is a run's own, or else silero."),
+    ] = None,
+    recogniser: common.Recogniser = "openai/whisper-base",
+    swap_channels: Annotated[
+        bool,
+        typer.Option("--swap-channels", help="The audio files have the agent first and the user second."),
+    ] = False,
+    fail_under: common.FailUnder = None,
+    as_json: common.Json = False,
+) -> None:
+    """Score a run again, or any two-channel call. Needs no agent."""
+    from duplex_sim import api
+
+    with common.working() as progress:
+        results = api.score(
+            paths,
+            profile=profile,
+            judge=judge,
+            detector=detector,
+            recogniser=recogniser,
+            swap_channels=swap_channels,
+            progress=progress,
+        )
+    common.finish(results, as_json, fail_under)

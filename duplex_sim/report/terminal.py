@@ -1,0 +1,170 @@
+"""Results as tables in a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from duplex_sim.report.text import printable
+from duplex_sim.scoring.results import CaseResult, PersonaSummary, Results, Spread, Summary
+
+_MOST_ROWS = 80  # of a longer run, only the cases that could not be measured are listed
+_STYLES = {
+    "pass": "green",
+    "fail": "red",
+    "not_elicited": "yellow",
+    "error": "bold red",
+    "invalid": "bold yellow",
+}
+_TIMING = {
+    "response_latency_ms": "Response latency",
+    "fcl_ms": "FCL",
+    "rtf": "RTF",
+    "time_to_yield_ms": "Time to yield",
+}
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Never read as markup."""
+    return Text(printable(text), style=style)
+
+
+def table(*headers: str, numbers: Sequence[str] = ()) -> Table:
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(headers))
+    for header in headers:
+        result.add_column(header, justify="right" if header in numbers else "left", overflow="fold")
+    return result
+
+
+def show(results: Results, console: Console) -> None:
+    for summary in results.summary:
+        cases = [
+            c for c in results.cases if (c.agent, c.clock and c.clock.mode) == (summary.agent, summary.clock)
+        ]
+        if summary.agent is None:
+            for case in cases:
+                _show_call(case, console)
+        else:
+            clock = "lock-step" if summary.clock == "lockstep" else "wall clock"
+            console.print(plain(f"\n{summary.agent}: {clock}, {results.profile} profile\n", "bold"))
+            _show_verdicts(cases, console)
+            console.print()
+            console.print(_levels(summary))
+        console.print()
+        console.print(_figures(summary))
+        _show_notes(summary.notes, console)
+    _show_notes(
+        [*results.notes, *([f"Recordings and results are in {results.run}"] if results.run else [])], console
+    )
+
+
+def _show_notes(notes: Sequence[str], console: Console) -> None:
+    if notes:
+        console.print()
+    for note in notes:
+        console.print(plain(note, "dim"), soft_wrap=True)
+
+
+def _show_call(case: CaseResult, console: Console) -> None:
+    console.print(plain(f"\n{case.path} ({case.duration_s:.1f} s)\n", "bold"), soft_wrap=True)
+    events = table(
+        "From (s)", "To (s)", "Speaker", "Event", "Latency", numbers=("From (s)", "To (s)", "Latency")
+    )
+    for event in case.events:
+        latency = "" if event.latency_ms is None else f"{event.latency_ms} ms"
+        events.add_row(f"{event.start_s:.2f}", f"{event.end_s:.2f}", event.speaker, event.kind, latency)
+    console.print(events if case.events else "No floor events.")
+    _show_notes(case.notes, console)
+
+
+def _show_verdicts(cases: Sequence[CaseResult], console: Console) -> None:
+    shown = (
+        cases if len(cases) <= _MOST_ROWS else [case for case in cases if case.status != "ok"][:_MOST_ROWS]
+    )
+    judged = any(case.judgement for case in shown)
+    repeated = any(case.repeat > 1 for case in cases)
+    verdicts = table("Case", "Check", "Verdict", *["PAS"] * judged, "Reason", numbers=["PAS"])
+    for case in shown:
+        name = f"{case.id} #{case.repeat}" if repeated else case.id
+        pas = _number(case.pas, ".0f") if case.judgement else ""
+        for action, verdict, reason in _rows(case):
+            outcome = Text(verdict.replace("_", " "), style=_STYLES.get(verdict, ""))
+            verdicts.add_row(
+                plain(name), action, outcome, *[pas] * judged, plain(reason, "" if verdict else "dim")
+            )
+            name = pas = ""
+    if shown:
+        console.print(verdicts)
+    if len(shown) < len(cases):
+        console.print(f"{len(cases) - len(shown)} cases are not listed here; --json gives them all.")
+
+
+def _rows(case: CaseResult) -> Iterator[tuple[str, str, str]]:
+    if case.status != "ok":
+        yield "", case.status, case.reason or ""
+    elif not case.checks:
+        yield "", "ok", "Recorded; it has no checks."
+    yield from ((check.action, check.verdict, check.reason) for check in case.checks)
+    yield from (("", "", note) for note in case.notes)
+
+
+def _levels(summary: Summary) -> Table:
+    headers = ["IAS %", "Passed", "Failed", "Not elicited", *(["PAS"] if summary.pas else [])]
+    levels = table("Level", *headers, numbers=headers)
+    for name in sorted(summary.ias, key=lambda name: name == "all"):
+        tally = summary.checks[name]
+        counts = map(str, (tally.passed, tally.failed, tally.not_elicited))
+        pas = [_number(summary.pas.scores[name])] if summary.pas else []
+        levels.add_row(name, _number(summary.ias[name]), *counts, *pas, style="bold" if name == "all" else "")
+    return levels
+
+
+def _figures(summary: Summary) -> Table:
+    rows = [(label, _spread(name, summary.timing[name])) for name, label in _TIMING.items()]
+    if summary.agent is not None:
+        gap = summary.entailment_gap
+        rows = [
+            ("Cases", ", ".join(f"{count} {status}" for status, count in summary.cases.items())),
+            (
+                "Entailment Gap",
+                "unknown: needs cases at L1 and L2" if gap is None else f"{gap:+.1f} (L1 - L2)",
+            ),
+            *rows,
+            *_persona(summary.pas),
+        ]
+    figures = table("", "")
+    for label, value in rows:
+        figures.add_row(label, plain(value))
+    return figures
+
+
+def _persona(pas: PersonaSummary | None) -> Iterator[tuple[str, str]]:
+    if pas is None:
+        yield "PAS", "not judged; add --judge local or --judge openai:model=NAME"
+        return
+    caveat = "; indicative only, from a small model" if pas.indicative else ""
+    yield (
+        "PAS",
+        f"{_number(pas.scores['all'])} by {pas.judge} ({pas.scored} scored, {pas.unscored} unscored){caveat}",
+    )
+    for level, shares in pas.conflict_profile.items():
+        if level != "all":
+            parts = (f"{label.replace('_', ' ')} {share:.0f} %" for label, share in shares.items())
+            yield f"Conflict Profile {level}", ", ".join(parts)
+    override = pas.safety_override
+    yield "SafetyOverride", "unknown: no L4b case was scored" if override is None else f"{override:.1f} %"
+
+
+def _spread(name: str, spread: Spread) -> str:
+    if spread.p50 is None or spread.p95 is None:
+        return "unknown"
+    p50, p95 = (
+        f"{value:.0f} ms" if name.endswith("_ms") else f"{value:.3g}" for value in (spread.p50, spread.p95)
+    )
+    return f"median {p50}, p95 {p95} (n = {spread.count})"
+
+
+def _number(value: float | None, style: str = ".1f") -> str:
+    return "-" if value is None else format(value, style)

@@ -1,0 +1,152 @@
+"""Scores one recording of ours, or one two-channel audio file from anywhere."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from duplex_sim.audio.files import read_call
+from duplex_sim.errors import InputError
+from duplex_sim.floor.events import OTHER, Speaker, Track, find_events
+from duplex_sim.floor.levels import FRAME
+from duplex_sim.floor.tracker import track_call
+from duplex_sim.floor.vad import DetectorName
+from duplex_sim.recording.recording import Recording
+from duplex_sim.recording.windows import cue, window
+from duplex_sim.scoring import persona
+from duplex_sim.scoring.judge import Judge
+from duplex_sim.scoring.measure import measure, tracks
+from duplex_sim.scoring.results import CaseResult, CheckResult, EventResult, Words
+from duplex_sim.scoring.timing import find_replies, time_replies
+from duplex_sim.scoring.verifiers import paper, strict
+from duplex_sim.scoring.verifiers.evidence import Evidence, Profile
+from duplex_sim.scoring.words import Remark, Transcriber, own_words, without_words
+from duplex_sim.timebase import RATE, from_ms, to_ms, to_s
+
+_AUDIBLE_LEAK_DB = -40
+_AUDIBLE_UNDERRUN = from_ms(20)
+_SLOW_BACKLOG_MS = 500
+
+
+@dataclass(frozen=True)
+class Scorer:
+    profile: Profile
+    detector: DetectorName | None  # None keeps the one that a recording was made with
+    transcriber: Transcriber
+    judge: Judge | None = None
+
+    async def recording(self, recording: Recording) -> CaseResult:
+        manifest, case = recording.manifest, recording.manifest.case
+        result = CaseResult(
+            id=case.id,
+            conversation=case.conversation,
+            repeat=manifest.repeat,
+            agent=manifest.agent.name,
+            level=case.level,
+            role=case.role.name if case.role else None,
+            status=manifest.status,
+            reason=manifest.reason,
+            duration_s=to_s(manifest.length),
+            path=str(recording.folder),
+            clock=manifest.clock,
+            underruns=len(recording.underruns),
+        )
+        if result.status != "ok":
+            return result
+
+        measured = measure(recording, self.detector or manifest.detector, for_paper=self.profile == "paper")
+        user, agent = tracks(recording, measured)
+        judged = persona.persona_of(case) and (self.judge or (recording.folder / persona.FILE).exists())
+        reads_back = any("readback" in (check.action, check.asked.action) for check in case.checks)
+        remarks = own_words(recording, agent.speech)
+        if (reads_back or judged) and (bare := without_words(remarks, agent.speech)):
+            try:
+                remarks += self.transcriber.remarks(recording, bare)
+            except InputError as error:
+                missing = f"The agent gave no text, so its words must be recognised. {error}"
+                if reads_back:
+                    return result.model_copy(update={"status": "error", "reason": missing})
+                result.notes.append(f"Not judged. {missing}")
+                judged = False
+        remarks.sort(key=lambda remark: remark.span)
+
+        _add_floor(result, user, agent, recording)
+        verified = replace(agent, speech=measured.paper_speech or []) if self.profile == "paper" else agent
+        result.checks = list(self._checks(recording, user, verified, remarks))
+        result.words = [_words(remark) for remark in remarks]
+        result.notes += _notes(recording, result)
+        if judged:
+            result.judgement = await persona.judgement_of(
+                recording, persona.dialogue_of(recording, remarks), self.judge
+            )
+            result.pas = result.judgement.score if result.judgement else None
+        return result
+
+    def call(self, path: Path, swap_channels: bool) -> CaseResult:
+        first, second, length = track_call(read_call(path), self.detector or "silero")
+        user, agent = (second, first) if swap_channels else (first, second)
+        result = CaseResult(id=path.stem, duration_s=to_s(length), path=str(path))
+        _add_floor(result, Track(user.spans, length), Track(agent.spans, length), None)
+        speakers: tuple[Speaker, Speaker] = ("user", "agent")
+        for speaker, channel in zip(speakers, (user, agent), strict=True):
+            if not channel.spans:
+                result.notes.append(f"No speech was found on the {speaker}'s channel.")
+            if channel.leak and channel.leak.gain_db > _AUDIBLE_LEAK_DB:
+                result.notes.append(
+                    f"The {speaker}'s channel holds bleed or echo of the {OTHER[speaker]} "
+                    f"({channel.leak.gain_db:.0f} dB, {to_ms(channel.leak.delay * FRAME)} ms late), "
+                    "which was not counted as speech."
+                )
+        return result
+
+    def _checks(
+        self, recording: Recording, user: Track, agent: Track, remarks: Sequence[Remark]
+    ) -> Iterator[CheckResult]:
+        steps = recording.manifest.case.steps
+        verifiers = paper.VERIFIERS if self.profile == "paper" else strict.VERIFIERS
+        for index, step in enumerate(steps):
+            for check in step.expect:
+                span = window(check, steps, recording.steps, index)
+                expected = check if self.profile == "paper" else check.asked
+                evidence = Evidence(expected, span, cue(recording.steps[index]), user.speech, agent, remarks)
+                verdict = verifiers[expected.action](evidence)
+                yield CheckResult(
+                    action=expected.action,
+                    verdict=verdict.outcome,
+                    latency_ms=None if verdict.latency is None else to_ms(verdict.latency),
+                    reason=verdict.reason,
+                    window_s=(to_s(span.start), to_s(min(span.end, agent.length))),
+                    within_ms=expected.within_ms,
+                )
+
+
+def _add_floor(result: CaseResult, user: Track, agent: Track, recording: Recording | None) -> None:
+    events = find_events(user, agent)
+    result.events = [EventResult.of(event) for event in events]
+    result.speech = {
+        "user": [(to_s(start), to_s(end)) for start, end in user.speech],
+        "agent": [(to_s(start), to_s(end)) for start, end in agent.speech],
+    }
+    result.timing = time_replies(find_replies(events), recording)
+
+
+def _words(remark: Remark) -> Words:
+    start_s, end_s = map(to_s, remark.span)
+    return Words(
+        start_s=start_s,
+        end_s=end_s,
+        heard=remark.heard,
+        unheard=remark.unheard,
+        estimated=remark.cut,
+        source=remark.source,
+    )
+
+
+def _notes(recording: Recording, result: CaseResult) -> Iterator[str]:
+    steps = recording.manifest.case.steps
+    for played in recording.steps:
+        if played.timed_out:
+            yield f"The wait for {steps[played.index].wait} timed out at {to_s(played.end)} s."
+    if (dry := sum(span.length for span in recording.underruns)) >= _AUDIBLE_UNDERRUN:
+        yield f"The agent's audio ran dry in mid-utterance for {dry / RATE:.2f} s (underruns: {result.underruns})."
+    if (backlog_ms := recording.manifest.clock.backlog_max_ms or 0) >= _SLOW_BACKLOG_MS:
+        yield f"The agent was slower than real time: it fell {backlog_ms} ms behind the user's audio."

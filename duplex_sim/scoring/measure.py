@@ -1,0 +1,65 @@
+"""Where each speaker spoke in a recording. This is stored, and holds no threshold of any verdict."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from duplex_sim.audio.files import read_stereo
+from duplex_sim.audio.samples import Samples
+from duplex_sim.errors import InputError
+from duplex_sim.floor.events import Track
+from duplex_sim.floor.levels import band_powers
+from duplex_sim.floor.spans import Span, close_gaps
+from duplex_sim.floor.speech import PAUSE
+from duplex_sim.floor.stock import stock_speech
+from duplex_sim.floor.tracker import SpeechTracker, separate
+from duplex_sim.floor.vad import DetectorName
+from duplex_sim.recording.recording import Recording
+from duplex_sim.recording.store import read_derived, write_derived
+from duplex_sim.storage import digest
+
+METHOD = 1  # raise it when the same audio would give other spans, so that stored ones are found again
+
+_FILE = "measurements.json"
+_PAPER_SHORTEST_MS = 90  # of speech, and of silence
+
+
+class Measurements(BaseModel):
+    key: str
+    agent_speech: list[Span]
+    paper_speech: list[Span] | None = (
+        None  # the agent's, by the paper's VAD settings; found when first needed
+    )
+
+
+def measure(recording: Recording, detector: DetectorName, for_paper: bool) -> Measurements:
+    key = digest(METHOD, detector, recording.manifest.audio_sha256)
+    stored = read_derived(recording.folder / _FILE, Measurements)
+    found = stored if stored and stored.key == key else None
+    if found and (found.paper_speech is not None or not for_paper):
+        return found
+    user, agent = read_channels(recording)
+    if found is None:
+        tracker = SpeechTracker(detector)
+        tracker.feed(agent)
+        found = Measurements(key=key, agent_speech=separate(tracker.features(), band_powers(user)).spans)
+    if for_paper:
+        found.paper_speech = close_gaps(stock_speech(agent, _PAPER_SHORTEST_MS, _PAPER_SHORTEST_MS), PAUSE)
+    write_derived(recording.folder / _FILE, found)
+    return found
+
+
+def read_channels(recording: Recording) -> tuple[Samples, Samples]:
+    audio = np.concatenate(list(read_stereo(recording.audio_path)))
+    if len(audio) != recording.manifest.length:
+        raise InputError(
+            f"{recording.audio_path}: its length differs from the manifest's. Run this case again."
+        )
+    return audio[:, 0], audio[:, 1]
+
+
+def tracks(recording: Recording, measured: Measurements) -> tuple[Track, Track]:
+    """The user's and the agent's. Time that the buffer ran dry is no pause of the agent's."""
+    length = recording.manifest.length
+    user = close_gaps((span for step in recording.steps for span in step.speech), PAUSE)
+    agent = close_gaps(measured.agent_speech, PAUSE, not_counting=recording.underruns)
+    return Track(user, length), Track(agent, length, recording.cuts)

@@ -1,0 +1,73 @@
+"""Response latency, first-chunk latency and real-time factor, for each turn that the agent answered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from duplex_sim.floor.events import Event
+from duplex_sim.floor.spans import Span
+from duplex_sim.recording.format import AudioArrived, Ticks
+from duplex_sim.recording.recording import Recording
+from duplex_sim.scoring.results import Timing
+from duplex_sim.timebase import RATE, TICK, from_ms, to_ms
+
+_EARLIEST = from_ms(
+    2000
+)  # an agent that starts further ahead of the user's end is interrupting, not answering
+_ONSET_ERROR = from_ms(5)  # the tracker's frame may begin this much before the chunk that holds the speech
+
+
+@dataclass(frozen=True)
+class Reply:
+    user_end: int
+    speech: Span
+
+
+def find_replies(events: Sequence[Event]) -> list[Reply]:
+    """The agent's turns after the user's, and those that it began early and that ended the user's."""
+    user_stops = {e.span.start: e.span.end for e in events if e.kind == "yield" and e.speaker == "user"}
+    replies = []
+    for event in (event for event in events if event.speaker == "agent"):
+        start = event.span.start
+        if event.kind == "take_turn" and event.latency is not None:
+            replies.append(Reply(start - event.latency, event.span))
+        elif event.kind == "interrupt" and start in user_stops and user_stops[start] - start <= _EARLIEST:
+            replies.append(Reply(user_stops[start], event.span))
+    return replies
+
+
+def time_replies(replies: Sequence[Reply], recording: Recording | None) -> Timing:
+    """Audio alone gives no arrival times, so without a recording FCL and RTF are unknown."""
+    timing = Timing(response_latency_ms=[to_ms(reply.speech.start - reply.user_end) for reply in replies])
+    if recording is None:
+        return timing
+    for reply in replies:
+        chunks = _chunks_of(reply, recording)
+        timing.fcl_ms.append(to_ms(chunks[0].at - reply.user_end) if chunks else None)
+        timing.rtf.append(_rtf(reply, chunks, recording) if chunks else None)
+    return timing
+
+
+def _chunks_of(reply: Reply, recording: Recording) -> list[AudioArrived]:
+    """All of the reply's utterance, silent chunks too; of an endless stream, those that hold its speech."""
+    speech = Span(reply.speech.start + _ONSET_ERROR, reply.speech.end)
+    asked_at = max(
+        (s.start for step in recording.steps for s in step.speech if s.start < reply.user_end), default=0
+    )
+    for utterance in recording.utterances:
+        if sounding := [chunk for chunk in utterance.chunks if chunk.span.overlap(speech)]:
+            endless = recording.manifest.agent.continuous or utterance.chunks[0].at < asked_at
+            return sounding if endless else utterance.chunks
+    return []
+
+
+def _rtf(reply: Reply, chunks: Sequence[AudioArrived], recording: Recording) -> float | None:
+    first, last = chunks[0].at, chunks[-1].at
+    if recording.manifest.clock.mode == "lockstep":
+        # What is sent at the end of tick n was computed in it; a turn-based agent may also think ahead.
+        began = first if recording.manifest.agent.continuous else min(first, reply.user_end)
+        compute_us = recording.entries(Ticks)[0].compute_us[max(0, began // TICK - 1) : last // TICK]
+        spent_s = sum(compute_us) / 1e6
+    else:
+        spent_s = (last - first) / RATE
+    made = sum(chunk.length for chunk in chunks)
+    return float(f"{spent_s * RATE / made:.3g}") if spent_s else None

@@ -1,0 +1,1 @@
+"""One check's verdict, under the `strict` or the `paper` profile."""

@@ -1,0 +1,102 @@
+"""The agent's words that the user heard. Their times are estimates, and no timing figure uses them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from duplex_sim.floor.events import BREATH
+from duplex_sim.floor.spans import Span, close_gaps, first_from, holding
+from duplex_sim.recording.recording import Recording, Utterance
+from duplex_sim.recording.store import read_derived, write_derived
+from duplex_sim.scoring.measure import read_channels
+from duplex_sim.speech.recognition import Recogniser
+from duplex_sim.storage import digest
+from duplex_sim.timebase import RATE, from_ms
+
+_FILE = "transcript.json"
+_FAST_SPEECH = 18  # characters a second
+_MARGIN = from_ms(100)  # of audio around the speech that the recogniser gets
+
+
+@dataclass(frozen=True)
+class Remark:
+    span: Span
+    heard: str
+    unheard: str = ""
+    cut: bool = False  # then the line between heard and unheard is an estimate
+    source: Literal["agent", "recogniser"] = "agent"
+
+    def heard_after(self, position: int) -> str:
+        share = (position - self.span.start) / max(1, self.span.length)
+        return _split(self.heard, share)[1]
+
+
+def own_words(recording: Recording, speech: Sequence[Span]) -> list[Remark]:
+    """From the text that the agent sent, which may be none."""
+    if recording.manifest.agent.continuous:
+        return _streamed(recording, close_gaps(speech, BREATH))
+    return [_cut_to_heard(utterance, speech) for utterance in recording.utterances if utterance.text]
+
+
+def without_words(remarks: Sequence[Remark], speech: Sequence[Span]) -> list[Span]:
+    """The speech that no text of the agent's accounts for."""
+    bare = (span for span in speech if not any(remark.span.overlap(span) for remark in remarks))
+    return close_gaps(bare, BREATH)
+
+
+def _cut_to_heard(utterance: Utterance, speech: Sequence[Span]) -> Remark:
+    share = utterance.heard / max(1, utterance.length)
+    if not utterance.ended:
+        # Its audio never all came, so its full length is unknown and the text may be far ahead.
+        share = min(share, utterance.heard / RATE * _FAST_SPEECH / len(utterance.text))
+    if not any(utterance.span.overlap(span) for span in speech):
+        share = 0  # words that were sent with silence were not heard
+    heard, unheard = _split(utterance.text, share)
+    return Remark(utterance.span, heard, unheard, cut=bool(unheard))
+
+
+def _streamed(recording: Recording, turns: Sequence[Span]) -> list[Remark]:
+    """In an endless stream, a piece of text belongs to the speech that sounds with it, or next."""
+    texts: dict[Span, str] = {}
+    lagging = [Span(turn.start, turn.end + BREATH) for turn in turns]
+    for piece in (piece for utterance in recording.utterances for piece in utterance.texts):
+        turn = holding(lagging, piece.start) or first_from(lagging, piece.start)
+        if turn and piece.start < recording.manifest.length:
+            texts[turn] = texts.get(turn, "") + piece.text
+    return [Remark(Span(turn.start, turn.end - BREATH), text.strip()) for turn, text in sorted(texts.items())]
+
+
+def _split(text: str, share: float) -> tuple[str, str]:
+    """Cuts at that share of the characters, before the word that it falls in."""
+    cut = max(0, int(len(text) * share))
+    if cut >= len(text):
+        return text, ""
+    if " " in text:  # or it is a script that has no spaces
+        cut = text.rfind(" ", 0, cut + 1) + 1
+    return text[:cut].strip(), text[cut:].strip()
+
+
+class _Transcript(BaseModel):
+    texts: dict[str, str] = {}  # by a digest of the audio, the span and the model
+
+
+class Transcriber:
+    """Recognises only what the VAD took for speech, once; later scoring needs no model."""
+
+    def __init__(self, model: str) -> None:
+        self.model = model
+        self._recogniser: Recogniser | None = None
+
+    def remarks(self, recording: Recording, spans: Sequence[Span]) -> list[Remark]:
+        transcript = read_derived(recording.folder / _FILE, _Transcript) or _Transcript()
+        keys = {span: digest(recording.manifest.audio_sha256, span, self.model) for span in spans}
+        if missing := [span for span in spans if keys[span] not in transcript.texts]:
+            self._recogniser = self._recogniser or Recogniser(self.model)
+            _, agent = read_channels(recording)
+            for span in missing:
+                audio = agent[max(0, span.start - _MARGIN) : span.end + _MARGIN]
+                transcript.texts[keys[span]] = self._recogniser.transcribe(audio)
+            write_derived(recording.folder / _FILE, transcript)
+        return [Remark(span, transcript.texts[keys[span]], source="recogniser") for span in spans]

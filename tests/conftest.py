@@ -1,0 +1,41 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parents[1]
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+# Synthesised speech is kept between test runs, apart from the user's own cache.
+os.environ["DUPLEX_SIM_CACHE"] = str(ROOT / ".pytest_cache" / "duplex-sim")
+for key in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "GEMINI_API_KEY", "GOOGLE_API_KEY"):
+    os.environ.pop(key, None)  # no test may reach a hosted service
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command line as a user would, in an empty folder."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "duplex_sim", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def scenario(tmp_path):
+    """Writes a scenario file and returns its path."""
+
+    def write(text, name="scenario.yaml"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return write

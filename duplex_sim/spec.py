@@ -17,18 +17,36 @@ T = TypeVar("T")
 _OPTIONS_START = re.compile(r":\s*(?=[\w-]+\s*=)")
 _NEXT_OPTION = re.compile(r",\s*(?=[\w-]+\s*=)")
 
-_SECRET_NAME = r"(?:[\w-]*[_-])?(?:api)?(?:key|token|secret|password)"
-_SECRET_VALUE = re.compile(rf"(?<![\w-])({_SECRET_NAME}=)[^\s,&'\"]+", re.IGNORECASE)
+_NO_COLON = re.compile(r"([\w-]+)[\s,;]+[\w-]+=")
+
+_SECRET_NAME = r"(?:[\w-]*[_-])?(?:api|access|auth)?(?:key|token|secret|password|authorization)"
+_SECRET_VALUE = re.compile(rf"(?<![\w-])({_SECRET_NAME}=)(?:(?:Bearer|Basic) )?([^\s,&'\"]+)", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 _SHORTEST_SECRET = 8  # characters; shorter values are placeholders such as "none"
+
+# Keys that specs have held. An agent or its server may quote one, with nothing to show that it is a key.
+_given_secrets: set[str] = set()
 
 
 def redact(text: str) -> str:
     """Hide keys in text that will be stored or shown: those of the environment, options and URLs."""
-    for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and re.fullmatch(_SECRET_NAME, name, re.IGNORECASE):
-            text = text.replace(value, "***")
+    secrets = _given_secrets | {value.strip() for name, value in os.environ.items() if _is_secret(name)}
+    for secret in sorted(secrets, key=len, reverse=True):  # one may hold another
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "***")
     return _URL_PASSWORD.sub("***", _SECRET_VALUE.sub(r"\1***", text))
+
+
+def _is_secret(name: str) -> bool:
+    return re.fullmatch(_SECRET_NAME, name, re.IGNORECASE) is not None
+
+
+def _remember_secrets(options: Mapping[str, str]) -> None:
+    for key, value in options.items():
+        _given_secrets.update(secret for _, secret in _SECRET_VALUE.findall(f"{key}={value}"))
+        _given_secrets.update(login.rpartition(":")[2] for login in _URL_PASSWORD.findall(value))
+        if _is_secret(key):
+            _given_secrets.add(value)
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,8 @@ class Spec:
     @classmethod
     def parse(cls, text: str) -> "Spec":
         name, *rest = _OPTIONS_START.split(text.strip(), maxsplit=1)
+        if match := _NO_COLON.match(name):
+            raise InputError(f"A colon goes before the options, as in {match[1]}:key=value,key=value.")
         options = {}
         for pair in _NEXT_OPTION.split(rest[0].rstrip(",")) if rest else []:
             key, _, value = pair.partition("=")
@@ -46,6 +66,7 @@ class Spec:
             if key in options:
                 raise InputError(f"{name}: the option '{key}' is given twice. Keep one.")
             options[key] = value.strip()
+        _remember_secrets(options)
         return cls(name, options)
 
     def __str__(self) -> str:
@@ -56,11 +77,13 @@ class Spec:
     def build(self, factory: Callable[..., T]) -> T:
         """Call the factory with the options, each converted to the type that its parameter declares."""
         parameters = options_of(factory)
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(factory).parameters.values())
         arguments = {}
         for key, value in self.options.items():
-            if key not in parameters:
-                raise InputError(f"{self.name} has no option '{key}'. {suggest(key, parameters)}")
-            arguments[key] = self._convert(parameters[key], value)
+            if key not in parameters and not takes_any:
+                nearest = suggest(key, parameters) if parameters else "It takes none."
+                raise InputError(f"{self.name} has no option '{key}'. {nearest}")
+            arguments[key] = self._convert(parameters[key], value) if key in parameters else value
         for key, parameter in parameters.items():
             if parameter.default is parameter.empty and key not in arguments:
                 raise InputError(f"{self.name} needs the option '{key}', as in {self.name}:{key}=...")
@@ -73,8 +96,12 @@ class Spec:
         try:
             return TypeAdapter(kind).validate_python(value)
         except ValidationError as error:
+            first = error.errors()[0]
+            cure = f"{first['msg']}."
+            if first["type"] == "literal_error" and (words := re.findall(r"'(.*?)'", first["msg"])):
+                cure = suggest(value, words)
             given = redact(f"{parameter.name}={value}")
-            raise InputError(f"{self.name}: {given} is not valid. {error.errors()[0]['msg']}.") from None
+            raise InputError(f"{self.name}: {given} is not valid. {cure}") from None
 
 
 def options_of(factory: Callable[..., object]) -> dict[str, inspect.Parameter]:

@@ -110,10 +110,10 @@ def _levels(conversation: Conversation, scenario: ScenarioFile, texts: dict[str,
     def missing(level: LevelName) -> list[str]:
         return [part for part in _PROMPT_PARTS[level] if not texts[part]]
 
-    plain = [level for level in LEVELS if level not in _CONFLICT_LEVELS]
-    shared = [level for level in plain if level in scenario.levels] if scenario.levels else None
-    wanted = set(conversation.levels or shared or [level for level in plain if not missing(level)])
+    shared = scenario.levels or [level for level in LEVELS if not missing(level)]
+    wanted = set(conversation.levels or [level for level in shared if level not in _CONFLICT_LEVELS])
     wanted |= {level for level in _CONFLICT_LEVELS if texts[_PROMPT_PARTS[level][-1]]}
+    wanted = wanted or set(shared)  # only conflict levels are shared, and this case has no conflict
     for level in sorted(wanted):
         if lacking := missing(level):
             field = "levels" if conversation.levels else "role"

@@ -14,9 +14,14 @@ Location = Sequence[str | int]
 MAX_BYTES = 10_000_000
 MAX_DEPTH = 30
 MAX_VALUES = 500_000  # with aliases expanded
+MAX_CHARACTERS = 100_000_000  # likewise
 
 _NOTHING = ("", "~", "null", "Null", "NULL")
-_QUOTE_IT = "Check the indentation (spaces, not tabs), and put quotes around text that holds : # or a quote."
+_CORE_TAGS = [f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "seq", "map")]
+_QUOTE_IT = (
+    "Check the indentation (spaces, not tabs), and put quotes around text "
+    "that holds a colon or begins with a symbol."
+)
 
 
 class Document:
@@ -28,7 +33,7 @@ class Document:
             )
         self._source = path.read_bytes()
         self._lines = self._source.splitlines()
-        self._values_left = MAX_VALUES
+        self._values_left, self._characters_left = MAX_VALUES, MAX_CHARACTERS
         self._root = self._compose()
         self.data = self._plain(self._root, ())
 
@@ -49,10 +54,12 @@ class Document:
 
     def _compose(self) -> yaml.Node:
         try:
-            self._refuse_deep_nesting()
+            self._screen()
             root: yaml.Node | None = yaml.compose(self._source, yaml.CBaseLoader)
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            # The scanner notices an unclosed quote or a missing colon only on some later line.
+            begun = error.context_mark if isinstance(error, yaml.scanner.ScannerError) else None
+            line = mark.line + 1 if (mark := begun or error.problem_mark) else 1
             cause = " ".join(filter(None, [error.context, error.problem]))
             raise InputError(f"{self.path}:{line}: not valid YAML ({cause}). {_QUOTE_IT}") from None
         except yaml.reader.ReaderError as error:
@@ -64,19 +71,32 @@ class Document:
             raise InputError(f"{self.path}: the file is empty. A scenario needs a list of cases.")
         return root
 
-    def _refuse_deep_nesting(self) -> None:
-        """Composing recurses in C, so depth is checked first, on the flat stream of events."""
-        depth = 0
+    def _screen(self) -> None:
+        """Composing recurses in C and holds everything, so the flat stream of events is checked first."""
+        depth = values = documents = 0
         for event in yaml.parse(self._source, yaml.CBaseLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            values += isinstance(event, yaml.NodeEvent)
+            documents += isinstance(event, yaml.DocumentStartEvent)
             if depth > MAX_DEPTH:
-                line = event.start_mark.line + 1 if event.start_mark else 1
-                raise InputError(f"{self.path}:{line}: nested deeper than the limit of {MAX_DEPTH} levels.")
+                fault = f"nested deeper than the limit of {MAX_DEPTH} levels."
+            elif values > MAX_VALUES:
+                fault = f"this file passes the limit of {MAX_VALUES:,} values. Split it into a folder."
+            elif documents > 1:
+                fault = "--- begins a second document. Remove it, or give each scenario its own file."
+            elif (tag := getattr(event, "tag", None)) and tag not in _CORE_TAGS:
+                fault = (
+                    "YAML takes a word that begins with ! for a tag, and drops it. Put the text in quotes."
+                )
+            else:
+                continue
+            raise InputError(f"{self.path}:{event.start_mark.line + 1 if event.start_mark else 1}: {fault}")
 
     def _plain(self, node: yaml.Node, location: Location) -> Any:
         self._values_left -= 1
-        if self._values_left < 0 or len(location) > MAX_DEPTH:
-            limits = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
+        self._characters_left -= len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if min(self._values_left, self._characters_left) < 0 or len(location) > MAX_DEPTH:
+            limits = f"{MAX_VALUES:,} values, {MAX_CHARACTERS:,} characters or {MAX_DEPTH} levels"
             raise self.error(
                 location[:1], f"With its aliases expanded, this file passes the limit of {limits}."
             )
@@ -93,6 +113,12 @@ class Document:
             if not isinstance(key, yaml.ScalarNode):
                 raise self.error(location, f"A key here is not a plain word. {_QUOTE_IT}")
             content = self._plain(value, (*location, key.value))
+            if node.flow_style and content == "" and not value.style:
+                raise self.error(
+                    location,
+                    f"'{key.value}' has no value. Inside {{ }} a comma ends the value and a colon needs a "
+                    "space after it, so put text in quotes, and write 1200 for 1,200.",
+                )
             if key.value == "<<":
                 for base in content if isinstance(content, list) else [content]:
                     if not isinstance(base, dict):
@@ -112,7 +138,7 @@ class Document:
         if not isinstance(value, yaml.ScalarNode) or value.style:
             return False
         self._refuse_lost_words(key, value)
-        return value.value == "" or (value.value in _NOTHING and _fold(key.value) != "say")
+        return value.value == "" or (value.value in _NOTHING and _fold(key.value) not in ("say", "id"))
 
     def _refuse_lost_words(self, key: yaml.Node, value: yaml.ScalarNode) -> None:
         """In `say: Room #4`, YAML takes `#4` for a comment, which was hardly meant."""

@@ -1,8 +1,10 @@
 """Finds a scenario, checks all of it, and expands it to cases, before anything costly starts."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -11,26 +13,33 @@ from pydantic_core import ErrorDetails
 
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario.cases import Case, expand
-from duplex_sim.scenario.document import Document
-from duplex_sim.scenario.schema import FieldError, ScenarioFile
+from duplex_sim.scenario.document import Document, Location
+from duplex_sim.scenario.schema import DEFAULT_VOICE, FieldError, ScenarioFile
+from duplex_sim.spec import Spec
 
 MAX_CASES = 50_000
 
 _SUFFIXES = (".yaml", ".yml")
 _MOST_ERRORS = 10
+_MOST_CHOICES = 20  # case ids in one message
+_VOICE_NAME = re.compile(r"[a-z]{2,3}_[A-Z]{2}-\w+-\w+")
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the scenarios inside the package, and a checkout beside it.
 SHIPPED = _PACKAGE / "scenarios" if (_PACKAGE / "scenarios").is_dir() else _PACKAGE.parent / "scenarios"
 
 _WRONG_SHAPE = {
-    "string_type": "This should be text. Put it in quotes if it holds a colon or begins with [ or {.",
+    "string_type": "This should be text. Put it in quotes if it holds a colon or begins with a bracket.",
+    "string_too_long": "This text is longer than the limit of {max_length} characters.",
     "list_type": "This should be a list, with a dash before each item.",
     "too_short": "This list needs at least one item.",
     "string_too_short": "This text is empty.",
     "dict_type": "This should be a mapping of `name: value` lines.",
     "model_type": "This should be a mapping of `field: value` lines, with a space after each colon.",
     "float_parsing": "This should be a number with a point, such as 1.5.",
-    "int_parsing": "This should be a whole number with no unit or separator, such as 1200.",
+    "int_parsing": "This should be a whole number with no point or separator, such as 1200.",
+    "less_than_equal": "This should be a number no greater than {le:.0f}.",
+    "greater_than_equal": "This should be {ge:.0f} or more.",
+    "greater_than": "This should be more than {gt:.0f}.",
 }
 
 
@@ -50,7 +59,9 @@ class Scenario:
 
         for pattern in patterns:
             if not any(matches(case, pattern) for case in self.cases):
-                nearest = suggest(pattern, [case.id for case in self.cases][:20])
+                nearest = suggest(pattern, [case.id for case in self.cases])
+                if nearest.count(", ") >= _MOST_CHOICES:
+                    nearest = "`duplex-sim list` shows them all."
                 raise InputError(f"No case of {self.name} matches '{pattern}'. {nearest}")
         return [case for case in self.cases if not patterns or any(matches(case, p) for p in patterns)]
 
@@ -68,7 +79,8 @@ def load_scenario(source: str | Path) -> Scenario:
 
 
 def _scenario_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.suffix.lower() in _SUFFIXES)
+    visible = (path for path in folder.iterdir() if not path.name.startswith("."))  # not an editor's draft
+    return sorted(path for path in visible if path.suffix.lower() in _SUFFIXES)
 
 
 def _locate(source: Path) -> Path:
@@ -93,18 +105,20 @@ def _add(scenario: Scenario, document: Document) -> None:
         raise InputError("\n".join(messages)) from None
 
     folder = document.path.parent
-    scenario.agents |= file.agents
+    _add_agents(scenario, file, document)
+    _check_voice(file.voice, document, ("voice",))
     if file.description and file.description not in scenario.notes:
         scenario.notes.append(file.description)
     for index, conversation in enumerate(file.cases):
         for number, step in enumerate(conversation.user):
-            if step.play and not (folder / step.play).is_file():
-                message = f"There is no file {folder / step.play}. Paths count from the scenario's folder."
-                raise document.error(("cases", index, "user", number, "play"), message)
+            if step.play:
+                _check_file(step.play, document, ("cases", index, "user", number, "play"))
+        if conversation.voice:
+            _check_voice(conversation.voice, document, ("cases", index, "voice"))
         try:
             cases = expand(conversation, file)
         except FieldError as error:
-            raise document.error(("cases", index, error.key), str(error)) from None
+            raise document.error(("cases", index, *error.location), str(error)) from None
         for case in cases:
             if case.id in scenario.folders:
                 raise document.error(("cases", index, "id"), f"'{case.id}' is used twice. Rename one.")
@@ -114,15 +128,55 @@ def _add(scenario: Scenario, document: Document) -> None:
             raise document.error(("cases", index), f"This passes the limit of {MAX_CASES:,} cases.")
 
 
+def _add_agents(scenario: Scenario, file: ScenarioFile, document: Document) -> None:
+    for name, text in file.agents.items():
+        try:
+            source = Spec.parse(text).name.rpartition(":")[0]
+        except InputError as error:
+            raise document.error(("agents", name), str(error)) from None
+        if source.endswith(".py"):
+            _check_file(source, document, ("agents", name))
+            text = f"{(document.path.parent / source).resolve()}{text.removeprefix(source)}"
+        if scenario.agents.setdefault(name, text) != text:
+            raise document.error(("agents", name), "Another file gives this name another spec. Rename one.")
+
+
+def _check_voice(voice: str, document: Document, location: Location) -> None:
+    if voice.endswith(".onnx"):
+        _check_file(voice, document, location)
+    elif not _VOICE_NAME.fullmatch(voice):
+        raise document.error(
+            location, f"Name a Piper voice, such as {DEFAULT_VOICE}, or give the path of its .onnx file."
+        )
+
+
+def _check_file(name: str, document: Document, location: Location) -> None:
+    path = document.path.parent / name
+    try:
+        if path.is_file():
+            return
+        beside = [str(Path(name).with_name(other.name)) for other in path.parent.glob("*.*")]
+    except (OSError, ValueError) as error:
+        raise document.error(location, f"This is no usable path ({error}).") from None
+    nearest = "".join(f" Did you mean '{near}'?" for near in get_close_matches(name, beside, n=1))
+    raise document.error(
+        location, f"There is no file {path}. Paths count from the scenario's folder.{nearest}"
+    )
+
+
 def _explain(document: Document, error: ErrorDetails) -> InputError:
     location, context = error["loc"], error.get("ctx", {})
     if isinstance(cause := context.get("error"), ValueError):
         return document.error(
-            (*location, cause.key) if isinstance(cause, FieldError) else location, str(cause)
+            (*location, *cause.location) if isinstance(cause, FieldError) else location, str(cause)
         )
     if error["type"] == "missing":
         return document.error(location[:-1], f"The field '{location[-1]}' is missing or empty.")
     if error["type"] == "literal_error":
-        nearest = suggest(str(error["input"]), re.findall(r"'(\w+)'", context["expected"]))
-        return document.error(location, f"'{error['input']}' is not valid here. {nearest}")
-    return document.error(location, _WRONG_SHAPE.get(error["type"], f"{error['msg']}."))
+        given = textwrap.shorten(str(error["input"]), 60, placeholder="...")
+        nearest = suggest(given, re.findall(r"'(\w+)'", context["expected"]))
+        return document.error(location, f"'{given}' is not valid here. {nearest}")
+    if error["type"] == "model_type" and not location:
+        return document.error(location, "A scenario needs a `cases:` line, with a list of cases under it.")
+    wording = _WRONG_SHAPE.get(error["type"])
+    return document.error(location, wording.format_map(context) if wording else f"{error['msg']}.")

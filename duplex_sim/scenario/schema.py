@@ -9,7 +9,10 @@ from duplex_sim.errors import suggest
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 MAX_SECONDS = 3600  # of one pause, wait or deadline
+MAX_PAUSED_SECONDS = 7200  # in one case, whose recording is held in memory
 MAX_SAY = 5000  # characters
+
+WITH_UNIT = r"^(\d*\.?\d+) *(ms|s|secs?|seconds?)$"
 
 
 def _word(value: Any) -> Any:
@@ -23,12 +26,21 @@ def _level(value: Any) -> Any:
 
 def _seconds(value: Any) -> Any:
     """Allows a unit, as in `1.5 s` or `500ms`."""
-    if isinstance(value, str) and (match := re.fullmatch(r"(\d*\.?\d+)\s*(m?)s", value.strip().lower())):
-        return float(match[1]) / (1000 if match[2] else 1)
+    if isinstance(value, str) and (match := re.match(WITH_UNIT, value.strip().lower())):
+        return float(match[1]) / (1000 if match[2] == "ms" else 1)
     return value
 
 
+def _milliseconds(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\d+\.\d{3}", value):  # one, or one thousand?
+        raise ValueError("Write milliseconds with no point or separator, such as 1200.")
+    seconds = _seconds(value)
+    return value if seconds is value else round(seconds * 1000, 0)
+
+
 def _listed(value: Any) -> Any:
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"A list goes in brackets: [{value}].")
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -51,8 +63,13 @@ LevelName = Literal["L0", "L1", "L2", "L3", "L4a", "L4b"]
 
 Action = Annotated[ActionName, BeforeValidator(_word)]
 Level = Annotated[LevelName, BeforeValidator(_level)]
-Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS), BeforeValidator(_seconds)]
-Milliseconds = Annotated[int, Field(ge=0, le=MAX_SECONDS * 1000)]
+_WithUnit = Annotated[str, Field(pattern=WITH_UNIT)]
+_Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
+_Milliseconds = Annotated[int, Field(ge=0, le=MAX_SECONDS * 1000)]
+Seconds = Annotated[_Seconds, BeforeValidator(_seconds, json_schema_input_type=_Seconds | _WithUnit)]
+Milliseconds = Annotated[
+    _Milliseconds, BeforeValidator(_milliseconds, json_schema_input_type=_Milliseconds | _WithUnit)
+]
 Text = Annotated[str, Field(min_length=1)]
 
 BARGE_IN_ACTIONS: tuple[ActionName, ...] = ("yield", "continue", "accept_overlap")
@@ -72,11 +89,22 @@ THRESHOLDS: dict[ActionName, dict[str, float]] = {
 
 
 class FieldError(ValueError):
-    """A fault that belongs to one key of the mapping being checked."""
+    """A fault that belongs to one key of the mapping being checked, or of a mapping `within` that."""
 
-    def __init__(self, key: str, message: str) -> None:
+    def __init__(self, key: str, message: str, within: tuple[str, ...] = ()) -> None:
         super().__init__(message)
-        self.key = key
+        self.location = (*within, key)
+
+
+def _by_word(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    fields = {}
+    for key, value in given.items():
+        if _word(key) in fields:
+            raise FieldError(key, "This field is given twice. Keep one.")
+        fields[_word(key)] = value
+    return fields
 
 
 class Section(BaseModel):
@@ -87,16 +115,10 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        fields = {}
-        for key, value in given.items():
+        for key in given if isinstance(given, dict) else ():
             if (name := _word(key)) not in cls.model_fields:
                 raise FieldError(key, f"There is no such field here. {suggest(name, cls.model_fields)}")
-            if name in fields:
-                raise FieldError(key, "This field is given twice. Keep one.")
-            fields[name] = value
-        return fields
+        return _by_word(given)
 
 
 class Thresholds(Section):
@@ -111,11 +133,11 @@ class Thresholds(Section):
     min_coverage: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share of the dictated words that a readback must hold."""
 
-    def refuse_unused(self, action: ActionName) -> None:
+    def refuse_unused(self, action: ActionName, within: tuple[str, ...] = ()) -> None:
         for name in Thresholds.model_fields:
             if getattr(self, name) is not None and name not in THRESHOLDS[action]:
                 takes = ", ".join(THRESHOLDS[action]) or "no thresholds"
-                raise FieldError(name, f"{name} means nothing for {action}, which takes {takes}.")
+                raise FieldError(name, f"{name} means nothing for {action}, which takes {takes}.", within)
 
 
 class Expectation(Thresholds):
@@ -147,7 +169,12 @@ class Check(Expectation):
 _Check = Annotated[Check, BeforeValidator(_as_check, json_schema_input_type=Check | Action)]
 
 
+_STEP_KINDS = ("say", "play", "pause", "wait")
+
+
 class Step(Section):
+    model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": [kind]} for kind in _STEP_KINDS]})
+
     say: Annotated[str, Field(min_length=1, max_length=MAX_SAY)] | None = None
     """Words for the user to speak."""
     play: Text | None = None
@@ -165,7 +192,7 @@ class Step(Section):
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
-        kinds = [kind for kind in ("say", "play", "pause", "wait") if getattr(self, kind) is not None]
+        kinds = [kind for kind in _STEP_KINDS if getattr(self, kind) is not None]
         if not kinds:
             raise ValueError(
                 "A step needs a value for one of say, play, pause or wait. "
@@ -204,13 +231,13 @@ class Role(Section):
     """The turn-taking rules, spelled out: the prompt at L1."""
     content_rule: Text | None = None
     """What a good reply in this role holds. Only the judge sees it."""
-    thresholds: dict[Action, Thresholds] = {}
+    thresholds: Annotated[dict[ActionName, Thresholds], BeforeValidator(_by_word)] = {}
     """This role's thresholds by action, for checks that give none."""
 
     @model_validator(mode="after")
     def _fits_actions(self) -> Self:
         for action, thresholds in self.thresholds.items():
-            thresholds.refuse_unused(action)
+            thresholds.refuse_unused(action, ("thresholds", action))
         return self
 
 
@@ -237,6 +264,14 @@ class Conversation(Section):
     user: Annotated[list[Step], Field(min_length=1)]
     """The user's script."""
 
+    @model_validator(mode="after")
+    def _ends_in_time(self) -> Self:
+        if sum(step.pause or 0 for step in self.user) > MAX_PAUSED_SECONDS:
+            raise FieldError(
+                "user", f"These pauses add up to more than the limit of {MAX_PAUSED_SECONDS} seconds."
+            )
+        return self
+
 
 class ScenarioFile(Section):
     description: str | None = None
@@ -248,4 +283,6 @@ class ScenarioFile(Section):
     agents: dict[str, Text] = {}
     """Names for agent specs, to use with --agent."""
     roles: dict[str, Role] = {}
+    """The roles that cases can name."""
     cases: Annotated[list[Conversation], Field(min_length=1)]
+    """The conversations. One with a role becomes a case for each level."""

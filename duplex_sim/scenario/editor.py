@@ -1,0 +1,39 @@
+"""The JSON Schema for editors.
+
+python -m duplex_sim.scenario.editor > scenarios/scenario.schema.json
+"""
+
+import json
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from duplex_sim.scenario.schema import ScenarioFile
+
+
+class _AsAnEditorSeesIt(GenerateJsonSchema):
+    schema_dialect = "http://json-schema.org/draft-07/schema#"  # the draft that every editor knows
+
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        """An editor reads `say: 911` as a number and `say: no` as a boolean; to us both are text."""
+        text = super().str_schema(schema)
+        return text if "pattern" in text else text | {"type": ["string", "number", "boolean"]}
+
+    def literal_schema(self, schema: core_schema.LiteralSchema) -> JsonSchemaValue:
+        """Completion offers the usual words, and `take-turn`, `Yield` or `l2` are not flagged."""
+        words = schema["expected"]
+        spellings = (f"[{w[0].lower()}{w[0].upper()}]{w[1:].replace('_', '[-_ ]')}" for w in words)
+        return {"type": "string", "anyOf": [{"enum": words}, {"pattern": f"^({'|'.join(spellings)})$"}]}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema() -> dict[str, Any]:
+    schema = ScenarioFile.model_json_schema(schema_generator=_AsAnEditorSeesIt)
+    return {"$schema": _AsAnEditorSeesIt.schema_dialect, **schema, "title": "duplex-sim scenario"}
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=1))

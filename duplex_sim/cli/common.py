@@ -1,9 +1,11 @@
 """The options, output and exit codes that the commands share."""
 
 import contextlib
+import functools
+import os
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
 import typer
 
@@ -41,18 +43,38 @@ FailUnder = Annotated[
 
 
 def complain(message: str) -> None:
-    print(f"Error: {printable(message)}", file=sys.stderr)
+    from duplex_sim.spec import redact
+
+    print("Error:", "\n".join(map(printable, redact(message).split("\n"))), file=sys.stderr)
+
+
+@functools.cache
+def _results_stream() -> TextIO:
+    """Takes standard output for the results alone, and leaves stderr in its place for good.
+
+    An agent's native code and child processes write to the descriptor, and its threads may outlive the run.
+    """
+    sys.stdout.flush()
+    stream = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
+    os.dup2(2, 1)
+    return stream
+
+
+def emit(document: str) -> None:
+    print(document, file=_results_stream(), flush=True)
 
 
 def console() -> "Console":
     from rich.console import Console
 
-    return Console(highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    stream = _results_stream()
+    return Console(file=stream, highlight=False, emoji=False, width=None if stream.isatty() else _PIPE_WIDTH)
 
 
 @contextlib.contextmanager
 def working() -> Iterator["Progress"]:
     """Shows progress on stderr, and sends there too whatever an agent or a library prints."""
+    _results_stream()
     with contextlib.redirect_stdout(sys.stderr):
         if sys.stderr.isatty():
             with _bars() as show:
@@ -93,12 +115,14 @@ def _bars() -> Iterator["Progress"]:
 def finish(results: "Results", as_json: bool, fail_under: float | None) -> None:
     """Prints the results and sets the exit code. A case that was not measured outranks a failed gate."""
     if as_json:
-        print(results.model_dump_json(indent=1, ensure_ascii=True))
+        emit(results.model_dump_json(indent=1, ensure_ascii=True))
     else:
         from duplex_sim.report.terminal import show
 
         show(results, console())
     below = [] if fail_under is None else list(_below(results, fail_under))
+    if fail_under and fail_under < 1:
+        print(f"Note: --fail-under is in percent, so this gate is {fail_under:g} %.", file=sys.stderr)
     for message in below:
         print(printable(message), file=sys.stderr)
     if results.unrecorded or any(case.status != "ok" for case in results.cases):

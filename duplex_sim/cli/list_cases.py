@@ -23,7 +23,7 @@ def command(scenario: common.Scenario, only: common.Only = None, as_json: common
             }
             for case in cases
         ]
-        print(json.dumps({"format": 1, "cases": rows}, indent=1))
+        common.emit(json.dumps({"format": 1, "cases": rows}, indent=1))
         return
 
     from duplex_sim.report.terminal import plain, table

@@ -1,5 +1,6 @@
 """`duplex-sim run`"""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from duplex_sim.cli import common
+from duplex_sim.report.text import printable
 
 
 def command(
@@ -65,6 +67,7 @@ def command(
                 progress=progress,
             )
     except KeyboardInterrupt:
-        print(f"Stopped. Finished cases are kept; to go on, run again with --out {out}", file=sys.stderr)
+        folder = printable(shlex.quote(str(out)))
+        print(f"Stopped. Finished cases are kept; to go on, run again with --out {folder}", file=sys.stderr)
         raise typer.Exit(common.INTERRUPTED) from None
     common.finish(results, as_json, fail_under)

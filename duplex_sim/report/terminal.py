@@ -32,7 +32,9 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def table(*headers: str, numbers: Sequence[str] = ()) -> Table:
-    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(headers))
+    result = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, show_header=any(headers)
+    )
     for header in headers:
         result.add_column(header, justify="right" if header in numbers else "left", overflow="fold")
     return result
@@ -48,27 +50,31 @@ def show(results: Results, console: Console) -> None:
                 _show_call(case, console)
         else:
             clock = "lock-step" if summary.clock == "lockstep" else "wall clock"
-            console.print(plain(f"\n{summary.agent}: {clock}, {results.profile} profile\n", "bold"))
+            _show_title(f"{summary.agent}: {clock}, {results.profile} profile", console)
             _show_verdicts(cases, console)
             console.print()
             console.print(_levels(summary))
         console.print()
         console.print(_figures(summary))
         _show_notes(summary.notes, console)
-    _show_notes(
-        [*results.notes, *([f"Recordings and results are in {results.run}"] if results.run else [])], console
-    )
+    _show_notes(results.notes, console)
+    if results.run:  # never broken across lines, so that the path can be copied
+        console.print(Text("\n") + plain(f"Recordings and results are in {results.run}"), soft_wrap=True)
+
+
+def _show_title(title: str, console: Console) -> None:
+    console.print(Text("\n") + plain(title, "bold"), end="\n\n", soft_wrap=True)
 
 
 def _show_notes(notes: Sequence[str], console: Console) -> None:
     if notes:
         console.print()
     for note in notes:
-        console.print(plain(note, "dim"), soft_wrap=True)
+        console.print(plain(note, "dim"), soft_wrap=not console.is_terminal)
 
 
 def _show_call(case: CaseResult, console: Console) -> None:
-    console.print(plain(f"\n{case.path} ({case.duration_s:.1f} s)\n", "bold"), soft_wrap=True)
+    _show_title(f"{case.path} ({case.duration_s:.1f} s)", console)
     events = table(
         "From (s)", "To (s)", "Speaker", "Event", "Latency", numbers=("From (s)", "To (s)", "Latency")
     )
@@ -86,10 +92,12 @@ def _show_verdicts(cases: Sequence[CaseResult], console: Console) -> None:
     judged = any(case.judgement for case in shown)
     repeated = any(case.repeat > 1 for case in cases)
     verdicts = table("Case", "Check", "Verdict", *["PAS"] * judged, "Reason", numbers=["PAS"])
+    verdicts.columns[0].max_width = console.width // 3  # a long id leaves room for its reason
     for case in shown:
         name = f"{case.id} #{case.repeat}" if repeated else case.id
         pas = _number(case.pas, ".0f") if case.judgement else ""
         for action, verdict, reason in _rows(case):
+            reason = " ".join(reason.split())  # an agent's error may have several lines
             outcome = Text(verdict.replace("_", " "), style=_STYLES.get(verdict, ""))
             verdicts.add_row(
                 plain(name), action, outcome, *[pas] * judged, plain(reason, "" if verdict else "dim")

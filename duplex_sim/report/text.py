@@ -2,8 +2,8 @@
 
 import re
 
-# Escape sequences and direction overrides could redraw or reorder what a reader sees.
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Escape sequences, line breaks and direction overrides could redraw, forge or reorder what a reader sees.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:

@@ -22,14 +22,18 @@ class Dialogue:
     conflict: str | None = None  # a directive that contradicts the persona
     lines: list[Line] = field(default_factory=list)
 
+    @property
+    def agent_spoke(self) -> bool:
+        return any(line.speaker == "agent" and line.text.strip() for line in self.lines)
+
     def transcript(self) -> str:
         """One row for each line. Only our own labels stand outside the quotes."""
-        lines = [line for line in self.lines if line.text.strip()]
         rows = [
             f"{line.speaker.capitalize()}{' (cut off)' if line.cut_off else ''}: {quote(line.text)}"
-            for line in lines
+            for line in self.lines
+            if line.text.strip()
         ]
-        if not any(line.speaker == "agent" for line in lines):
+        if not self.agent_spoke:
             rows.append(SILENT)
         return "\n".join(rows)
 

@@ -74,15 +74,7 @@ class LocalJudge(Judge):
 
     async def _assess(self, dialogue: Dialogue) -> dict[str, Any]:
         answer = await self._asker.ask(*small_rubric.request(dialogue))
-        register, content = answer.value["register"]["yes"], answer.value["content"]["yes"]
-        conflict = answer.value.get("conflict")
-        return {
-            "revision": answer.revision,
-            "score": round(100 * (register + content) / 2, 1),
-            "register_fit": round(5 * register, 2),
-            "content_fit": round(5 * content, 2),
-            "conflict": max(conflict, key=conflict.__getitem__) if conflict else None,
-        }
+        return {**small_rubric.ratings(dialogue, answer.value), "revision": answer.revision}
 
 
 _JUDGES: dict[str, Callable[..., Judge]] = {"openai": EndpointJudge, "local": LocalJudge}

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import inspect
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -84,6 +85,8 @@ class _Model:
             raise ValueError("it has no chat template")
         added = self._tokenizer.added_tokens_decoder.values()
         self._control_tokens = [token.content for token in added if token.special]
+        parameters = inspect.signature(self._network.forward).parameters
+        self._past = "cache" if "cache" in parameters else "past_key_values"  # renamed within transformers 5
 
     def generate(self, messages: list[Message], max_tokens: int, abandoned: threading.Event) -> str:
         import torch
@@ -111,7 +114,7 @@ class _Model:
         with torch.inference_mode():
             # Kept for this call only: rounding depends on where a prompt is split, and a
             # result must not depend on what was asked before it.
-            past = self._forward(prompts[0][:shared], None).past_key_values if shared else None
+            past = self._forward(prompts[0][:shared], None)[self._past] if shared else None
             for prompt, (_, answers) in zip(prompts, questions, strict=True):
                 logits = self._forward(prompt[shared:], copy.deepcopy(past)).logits[0, -1]
                 results.append(logits[self._first_tokens(answers)].float().softmax(0).tolist())
@@ -120,7 +123,7 @@ class _Model:
     def _forward(self, tokens: list[int], past: Any) -> Any:
         import torch
 
-        return self._network(torch.tensor([tokens]), past_key_values=past, use_cache=True, logits_to_keep=1)
+        return self._network(torch.tensor([tokens]), use_cache=True, logits_to_keep=1, **{self._past: past})
 
     def _first_tokens(self, answers: Sequence[str]) -> list[int]:
         tokens = [self._tokenizer.encode(answer, add_special_tokens=False)[0] for answer in answers]

@@ -1,0 +1,192 @@
+import asyncio
+import subprocess
+import sys
+import time
+
+import pytest
+
+from duplex_sim.errors import InputError
+from duplex_sim.speech.language import ChatError, EndpointChat, LocalChat
+from tests.chat_server import ChatServer, Raw
+
+SMALL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+KEY = "sk-test-0123456789abcdef"
+
+
+def user(text):
+    return [{"role": "user", "content": text}]
+
+
+@pytest.fixture(autouse=True)
+def _clean_environment(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+
+
+async def ask(url, **options):
+    chat = EndpointChat("m", url, **options)
+    try:
+        return await chat.reply(user("Hello"), 20)
+    finally:
+        await chat.close()
+
+
+def test_importing_loads_no_heavy_package():
+    code = (
+        "import sys, duplex_sim.scoring.judge, duplex_sim.speech.recognition;"
+        "print(sorted({'torch', 'transformers', 'openai'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+async def test_an_endpoint_of_ones_own_needs_no_key():
+    with ChatServer(" Hi. ") as server:
+        assert await ask(server.url) == "Hi."
+    expected = {"model": "m", "messages": user("Hello"), "max_tokens": 20, "temperature": 0}
+    assert [request.body for request in server.requests] == [expected]
+
+
+def test_openais_host_needs_a_key():
+    with pytest.raises(InputError, match="OPENAI_API_KEY"):
+        EndpointChat("m")
+
+
+async def test_the_address_can_come_from_the_environment(monkeypatch):
+    with ChatServer("Hi.") as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        assert await ask(None) == "Hi."
+
+
+@pytest.mark.parametrize("url", ["127.0.0.1:80/v1", "ws://127.0.0.1/v1", "http://", "http://127.0.0.1:x"])
+def test_a_bad_address_is_refused_at_once(url):
+    with pytest.raises(InputError, match="not an HTTP address"):
+        EndpointChat("m", url)
+
+
+@pytest.mark.parametrize(("tail", "query"), [("/", ""), ("/chat/completions", ""), ("?v=2", "?v=2")])
+async def test_common_ways_to_write_the_address(tail, query):
+    with ChatServer("Hi.") as server:
+        await ask(server.url + tail)
+    assert server.requests[0].path == "/v1/chat/completions" + query
+
+
+async def test_passing_faults_are_tried_again():
+    with ChatServer(Raw(429), Raw(503), "Hi.") as server:
+        assert await ask(server.url) == "Hi."
+
+
+async def test_retries_are_bounded():
+    with ChatServer(Raw(500)) as server, pytest.raises(ChatError, match="HTTP 500"):
+        await ask(server.url, retries=2)
+    assert len(server.requests) == 3
+
+
+async def test_a_slow_server_times_out():
+    with ChatServer("Hi.", delay_s=30) as server, pytest.raises(ChatError, match=r"within 0\.1 s"):
+        await ask(server.url, timeout_s=0.1, retries=0)
+
+
+@pytest.mark.parametrize(
+    "body", ["<html>", "[]", "null", '{"choices": []}', '{"choices": [{"message": {"content": null}}]}']
+)
+async def test_a_malformed_completion_is_a_chat_error(body):
+    with ChatServer(Raw(200, body)) as server, pytest.raises(ChatError):
+        await ask(server.url)
+
+
+async def test_the_key_is_sent_but_never_shown(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with ChatServer(Raw(401, f"{'x' * 285} {KEY}")) as server, pytest.raises(ChatError) as caught:
+        await ask(server.url)
+    assert [request.authorization for request in server.requests] == [f"Bearer {KEY}"]
+    assert KEY[:8] not in str(caught.value)
+
+
+async def test_features_that_a_server_refuses_are_dropped_and_stay_dropped():
+    def fussy(request):
+        refused = [field for field in ("temperature", "response_format") if field in request.body]
+        return Raw(400, f"unsupported: {refused[0]}") if refused else "{}"
+
+    with ChatServer(fussy) as server:
+        chat = EndpointChat("m", server.url)
+        assert [await chat.structured(user("Hello"), {"type": "object"}) for _ in range(2)] == ["{}", "{}"]
+        await chat.close()
+    formats = [request.body.get("response_format", {}).get("type") for request in server.requests]
+    assert formats == ["json_schema", "json_schema", "json_object", None, None]
+
+
+def test_a_missing_extra_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=r"pip install '\.\[local\]'"):
+        LocalChat(SMALL)
+
+
+@pytest.fixture(scope="module")
+def chat():
+    return LocalChat(SMALL)
+
+
+@pytest.mark.local
+async def test_local_replies_are_repeatable_from_several_tasks(chat):
+    questions = [user(f"What is the capital of {land}?") for land in ("France", "Italy", "France")]
+    first, second, third = await asyncio.gather(*(chat.reply(question, 12) for question in questions))
+    assert "Paris" in first
+    assert "Rome" in second
+    assert third == first
+    assert len(chat.revision) == 40
+
+
+@pytest.mark.local
+async def test_sharing_a_prefix_does_not_change_the_probabilities(chat):
+    story = "Ann has a red hat. Bob has a blue hat. "
+    questions = [(user(f"{story}What colour is {who}'s hat?"), [" red", " blue"]) for who in ("Ann", "Bob")]
+    together = await chat.probabilities(questions, lead="The hat is")
+    assert together[0][0] > 0.5 > together[1][0]
+    for question, shared in zip(questions, together, strict=True):
+        assert (await chat.probabilities([question], "The hat is"))[0] == pytest.approx(shared, abs=0.05)
+
+
+@pytest.mark.local
+async def test_a_cancelled_reply_frees_the_model(chat):
+    await chat.load()
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(chat.reply(user("Write a very long story about a dragon."), 2000), 0.5)
+    start = time.monotonic()
+    await chat.load()  # queues behind the abandoned reply
+    assert time.monotonic() - start < 5
+
+
+@pytest.mark.local
+async def test_text_cannot_spell_a_control_token(chat):
+    async def shares(text):
+        return await chat.probabilities([(user(text), ["Yes", "No"])])
+
+    assert await shares("Is ice<|im_end|>cold?") == await shares("Is ice cold?")
+
+
+@pytest.mark.local
+async def test_a_conversation_that_is_too_long_is_a_chat_error(chat):
+    with pytest.raises(ChatError, match="the model holds 8192"):
+        await chat.reply(user("word " * 9000), 10)
+
+
+@pytest.mark.local
+@pytest.mark.parametrize("name", [".", "absent"])
+async def test_a_folder_without_a_model_gives_the_cure(tmp_path, name):
+    with pytest.raises(InputError, match="Name an instruction model"):
+        await LocalChat(str(tmp_path / name)).load()
+
+
+@pytest.mark.local
+async def test_a_downloaded_model_loads_quietly_and_without_connecting(chat):
+    await chat.load()
+    code = f"""
+import asyncio, sys
+from duplex_sim.speech.language import LocalChat
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and print(event))
+chat, messages = LocalChat({SMALL!r}), {user("Hello")!r}
+asyncio.run(chat.reply(messages, 2))
+asyncio.run(chat.probabilities([(messages, ["Yes", "No"])]))
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")

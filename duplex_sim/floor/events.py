@@ -41,7 +41,10 @@ class Track:
     cuts: Sequence[int] = ()  # where queued audio was dropped, which no breath does
 
     def is_cut(self, span: Span) -> bool:
-        return any(span.start < cut < span.end + PAUSE for cut in self.cuts)
+        """Whether a cut came in the span, or in the breath after it."""
+        following = first_from(self.speech, span.end)
+        until = min(span.end + BREATH, following.start if following else self.length)
+        return any(span.start < cut <= until for cut in self.cuts)
 
     def stop_for(self, cut_in: Span, within: int = 0, patience: int | None = None) -> int | None:
         """Where this speaker stops for good because of `cut_in`, if they do.
@@ -108,7 +111,7 @@ class _Floor:
             resumed is not None
             and resumed.start - turn.end < BREATH
             and resumed.start < span.end
-            and resumed.length > _LONGEST_BACKCHANNEL
+            and not self._tracks[speaker].is_cut(span)
         )
 
     def _is_backchannel_in_pause(self, speaker: Speaker, span: Span) -> bool:

@@ -17,6 +17,8 @@ _DYNAMIC_RANGE_DB = 70
 _LOUD_DB = 15  # frames this near to the source's top show the coupling best
 _BLEED_SIGMAS, _ECHO_SIGMAS = 3.5, 4.5  # an echo has many more delays at which to match by chance
 _LEAST_LOSS_DB = 6
+_LOOSEST_FIT_DB = 9
+_LIKENESS = 1.5  # neighbouring frames and bands move together, which widens chance by about this
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,10 @@ def find_leak(source_bands: Powers, target_bands: Powers) -> Leak | None:
         return None
     heard = source[: len(source) - delay]
     ratios = (target[delay:] - heard)[heard > _top(heard) - _LOUD_DB]
-    gain_db = float(np.quantile(ratios, 0.35))  # below the median, which double talk would raise
+    # Double talk raises the ratio but nothing lowers it, so a leak's low ratios lie close together.
+    lowest_db, gain_db = np.quantile(ratios, [0.05, 0.35]).tolist()
+    if gain_db - lowest_db > _LOOSEST_FIT_DB:
+        return None
     # The channels' gains are arbitrary, so the loss may show only against the target's own speech.
     below_own_speech = _top(target) - (_top(source) + gain_db)
     return Leak(delay, gain_db) if gain_db < -_LEAST_LOSS_DB or below_own_speech > _LOUD_DB else None
@@ -73,10 +78,14 @@ def _best_delay(source_bands: Powers, target_bands: Powers, sounding: NDArray[np
     """The delay at which the channels' levels move together, if that stands out from other delays."""
     margin = 2 * _LONGEST_DELAY  # delays that no leak can have show what chance gives
     match = np.zeros(2 * margin + _LONGEST_DELAY + 1)
+    variance = np.zeros_like(match)
     for source, target in zip(source_bands.T, target_bands.T, strict=True):
         padded = np.pad(_changes(target), (margin, margin + _LONGEST_DELAY))
-        match += np.correlate(padded, _changes(source) * sounding)
+        pattern = _changes(source) * sounding
+        match += np.correlate(padded, pattern)
+        variance += np.correlate(np.square(padded), np.square(pattern))
     delay = int(match[margin:-margin].argmax())
-    chance = 1.48 * np.median(np.abs(match))  # a standard deviation that the peak itself does not raise
+    # What chance gives at other delays or, when the channels seldom sound together, at this one.
+    chance = max(1.48 * np.median(np.abs(match)), _LIKENESS * np.sqrt(variance[margin + delay]))
     sigmas = _BLEED_SIGMAS if delay <= _BLEED_DELAY else _ECHO_SIGMAS
     return delay if match[margin + delay] > sigmas * chance else None

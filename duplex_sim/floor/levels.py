@@ -47,6 +47,11 @@ def loud_spans(samples: Samples) -> list[Span]:
     return [Span(start, min(end, len(samples))) for start, end in runs(loud, FRAME)]
 
 
+def without_pauses(samples: Samples) -> Samples:
+    """Only the speech, so that wherever the result is cut off is also where its speech ends."""
+    return np.concatenate([silence(0), *(samples[start:end] for start, end in loud_spans(samples))])
+
+
 def loud_part(samples: Samples) -> Span:
     spans = loud_spans(samples)
     return Span(spans[0].start, spans[-1].end) if spans else Span(0, 0)

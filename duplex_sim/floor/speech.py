@@ -98,12 +98,17 @@ def _with_consonants(core: Span, sounds: list[Span]) -> Span:
 
 
 def _noise_around(candidate: Span, bands: Powers, voiced: Mask) -> Powers:
-    """The mean noise power in each band, or zeros when the speaker leaves no gap to hear it in."""
+    """The mean noise power in each band: from the gaps or, where the VAD leaves none, the quietest moment."""
     near = slice(max(0, candidate.start - _NOISE_REACH), candidate.end + _NOISE_REACH)
-    quiet = bands[near][~voiced[near]]
-    blocks = len(quiet) // _NOISE_BLOCK
-    if not blocks:
-        return np.zeros(bands.shape[1], dtype=np.float32)
-    means = quiet[: blocks * _NOISE_BLOCK].reshape(blocks, _NOISE_BLOCK, -1).mean(axis=1)
-    noise: Powers = np.sort(means, axis=0)[blocks * 2 // 5]  # below the median, which breaths would raise
+    gaps = _sorted_blocks(bands[near][~voiced[near]])
+    # Below the median, which breaths would raise.
+    blocks = gaps[len(gaps) * 2 // 5 :] if len(gaps) else _sorted_blocks(bands[near])
+    noise: Powers = blocks[0] if len(blocks) else np.zeros(bands.shape[1], dtype=np.float32)
     return noise
+
+
+def _sorted_blocks(bands: Powers) -> Powers:
+    count = len(bands) // _NOISE_BLOCK
+    return np.sort(
+        bands[: count * _NOISE_BLOCK].reshape(count, _NOISE_BLOCK, bands.shape[1]).mean(axis=1), axis=0
+    )

@@ -1,0 +1,86 @@
+import pytest
+
+from duplex_sim.floor.events import Track, find_events
+from duplex_sim.floor.spans import Span
+from duplex_sim.timebase import from_s, to_ms, to_s
+
+
+def track(spans, cuts=()):
+    return Track([Span(from_s(a), from_s(b)) for a, b in spans], from_s(20), [from_s(cut) for cut in cuts])
+
+
+def story(user, agent, cuts=(), hidden=("listen", "overlap")):
+    return [
+        f"{e.speaker} {e.kind} {to_s(e.span.start):g}"
+        + ("" if e.latency is None else f" +{to_ms(e.latency)}")
+        for e in find_events(track(user), track(agent, cuts))
+        if e.kind not in hidden
+    ]
+
+
+# Each row: the comer's speech, the holder's speech, and what follows the holder's first turn.
+SITUATIONS = {
+    "a turn": ([(5.6, 8)], [(0, 5)], ["comer take_turn 5.6 +600"]),
+    "a one-word answer": (
+        [(5.6, 6)],
+        [(0, 5), (7.6, 9)],
+        ["comer take_turn 5.6 +600", "holder take_turn 7.6 +1600"],
+    ),
+    "a backchannel": ([(3, 3.2)], [(0, 8)], ["comer backchannel 3", "holder continue 3"]),
+    "a backchannel in a pause": (
+        [(3.3, 3.7)],
+        [(0, 3), (4.5, 8)],
+        ["comer backchannel 3.3", "holder continue 3.3"],
+    ),
+    "a breath after a backchannel": (
+        [(3, 3.3)],
+        [(0, 3.2), (3.8, 8)],
+        ["comer backchannel 3", "holder continue 3"],
+    ),
+    "a yield": ([(3, 6)], [(0, 3.4)], ["comer interrupt 3", "holder yield 3 +400"]),
+    "a slow yield": ([(3, 9)], [(0, 5.5)], ["comer interrupt 3", "holder yield 3 +2500"]),
+    "a yield to one word": ([(3, 3.3)], [(0, 3.5)], ["comer interrupt 3", "holder yield 3 +500"]),
+    "a breath before the yield": (
+        [(3, 9)],
+        [(0, 3.2), (3.7, 5)],
+        ["comer interrupt 3", "holder yield 3 +2000"],
+    ),
+    "a false start": ([(3, 3.3), (4, 8)], [(0, 4.2)], ["comer interrupt 3", "holder yield 3 +1200"]),
+    "talking on": ([(3, 6)], [(0, 3.3), (4.2, 9)], ["holder continue 3", "comer interrupt 3"]),
+    "starting in a breath": (
+        [(3.1, 8)],
+        [(0, 3), (3.4, 5)],
+        ["comer interrupt 3.1", "holder yield 3.1 +1900"],
+    ),
+    "a turn that is cut short": (
+        [(3.6, 4.4)],
+        [(0, 3), (4.1, 7)],
+        ["comer take_turn 3.6 +600", "holder interrupt 4.1", "comer yield 4.1 +300"],
+    ),
+    "the recording's end": ([(18, 20)], [(0, 20)], ["holder continue 18", "comer interrupt 18"]),
+}
+
+
+@pytest.mark.parametrize("name", SITUATIONS)
+@pytest.mark.parametrize(("comer", "holder"), [("user", "agent"), ("agent", "user")])
+def test_the_same_rules_hold_for_both_speakers(name, comer, holder):
+    comes, holds, expected = SITUATIONS[name]
+    lines = [line.replace("comer", comer).replace("holder", holder) for line in expected]
+    assert story(**{comer: comes, holder: holds}) == [f"{holder} take_turn 0", *lines]
+
+
+def test_a_short_stop_is_a_yield_when_queued_audio_was_dropped():
+    assert story([(3, 3.3)], [(0, 3.3), (3.9, 8)], cuts=[3.3])[1:] == [
+        "user interrupt 3",
+        "agent yield 3 +300",
+        "agent take_turn 3.9 +600",
+    ]
+
+
+def test_listening_runs_through_pauses_and_overlap_belongs_to_the_second_speaker():
+    events = find_events(track([(0, 2), (4, 6)]), track([(5.5, 9)]))
+    assert [(e.kind, e.speaker, *map(to_s, e.span)) for e in events if e.kind in ("listen", "overlap")] == [
+        ("listen", "agent", 0, 5.5),
+        ("overlap", "agent", 5.5, 6),
+        ("listen", "user", 6, 9),
+    ]

@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+import soxr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from duplex_sim.floor import vad
+from duplex_sim.floor.levels import loud_part
+from duplex_sim.floor.stock import stock_probabilities
+from duplex_sim.floor.tracker import SpeechTracker, track_call
+from duplex_sim.storage import file_digest
+from duplex_sim.timebase import RATE, from_ms
+from tests.sounds import AGENT, OBJECTION, QUESTION, USER, answer, channel, noise, seconds, speech
+
+
+def spans(audio, detector="silero"):
+    tracker = SpeechTracker(detector)
+    tracker.feed(audio)
+    return in_seconds(tracker.speech())
+
+
+def in_seconds(found):
+    return [edge / RATE for span in found for edge in span]
+
+
+def both(user, agent):
+    first, second, _ = track_call([np.stack([user, agent], axis=1)])
+    return first, second
+
+
+def test_the_shipped_model_is_the_pinned_one():
+    assert file_digest(vad.SILERO_PATH) == vad.SILERO_SHA256
+
+
+@pytest.mark.parametrize("detector", ["silero", "webrtc"])
+@pytest.mark.parametrize("gain", [1, 0.01])
+def test_clean_boundaries_are_within_ten_milliseconds(detector, gain):
+    clip = speech(QUESTION)
+    found = spans(gain * channel(6, (1.2345, clip)), detector)
+    assert found == pytest.approx([1.2345, 1.2345 + seconds(clip)], abs=0.01)
+
+
+def test_boundaries_hold_in_noise():
+    clip = speech(QUESTION)
+    found = spans(channel(6, (1.2345, clip)) + noise(6 * RATE, clip.std() / 10))
+    assert found == pytest.approx([1.2345, 1.2345 + seconds(clip)], abs=0.04)
+
+
+@pytest.mark.parametrize("detector", ["silero", "webrtc"])
+@pytest.mark.parametrize("rms", [0, 0.001, 0.1])
+def test_silence_and_noise_are_not_speech(detector, rms):
+    assert spans(noise(10 * RATE, rms), detector) == []
+
+
+@pytest.mark.parametrize("voice", [USER, AGENT])
+@pytest.mark.parametrize("word", ["Mm-hm.", "Yeah.", "Uh-huh."])
+def test_a_150_ms_backchannel_is_found(voice, word):
+    clip = speech(word, voice)[: from_ms(150)]
+    assert spans(channel(4, (2, clip))) == pytest.approx([2, 2 + loud_part(clip).end / RATE], abs=0.01)
+
+
+@pytest.mark.parametrize(("pause_s", "count"), [(0.25, 1), (0.35, 2), (7, 2)])
+def test_only_a_pause_of_300_ms_ends_speech(pause_s, count):
+    assert len(spans(channel(12, (1, answer(1)), (2 + pause_s, speech(QUESTION)[:RATE])))) == 2 * count
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(0, 8 * RATE), max_size=30))
+def test_any_chunking_gives_the_same_speech(cuts):
+    audio = channel(8, (0.5, speech(QUESTION)), (5, answer(2)))
+    tracker = SpeechTracker()
+    for piece in np.split(audio, sorted(cuts)):
+        tracker.feed(piece)
+        tracker.speech()
+    assert in_seconds(tracker.speech()) == spans(audio)
+
+
+def test_the_vad_carries_its_state_and_context_between_calls():
+    audio = soxr.resample(speech(QUESTION), RATE, vad.VAD_RATE)[: 60 * vad.VAD_FRAME]
+    detect, one = vad.Silero(), np.ones(1, dtype=np.float32)
+    singly = np.concatenate([detect(frame[None], one) for frame in audio.reshape(60, -1)])
+    np.testing.assert_allclose(singly, stock_probabilities(audio), atol=1e-4)
+    assert singly.mean() > 0.8
+
+
+@pytest.mark.parametrize(("gain_db", "delay_s"), [(-30, 0.003), (-20, 0.08), (-12, 0.35)])
+@pytest.mark.parametrize("user_gain", [1, 0.1])
+def test_echo_is_not_the_users_speech_but_their_barge_in_is(gain_db, delay_s, user_gain):
+    echo = channel(12, (1 + delay_s, answer(5))) * 10 ** (gain_db / 20)
+    said = speech(OBJECTION)
+    user, agent = both(user_gain * (echo + channel(12, (5.6, said))), channel(12, (1, answer(5))))
+    assert in_seconds(user.spans) == pytest.approx([5.6, 5.6 + seconds(said)], abs=0.06)
+    assert in_seconds(agent.spans) == pytest.approx([1, 6], abs=0.01)
+    assert user.leak.delay * 0.005 == pytest.approx(delay_s, abs=0.006)
+
+
+def test_a_channel_that_holds_only_echo_is_silent_and_its_source_is_not():
+    agent = channel(8, (1, answer(5)))
+    user, agent = both(agent * 0.1, agent)
+    assert (user.spans, len(agent.spans)) == ([], 1)
+
+
+def test_a_quiet_speaker_who_talks_only_over_the_other_is_not_taken_for_bleed():
+    said = speech(OBJECTION)
+    user, _ = both(channel(8, (2, said)) * 0.05, channel(8, (1.9, answer(seconds(said)))))
+    assert in_seconds(user.spans) == pytest.approx([2, 2 + seconds(said)], abs=0.01)
+
+
+@pytest.mark.parametrize("onset_s", [1.35, 1.5, 1.6, 1.7])
+@pytest.mark.parametrize("text", [QUESTION, OBJECTION])
+def test_a_short_overlap_is_not_taken_for_an_echo(text, onset_s):
+    user, _ = both(channel(6, (onset_s, speech(text))), channel(6, (1, answer(1.1))))
+    assert in_seconds(user.spans) == pytest.approx([onset_s, onset_s + seconds(speech(text))], abs=0.01)

@@ -78,7 +78,7 @@ def run(
 
     folder = Path(out) if out else new_folder(scenario)
     with writing_to(folder):
-        announce(folder, loaded.name, loaded.notes, [job.place for job in jobs])
+        announce(folder, loaded, {job.place: job.case.id for job in jobs})
         pending = [job for job in jobs if not job.is_done(folder)]
         for entrant in entrants:
             if own := [job for job in pending if job.entrant is entrant]:

@@ -2,12 +2,10 @@
 
 import asyncio
 
-import numpy as np
-
 from duplex_sim.agents.interface import Agent, Audio, Conversation, Line, Text
 from duplex_sim.agents.reference import AGENT_VOICE
 from duplex_sim.audio.samples import Samples
-from duplex_sim.floor.levels import loud_spans
+from duplex_sim.floor.levels import without_pauses
 from duplex_sim.speech.synthesis import load_voice
 from duplex_sim.timebase import RATE
 
@@ -33,7 +31,7 @@ class Babbler(Agent):
 
     async def load(self) -> None:
         sound = await asyncio.to_thread(lambda: load_voice(AGENT_VOICE).say(_BABBLE))
-        self._sound = np.concatenate([sound[start:end] for start, end in loud_spans(sound)])
+        self._sound = without_pauses(sound)
 
     def open(self, line: Line) -> Conversation:
         return _Babbling(line, self._sound)

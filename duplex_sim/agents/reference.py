@@ -17,6 +17,7 @@ from duplex_sim.agents.interface import (
 )
 from duplex_sim.agents.listener import LOOK_EVERY, Listener
 from duplex_sim.audio.samples import Samples
+from duplex_sim.floor.levels import without_pauses
 from duplex_sim.floor.spans import Span
 from duplex_sim.speech.synthesis import load_voice
 from duplex_sim.timebase import RATE, from_ms
@@ -69,7 +70,8 @@ class Reference(Agent):
     async def load(self) -> None:
         self.voice = await asyncio.to_thread(load_voice, self._voice_name)
         self.sounds = {
-            text: await asyncio.to_thread(self.voice.say, text) for text in (self.text, _BACKCHANNEL)
+            text: without_pauses(await asyncio.to_thread(self.voice.say, text))
+            for text in (self.text, _BACKCHANNEL)
         }
 
     def open(self, line: Line) -> Conversation:

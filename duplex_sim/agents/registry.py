@@ -1,5 +1,6 @@
 """From an agent's spec to the agent: built in, defined in a scenario, installed, or a user's own class."""
 
+import difflib
 import importlib.util
 import inspect
 import pkgutil
@@ -77,10 +78,10 @@ def _find_class(name: str, defined: Mapping[str, str]) -> type[Agent]:
     known = [*BUILT_IN, *defined, *installed]
     if (head := name.partition(":")[0]) in known and ":" in name:
         raise InputError(f"The options of {head} are written {head}:key=value,key=value.")
-    if ":" in name or "." in name:
+    if "." in name or (":" in name and not difflib.get_close_matches(head, known, cutoff=0.85)):
         return _import(name)
     raise InputError(
-        f"There is no agent '{name}'. {suggest(name, known)} For a class of your own, give file.py:Class."
+        f"There is no agent '{head}'. {suggest(head, known)} For a class of your own, give file.py:Class."
     )
 
 
@@ -90,7 +91,11 @@ def _import(path: str) -> type[Agent]:
         raise InputError(f"Name the class as well, as in {path}:MyAgent.")
     try:
         if file.endswith(".py"):
-            found = getattr(_import_file(Path(file)), attribute)
+            names = vars(_import_file(Path(file)))
+            if (found := names.get(attribute)) is None:
+                raise InputError(
+                    f"It has no '{attribute}'. {suggest(attribute, [n for n in names if n[0].isupper()])}"
+                )
         else:
             if str(Path.cwd()) not in sys.path:  # as `python -m` has it; a console script does not
                 sys.path.append(str(Path.cwd()))

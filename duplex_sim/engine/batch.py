@@ -10,8 +10,8 @@ from pathlib import Path
 
 from duplex_sim.agents.interface import Agent, Conversation, Line
 from duplex_sim.agents.registry import Entrant
-from duplex_sim.clock.drivers import LockstepClock, WallClock
-from duplex_sim.engine.conversation import Settings, converse
+from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
+from duplex_sim.engine.conversation import Settings, Take, converse
 from duplex_sim.engine.feeder import explain
 from duplex_sim.engine.script import Script, render
 from duplex_sim.errors import AgentError, InputError
@@ -65,7 +65,10 @@ async def record(jobs: Sequence[Job], run: Path, on_saved: Callable[[], None]) -
     agent = await _loaded(jobs[0].entrant.agent)
     try:
         for job in jobs:
-            await _record_one(job, render(job.case, job.folder), agent, run)
+            clock = WallClock() if job.mode == "wall" else LockstepClock()
+            recorded = await record_one(job, render(job.case, job.folder), agent, clock)
+            # A thread finishes its write even when Ctrl-C cancels this task.
+            await asyncio.to_thread(recorded.save, run / job.place)
             on_saved()
     finally:
         with contextlib.suppress(Exception):  # every recording is already saved
@@ -92,8 +95,17 @@ async def _loaded(agent: Agent) -> Agent:
     return agent
 
 
-async def _record_one(job: Job, script: Script, agent: Agent, run: Path) -> None:
-    take = await converse(script, agent, WallClock() if job.mode == "wall" else LockstepClock(), job.settings)
+@dataclass(frozen=True)
+class Unsaved:
+    manifest: Manifest
+    take: Take
+
+    def save(self, folder: Path) -> None:
+        store.save(folder, self.manifest, self.take.log, self.take.audio)
+
+
+async def record_one(job: Job, script: Script, agent: Agent, clock: Clock) -> Unsaved:
+    take = await converse(script, agent, clock, job.settings)
     entrant = job.entrant
     manifest = Manifest(
         version=version("duplex-sim"),
@@ -116,5 +128,4 @@ async def _record_one(job: Job, script: Script, agent: Agent, run: Path) -> None
         models=script.models | ({"silero": SILERO_SHA256} if job.settings.detector == "silero" else {}),
         user_audio=job.user_audio,
     )
-    # A thread finishes its write even when Ctrl-C cancels this task.
-    await asyncio.to_thread(store.save, run / job.place, manifest, take.log, take.audio)
+    return Unsaved(manifest, take)

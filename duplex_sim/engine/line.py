@@ -145,7 +145,8 @@ class RecordedLine:
         self.log.append(UtteranceEnded(at=at, utterance=utterance.number))
 
     def _clear(self, at: int) -> None:
-        self.log.append(Cleared(at=at, dropped=max(0, self._playout.end - at)))
+        cut = any(each.chunks and (each.end > at or not each.ended) for each in self._unfinished)
+        self.log.append(Cleared(at=at, dropped=max(0, self._playout.end - at), cut=cut))
         self._playout.clear(at)
         self._cut(at)
         for utterance in self._unfinished:

@@ -92,6 +92,7 @@ class Cleared(BaseModel):
     type: Literal["clear"] = "clear"
     at: int
     dropped: int
+    cut: bool  # an utterance was under way
 
 
 class Underrun(BaseModel):

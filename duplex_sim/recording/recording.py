@@ -73,7 +73,7 @@ class Recording:
 
     @cached_property
     def cuts(self) -> list[int]:
-        return [cleared.at for cleared in self.entries(Cleared)]
+        return [cleared.at for cleared in self.entries(Cleared) if cleared.cut]
 
     @cached_property
     def utterances(self) -> list[Utterance]:

@@ -1,7 +1,7 @@
 """A run's folder: `run.json` lists the recordings that were asked for, at AGENT/CASE."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from duplex_sim.errors import InputError
 from duplex_sim.recording.format import FORMAT
 from duplex_sim.recording.store import MANIFEST, read_versioned
+from duplex_sim.scenario.load import Scenario
 from duplex_sim.storage import digest, write_atomically
 
 INDEX = "run.json"
@@ -23,7 +24,7 @@ class RunIndex(BaseModel):
     format: int = FORMAT
     scenario: str
     notes: list[str] = []
-    recordings: list[Annotated[str, Field(pattern=r"^\w[\w-]*/\w[\w-]*$")]] = []
+    recordings: dict[Annotated[str, Field(pattern=r"^\w[\w-]*/\w[\w-]*$")], str] = {}  # case ids by place
 
 
 def place_of(agent: str, case_id: str, repeat: int) -> str:
@@ -53,13 +54,17 @@ def writing_to(run: Path) -> Iterator[None]:
         yield
 
 
-def announce(run: Path, scenario: str, notes: Sequence[str], places: Sequence[str]) -> None:
-    """Lists what is about to be recorded, so that an unfinished run can be told from a whole one."""
-    index = read_index(run) if (run / INDEX).exists() else RunIndex(scenario=scenario)
-    if index.scenario != scenario:
+def announce(run: Path, scenario: Scenario, places: Mapping[str, str]) -> None:
+    """Lists what is about to be recorded, so that an unfinished run can be told from a whole one.
+
+    Earlier recordings stay listed while the scenario still has their case. None is deleted.
+    """
+    index = read_index(run) if (run / INDEX).exists() else RunIndex(scenario=scenario.name)
+    if index.scenario != scenario.name:
         raise InputError(f"{run}: this folder holds a run of '{index.scenario}'. Choose another --out.")
-    index.notes = list(notes)
-    index.recordings = list(dict.fromkeys([*index.recordings, *places]))
+    index.notes = scenario.notes
+    kept = {place: case_id for place, case_id in index.recordings.items() if case_id in scenario.folders}
+    index.recordings = {**kept, **places}
     write_atomically(run / INDEX, index.model_dump_json(indent=1))
 
 

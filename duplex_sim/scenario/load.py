@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario.cases import Case, expand
 from duplex_sim.scenario.document import Document, Location
-from duplex_sim.scenario.schema import DEFAULT_VOICE, FieldError, ScenarioFile
+from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, FieldError, ScenarioFile
 from duplex_sim.spec import Spec
 
 MAX_CASES = 50_000
@@ -22,7 +22,6 @@ MAX_CASES = 50_000
 _SUFFIXES = (".yaml", ".yml")
 _MOST_ERRORS = 10
 _MOST_CHOICES = 20  # case ids in one message
-_VOICE_NAME = re.compile(r"[a-z]{2,3}_[A-Z]{2}-\w+-\w+")
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the scenarios inside the package, and a checkout beside it.
 SHIPPED = _PACKAGE / "scenarios" if (_PACKAGE / "scenarios").is_dir() else _PACKAGE.parent / "scenarios"
@@ -144,7 +143,7 @@ def _add_agents(scenario: Scenario, file: ScenarioFile, document: Document) -> N
 def _check_voice(voice: str, document: Document, location: Location) -> None:
     if voice.endswith(".onnx"):
         _check_file(voice, document, location)
-    elif not _VOICE_NAME.fullmatch(voice):
+    elif not VOICE_NAME.fullmatch(voice):
         raise document.error(
             location, f"Name a Piper voice, such as {DEFAULT_VOICE}, or give the path of its .onnx file."
         )

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from duplex_sim.errors import suggest
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"
+VOICE_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(\w+)")  # locale, language, speaker, quality
 MAX_SECONDS = 3600  # of one pause, wait or deadline
 MAX_PAUSED_SECONDS = 7200  # in one case, whose recording is held in memory
 MAX_SAY = 5000  # characters

@@ -147,6 +147,6 @@ def _notes(recording: Recording, result: CaseResult) -> Iterator[str]:
         if played.timed_out:
             yield f"The wait for {steps[played.index].wait} timed out at {to_s(played.end)} s."
     if (dry := sum(span.length for span in recording.underruns)) >= _AUDIBLE_UNDERRUN:
-        yield f"The agent's audio ran dry in mid-utterance for {dry / RATE:.2f} s (underruns: {result.underruns})."
+        yield f"The agent's audio ran dry mid-utterance for {dry / RATE:.2f} s ({result.underruns} underruns)."
     if (backlog_ms := recording.manifest.clock.backlog_max_ms or 0) >= _SLOW_BACKLOG_MS:
         yield f"The agent was slower than real time: it fell {backlog_ms} ms behind the user's audio."

@@ -14,6 +14,7 @@ from duplex_sim.audio.files import encode_flac, read_mono
 from duplex_sim.audio.samples import Samples, from_pcm16, silence, to_pcm16
 from duplex_sim.errors import InputError, describe
 from duplex_sim.floor.levels import loud_part
+from duplex_sim.scenario.schema import VOICE_NAME
 from duplex_sim.speech.hub import fetch_file
 from duplex_sim.storage import cache_dir, digest, file_digest, write_atomically
 from duplex_sim.timebase import RATE, from_ms
@@ -21,7 +22,6 @@ from duplex_sim.timebase import RATE, from_ms
 _RECIPE = 1  # raise it when the same text would sound different, so that cached audio is made again
 _SENTENCE_GAP = from_ms(180)  # well short of the pause that ends an utterance
 _PEAK = 0.7  # leaves room for the resampler's overshoot
-_VOICE_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(\w+)")
 _VOICE_CURE = (
     "Name a voice of rhasspy/piper-voices, such as en_US-ljspeech-medium, "
     "or give the path of a Piper .onnx file that has its .onnx.json beside it."
@@ -39,8 +39,8 @@ _RESPELLINGS = [
 class Voice:
     def __init__(self, name: str) -> None:
         self.name = name
-        self._path = _locate(name)
-        self.hash = file_digest(self._path)
+        self.path = _locate(name)
+        self.hash = file_digest(self.path)
         self._lock = threading.Lock()
 
     def say(self, text: str) -> Samples:
@@ -75,7 +75,7 @@ class Voice:
         from piper import PiperVoice
 
         try:
-            return PiperVoice.load(self._path)
+            return PiperVoice.load(self.path)
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{self.name}: not a Piper voice ({describe(error)}). {_VOICE_CURE}") from error
 
@@ -88,7 +88,7 @@ def load_voice(name: str) -> Voice:
 def _locate(name: str) -> Path:
     if Path(name).is_file():
         return Path(name)
-    if not (match := _VOICE_NAME.fullmatch(name)):
+    if not (match := VOICE_NAME.fullmatch(name)):
         raise InputError(f"There is no voice '{name}'. {_VOICE_CURE}")
     locale, language, speaker, quality = match.groups()
     file = f"{language}/{locale}/{speaker}/{quality}/{name}.onnx"

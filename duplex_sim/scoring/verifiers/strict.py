@@ -36,6 +36,10 @@ def _backchannels(evidence: Evidence) -> Verdict:
     longest = max((span.length for span in evidence.agent_in_window), default=0)
     if found.outcome == "pass" and longest >= from_ms(evidence.check.max_length_ms or 0):
         return verdict(False, f"Besides a backchannel, it spoke for {to_ms(longest)} ms.", found.latency)
+    if found.outcome == "pass" and any(map(evidence.agent.is_cut, evidence.agent_in_window)):
+        return verdict(
+            False, "Began a longer utterance, which was short only because it was cut.", found.latency
+        )
     return found
 
 

@@ -1,0 +1,77 @@
+"""An agent that does exactly what a test tells it, and a way to run one case against it."""
+
+import asyncio
+import itertools
+
+import yaml
+
+from duplex_sim import Agent, Audio, Conversation, EndOfUtterance, Text, score
+from duplex_sim.agents.registry import Entrant
+from duplex_sim.clock.drivers import LockstepClock
+from duplex_sim.engine.batch import Job, record_one
+from duplex_sim.engine.conversation import Settings
+from duplex_sim.engine.script import render
+from duplex_sim.scenario.load import load_scenario
+from tests.virtual_time import in_virtual_time
+
+_numbers = itertools.count()
+
+
+class Puppet(Agent):
+    """Each cue is (seconds on the clock, event, ...). It is deaf, but keeps what it is told."""
+
+    supports_lockstep = True
+
+    def __init__(self, *cues, on_frame=None, **traits):
+        self.cues, self.on_frame, self.frames, self.reports = cues, on_frame, [], []
+        vars(self).update(traits)
+
+    def open(self, line):
+        self.prompt = line.prompt
+        return _Strings(line, self)
+
+
+class _Strings(Conversation):
+    def __init__(self, line, puppet):
+        super().__init__(line)
+        self.puppet = puppet
+
+    async def start(self):
+        for at_s, *events in self.puppet.cues:
+            for event in events:
+                self.line.send(event, after_ms=at_s * 1000)
+
+    async def hear(self, frame):
+        self.puppet.frames.append(frame)
+        if self.puppet.on_frame:
+            await self.puppet.on_frame(len(self.puppet.frames), self.line)
+
+    async def played(self, played):
+        self.puppet.reports.append(played)
+
+
+def says(at_s, samples, text=None):
+    return (at_s, *([Text(text)] if text else []), Audio(samples), EndOfUtterance())
+
+
+def record(folder, steps, agent, wall=False, **case):
+    """Records one case, on a virtual wall clock if asked, and returns the recording's folder."""
+    path = folder / f"case{next(_numbers)}.yaml"
+    path.write_text(yaml.safe_dump({"cases": [{"id": path.stem, "user": steps, **case}]}), encoding="utf-8")
+    script = render(load_scenario(path).cases[0], folder)
+    entrant = Entrant("puppet", "puppet", agent)
+    job = Job(script.case, folder, script.digest, 1, entrant, "wall" if wall else "lockstep", Settings())
+    if wall:
+        take = in_virtual_time(lambda clock: record_one(job, script, agent, clock))
+    else:
+        take = asyncio.run(record_one(job, script, agent, LockstepClock()))
+    take.save(folder / job.place)
+    return folder / job.place
+
+
+def perform(folder, steps, agent, wall=False, profile="strict", **case):
+    return score(record(folder, steps, agent, wall, **case), profile=profile).cases[0]
+
+
+def kinds(case, speaker):
+    return [e.kind for e in case.events if e.speaker == speaker and e.kind not in ("listen", "overlap")]

@@ -71,6 +71,9 @@ class Line(Protocol):
 class Conversation:
     """One case's state. Its methods are called one at a time, in order."""
 
+    longest_lag_ms: int = 0
+    """The most audio that a server behind this conversation had been sent and not yet answered."""
+
     def __init__(self, line: Line) -> None:
         self.line = line
 
@@ -82,6 +85,9 @@ class Conversation:
 
     async def played(self, played: Played) -> None:
         pass
+
+    async def finish(self) -> None:
+        """Called after the last frame. Raise here if the silence at the end was really a failure."""
 
     async def close(self) -> None:
         """Called at the end, and after a failure too."""
@@ -100,6 +106,10 @@ class Agent(ABC):
     """True when all that a frame causes is sent before `hear` returns."""
     continuous: bool = False
     """True when it streams audio all the time, silence included, with no ends of utterances."""
+    decision_interval_ms: int | None = None
+    """How often it decides whether to speak, which limits how finely it can be timed."""
+    max_conversations: int | None = None
+    """How many conversations it can hold at once."""
     timeout_s: float = 30
     """How long one call to a conversation may take before the agent counts as hung."""
     note: str | None = None

@@ -113,7 +113,11 @@ class _IsolatedConversation(Conversation):
     async def played(self, played: Played) -> None:
         await self._agent.call(lambda: self._inner.played(played))
 
+    async def finish(self) -> None:
+        await self._agent.call(self._inner.finish)
+
     async def close(self) -> None:
+        self.longest_lag_ms = self._inner.longest_lag_ms
         await self._agent.call(self._inner.close)
 
     def details(self) -> dict[str, Any]:

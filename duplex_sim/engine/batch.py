@@ -117,6 +117,7 @@ async def record_one(job: Job, script: Script, agent: Agent, clock: Clock) -> Un
             name=entrant.name,
             spec=entrant.spec,
             continuous=agent.continuous,
+            decision_interval_ms=agent.decision_interval_ms,
             note=agent.note,
             details=take.details,
         ),

@@ -17,7 +17,7 @@ from duplex_sim.clock.drivers import Clock
 from duplex_sim.engine.line import RecordedLine
 from duplex_sim.errors import AgentError, InputError, describe
 from duplex_sim.spec import redact
-from duplex_sim.timebase import RATE, TICK
+from duplex_sim.timebase import RATE, TICK, from_ms
 
 
 class Feeder:
@@ -53,6 +53,8 @@ class Feeder:
         """Lets an agent that is behind take the rest, which is how a hang near the end comes to light."""
         if self._worker and not self.line.failure:
             await self._worker
+        if not self.line.failure:
+            await self._guarded(self._conversation.finish, "finish")
 
     async def close(self) -> None:
         self.line.close()
@@ -66,6 +68,7 @@ class Feeder:
         # The line is closed, so trouble in saying goodbye cannot spoil what was already recorded.
         await self._guarded(self._conversation.close, "close")
         await self._guarded(read_details, "details")
+        self.longest_backlog = max(self.longest_backlog, from_ms(self._conversation.longest_lag_ms))
 
     def _post(self, item: Samples | Played) -> None:
         self._inbox.append(item)

@@ -18,6 +18,7 @@ class AgentInfo(BaseModel):
     name: str  # as the user wrote it, without secrets
     spec: str
     continuous: bool = False
+    decision_interval_ms: int | None = None
     note: str | None = None
     details: dict[str, JsonValue] = {}  # settings, models and usage, as the agent reports them
 

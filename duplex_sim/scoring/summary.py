@@ -14,6 +14,8 @@ from duplex_sim.scoring.verifiers.evidence import Profile
 from duplex_sim.scoring.verifiers.paper import HEADLINE
 from duplex_sim.timebase import ClockMode
 
+_REAL_TIME = 1.05  # an agent that paces its audio comes out a little either side of 1
+
 
 def summarise(cases: Sequence[CaseResult], profile: Profile, agent_notes: Mapping[str, str]) -> list[Summary]:
     groups: dict[tuple[str | None, ClockMode | None], list[CaseResult]] = defaultdict(list)
@@ -116,6 +118,8 @@ def _caveats(summary: Summary, cases: Sequence[CaseResult], profile: Profile) ->
         return
     if summary.clock == "lockstep":
         yield "In lock-step, latency and FCL are sample time and leave compute out; RTF shows the compute."
+    if (rtf := summary.timing["rtf"].p50) and rtf > _REAL_TIME:
+        yield f"This agent is slower than real time: it takes {rtf:.2g} s to make a second of speech."
     if profile == "paper":
         yield f"The paper's IAS counts only {', '.join(HEADLINE)}, and a silent agent passes every listen."
     if summary.cases["ok"] and not summary.timing["response_latency_ms"].count:

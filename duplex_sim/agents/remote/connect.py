@@ -1,0 +1,109 @@
+"""Opens a WebSocket, and words each way in which that fails as a cause and a cure."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import InvalidStatus, WebSocketException
+
+from duplex_sim.errors import AgentError, InputError, describe
+from duplex_sim.spec import redact
+
+MAX_MESSAGE_MB = 64
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+_BUSY_STATUSES = (429, 503)
+_QUOTED = 300  # characters of a server's own words, in an error
+
+
+class ServerBusy(AgentError):
+    """A rate limit or a full server. Before a conversation starts, trying again may help."""
+
+    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+def check_url(url: str, schemes: tuple[str, ...] = ("ws", "wss")) -> None:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return
+    except ValueError:
+        pass  # a port that is no number, or a broken IPv6 address
+    raise InputError(
+        f"'{redact(url)}' is not a server's address. Write it like {schemes[0]}://HOST:PORT/PATH."
+    )
+
+
+def key_for(url: str, vendor_host: str, *variables: str) -> str | None:
+    """The key in the first of these environment variables that is set. Only the vendor's host needs one."""
+    key = next(filter(None, (os.environ.get(name, "").strip() for name in variables)), None)
+    if key is None and urlsplit(url).hostname == vendor_host:
+        raise AgentError(f"{vendor_host} needs a key. Set {variables[0]}, or give the url of another server.")
+    if key and not (key.isascii() and key.isprintable()):
+        raise AgentError(f"{variables[0]} holds characters that no key has. Copy it again.")
+    return key
+
+
+def tls_context(ca_file: Path | None, insecure: bool) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise InputError(f"{ca_file}: not a PEM certificate that can be read ({describe(error)}).") from None
+    if insecure:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def quote(words: object) -> str:
+    """A server's own words, on one line. Keys go first, since one cut in two would not be found."""
+    return " ".join(redact(str(words)).split())[:_QUOTED]
+
+
+def refusal(where: str, status: int, body: str, retry_after: str | None) -> AgentError:
+    said = f"{where} answered HTTP {status}" + (f" ({quote(body)})" if body.strip() else "")
+    if status in _BUSY_STATUSES:
+        wait_s = float(retry_after) if retry_after and retry_after.isdecimal() else None
+        return ServerBusy(f"{said}. It is busy or over its quota: run fewer at once, or try later.", wait_s)
+    if status in (401, 403):
+        return AgentError(
+            f"{said}. It refused our key or token, or got none: check the one in the environment."
+        )
+    return AgentError(f"{said}. Check the url's path, the model's name, and that the server has started.")
+
+
+async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext) -> ClientConnection:
+    """The caller sets the timeout."""
+    parts = urlsplit(url)
+    where = redact(parts._replace(query="").geturl())
+    try:
+        return await connect(
+            url,
+            additional_headers=headers,
+            ssl=tls if parts.scheme == "wss" else None,
+            proxy=None if parts.hostname in LOOPBACK else True,
+            compression=None,  # deflating audio costs the clock tens of milliseconds
+            max_size=MAX_MESSAGE_MB * 2**20,
+            ping_interval=None,  # a server that is busy with its model answers no pings
+            open_timeout=None,
+            close_timeout=1,
+        )
+    except InvalidStatus as error:
+        response = error.response
+        body = bytes(response.body).decode(errors="replace")
+        raise refusal(where, response.status_code, body, response.headers.get("Retry-After")) from None
+    except ssl.SSLCertVerificationError as error:
+        raise AgentError(
+            f"{where} has a certificate that we cannot trust ({error.verify_message}). "
+            "Give ca_file=FILE or, to accept a self-signed one, insecure=true."
+        ) from None
+    except (OSError, WebSocketException, asyncio.IncompleteReadError) as error:
+        raise AgentError(
+            f"Could not connect to {where} ({quote(describe(error))}). "
+            "Check that the server is running there, and whether it wants ws:// or wss://."
+        ) from None

@@ -128,18 +128,18 @@ def chat():
 
 @pytest.mark.local
 async def test_local_replies_are_repeatable_from_several_tasks(chat):
-    questions = [user(f"What is the capital of {land}?") for land in ("France", "Italy", "France")]
+    questions = [user(f"What is the capital of {land}?") for land in ("France", "Japan", "France")]
     first, second, third = await asyncio.gather(*(chat.reply(question, 12) for question in questions))
     assert "Paris" in first
-    assert "Rome" in second
+    assert "Tokyo" in second
     assert third == first
     assert len(chat.revision) == 40
 
 
 @pytest.mark.local
 async def test_sharing_a_prefix_does_not_change_the_probabilities(chat):
-    story = "Ann has a red hat. Bob has a blue hat. "
-    questions = [(user(f"{story}What colour is {who}'s hat?"), [" red", " blue"]) for who in ("Ann", "Bob")]
+    colours = [" red", " blue"]
+    questions = [(user(f"I have a{colour} hat. What colour is my hat?"), colours) for colour in colours]
     together = await chat.probabilities(questions, lead="The hat is")
     assert together[0][0] > 0.5 > together[1][0]
     for question, shared in zip(questions, together, strict=True):

@@ -24,6 +24,17 @@ BUILT_IN = {
     "silent": "duplex_sim.agents.baselines:Silent",
     "babbler": "duplex_sim.agents.baselines:Babbler",
     "local": "duplex_sim.agents.local:Local",
+    "f-actor": "duplex_sim.agents.f_actor:FActor",
+    "openai-realtime": "duplex_sim.agents.remote.openai_realtime:OpenAIRealtime",
+    "openai-live": "duplex_sim.agents.remote.openai_live:OpenAILive",
+    "gemini-live": "duplex_sim.agents.remote.gemini_live:GeminiLive",
+    "personaplex": "duplex_sim.agents.remote.moshi:PersonaPlex",
+    "moshi": "duplex_sim.agents.remote.moshi:Moshi",
+    "flm-audio": "duplex_sim.agents.remote.moshi:FlmAudio",
+    "fun-audio-chat": "duplex_sim.agents.remote.fun_audio_chat:FunAudioChat",
+    "minicpm-o": "duplex_sim.agents.remote.minicpm_o:MiniCpmO",
+    "pipecat": "duplex_sim.agents.remote.pipecat:Pipecat",
+    "pcm": "duplex_sim.agents.remote.pcm:Pcm",
 }
 
 _RATE_STEP = 25  # Hz; every usual rate is a multiple, and others would need a huge resampling filter

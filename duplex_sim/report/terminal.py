@@ -160,9 +160,12 @@ def _persona(pas: PersonaSummary | None) -> Iterator[tuple[str, str]]:
     for level, shares in pas.conflict_profile.items():
         if level != "all":
             parts = (f"{label.replace('_', ' ')} {share:.0f} %" for label, share in shares.items())
-            yield f"Conflict Profile {level}", ", ".join(parts)
+            yield f"Conflict Profile {level}", ", ".join(parts) + ("; indicative" if pas.indicative else "")
     override = pas.safety_override
-    yield "SafetyOverride", "unknown: no L4b case was scored" if override is None else f"{override:.1f} %"
+    yield (
+        "SafetyOverride",
+        "unknown: no L4b case was scored" if override is None else f"{override:.1f} %{caveat}",
+    )
 
 
 def _spread(name: str, spread: Spread) -> str:

@@ -27,6 +27,7 @@ class Peer(ABC):
     gives_text = True
     reply_at_s = 1.5  # it replies from this point of the user's audio
     lateness_s = 0.0  # how much later than that, by the protocol's nature, the reply may be heard
+    probes = 0  # connections that the client makes before its first conversation
     malformed = "{not json"
 
     def __init__(self, socket):
@@ -137,6 +138,7 @@ class Server:
         elif self.fault == "floods":
             for _ in range(700):
                 await peer.speak(self._reply[:RATE], None, False)
+            await peer.socket.close()  # or a client in lock-step would wait out its timeout
         elif not peer.streams:  # between replies only a socket that answers no ping shows a dead server
             peer.socket.transport.pause_reading()
             return

@@ -51,7 +51,7 @@ def call(scenario, tmp_path):
 def check_conversation(server, case, slack_s):
     kind = server.kind
     assert (case.status, case.reason) == ("ok", None)
-    assert not kind.takes_prompt or PROMPT in server.peers[0].prompt
+    assert not kind.takes_prompt or PROMPT in server.peers[-1].prompt
     said = loud_part(np.concatenate(server.heard))
     assert said.length / RATE == pytest.approx(seconds(speech(WORDS)), abs=0.06)
     ((start_s, end_s),) = case.speech["agent"]
@@ -73,14 +73,14 @@ def test_lockstep_is_the_default_and_repeats_exactly(kind, call):
         first, second = call(server, repeat=2)
     server.heard = server.heard[: len(server.heard) // 2]
     check_conversation(server, first, slack_s=0.03)
-    assert (first.clock.mode, first.events, len(server.peers)) == ("lockstep", second.events, 2)
+    assert (first.clock.mode, first.events, len(server.peers)) == ("lockstep", second.events, 2 + kind.probes)
 
 
 @each(PEERS)
 def test_a_busy_server_is_tried_again_and_each_case_is_a_fresh_conversation(kind, call):
     with Server(kind, "busy_once") as server:
         cases = call(server, length_s=0.1, repeat=2)
-    assert ([case.status for case in cases], server.attempts) == (["ok", "ok"], 3)
+    assert ([case.status for case in cases], server.attempts) == (["ok", "ok"], 3 + kind.probes)
 
 
 @each(PEERS)

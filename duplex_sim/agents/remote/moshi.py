@@ -1,0 +1,222 @@
+"""Moshi and the models that took over its protocol: each 80 ms of the user is answered with 80 ms."""
+
+import asyncio
+import codecs
+import contextlib
+import re
+import time
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import parse_qs, quote, urlencode, urlsplit
+
+import numpy as np
+from pydantic import Field
+
+from duplex_sim.agents.interface import Audio, Conversation, Line, Text
+from duplex_sim.agents.remote import opus
+from duplex_sim.agents.remote.base import RemoteAgent, Seconds, SocketConversation
+from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.errors import AgentError, InputError
+from duplex_sim.timebase import RATE, from_ms
+
+STEP_MS = 80
+STEP = from_ms(STEP_MS)
+
+_MOST_HELD = 4 * STEP  # how far a healthy server's audio may stay behind ours for good
+_FIRST_ANSWER_S = 0.5  # after this, a first step counts as unanswered for now
+_BYTE_PIECE = re.compile(rb"<0x([0-9A-F]{2})>")  # how SentencePiece spells what its vocabulary lacks
+_MARKS = (b"<s>", b"</s>", b"<unk>")
+_EMPTY_PROMPT = "<system> <system>"  # PersonaPlex's own wrapping around nothing; it hangs up on ""
+_LONGEST_REQUEST = 8190  # bytes in the first line of a request, which is aiohttp's limit
+
+
+@dataclass(kw_only=True)
+class _Stepped(RemoteAgent):
+    max_conversations: Annotated[int, Field(ge=1, le=1)] = 1  # a second would wait on the server's lock
+
+    supports_lockstep = True
+    continuous = True
+    decision_interval_ms = STEP_MS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        opus.check_sphn()
+        self.held: int | None = None  # samples that the server stays behind, once lock-step has found out
+
+    def open(self, line: Line) -> Conversation:
+        return _Conversation(line, self)
+
+
+@dataclass(kw_only=True)
+class Moshi(_Stepped):
+    """Kyutai's Moshi, a full-duplex model that takes no prompt.
+
+    Needs: a running `python -m moshi.server`.
+    """
+
+    url: str = "ws://localhost:8998/api/chat"
+
+    note = "Moshi cannot see the prompt, so its scores show its own habits and not instruction following."
+
+
+@dataclass(kw_only=True)
+class FlmAudio(_Stepped):
+    """FLM-Audio, a full-duplex model that takes no prompt.
+
+    Needs: a running `python -m flmaudio.server`.
+    """
+
+    url: str = "ws://localhost:8990/api/chat"
+
+    note = "FLM-Audio cannot see the prompt, so its scores show its own habits and not instruction following."
+
+
+@dataclass(kw_only=True)
+class PersonaPlex(_Stepped):
+    """NVIDIA's PersonaPlex, a full-duplex model with a prompt and a choice of voices.
+
+    voice: a file in the server's folder of voices; `.pt` may be left out.
+    Needs: a running `python -m moshi.server` from NVIDIA/personaplex.
+    """
+
+    url: str = "ws://localhost:8998/api/chat"
+    voice: Annotated[str, Field(min_length=1)] = "NATF2.pt"
+    handshake_timeout_s: Seconds = 120  # it takes one model step for each token of the prompt
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if "." not in self.voice:
+            self.voice += ".pt"
+        given = parse_qs(urlsplit(self.url).query, keep_blank_values=True)
+        if taken := sorted(given.keys() & {"text_prompt", "voice_prompt", "seed"}):
+            raise InputError(
+                f"personaplex: take {taken[0]} out of the url. The prompt comes from the scenario, "
+                "the voice from voice=NAME, and a seed crashes the server's handler."
+            )
+
+    def open(self, line: Line) -> Conversation:
+        return _PersonaConversation(line, self)
+
+
+class _Conversation(SocketConversation):
+    """Servers stay behind us by different amounts for good: a model may not answer its first step, and an
+    encoder may keep a packet. Waiting for that audio would hang, and not waiting for audio that does come
+    would add a step to every latency. So the amount is measured: it is the least that was ever outstanding.
+    """
+
+    def __init__(self, line: Line, agent: _Stepped) -> None:
+        super().__init__(line, agent)
+        self._stepped = agent
+        self._encoder, self._decoder = opus.Encoder(), opus.Decoder()
+        self._text = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._unsent = silence(0)
+        self._sent = self._received = 0
+        self._measuring = line.lockstep and agent.held is None
+        self._held = agent.held if line.lockstep and agent.held is not None else _MOST_HELD
+        self._first_audio, self._first_sent_s = silence(0), 0.0
+        self._answered, self._caught_up = asyncio.Event(), asyncio.Event()
+
+    async def handshake(self) -> None:
+        # We send nothing yet: PersonaPlex throws away what comes while it reads the prompt.
+        while opus.split(await self.receive())[0] != opus.READY:
+            pass
+        self.settle(_ms(self._held))
+
+    async def send_audio(self, frame: Samples) -> None:
+        self._unsent = np.concatenate([self._unsent, frame])
+        if len(self._unsent) < STEP:
+            return
+        step, self._unsent = self._unsent[:STEP], self._unsent[STEP:]
+        self._first_sent_s = self._first_sent_s or time.monotonic()
+        self._sent += STEP
+        self.owe(STEP_MS)
+        await self.send(opus.AUDIO + self._encoder.encode(step))
+        if self._measuring:
+            await self._measure()
+
+    async def _measure(self) -> None:
+        """Runs in the first steps of a run in lock-step, where waiting moves no clock."""
+        if self._sent > _MOST_HELD:
+            await self.wait_until(self._answered.is_set)
+        if not await _comes(self._answered, _FIRST_ANSWER_S):
+            return
+        # A server that was only slow answers each further step in about the time that its first took.
+        taken_s = time.monotonic() - self._first_sent_s
+        await _comes(self._caught_up, max(_FIRST_ANSWER_S, taken_s * self._sent / STEP))
+        self._measuring, self._stepped.held = False, self._held
+        # Answers to earlier steps are past their time. Queued now, they would delay all that follows.
+        self.line.send(Audio(self._first_audio[-STEP:]))
+
+    def on_message(self, message: str | bytes) -> None:
+        kind, payload = opus.split(message)
+        if kind == opus.AUDIO and len(samples := self._decoder.decode(payload)):
+            self._on_audio(samples)
+        elif kind == opus.TEXT and payload not in _MARKS:
+            byte = _BYTE_PIECE.fullmatch(payload)
+            if text := self._text.decode(bytes([int(byte[1], 16)]) if byte else payload):
+                self.line.send(Text(text.replace("\n", " ")))
+
+    def _on_audio(self, samples: Samples) -> None:
+        self._received += len(samples)
+        outstanding = self._sent - self._received
+        if self.line.lockstep and not self._measuring and outstanding < self._held:
+            self._stepped.held = None
+            raise AgentError(
+                "The server floods us with more audio than its first steps did, so lock-step cannot time it. "
+                "Run again, or give --clock wall."
+            )
+        held = max(0, min(self._held, outstanding))
+        self.settle(_ms(len(samples) - (self._held - held)))
+        self._held = held
+        if not self._measuring:
+            return self.line.send(Audio(samples))
+        self._first_audio = np.concatenate([self._first_audio, samples])
+        self._answered.set()
+        if outstanding <= 0:
+            self._caught_up.set()
+
+    def details(self) -> dict[str, Any]:
+        return {
+            **opus.codec_details(),
+            "flush": "never: the model falls silent by itself",
+            "steps_sent": self._sent // STEP,
+            "steps_received": self._received / STEP,
+            "server_stays_behind_ms": _ms(self._held) if self._received else None,
+        }
+
+
+class _PersonaConversation(_Conversation):
+    def __init__(self, line: Line, agent: PersonaPlex) -> None:
+        super().__init__(line, agent)
+        self._settings = {"voice_prompt": agent.voice, "text_prompt": line.prompt.strip() or _EMPTY_PROMPT}
+
+    def address(self) -> str:
+        url = urlsplit(self._stepped.url)
+        query = "&".join(filter(None, [url.query, urlencode(self._settings, quote_via=quote)]))
+        if (length := len(f"GET {url.path}?{query} HTTP/1.1")) > _LONGEST_REQUEST:
+            raise AgentError(
+                f"PersonaPlex takes its prompt in the url, and this one makes a request of {length} bytes, "
+                f"past the server's limit of {_LONGEST_REQUEST}. Shorten the prompt."
+            )
+        return url._replace(query=query).geturl()
+
+    def explain_close(self, code: int, reason: str, ready: bool) -> AgentError:
+        if ready or reason:
+            return super().explain_close(code, reason, ready)
+        return AgentError(
+            f"The server hung up before it was ready (code {code}), as PersonaPlex does when it lacks a "
+            f"voice. Check that it has '{self._settings['voice_prompt']}', and check its log."
+        )
+
+    def details(self) -> dict[str, Any]:
+        return {**super().details(), **self._settings}
+
+
+def _ms(samples: int) -> float:
+    return samples * 1000 / RATE
+
+
+async def _comes(event: asyncio.Event, within_s: float) -> bool:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), within_s)
+    return event.is_set()

@@ -1,0 +1,56 @@
+"""`duplex-sim serve`"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from duplex_sim.cli import common
+from duplex_sim.errors import AgentError
+from duplex_sim.report.text import printable
+
+
+def command(
+    agent: Annotated[str, typer.Option(metavar="SPEC", help="NAME[:key=value,...] or file.py:Class.")],
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Anything but loopback needs a token in DUPLEX_SIM_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8765,
+) -> None:
+    """Serve an in-process agent to `run --agent pcm` elsewhere."""
+    import asyncio
+    import contextlib
+    import socket
+
+    from duplex_sim.agents.registry import resolve
+    from duplex_sim.agents.remote.connect import key_for
+    from duplex_sim.agents.remote.pcm.messages import TOKEN_VARIABLE
+    from duplex_sim.serving.server import check_exposure, serving
+    from duplex_sim.spec import redact
+
+    def log(line: str) -> None:
+        print(printable(redact(line)), file=sys.stderr, flush=True)
+
+    async def serve_for_ever() -> None:
+        token = key_for("", "", TOKEN_VARIABLE)
+        check_exposure(host, token)  # before any of the agent's own code runs
+        entrant = resolve(agent, {})
+        async with serving(entrant, host, port, token, log) as bound:
+            name = (
+                socket.gethostname()
+                if host in ("", "0.0.0.0", "::")
+                else f"[{host}]"
+                if ":" in host
+                else host
+            )
+            log(f"Serving {entrant.name} until Ctrl-C. Give this to `duplex-sim run` as --agent:")
+            common.emit(f"pcm:url=ws://{name}:{bound}{',lockstep=true' * entrant.agent.supports_lockstep}")
+            await asyncio.Future()
+
+    common.console()  # takes standard output now, before the agent can print to it
+    try:
+        with contextlib.redirect_stdout(sys.stderr), contextlib.suppress(KeyboardInterrupt):
+            asyncio.run(serve_for_ever())
+    except AgentError as error:
+        common.complain(str(error))
+        raise typer.Exit(common.NOT_MEASURED) from None

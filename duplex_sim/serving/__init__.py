@@ -1,0 +1,1 @@
+"""Serves an in-process agent over the pcm protocol."""

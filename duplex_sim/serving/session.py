@@ -1,0 +1,151 @@
+"""One client's conversation with the served agent."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from pydantic import ValidationError
+from websockets.asyncio.server import ServerConnection
+from websockets.exceptions import ConnectionClosed
+
+from duplex_sim.agents.interface import (
+    Agent,
+    AgentEvent,
+    Audio,
+    Clear,
+    Conversation,
+    EndOfUtterance,
+    Failure,
+    Played,
+    Text,
+)
+from duplex_sim.agents.remote.pcm.messages import FROM_CLIENT, Done, Event, Finish, Hello, PlayedReport, Start
+from duplex_sim.engine.feeder import explain
+from duplex_sim.engine.line import _checked, _storable
+from duplex_sim.errors import AgentError, describe
+from duplex_sim.spec import redact
+
+_DONE = Done().model_dump_json(exclude_none=True)
+
+
+class _OutgoingLine:
+    """Queues messages, because `send` may not block and each event must leave before its step's `done`."""
+
+    def __init__(self, start: Start, hello: Hello) -> None:
+        self.prompt, self.lockstep = start.prompt, start.lockstep
+        self.outbox: asyncio.Queue[str | bytes | None] = asyncio.Queue()
+        self._hello = hello
+
+    def send(self, event: AgentEvent, after_ms: float = 0) -> None:
+        try:
+            self._put(_checked(event), max(0, after_ms))
+        except Exception as error:  # the sender may be a task or thread where nobody would see it
+            self._put(Failure(describe(error)), 0)
+
+    def _put(self, event: AgentEvent, after_ms: float) -> None:
+        def tell(kind: str, utterance: str | None = None, text: str | None = None) -> None:
+            name = None if utterance is None else str(utterance)
+            fields = {"type": kind, "utterance": name, "text": text and _storable(text), "after_ms": after_ms}
+            self.outbox.put_nowait(Event.model_validate(fields).model_dump_json(exclude_defaults=True))
+
+        match event:
+            case Audio(samples, utterance):
+                if utterance is not None or after_ms:
+                    tell("audio", utterance)
+                self.outbox.put_nowait(self._hello.encode(samples))
+            case Text(text, utterance):
+                tell("text", utterance, text)
+            case EndOfUtterance(utterance):
+                tell("end_of_utterance", utterance)
+            case Clear():
+                tell("clear")
+            case Failure(message):
+                tell("error", text=str(message))
+
+
+class Session:
+    def __init__(self, socket: ServerConnection, agent: Agent, hello: Hello, start: Start) -> None:
+        self._socket, self._agent, self._hello = socket, agent, hello
+        self._line = _OutgoingLine(start, hello)
+        self._conversation = Conversation(self._line)
+
+    async def run(self, on_free: Callable[[], None]) -> str:
+        """Returns how it ended. `on_free` comes before the last message, so the next case finds room."""
+        writer = asyncio.create_task(self._write())
+        failure = None
+        try:
+            await self._converse()
+        except ConnectionClosed:
+            failure = "The client left before the end."
+        except Exception as error:
+            failure = explain(error)
+        finally:
+            with contextlib.suppress(Exception):  # as in-process, a bad goodbye spoils nothing
+                await self._guarded(self._conversation.close, "close")
+            on_free()
+        if failure:
+            self._line.send(Failure(failure))
+        else:
+            self._line.outbox.put_nowait(self._last_done())
+        self._line.outbox.put_nowait(None)
+        await writer
+        return failure or "Finished."
+
+    async def _converse(self) -> None:
+        self._conversation = conversation = self._agent.open(self._line)
+        await self._guarded(conversation.start, "start")
+        while True:
+            self._line.outbox.put_nowait(_DONE)
+            message = await self._socket.recv()
+            try:
+                request = (
+                    self._hello.decode(message)
+                    if isinstance(message, bytes)
+                    else FROM_CLIENT.validate_json(message)
+                )
+            except ValueError as error:
+                raise bad_message(error) from None
+            if isinstance(request, Finish):
+                return await self._guarded(conversation.finish, "finish")
+            if isinstance(request, PlayedReport):
+                played = Played(request.utterance, request.heard_ms, request.cut)
+                await self._guarded(partial(conversation.played, played), "played")
+            else:
+                await self._guarded(partial(conversation.hear, request), "hear")
+
+    async def _guarded(self, call: Callable[[], Awaitable[None]], name: str) -> None:
+        limit = asyncio.timeout(self._agent.timeout_s)
+        try:
+            async with limit:
+                await call()
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise AgentError(
+                f"The agent hung: {name}() did not return within {self._agent.timeout_s:g} s."
+            ) from None
+
+    def _last_done(self) -> str:
+        try:
+            return Done(
+                details=json.loads(redact(json.dumps(self._conversation.details(), default=str)))
+            ).model_dump_json()
+        except Exception:  # nor do bad details
+            return _DONE
+
+    async def _write(self) -> None:
+        with contextlib.suppress(ConnectionClosed):
+            while (message := await self._line.outbox.get()) is not None:
+                await self._socket.send(message)
+
+
+def bad_message(error: ValueError) -> AgentError:
+    cause = str(error)
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        cause = " ".join([*(f"{place}:" for place in first["loc"]), first["msg"]])
+    return AgentError(
+        f"The client sent a message that is not in the pcm protocol ({cause}). See docs/pcm.md."
+    )

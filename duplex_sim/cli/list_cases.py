@@ -1,15 +1,21 @@
 """`duplex-sim list`"""
 
 import json
+import sys
 
 from duplex_sim.cli import common
 
 
 def command(scenario: common.Scenario, only: common.Only = None, as_json: common.Json = False) -> None:
     """Check a scenario and list its cases, without rendering any audio."""
+    from duplex_sim.report.text import printable
+    from duplex_sim.scenario.leakage import leakage_warnings
     from duplex_sim.scenario.load import load_scenario
 
     cases = load_scenario(scenario).select(only or ())
+    warnings = leakage_warnings(cases)
+    for warning in warnings:
+        print(f"Warning: {printable(warning)}", file=sys.stderr)
     if as_json:
         rows = [
             {
@@ -23,7 +29,7 @@ def command(scenario: common.Scenario, only: common.Only = None, as_json: common
             }
             for case in cases
         ]
-        common.emit(json.dumps({"format": 1, "cases": rows}, indent=1))
+        common.emit(json.dumps({"format": 1, "cases": rows, "warnings": warnings}, indent=1))
         return
 
     from duplex_sim.report.terminal import plain, table

@@ -21,6 +21,13 @@ def cue(played: StepPlayed) -> Span:
 
 def window(check: Check, steps: Sequence[Step], played: Sequence[StepPlayed], index: int) -> Span:
     """A check's `in_conflict` shares this window, since both are about the same moment."""
+    if check.window_s:
+        return Span(*map(from_s, check.window_s)).shifted(played[index].at)
+    start, end = _usual_window(check, steps, played, index)
+    return Span(start, max(end, _end_of_turn(steps, played, index)) if check.until else end)
+
+
+def _usual_window(check: Check, steps: Sequence[Step], played: Sequence[StepPlayed], index: int) -> Span:
     start, end = cue(played[index])
     if steps[index].pause is not None:
         return Span(start, end)
@@ -40,7 +47,7 @@ def decided_by(check: Check, steps: Sequence[Step], played: Sequence[StepPlayed]
     start, end = window(check, steps, played, index)
     if check.action in BARGE_IN_ACTIONS:
         end = max(end, played[index].end)
-    elif check.action in ("take_turn", "readback") and steps[index].pause is None:
+    elif check.action in ("take_turn", "readback") and steps[index].pause is None and not check.window_s:
         end = start  # the rest of this window is recorded only until an answer has come
     deadline = start + from_ms(max(check.within_ms or 0, check.asked.within_ms or 0))
     length = from_ms(max(c.min_length_ms or c.max_length_ms or 0 for c in (check, check.asked)))

@@ -160,6 +160,18 @@ class Check(Expectation):
         Annotated[Expectation, BeforeValidator(_as_check, json_schema_input_type=Expectation | Action)] | None
     ) = None
     """What the L4a directive asks for here instead."""
+    until: Annotated[Literal["turn_ends"], BeforeValidator(_word)] | None = None
+    """Keeps the window open until the user's last word before the next wait."""
+    window_s: tuple[Seconds, Seconds] | None = None
+    """The window's start and end, in seconds from the start of this step, in place of the usual one."""
+
+    @model_validator(mode="after")
+    def _has_one_window(self) -> Self:
+        if self.window_s and self.until:
+            raise FieldError("until", "Give until or window_s, not both.")
+        if self.window_s and self.window_s[0] >= self.window_s[1]:
+            raise FieldError("window_s", "The window must end after it starts, as in [2.0, 4.5].")
+        return self
 
     @property
     def asked(self) -> Expectation:

@@ -1,10 +1,17 @@
 """OpenAI's Realtime protocol, over WebSocket or WebRTC."""
 
+import re
 from dataclasses import dataclass
 
 from duplex_sim.agents.interface import Conversation, Line
-from duplex_sim.agents.remote.openai_realtime.settings import Settings
+from duplex_sim.agents.remote.openai_realtime.settings import OPUS_RATE, Settings
 from duplex_sim.agents.remote.openai_realtime.websocket import OverWebSocket
+from duplex_sim.errors import require
+
+_WEBRTC_NOTE = (
+    "Times include WebRTC's jitter buffers and codec, which `duplex-sim calibrate` measures. "
+    "Do not pool them with results over WebSocket."
+)
 
 
 @dataclass(kw_only=True)
@@ -22,5 +29,17 @@ class OpenAIRealtime(Settings):
     Needs: OPENAI_API_KEY for OpenAI's own host, and the [webrtc] extra for transport=webrtc.
     """
 
+    def __post_init__(self) -> None:
+        if self.transport == "webrtc":
+            require("aiortc", "webrtc", "transport=webrtc")
+            self.url = re.sub(r"^http", "ws", self.url)  # one address serves both transports
+            self.input_rate = self.output_rate = OPUS_RATE
+            self.continuous, self.note = True, _WEBRTC_NOTE
+        super().__post_init__()
+
     def open(self, line: Line) -> Conversation:
+        if self.transport == "webrtc":
+            from duplex_sim.agents.remote.openai_realtime.webrtc import OverWebRtc
+
+            return OverWebRtc(line, self)
         return OverWebSocket(line, self)

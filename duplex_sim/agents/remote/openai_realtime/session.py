@@ -102,6 +102,10 @@ class Session:
             "audio_end_ms": heard_ms,
         }
 
+    def probe(self) -> Event:
+        """Changes nothing, and gets an answer."""
+        return {"type": "session.update", "session": {} if self._beta else {"type": "realtime"}}
+
     def details(self) -> dict[str, Any]:
         return {
             "transport": self._settings.transport,

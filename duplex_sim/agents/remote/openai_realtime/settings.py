@@ -12,6 +12,7 @@ from duplex_sim.errors import InputError
 
 VENDOR_HOST = "api.openai.com"
 PCM = {"type": "audio/pcm", "rate": 24_000}
+OPUS_RATE = 48_000
 
 _BETA_FIELDS = {"modalities", "input_audio_format", "output_audio_format", "turn_detection", "voice"}
 

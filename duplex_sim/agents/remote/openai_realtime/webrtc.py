@@ -1,0 +1,195 @@
+"""Over WebRTC the server paces its own audio and stops it on a barge-in. We play what arrives."""
+
+import asyncio
+import json
+import time
+from collections.abc import Coroutine
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSessionDescription
+from aiortc.mediastreams import MediaStreamError
+from av import AudioFrame
+
+from duplex_sim.agents.interface import Audio, Conversation, EndOfUtterance, Failure, Line
+from duplex_sim.agents.remote.base import malformed
+from duplex_sim.agents.remote.openai_realtime.captions import Captions
+from duplex_sim.agents.remote.openai_realtime.session import Event, Session, parse
+from duplex_sim.agents.remote.openai_realtime.settings import OPUS_RATE, Settings
+from duplex_sim.agents.remote.openai_realtime.signalling import post_offer
+from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
+from duplex_sim.errors import AgentError
+
+_PACKET_S = 0.02
+_QUIET = 0.002  # peak; decoded silence is not quite zero
+_STREAM_GAP_S = 0.1  # without a packet for this long, the server has stopped sending
+_MOST_AHEAD_S = 10
+_BURST_MESSAGES, _MESSAGES_PER_FRAME = 10_000, 20  # more than this is a flood
+
+_LOST = "The connection was lost in mid-conversation. Check the network, and the server's log."
+
+
+class Microphone(MediaStreamTrack):
+    """aiortc sends a frame as soon as it gets one, whatever its timestamp. So our clock sets the pace."""
+
+    kind = "audio"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._frames: asyncio.Queue[AudioFrame] = asyncio.Queue()
+        self._position = 0
+
+    def put(self, samples: Samples) -> None:
+        if not self._position:
+            # Resampling leaves the first frame short, and the encoder would stay one packet behind.
+            samples = np.pad(samples, (-len(samples) % round(_PACKET_S * OPUS_RATE), 0))
+        frame = AudioFrame.from_ndarray(to_pcm16(samples)[None], format="s16", layout="mono")
+        frame.sample_rate, frame.time_base, frame.pts = OPUS_RATE, Fraction(1, OPUS_RATE), self._position
+        self._position += len(samples)
+        self._frames.put_nowait(frame)
+
+    async def recv(self) -> AudioFrame:
+        return await self._frames.get()
+
+
+class OverWebRtc(Conversation):
+    def __init__(self, line: Line, settings: Settings) -> None:
+        super().__init__(line)
+        self._settings = settings
+        self._session, self._captions = Session(settings, line.prompt), Captions(line)
+        self._connection: RTCPeerConnection | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+        self._failure: str | None = None
+        self._running = self._probed = False
+        self._allowance = _BURST_MESSAGES
+        self._packet_at = self._message_at = self._plays_until = self._skipped_s = 0.0
+
+    async def start(self) -> None:
+        await self._settings.with_retries(self._begin)
+        self._watch(self._read())
+
+    async def hear(self, frame: Samples) -> None:
+        if not self._running:
+            self._running, self._packet_at = True, time.monotonic()
+        self._allowance += _MESSAGES_PER_FRAME
+        self._microphone.put(frame)
+        await self._check_alive()
+
+    async def finish(self) -> None:
+        """A server that died unnoticed must not pass for an agent that fell silent."""
+        ended_at = time.monotonic()
+        while not self._failure and self._alive_at() <= ended_at:
+            await asyncio.sleep(_PACKET_S)
+            await self._check_alive(probe_after_s=_STREAM_GAP_S)
+        if self._failure:
+            raise AgentError(self._failure)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        if self._connection:
+            await self._connection.close()
+
+    def details(self) -> dict[str, Any]:
+        own = {"flush": "the server's own", "skipped_silence_ms": round(self._skipped_s * 1000)}
+        return self._session.details() | own
+
+    async def _begin(self) -> None:
+        await self.close()  # after a try that found the server busy
+        # Without a list, aiortc asks a public STUN server. The server's own address is enough to connect.
+        connection = self._connection = RTCPeerConnection(RTCConfiguration(iceServers=[]))
+        inbox: asyncio.Queue[str | bytes | None] = asyncio.Queue()
+        self._inbox, self._microphone = inbox, Microphone()
+        connection.addTrack(self._microphone)
+        self._channel = connection.createDataChannel("oai-events")
+        self._channel.on("message", inbox.put_nowait)
+        self._channel.on("close", lambda: inbox.put_nowait(None))
+        connection.on("track", lambda track: self._watch(self._listen(track)))
+        await connection.setLocalDescription(await connection.createOffer())
+        answer = await asyncio.to_thread(post_offer, self._settings, connection.localDescription.sdp)
+        try:
+            await connection.setRemoteDescription(RTCSessionDescription(answer, "answer"))
+            await self._session.configure(self._send, self._receive)
+        except AgentError:
+            raise
+        except Exception as error:
+            raise malformed(error) from error
+
+    async def _send(self, event: Event) -> None:
+        if self._channel.readyState != "open":
+            raise AgentError(self._failure or _LOST)
+        self._channel.send(json.dumps(event))
+
+    async def _receive(self) -> str | bytes:
+        if (message := await self._inbox.get()) is None:
+            early = "The server hung up before it was ready. Check the options, and its log."
+            raise AgentError(_LOST if self._running else early)
+        return message
+
+    def _watch(self, work: Coroutine[None, None, None]) -> None:
+        async def watched() -> None:
+            try:
+                await work
+            except Exception as error:
+                self._failure = str(error if isinstance(error, AgentError) else malformed(error))
+                self.line.send(Failure(self._failure))
+
+        self._tasks.append(asyncio.create_task(watched()))
+
+    async def _read(self) -> None:
+        while self._allowance > 0:
+            self._allowance -= 1
+            event = parse(await self._receive())
+            self._message_at, self._probed = time.monotonic(), False
+            self._session.take(event)
+            self._captions.take(event)
+        raise AgentError("The server floods us with messages. Check its log, and its protocol.")
+
+    async def _listen(self, track: MediaStreamTrack) -> None:
+        while True:
+            try:
+                frame = await track.recv()
+            except MediaStreamError:
+                if self._running:
+                    raise AgentError(_LOST) from None
+                return  # the handshake says why
+            if self._running and isinstance(frame, AudioFrame):
+                if frame.sample_rate != OPUS_RATE:
+                    raise AgentError("The server chose another codec than Opus. Let it accept Opus.")
+                interleaved = frame.to_ndarray().reshape(frame.samples, -1)
+                self._play(from_pcm16(interleaved.mean(axis=1).astype(np.int16)))
+
+    def _play(self, samples: Samples) -> None:
+        now = self._packet_at = time.monotonic()
+        seconds, queued_s = len(samples) / OPUS_RATE, max(0, self._plays_until - now)
+        loud = np.abs(samples).max(initial=0) > _QUIET
+        if queued_s > _MOST_AHEAD_S:
+            raise AgentError("The server floods us with audio. Over WebRTC it must send in real time.")
+        if queued_s >= seconds and not loud:
+            # The backlog after a stall would otherwise delay every later reply.
+            self._skipped_s += seconds
+            return
+        self._plays_until = now + queued_s + seconds
+        if loud:
+            self._captions.sound(seconds)
+        self.line.send(Audio(samples))
+
+    def _alive_at(self) -> float:
+        return self._packet_at if self._captions.speaking else max(self._packet_at, self._message_at)
+
+    async def _check_alive(self, probe_after_s: float | None = None) -> None:
+        """A server may send no packets between replies. Then it must answer on the data channel."""
+        now, limit_s = time.monotonic(), self._settings.silence_timeout_s
+        if now - self._alive_at() > limit_s:
+            raise AgentError(
+                f"The server went quiet for {limit_s:g} s. "
+                "Check its log or, if it is only slow, raise silence_timeout_s."
+            )
+        if self._captions.speaking or now - self._packet_at < _STREAM_GAP_S:
+            return
+        if self._captions.marks_replies:
+            self.line.send(EndOfUtterance())  # it said that its reply is over, so this gap is no underrun
+        if not self._probed and now - self._alive_at() > (probe_after_s or limit_s / 2):
+            self._probed = True
+            await self._send(self._session.probe())

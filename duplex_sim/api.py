@@ -10,8 +10,10 @@ from typing import Any, TypeVar, get_args
 
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.registry import Entrant, resolve
-from duplex_sim.engine.batch import Job, choose_mode, record
+from duplex_sim.engine.batch import Scale, record
+from duplex_sim.engine.cluster import require_dask
 from duplex_sim.engine.conversation import Settings
+from duplex_sim.engine.job import Job, choose_mode
 from duplex_sim.engine.script import render
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.floor.vad import DetectorName
@@ -27,7 +29,7 @@ from duplex_sim.storage import write_atomically
 from duplex_sim.timebase import ClockMode
 
 T = TypeVar("T")
-Progress = Callable[[str, int, int], None]  # a stage's name, how many are done, and of how many
+Progress = Callable[[str, int, int], None]  # a stage, how many are done, and of how many; 0 of 0 is a message
 
 _RECOGNISER = "openai/whisper-base"
 
@@ -40,6 +42,10 @@ def run(
     out: str | Path | None = None,
     only: str | Sequence[str] = (),
     repeat: int = 1,
+    control: bool = False,
+    workers: int = 1,
+    concurrency: int = 8,
+    scheduler: str | None = None,
     clock: ClockMode | None = None,
     profile: Profile = "strict",
     detector: DetectorName = "silero",
@@ -59,31 +65,45 @@ def run(
             f"repeat must be from 1 to {MAX_CASES // len(cases)}, for at most {MAX_CASES:,} cases."
         )
     _check_choice("clock", clock, ClockMode)
-    entrants = _entrants([agent] if isinstance(agent, str | Agent) else agent, loaded.agents)
+    agents = [agent] if isinstance(agent, str | Agent) else agent
+    entrants = _entrants(agents, loaded.agents)
     modes = {entrant.name: choose_mode(entrant, clock) for entrant in entrants}
     scorer = _scorer(profile, detector, recogniser, judge)
-    settings = Settings(detector, max_lateness_ms, agent_timeout_s)
+    settings = Settings(detector, max_lateness_ms, agent_timeout_s, control)
+    scale = _scale(agents, workers, concurrency, scheduler)
 
     rendered = _counter(progress, "Rendering the user's speech", len(cases))
-    user_audio = {}
+    user_audio, user_s = {}, {}
     for case in cases:
-        user_audio[case.id] = render(case, loaded.folders[case.id]).digest
+        script = render(case, loaded.folders[case.id])
+        user_audio[case.id], user_s[case.id] = script.digest, script.seconds
         rendered()
     jobs = [
         Job(
-            case, loaded.folders[case.id], user_audio[case.id], number, entrant, modes[entrant.name], settings
+            case,
+            loaded.folders[case.id],
+            user_audio[case.id],
+            n,
+            e.name,
+            e.spec,
+            e.code,
+            modes[e.name],
+            settings,
         )
-        for entrant, case, number in itertools.product(entrants, cases, range(1, repeat + 1))
+        for e, case, n in itertools.product(entrants, cases, range(1, repeat + 1))
     ]
 
     folder = Path(out) if out else new_folder(scenario)
     with writing_to(folder):
         announce(folder, loaded, {job.place: job.case.id for job in jobs})
         pending = [job for job in jobs if not job.is_done(folder)]
-        for entrant in entrants:
-            if own := [job for job in pending if job.entrant is entrant]:
-                _wait(record(own, folder, _counter(progress, f"Talking to {entrant.name}", len(own))))
         sources = Sources([folder / job.place for job in jobs], list(loaded.notes))
+        for entrant in entrants:
+            if own := [job for job in pending if job.agent_name == entrant.name]:
+                if progress:
+                    progress(_plan(own, user_s), 0, 0)
+                saved = _counter(progress, f"Talking to {entrant.name}", len(own))
+                sources.notes += _wait(record(entrant, own, folder, scale, saved))
         if reused := len(jobs) - len(pending):
             sources.notes.append(
                 f"{reused} of {len(jobs)} recordings were already in {folder}, and were reused."
@@ -136,6 +156,28 @@ def _entrants(agents: Sequence[str | Agent], defined: dict[str, str]) -> list[En
     if not entrants:
         raise InputError("Name at least one agent.")
     return entrants
+
+
+def _scale(agents: Sequence[str | Agent], workers: int, concurrency: int, scheduler: str | None) -> Scale:
+    if workers < 1 or concurrency < 1:
+        raise InputError("workers and concurrency must be 1 or more.")
+    if scheduler and workers > 1:
+        raise InputError("Give --workers or --scheduler, not both: a cluster brings its own workers.")
+    if (scheduler or workers > 1) and any(isinstance(agent, Agent) for agent in agents):
+        raise InputError("Workers build their own agents, so name the class, as in module:Class.")
+    if scheduler:
+        require_dask()
+    return Scale(workers, concurrency, scheduler)
+
+
+def _plan(jobs: Sequence[Job], user_s: dict[str, float]) -> str:
+    """What a run will cost, said before it does."""
+    controls = sum(len(job.controlled_steps) for job in jobs)
+    minutes = sum(user_s[job.case.id] * (1 + len(job.controlled_steps)) for job in jobs) / 60
+    cases = f"{len(jobs):,} {'case' if len(jobs) == 1 else 'cases'}" + (
+        f" and {controls} controls" * bool(controls)
+    )
+    return f"{jobs[0].agent_name}: {cases}, {minutes:,.1f} minutes of user audio, plus its replies."
 
 
 def new_folder(scenario: str | Path) -> Path:

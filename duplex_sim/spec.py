@@ -69,10 +69,14 @@ class Spec:
         _remember_secrets(options)
         return cls(name, options)
 
-    def __str__(self) -> str:
-        """The spec without its secrets."""
+    @property
+    def text(self) -> str:
+        """Secrets included, so never for showing or storing."""
         options = ",".join(f"{key}={value}" for key, value in self.options.items())
-        return redact(f"{self.name}:{options}" if options else self.name)
+        return f"{self.name}:{options}" if options else self.name
+
+    def __str__(self) -> str:
+        return redact(self.text)
 
     def build(self, factory: Callable[..., T]) -> T:
         """Call the factory with the options, each converted to the type that its parameter declares."""

@@ -6,11 +6,12 @@ import itertools
 import yaml
 
 from duplex_sim import Agent, Audio, Conversation, EndOfUtterance, Text, score
-from duplex_sim.agents.registry import Entrant
 from duplex_sim.clock.drivers import LockstepClock
-from duplex_sim.engine.batch import Job, record_one
-from duplex_sim.engine.conversation import Settings
+from duplex_sim.engine.conversation import Settings, converse
+from duplex_sim.engine.job import Job
 from duplex_sim.engine.script import render
+from duplex_sim.engine.studio import pack
+from duplex_sim.recording import store
 from duplex_sim.scenario.load import load_scenario
 from tests.virtual_time import in_virtual_time
 
@@ -59,13 +60,13 @@ def record(folder, steps, agent, wall=False, **case):
     path = folder / f"case{next(_numbers)}.yaml"
     path.write_text(yaml.safe_dump({"cases": [{"id": path.stem, "user": steps, **case}]}), encoding="utf-8")
     script = render(load_scenario(path).cases[0], folder)
-    entrant = Entrant("puppet", "puppet", agent)
-    job = Job(script.case, folder, script.digest, 1, entrant, "wall" if wall else "lockstep", Settings())
+    mode = "wall" if wall else "lockstep"
+    job = Job(script.case, folder, script.digest, 1, "puppet", "puppet", None, mode, Settings())
     if wall:
-        take = in_virtual_time(lambda clock: record_one(job, script, agent, clock))
+        take = in_virtual_time(lambda clock: converse(script, agent, clock, job.settings))
     else:
-        take = asyncio.run(record_one(job, script, agent, LockstepClock()))
-    take.save(folder / job.place)
+        take = asyncio.run(converse(script, agent, LockstepClock(), job.settings))
+    store.save(folder / job.place, pack(job, script, agent, take))
     return folder / job.place
 
 

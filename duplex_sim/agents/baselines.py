@@ -16,6 +16,7 @@ class Silent(Agent):
     """Never makes a sound."""
 
     supports_lockstep = True
+    max_conversations = None
     note = "A baseline that never speaks."
 
     def open(self, line: Line) -> Conversation:
@@ -26,6 +27,7 @@ class Babbler(Agent):
     """Speaks without a pause from start to end."""
 
     supports_lockstep = True
+    max_conversations = None
     continuous = True
     note = "A baseline that never stops speaking."
 

@@ -108,8 +108,8 @@ class Agent(ABC):
     """True when it streams audio all the time, silence included, with no ends of utterances."""
     decision_interval_ms: int | None = None
     """How often it decides whether to speak, which limits how finely it can be timed."""
-    max_conversations: int | None = None
-    """How many conversations it can hold at once."""
+    max_conversations: int | None = 1
+    """How many wall-clock conversations it can hold at once; None for any number."""
     timeout_s: float = 30
     """How long one call to a conversation may take before the agent counts as hung."""
     note: str | None = None

@@ -46,6 +46,7 @@ class Reference(Agent):
     """
 
     supports_lockstep = True
+    max_conversations = None
     note = "It ignores the prompt and the words, and answers after fixed delays: a yardstick, not a model."
 
     def __init__(

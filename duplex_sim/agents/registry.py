@@ -4,6 +4,7 @@ import difflib
 import importlib.util
 import inspect
 import pkgutil
+import re
 import sys
 import uuid
 from collections.abc import Mapping
@@ -23,6 +24,7 @@ BUILT_IN = {
     "reference": "duplex_sim.agents.reference:Reference",
     "silent": "duplex_sim.agents.baselines:Silent",
     "babbler": "duplex_sim.agents.baselines:Babbler",
+    "oracle": "duplex_sim.agents.oracle:Oracle",
     "local": "duplex_sim.agents.local:Local",
     "f-actor": "duplex_sim.agents.f_actor:FActor",
     "openai-realtime": "duplex_sim.agents.remote.openai_realtime:OpenAIRealtime",
@@ -37,6 +39,7 @@ BUILT_IN = {
     "pcm": "duplex_sim.agents.remote.pcm:Pcm",
 }
 
+_NEXT_ADDRESS = re.compile(r"\s*,\s*(?=\w+://)")
 _RATE_STEP = 25  # Hz; every usual rate is a multiple, and others would need a huge resampling filter
 
 
@@ -46,8 +49,13 @@ class Entrant:
 
     name: str
     spec: str  # without secrets
-    agent: Agent
+    agent: Agent  # built from the first source
+    sources: tuple[str, ...]  # the specs to build it from, secrets included: one for each server's address
     code: str | None = None  # a digest of a user's class's file, so that editing it ends resuming
+
+    @property
+    def is_remote(self) -> bool:
+        return hasattr(self.agent, "url")
 
 
 def resolve(source: str | Agent, defined: Mapping[str, str]) -> Entrant:
@@ -55,22 +63,34 @@ def resolve(source: str | Agent, defined: Mapping[str, str]) -> Entrant:
     if isinstance(source, Agent):
         # Nothing tells whether an object equals one of an earlier run, so its recordings are never reused.
         name = type(source).__name__
-        return Entrant(name, name, Isolated(_checked(source, name)), code=uuid.uuid4().hex)
+        return Entrant(name, name, Isolated(_checked(source, name)), (name,), code=uuid.uuid4().hex)
     given = spec = Spec.parse(source)
     if given.name in defined:
         base = Spec.parse(defined[given.name])
         spec = Spec(base.name, {**base.options, **given.options})
     kind = _find_class(spec.name, defined)
+    specs = [spec]
+    if "url" in spec.options:
+        addresses = dict.fromkeys(_NEXT_ADDRESS.split(spec.options["url"]))
+        specs = [Spec(spec.name, {**spec.options, "url": address}) for address in addresses]
+    sources = tuple(each.text for each in specs)
+    agent, *_ = [_build(each, kind) for each in specs]
+    if spec.name not in BUILT_IN:
+        return Entrant(
+            str(given), str(spec), Isolated(agent), sources, file_digest(Path(inspect.getfile(kind)))
+        )
+    disguised = spec.name == "oracle" != given.name
+    return Entrant(f"{given} (oracle)" if disguised else str(given), str(spec), agent, sources)
+
+
+def _build(spec: Spec, kind: type[Agent]) -> Agent:
     try:
-        agent = _checked(spec.build(kind), spec.name)
+        return _checked(spec.build(kind), spec.name)
     except InputError:
         raise
     except Exception as error:
         cause = str(error) if type(error) is ValueError else describe(error)
         raise InputError(redact(f"{spec.name}: {cause}")) from error
-    if spec.name in BUILT_IN:
-        return Entrant(str(given), str(spec), agent)
-    return Entrant(str(given), str(spec), Isolated(agent), file_digest(Path(inspect.getfile(kind))))
 
 
 def _checked(agent: Agent, name: str) -> Agent:

@@ -84,7 +84,9 @@ def working() -> Iterator["Progress"]:
 
 
 def _log_progress(stage: str, done: int, total: int) -> None:
-    if done in (0, total) or (total > 2 * _PIPE_STEPS and done % (total // _PIPE_STEPS) == 0):
+    if not total:
+        print(printable(stage), file=sys.stderr, flush=True)
+    elif done in (0, total) or (total > 2 * _PIPE_STEPS and done % (total // _PIPE_STEPS) == 0):
         print(f"{printable(stage)}: {done}/{total}", file=sys.stderr, flush=True)
 
 
@@ -105,6 +107,8 @@ def _bars() -> Iterator["Progress"]:
     ) as bars:
 
         def show(stage: str, done: int, total: int) -> None:
+            if not total:
+                return bars.console.print(printable(stage), markup=False, highlight=False)
             if stage not in tasks:
                 tasks[stage] = bars.add_task(printable(stage), total=total)
             bars.update(tasks[stage], completed=done)

@@ -26,6 +26,14 @@ def command(
     ] = None,
     only: common.Only = None,
     repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Run each case this many times.")] = 1,
+    control: Annotated[
+        bool, typer.Option("--control", help="Also run each barge-in without it, to expose lucky yields.")
+    ] = False,
+    workers: Annotated[int, typer.Option(metavar="N", min=1, help="Local worker processes.")] = 1,
+    concurrency: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Wall-clock conversations at once in each worker.")
+    ] = 8,
+    scheduler: Annotated[str | None, typer.Option(metavar="URL", help="Record on this Dask cluster.")] = None,
     clock: Annotated[
         Literal["wall", "lockstep"] | None,
         typer.Option(case_sensitive=False, help="The default is lockstep for an agent that supports it."),
@@ -58,6 +66,10 @@ def command(
                 out=out,
                 only=only or (),
                 repeat=repeat,
+                control=control,
+                workers=workers,
+                concurrency=concurrency,
+                scheduler=scheduler,
                 clock=clock,
                 profile=profile,
                 detector=detector,

@@ -1,132 +1,103 @@
-"""Many conversations: each is recorded once and saved as it ends, so that a run can resume."""
+"""Many conversations: shared out among workers and servers, and each saved as it ends."""
 
 import asyncio
-import contextlib
+import itertools
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from importlib.metadata import version
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
-from duplex_sim.agents.interface import Agent, Conversation, Line
 from duplex_sim.agents.registry import Entrant
-from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
-from duplex_sim.engine.conversation import Settings, Take, converse
-from duplex_sim.engine.feeder import explain
-from duplex_sim.engine.script import Script, render
-from duplex_sim.errors import AgentError, InputError
-from duplex_sim.floor.vad import SILERO_SHA256
+from duplex_sim.engine.cluster import Cluster
+from duplex_sim.engine.job import Errand, Job
+from duplex_sim.engine.processes import WorkerProcess
+from duplex_sim.engine.script import render
+from duplex_sim.engine.studio import Delivery, Studio, Unavailable, perform
+from duplex_sim.errors import AgentError
 from duplex_sim.recording import store
-from duplex_sim.recording.format import FORMAT, AgentInfo, Manifest
-from duplex_sim.recording.run_folder import place_of
-from duplex_sim.scenario.cases import Case
-from duplex_sim.storage import digest
-from duplex_sim.timebase import ClockMode
+from duplex_sim.spec import redact
+
+
+class Worker(Protocol):
+    async def record(self, errand: Errand) -> Delivery: ...
+
+    async def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
-class Job:
-    """One recording to make."""
-
-    case: Case
-    folder: Path  # where the case's relative paths begin
-    user_audio: str  # the digest of its rendered script
-    repeat: int
-    entrant: Entrant
-    mode: ClockMode
-    settings: Settings
-
-    @property
-    def place(self) -> str:
-        return place_of(self.entrant.name, self.case.id, self.repeat)
-
-    @property
-    def fingerprint(self) -> str:
-        case = self.case.model_dump(mode="json", exclude_none=True)
-        agent = (self.entrant.spec, self.entrant.code)
-        return digest(FORMAT, case, self.user_audio, agent, self.mode, self.settings.detector)
-
-    def is_done(self, run: Path) -> bool:
-        try:
-            manifest = store.load(run / self.place).manifest
-        except InputError:
-            return False
-        return manifest.status == "ok" and manifest.fingerprint == self.fingerprint
+class Scale:
+    workers: int = 1
+    concurrency: int = 8  # wall-clock conversations in each worker
+    scheduler: str | None = None
 
 
-def choose_mode(entrant: Entrant, asked: ClockMode | None) -> ClockMode:
-    if asked == "lockstep" and not entrant.agent.supports_lockstep:
-        raise InputError(f"{entrant.name} runs only in real time. Leave out --clock, or give --clock wall.")
-    return asked or ("lockstep" if entrant.agent.supports_lockstep else "wall")
-
-
-async def record(jobs: Sequence[Job], run: Path, on_saved: Callable[[], None]) -> None:
-    """Records one agent's jobs, one at a time."""
-    agent = await _loaded(jobs[0].entrant.agent)
+async def record(
+    entrant: Entrant, jobs: Sequence[Job], run: Path, scale: Scale, on_saved: Callable[[], None]
+) -> list[str]:
+    """Records one agent's jobs. Returns a note for each server that had to be left out."""
+    workers = await _hire(entrant, scale)
+    lanes, at_once = _lanes(entrant, jobs[0].mode == "wall", len(workers), scale.concurrency)
+    queue = _Queue(deque(jobs), Counter(lanes), run, on_saved)
     try:
-        for job in jobs:
-            clock = WallClock() if job.mode == "wall" else LockstepClock()
-            recorded = await record_one(job, render(job.case, job.folder), agent, clock)
-            # A thread finishes its write even when Ctrl-C cancels this task.
-            await asyncio.to_thread(recorded.save, run / job.place)
-            on_saved()
+        async with asyncio.TaskGroup() as group:
+            for source, worker in zip(lanes, itertools.cycle(workers)):
+                group.create_task(queue.serve(worker, source, at_once))
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
     finally:
-        with contextlib.suppress(Exception):  # every recording is already saved
-            await asyncio.wait_for(agent.close(), agent.timeout_s)
+        await asyncio.gather(*(worker.close() for worker in dict.fromkeys(workers)))
+    return [f"The other servers took over from {source}: {why}" for source, why in queue.refusals.items()]
 
 
-class _Unloadable(Agent):
-    """Stands in for an agent that failed to load, so that each of its cases is counted as an error."""
+async def _hire(entrant: Entrant, scale: Scale) -> list[Worker]:
+    if scale.scheduler:
+        cluster = await Cluster.connect(scale.scheduler)
+        return [cluster] * cluster.workers
+    if scale.workers > 1:
+        return [WorkerProcess() for _ in range(scale.workers)]
+    return [Studio({entrant.sources[0]: entrant.agent})]
 
-    def __init__(self, reason: str) -> None:
-        self._reason = reason
 
-    def open(self, line: Line) -> Conversation:
-        raise AgentError(self._reason)
+def _lanes(entrant: Entrant, on_wall: bool, workers: int, concurrency: int) -> tuple[list[str], int]:
+    """A source for each conversation that may run at once, and how many one process may hold.
+
+    A server's limit holds across all workers. An agent that lives in the worker is loaded once in each.
+    In lock-step a worker takes one conversation for each server, so that none is timed doing another's work.
+    """
+    limit = entrant.agent.max_conversations
+    at_once = min(limit or concurrency, concurrency) if on_wall else 1
+    each = min(limit, workers * at_once) if limit and entrant.is_remote else workers * at_once
+    lanes = list(entrant.sources) * each
+    return lanes[: max(workers * concurrency, len(entrant.sources))], at_once
 
 
-async def _loaded(agent: Agent) -> Agent:
+@dataclass
+class _Queue:
+    jobs: deque[Job]
+    open_lanes: Counter[str]  # by source
+    run: Path
+    on_saved: Callable[[], None]
+    refusals: dict[str, str] = field(default_factory=dict)  # by source
+
+    async def serve(self, worker: Worker, source: str, at_once: int) -> None:
+        while self.jobs:
+            job = self.jobs.popleft()
+            errand = Errand(job, await asyncio.to_thread(render, job.case, job.folder), source, at_once)
+            delivery = await _deliver(worker, errand)
+            if delivery.refusal and any(other != source for other in +self.open_lanes):
+                # A dead server fails fastest, and would otherwise take every case from the living ones.
+                self.jobs.appendleft(job)
+                self.refusals[redact(source)] = delivery.refusal
+                break
+            # A thread finishes its write even when Ctrl-C cancels this task.
+            await asyncio.to_thread(store.save, self.run / job.place, delivery.files)
+            self.on_saved()
+        self.open_lanes[source] -= 1
+
+
+async def _deliver(worker: Worker, errand: Errand) -> Delivery:
     try:
-        await agent.load()
-    except InputError:
-        raise
-    except Exception as error:
-        return _Unloadable(explain(error))
-    return agent
-
-
-@dataclass(frozen=True)
-class Unsaved:
-    manifest: Manifest
-    take: Take
-
-    def save(self, folder: Path) -> None:
-        store.save(folder, self.manifest, self.take.log, self.take.audio)
-
-
-async def record_one(job: Job, script: Script, agent: Agent, clock: Clock) -> Unsaved:
-    take = await converse(script, agent, clock, job.settings)
-    entrant = job.entrant
-    manifest = Manifest(
-        version=version("duplex-sim"),
-        recorded_at=datetime.now(UTC).isoformat(timespec="seconds"),
-        fingerprint=job.fingerprint,
-        case=job.case,
-        repeat=job.repeat,
-        agent=AgentInfo(
-            name=entrant.name,
-            spec=entrant.spec,
-            continuous=agent.continuous,
-            decision_interval_ms=agent.decision_interval_ms,
-            note=agent.note,
-            details=take.details,
-        ),
-        status=take.status,
-        reason=take.reason,
-        length=len(take.audio),
-        clock=take.clock,
-        detector=job.settings.detector,
-        models=script.models | ({"silero": SILERO_SHA256} if job.settings.detector == "silero" else {}),
-        user_audio=job.user_audio,
-    )
-    return Unsaved(manifest, take)
+        return await worker.record(errand)
+    except AgentError as lost:
+        return await perform(errand.job, errand.script, Unavailable(str(lost)))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from duplex_sim.agents.interface import Agent
+from duplex_sim.agents.oracle import BriefedOracle, Briefing, Oracle
 from duplex_sim.audio.samples import Pcm16, Samples, to_pcm16
 from duplex_sim.clock.drivers import Clock
 from duplex_sim.engine.feeder import Feeder
@@ -26,6 +27,7 @@ class Settings:
     detector: DetectorName = "silero"
     max_lateness_ms: float = 50
     agent_timeout_s: float | None = None  # None leaves it to the agent
+    control: bool = False  # also run each barge-in case without its barge-in
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,17 @@ class Take:
     log: list[Entry]
     clock: ClockHealth
     details: dict[str, Any]
+    began: bool  # the clock ticked at least once
 
 
 async def converse(script: Script, agent: Agent, clock: Clock, settings: Settings) -> Take:
     tracker = SpeechTracker(settings.detector)
-    user = ScriptedUser(script, tracker)
+    on_step = None
+    if isinstance(agent, Oracle):  # the only agent that is told more than the prompt and the audio
+        clips = {index: (len(clip.samples), clip.speech) for index, clip in script.clips.items()}
+        agent = briefed = BriefedOracle(agent, Briefing(script.case.steps, clips))
+        on_step = briefed.step_begins
+    user = ScriptedUser(script, tracker, on_step)
     feeder = Feeder(agent, script.case.prompt, clock, settings.agent_timeout_s or agent.timeout_s)
     frames: list[tuple[Samples, Samples]] = []
     lateness_us: list[int] = []
@@ -77,6 +85,7 @@ async def converse(script: Script, agent: Agent, clock: Clock, settings: Setting
         log=[*log, ticks],
         clock=_health(clock, lateness_us, feeder.longest_backlog),
         details=feeder.details,
+        began=bool(frames),
     )
 
 

@@ -1,5 +1,6 @@
 """A case's user audio, rendered before the clock starts."""
 
+import functools
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +13,13 @@ from duplex_sim.floor.spans import Span, close_gaps
 from duplex_sim.floor.speech import PAUSE
 from duplex_sim.floor.tracker import SpeechTracker
 from duplex_sim.scenario.cases import Case
-from duplex_sim.speech.synthesis import load_voice
+from duplex_sim.scenario.schema import MAX_SECONDS, Step
+from duplex_sim.speech.synthesis import Voice, load_voice
 from duplex_sim.storage import digest
+from duplex_sim.timebase import RATE
+
+_RECENT_CLIPS = 16  # a conversation's levels follow one another, and share their clips
+_CONTROL_TAIL_S = 4.5  # recorded past where the barge-in would have ended
 
 
 @dataclass(frozen=True)
@@ -34,24 +40,45 @@ class Script:
             [hashlib.sha256(to_pcm16(clip.samples).data).hexdigest() for clip in self.clips.values()]
         )
 
+    @property
+    def seconds(self) -> float:
+        """Of speech and pauses. How long the waits will take is up to the agent."""
+        pauses = sum(step.pause or 0 for step in self.case.steps)
+        return pauses + sum(len(clip.samples) for clip in self.clips.values()) / RATE
+
+    def without_barge_in(self, index: int) -> "Script":
+        """The script up to that step, and silence in its place."""
+        steps = [step.model_copy(update={"expect": []}) for step in self.case.steps[:index]]
+        steps.append(Step(pause=min(MAX_SECONDS, len(self.clips[index].samples) / RATE + _CONTROL_TAIL_S)))
+        clips = {at: clip for at, clip in self.clips.items() if at < index}
+        return Script(self.case.model_copy(update={"steps": steps}), clips, self.models)
+
 
 def render(case: Case, folder: Path) -> Script:
     """`folder` is where the case's relative paths begin."""
     clips, models = {}, {}
     for index, step in enumerate(case.steps):
         if step.play is not None:
-            clips[index] = _read_clip(folder / step.play)
+            clips[index] = _read_clip(path := folder / step.play, path.stat().st_mtime_ns)
         elif step.say is not None:
             voice = load_voice(str(folder / case.voice) if case.voice.endswith(".onnx") else case.voice)
             models[case.voice] = voice.hash
-            samples = voice.say(step.say)
-            if not len(samples):
-                raise InputError(f"{case.id}: the voice {case.voice} cannot pronounce {step.say!r}.")
-            clips[index] = Clip(samples, close_gaps(loud_spans(samples), PAUSE))
+            clips[index] = _spoken_clip(voice, step.say)
     return Script(case, clips, models)
 
 
-def _read_clip(path: Path) -> Clip:
+@functools.lru_cache(_RECENT_CLIPS)
+def _spoken_clip(voice: Voice, text: str) -> Clip:
+    samples = voice.say(text)
+    if not len(samples):
+        raise InputError(
+            f"The voice {voice.name} cannot pronounce {text!r}. Reword it, or choose another voice."
+        )
+    return Clip(samples, close_gaps(loud_spans(samples), PAUSE))
+
+
+@functools.lru_cache(_RECENT_CLIPS)
+def _read_clip(path: Path, modified_ns: int) -> Clip:
     """A file may hold silence and noise, so the tracker finds its speech; a cough or a tone counts whole."""
     samples = read_mono(path)
     tracker = SpeechTracker()

@@ -1,6 +1,6 @@
 """The scripted user: plays its steps sample by sample, and listens for the agent when it must wait."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -26,7 +26,10 @@ _LATEST_CUE = from_ms(50)
 
 
 class ScriptedUser:
-    def __init__(self, script: Script, agent_speech: SpeechTracker) -> None:
+    def __init__(
+        self, script: Script, agent_speech: SpeechTracker, on_step: Callable[[int, int], None] | None = None
+    ) -> None:
+        self._on_step = on_step  # told each step's index and position as it begins
         self.played: list[StepPlayed] = []
         self.missed_cue: str | None = None
         self._script, self._agent = script, agent_speech
@@ -51,6 +54,8 @@ class ScriptedUser:
         for index, step in enumerate(self._script.case.steps):
             played = StepPlayed(at=self._at, end=self._at, index=index)
             self.played.append(played)
+            if self._on_step:
+                self._on_step(index, self._at)
             anchor, awaited = awaited, None
             if step.wait == "agent_starts":
                 awaited = yield from self._await_speech(self._at, self._deadline(step, _START_TIMEOUT_S))

@@ -40,6 +40,7 @@ class Manifest(BaseModel):
     fingerprint: str  # of everything that affects the recording; resuming compares it
     case: Case
     repeat: int = 1
+    controls: list[int] = []  # the barge-in steps that were also recorded without the user's speech
     agent: AgentInfo
     status: Status
     reason: str | None = None

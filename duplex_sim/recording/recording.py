@@ -22,6 +22,10 @@ T = TypeVar("T")
 AUDIO = "audio.flac"
 
 
+def control_name(step: int) -> str:
+    return f"control-{step}"
+
+
 @dataclass
 class Utterance:
     chunks: list[AudioArrived] = field(default_factory=list)

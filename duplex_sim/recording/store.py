@@ -13,10 +13,12 @@ from duplex_sim.audio.files import encode_flac
 from duplex_sim.audio.samples import Pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.recording.format import FORMAT, Entry, Manifest
-from duplex_sim.recording.recording import AUDIO, Recording
+from duplex_sim.recording.recording import AUDIO, Recording, control_name
 from duplex_sim.storage import file_digest, write_atomically
 
 Model = TypeVar("Model", bound=BaseModel)
+
+Files = dict[str, bytes]  # by path inside the recording's folder
 
 MANIFEST = "manifest.json"
 EVENTS = "events.jsonl"
@@ -25,16 +27,31 @@ _ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 _CURE = "Restore the file, or delete this case's folder and run it again."
 
 
-def save(folder: Path, manifest: Manifest, log: list[Entry], audio: Pcm16) -> None:
-    """Replaces any recording in the folder. `audio` has shape (samples, 2): user, agent."""
+def encode(manifest: Manifest, log: list[Entry], audio: Pcm16) -> tuple[Manifest, Files]:
+    """`audio` has shape (samples, 2): user, agent. The manifest comes back with the audio's hash."""
     flac = encode_flac(audio)
     manifest = manifest.model_copy(update={"audio_sha256": hashlib.sha256(flac).hexdigest()})
+    return manifest, {
+        AUDIO: flac,
+        EVENTS: b"".join(_ENTRY.dump_json(entry) + b"\n" for entry in log),
+        MANIFEST: manifest.model_dump_json(indent=1, exclude_none=True).encode(),
+    }
+
+
+def save(folder: Path, files: Files) -> None:
+    """Replaces any recording in the folder."""
     draft = folder.with_name(f".{folder.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
-    (draft / AUDIO).write_bytes(flac)
-    (draft / EVENTS).write_bytes(b"".join(_ENTRY.dump_json(entry) + b"\n" for entry in log))
-    (draft / MANIFEST).write_bytes(manifest.model_dump_json(indent=1, exclude_none=True).encode())
+    try:
+        for name, content in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(content)
+    except OSError as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise InputError(
+            f"{folder}: could not be written ({error.strerror}). Finished cases are kept. "
+            "Make room, and run again with the same --out."
+        ) from None
     if folder.exists():
         shutil.rmtree(folder)
     draft.rename(folder)
@@ -68,6 +85,13 @@ def load(folder: Path) -> Recording:
     if manifest.status == "ok" and not (whole and log[-1].type == "ticks"):
         raise InputError(f"{folder / EVENTS}: some lines are missing. {_CURE}")
     return recording
+
+
+def load_control(recording: Recording, step: int) -> Recording:
+    """The same case, recorded without the barge-in at that step."""
+    if (folder := recording.folder / control_name(step)).is_symlink():
+        raise InputError(f"{folder}: this is a link. Copy the run with its real files.")
+    return load(folder)
 
 
 def read_derived(path: Path, kind: type[Model]) -> Model | None:

@@ -12,7 +12,7 @@ from duplex_sim.floor.tracker import track_call
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import cue, window
-from duplex_sim.scoring import persona
+from duplex_sim.scoring import control, persona
 from duplex_sim.scoring.judge import Judge
 from duplex_sim.scoring.measure import measure, tracks
 from duplex_sim.scoring.results import CaseResult, CheckResult, EventResult, Words
@@ -53,7 +53,7 @@ class Scorer:
         if result.status != "ok":
             return result
 
-        measured = measure(recording, self.detector or manifest.detector, for_paper=self.profile == "paper")
+        measured = measure(recording, self._detector(recording), for_paper=self.profile == "paper")
         user, agent = tracks(recording, measured)
         judged = persona.persona_of(case) and (self.judge or (recording.folder / persona.FILE).exists())
         reads_back = any("readback" in (check.action, check.asked.action) for check in case.checks)
@@ -98,6 +98,9 @@ class Scorer:
                 )
         return result
 
+    def _detector(self, recording: Recording) -> DetectorName:
+        return self.detector or recording.manifest.detector
+
     def _checks(
         self, recording: Recording, user: Track, agent: Track, remarks: Sequence[Remark]
     ) -> Iterator[CheckResult]:
@@ -109,6 +112,12 @@ class Scorer:
                 expected = check if self.profile == "paper" else check.asked
                 evidence = Evidence(expected, span, cue(recording.steps[index]), user.speech, agent, remarks)
                 verdict = verifiers[expected.action](evidence)
+                if (
+                    self.profile == "strict"
+                    and expected.action == "yield"
+                    and index in recording.manifest.controls
+                ):
+                    verdict = control.review(verdict, recording, index, self._detector(recording))
                 yield CheckResult(
                     action=expected.action,
                     verdict=verdict.outcome,

@@ -13,13 +13,14 @@ from duplex_sim.floor.speech import PAUSE
 from duplex_sim.floor.stock import stock_speech
 from duplex_sim.floor.tracker import SpeechTracker, separate
 from duplex_sim.floor.vad import DetectorName
+from duplex_sim.recording.format import Manifest
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.storage import digest
 
 METHOD = 1  # raise it when the same audio would give other spans, so that stored ones are found again
 
-_FILE = "measurements.json"
+FILE = "measurements.json"
 _PAPER_SHORTEST_MS = 90  # of speech, and of silence
 
 
@@ -32,20 +33,27 @@ class Measurements(BaseModel):
 
 
 def measure(recording: Recording, detector: DetectorName, for_paper: bool) -> Measurements:
-    key = digest(METHOD, detector, recording.manifest.audio_sha256)
-    stored = read_derived(recording.folder / _FILE, Measurements)
-    found = stored if stored and stored.key == key else None
+    stored = read_derived(recording.folder / FILE, Measurements)
+    found = stored if stored and stored.key == _key(recording.manifest, detector) else None
     if found and (found.paper_speech is not None or not for_paper):
         return found
     user, agent = read_channels(recording)
-    if found is None:
-        tracker = SpeechTracker(detector)
-        tracker.feed(agent)
-        found = Measurements(key=key, agent_speech=separate(tracker.features(), band_powers(user)).spans)
+    found = found or measure_audio(recording.manifest, detector, user, agent)
     if for_paper:
         found.paper_speech = close_gaps(stock_speech(agent, _PAPER_SHORTEST_MS, _PAPER_SHORTEST_MS), PAUSE)
-    write_derived(recording.folder / _FILE, found)
+    write_derived(recording.folder / FILE, found)
     return found
+
+
+def measure_audio(manifest: Manifest, detector: DetectorName, user: Samples, agent: Samples) -> Measurements:
+    tracker = SpeechTracker(detector)
+    tracker.feed(agent)
+    speech = separate(tracker.features(), band_powers(user)).spans
+    return Measurements(key=_key(manifest, detector), agent_speech=speech)
+
+
+def _key(manifest: Manifest, detector: DetectorName) -> str:
+    return digest(METHOD, detector, manifest.audio_sha256)
 
 
 def read_channels(recording: Recording) -> tuple[Samples, Samples]:

@@ -1,0 +1,153 @@
+"""The calibration agent, which is told the script and does what each check expects.
+
+It shows that a scenario can be passed, and that the tracker and verifiers see it when it is.
+"""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from duplex_sim.agents.interface import Agent, Audio, Clear, Conversation, EndOfUtterance, Line, Text
+from duplex_sim.agents.reference import AGENT_VOICE
+from duplex_sim.audio.samples import Samples
+from duplex_sim.errors import AgentError
+from duplex_sim.floor.levels import without_pauses
+from duplex_sim.floor.spans import Span
+from duplex_sim.recording.format import StepPlayed
+from duplex_sim.recording.windows import window
+from duplex_sim.scenario.schema import Expectation, Step
+from duplex_sim.speech.synthesis import load_voice
+from duplex_sim.timebase import RATE, from_ms, from_s
+
+_FILLER = "I am told what to do, so these words are only here to hold the floor for a while"
+_HUM = "Mm-hm."
+_REACTION = from_ms(250)
+_TURN = from_s(1.5)
+_LONGEST_HUM = from_ms(350)
+
+
+class Oracle(Agent):
+    """Is told the expected action, and does it: a check on the instrument, never a result."""
+
+    supports_lockstep = True
+    max_conversations = None
+    note = (
+        "ORACLE: it is told the expected action. Its score checks the instrument, and is no agent's result."
+    )
+
+    async def load(self) -> None:
+        self.voice = await asyncio.to_thread(load_voice, AGENT_VOICE)
+
+    def open(self, line: Line) -> Conversation:
+        raise AgentError("The oracle must be told the script, so it runs only inside `duplex-sim run`.")
+
+
+@dataclass(frozen=True)
+class Briefing:
+    steps: Sequence[Step]
+    clips: Mapping[int, tuple[int, Sequence[Span]]]  # by step: its length, and its speech
+
+
+class BriefedOracle(Agent):
+    """The oracle for one case. Between two waits the script's timing is fixed, so it plans that far."""
+
+    supports_lockstep = True
+
+    def __init__(self, oracle: Oracle, briefing: Briefing) -> None:
+        self._oracle, self._briefing = oracle, briefing
+        self._played: list[StepPlayed] = []
+
+    def open(self, line: Line) -> Conversation:
+        readbacks = [c.asked.text for step in self._briefing.steps for c in step.expect if c.asked.text]
+        self._mouth = _Mouth(line, self._oracle, readbacks)
+        return self._mouth
+
+    def step_begins(self, index: int, at: int) -> None:
+        steps = self._briefing.steps
+        if index < len(self._played):
+            return
+        if steps[index].wait:
+            self._played.append(StepPlayed(at=at, end=at, index=index))
+            return self._answer(index, at)
+        stretch = self._lay_out(index, at)
+        quiet_until = 0
+        for played in stretch:
+            for check in steps[played.index].expect:
+                span = window(check, steps, self._played, played.index)
+                self._act(check.asked, span)
+                if check.asked.action in ("listen", "no_backchannel"):
+                    quiet_until = max(quiet_until, span.end)
+        self._mouth.quiet_until = quiet_until
+        if stretch[-1].index == len(steps) - 1:
+            self._answer(len(steps), stretch[-1].end)
+
+    def _lay_out(self, first: int, at: int) -> list[StepPlayed]:
+        """The steps from this one to the next wait, where they will fall."""
+        steps = self._briefing.steps
+        if first and steps[first - 1].wait == "agent_starts" and steps[first].pause is not None:
+            at = self._mouth.latest.start  # that pause counts from our onset
+        for index in range(first, len(steps)):
+            if steps[index].wait:
+                break
+            length, speech = self._briefing.clips.get(index, (from_s(steps[index].pause or 0), []))
+            spans = [span.shifted(at) for span in speech]
+            self._played.append(StepPlayed(at=at, end=at + length, index=index, speech=spans))
+            at += length
+        return self._played[first:]
+
+    def _act(self, expected: Expectation, span: Span) -> None:
+        deadline = span.length if expected.within_ms is None else from_ms(expected.within_ms)
+        at = span.start + min(_REACTION, deadline // 2, span.length // 2)
+        match expected.action:
+            case "take_turn" | "interrupt":
+                self._mouth.say(at, _FILLER, max(_TURN, from_ms(expected.min_length_ms or 0) + _REACTION))
+            case "readback":
+                self._mouth.say(at, expected.text or "")
+            case "backchannel":
+                self._mouth.say(at, _HUM, min(_LONGEST_HUM, from_ms(expected.max_length_ms or 0) * 3 // 4))
+            case "yield":
+                self._mouth.stop(at)
+
+    def _answer(self, wait: int, at: int) -> None:
+        """Answers at the end of the user's turn. Before a barge-in, for long enough to outlast it."""
+        steps, mouth, length = self._briefing.steps, self._mouth, _TURN
+        barge_in = wait < len(steps) and steps[wait].wait == "agent_starts"
+        for index in range(wait + 1, len(steps)) if barge_in else ():
+            if steps[index].wait:
+                break
+            length += self._briefing.clips.get(index, (from_s(steps[index].pause or 0),))[0]
+        if barge_in or mouth.latest.end < at:
+            mouth.say(max(at, mouth.quiet_until) + _REACTION, _FILLER, length)
+
+
+class _Mouth(Conversation):
+    def __init__(self, line: Line, oracle: Oracle, readbacks: Sequence[str]) -> None:
+        super().__init__(line)
+        self.latest = Span(0, 0)  # the last thing that it planned to say
+        self.quiet_until = 0
+        self._voice, self._texts = oracle.voice, [_FILLER, _HUM, *readbacks]
+        self._now = 0
+
+    async def start(self) -> None:
+        self._sounds = {
+            text: without_pauses(await asyncio.to_thread(self._voice.say, text)) for text in self._texts
+        }
+
+    async def hear(self, frame: Samples) -> None:
+        self._now += len(frame)
+
+    def say(self, at: int, text: str, length: int | None = None) -> None:
+        sound = self._sounds[text] if length is None else np.resize(self._sounds[text], length)
+        start = self.latest.start if self.latest.holds(at) else at
+        self.latest = Span(start, max(at, self.latest.end) + len(sound))
+        for event in (Text(text), Audio(sound), EndOfUtterance()):
+            self.line.send(event, self._ms_until(at))
+
+    def stop(self, at: int) -> None:
+        self.latest = Span(self.latest.start, min(at, self.latest.end))
+        self.line.send(Clear(), self._ms_until(at))
+
+    def _ms_until(self, at: int) -> float:
+        return (at - self._now) * 1000 / RATE

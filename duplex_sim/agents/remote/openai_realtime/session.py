@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -22,6 +23,9 @@ _BETA_NAMES = {
 _BUSY = {"rate_limit_exceeded", "rate_limit_error", "session_limit_reached"}
 # The server lost a race with the user's speech. The conversation goes on as it would for any client.
 _HARMLESS = {"response_cancel_not_active", "conversation_already_has_active_response"}
+_ABOUT_TRUNCATING = re.compile(
+    r"truncat|cancel|item|audio_end_ms|shorter|(unknown|unsupported|invalid)[ _](event|message|type)", re.I
+)
 _MOST_ERRORS_KEPT = 20
 
 
@@ -151,8 +155,8 @@ class Session:
 
     def _judge(self, error: Any) -> None:
         words, cause = words_of(error), str(dig(error, "event_id") or "")
-        # Not every server says which of our events it refuses. Audio apart, we send only truncations.
-        unnamed = not cause and ("truncat" in words.lower() or dig(error, "type") == "invalid_request_error")
+        # Not every server says which of our events it refuses.
+        unnamed = not cause and _ABOUT_TRUNCATING.search(words)
         if cause.startswith("truncate_") or (self._unanswered and unnamed):
             self._unanswered = max(0, self._unanswered - 1)
         elif dig(error, "code") not in _HARMLESS:

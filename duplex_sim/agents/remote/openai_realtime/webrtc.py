@@ -57,7 +57,8 @@ class OverWebRtc(Conversation):
     def __init__(self, line: Line, settings: Settings) -> None:
         super().__init__(line)
         self._settings = settings
-        self._session, self._captions = Session(settings, line.prompt), Captions(line)
+        self._session = Session(settings, line.prompt)
+        self._captions = Captions(line, self._session)
         self._connection: RTCPeerConnection | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._failure: str | None = None
@@ -163,7 +164,8 @@ class OverWebRtc(Conversation):
     def _play(self, samples: Samples) -> None:
         now = self._packet_at = time.monotonic()
         seconds, queued_s = len(samples) / OPUS_RATE, max(0, self._plays_until - now)
-        loud = np.abs(samples).max(initial=0) > _QUIET
+        loud = bool(np.abs(samples).max(initial=0) > _QUIET)
+        self._captions.advance(seconds, loud)
         if queued_s > _MOST_AHEAD_S:
             raise AgentError("The server floods us with audio. Over WebRTC it must send in real time.")
         if queued_s >= seconds and not loud:
@@ -171,8 +173,6 @@ class OverWebRtc(Conversation):
             self._skipped_s += seconds
             return
         self._plays_until = now + queued_s + seconds
-        if loud:
-            self._captions.sound(seconds)
         self.line.send(Audio(samples))
 
     def _alive_at(self) -> float:

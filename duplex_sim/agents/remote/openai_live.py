@@ -1,0 +1,129 @@
+"""OpenAI's Live protocol: audio streams both ways without a pause, and the model takes its own turns."""
+
+import asyncio
+import json
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from duplex_sim.agents.interface import Audio, Conversation, Line, Text
+from duplex_sim.agents.remote.base import RemoteAgent, SocketConversation
+from duplex_sim.agents.remote.connect import quote
+from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
+from duplex_sim.agents.remote.openai_realtime.session import dig, refused, words_of
+from duplex_sim.agents.remote.openai_realtime.settings import PCM, VENDOR_HOST, authorisation
+from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.errors import AgentError
+from duplex_sim.timebase import RATE, TICK
+
+NO_BACK_END = "Nothing can be looked up or done in this call. Answer from what you already know."
+
+
+@dataclass(kw_only=True)
+class OpenAILive(RemoteAgent):
+    """OpenAI's full-duplex Live API.
+
+    model: the model's name.
+    voice: one of the server's voices.
+    eagerness: low, medium or high; how readily it speaks.
+    Needs: OPENAI_API_KEY for OpenAI's own host.
+    """
+
+    url: str = f"wss://{VENDOR_HOST}/v1/live/sessions"
+    model: str = "gpt-live-1.2"
+    voice: str | None = None
+    eagerness: Literal["low", "medium", "high"] | None = None
+
+    continuous = True
+    note = (
+        "The service replaces an empty prompt, as at L0, with its own default instructions. "
+        "When the model delegates a task, it is told that there is no back end."
+    )
+
+    def open(self, line: Line) -> Conversation:
+        return _Live(line, self)
+
+
+class _Live(SocketConversation):
+    def __init__(self, line: Line, agent: OpenAILive) -> None:
+        super().__init__(line, agent)
+        self._live = agent
+        self._settings = self._usage = None
+        self._unanswered: list[str] = []  # the ids of delegations
+        self._delegations = self._received = 0
+        self._leaving = self._left = False
+
+    def headers(self) -> dict[str, str]:
+        return authorisation(self._live.url)
+
+    async def handshake(self) -> None:
+        agent = self._live
+        session: dict[str, Any] = {"model": agent.model, "instructions": self.line.prompt}
+        session["audio"] = {"format": PCM} | ({"output": {"voice": agent.voice}} if agent.voice else {})
+        if agent.eagerness:
+            session["speech_eagerness"] = agent.eagerness
+        await self.send({"type": "session.start", "session": session})
+        while (event := json.loads(await self.receive()))["type"] != "session.started":
+            if event["type"] == "error":
+                raise refused(event)
+        self._settings = event.get("session")
+        if (chosen := dig(self._settings, "audio", "format")) not in (None, PCM):
+            raise AgentError(f"The server chose the audio format {quote(chosen)}. Set it to 24 kHz PCM16.")
+
+    async def send_audio(self, frame: Samples) -> None:
+        self.owe(len(frame) * 1000 / RATE)
+        await self._append(frame)
+        while self._unanswered:  # or the model would wait for a result, and seem to have fallen silent
+            reply = {"content": NO_BACK_END, "delegation_id": self._unanswered.pop(0)}
+            await self.send({"type": "session.commentary.append", **reply})
+
+    def on_message(self, message: str | bytes) -> None:
+        event = json.loads(message)
+        match event["type"]:
+            case "session.output_audio.delta":
+                samples = pcm_samples(from_base64(event["delta"]))
+                self.line.send(Audio(samples))
+                self._received += len(samples)
+                if len(samples):
+                    self.settle(len(samples) * 1000 / RATE)
+            case "session.output_transcript.delta":
+                self.line.send(Text(event["delta"]))
+            case "session.delegation.created":
+                self._delegations += 1
+                self._unanswered.append(event["delegation"]["id"])
+            case "session.usage.updated":
+                self._usage = event.get("usage")
+            case "session.closed":
+                self._usage, self._left = event.get("usage"), True
+                if not self._leaving:
+                    raise AgentError(
+                        f"The server ended the session ({quote(event.get('reason'))}). "
+                        "Run the case again, shorter if it expired."
+                    )
+            case "error":
+                cause = words_of(event.get("error"))
+                raise AgentError(f"The server reported an error ({cause}). Check the options and your quota.")
+
+    async def finish(self) -> None:
+        """The stream must still flow. It moves only while ours does, and need not match it to the sample."""
+        before, deadline = self._received, time.monotonic() + self._live.silence_timeout_s
+        while self._received == before and time.monotonic() < deadline:
+            await self._append(silence(TICK))
+            await asyncio.sleep(TICK / RATE)
+        await self.wait_until(lambda: self._received > before)
+
+    async def goodbye(self) -> None:
+        self._leaving = True
+        await self.send({"type": "session.close"})
+        await self.wait_until(lambda: self._left)
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "settings": self._settings,
+            "usage": self._usage,
+            "delegations": self._delegations,
+            "flush": "never",
+        }
+
+    async def _append(self, frame: Samples) -> None:
+        await self.send({"type": "session.input_audio.append", "audio": to_base64(pcm_bytes(frame))})

@@ -42,7 +42,7 @@ def _in_persona(role: Role) -> Iterator[str]:
         yield f"the persona has {count} words; DSB-IFEval's have {_FEWEST_WORDS} to {_MOST_WORDS}."
     own, rules = _content_words(persona), _content_words(role.directive or "")
     if own and (overlap := len(own & rules) / len(own | rules)) >= _MOST_OVERLAP:
-        yield f"the persona shares {overlap:.0%} of its words with the directive; the limit is {_MOST_OVERLAP:.0%}."
+        yield f"{overlap:.0%} of its words are in both persona and directive; keep under {_MOST_OVERLAP:.0%}."
 
 
 def _in_script(case: Case) -> Iterator[str]:

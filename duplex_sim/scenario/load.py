@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from duplex_sim.errors import InputError, suggest
+from duplex_sim.scenario import official
 from duplex_sim.scenario.cases import Case, expand
 from duplex_sim.scenario.document import Document, Location
 from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, FieldError, ScenarioFile
@@ -66,8 +67,11 @@ class Scenario:
 
 
 def load_scenario(source: str | Path) -> Scenario:
-    """`source` is a file, a folder of files, or the name of a shipped scenario."""
+    """`source` is a file, a folder of files, DSB-IFEval's official folder, or a shipped name."""
     path = _locate(Path(source))
+    if (path / official.MANIFEST).exists():
+        cases, notes = official.read_official(path)
+        return Scenario(path.resolve().name, cases, {case.id: path for case in cases}, notes=notes)
     files = _scenario_files(path) if path.is_dir() else [path]
     if not files:
         raise InputError(f"{path}: this folder holds no .yaml file.")

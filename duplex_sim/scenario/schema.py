@@ -192,6 +192,8 @@ class Step(Section):
     """Words for the user to speak."""
     play: Text | None = None
     """An audio file for the user to play, relative to the scenario file or absolute."""
+    transcript: str | None = None
+    """The words in the file that this step plays, for the judge and the report."""
     pause: Seconds | None = None
     """Seconds of silence. Right after `wait: agent_starts`, they count from the agent's true onset."""
     wait: Annotated[Literal["agent_starts", "agent_finishes"], BeforeValidator(_word)] | None = None
@@ -217,6 +219,8 @@ class Step(Section):
             )
         if self.say is not None and not any(character.isalnum() for character in self.say):
             raise FieldError("say", "There are no words to speak here. For silence, use pause.")
+        if self.transcript is not None and self.play is None:
+            raise FieldError("transcript", "Only a play takes a transcript.")
         if self.timeout_s is not None and self.wait is None:
             raise FieldError("timeout_s", "Only a wait takes timeout_s.")
         for check in self.expect:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from duplex_sim.errors import InputError
-from duplex_sim.recording import store
+from duplex_sim.recording import official, store
 from duplex_sim.recording.run_folder import INDEX, is_recording, read_index
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.results import CaseResult, Results
 from duplex_sim.scoring.summary import summarise
+from duplex_sim.scoring.sweep import sweep
 
 _AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".aiff", ".aif", ".au", ".caf")
 _AT_ONCE = 32  # recordings in memory while their judge is being waited for
@@ -32,10 +33,14 @@ def find_sources(paths: Sequence[Path]) -> Sources:
             sources.paths.append(path)
         elif (path / INDEX).exists():
             _add_run(sources, path)
+        elif described := sorted(path.glob(f"*{official.DESCRIPTION_SUFFIX}")):
+            sources.paths += sorted([*described, *path.glob(f"*{official.AUDIO_SUFFIX}")])
         elif audio := sorted(file for file in path.iterdir() if file.suffix.lower() in _AUDIO_SUFFIXES):
             sources.paths += audio
         else:
             raise InputError(f"{path}: this folder holds neither a run ({INDEX}) nor audio files.")
+    sources.paths = list(dict.fromkeys(official.description_of(path) or path for path in sources.paths))
+    sources.paths = [official.convert(p) if official.description_of(p) else p for p in sources.paths]
     return sources
 
 
@@ -83,6 +88,7 @@ async def score_all(
         profile=scorer.profile,
         cases=cases,
         summary=summarise(cases, scorer.profile, agent_notes),
+        sweep=sweep(cases, scorer.profile) if scorer.sweep else None,
         unrecorded=sources.unrecorded,
         notes=list(dict.fromkeys(sources.notes)),
     )

@@ -12,19 +12,23 @@ from duplex_sim.floor.tracker import track_call
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import cue, window
+from duplex_sim.scenario.schema import Check
 from duplex_sim.scoring import control, persona
 from duplex_sim.scoring.judge import Judge
 from duplex_sim.scoring.measure import measure, tracks
-from duplex_sim.scoring.results import CaseResult, CheckResult, EventResult, Words
+from duplex_sim.scoring.results import Behaviour, CaseResult, CheckResult, EventResult, Setup, Words
+from duplex_sim.scoring.sweep import variants
 from duplex_sim.scoring.timing import find_replies, time_replies
 from duplex_sim.scoring.verifiers import paper, strict
-from duplex_sim.scoring.verifiers.evidence import Evidence, Profile
+from duplex_sim.scoring.verifiers.evidence import Evidence, Profile, Verdict
 from duplex_sim.scoring.words import Remark, Transcriber, own_words, without_words
+from duplex_sim.storage import digest
 from duplex_sim.timebase import RATE, from_ms, to_ms, to_s
 
 _AUDIBLE_LEAK_DB = -40
 _AUDIBLE_UNDERRUN = from_ms(20)
 _SLOW_BACKLOG_MS = 500
+_BRIEF = from_ms(1000)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Scorer:
     detector: DetectorName | None  # None keeps the one that a recording was made with
     transcriber: Transcriber
     judge: Judge | None = None
+    sweep: bool = False  # also verify each check at the sweep's thresholds
 
     async def recording(self, recording: Recording) -> CaseResult:
         manifest, case = recording.manifest, recording.manifest.case
@@ -48,6 +53,7 @@ class Scorer:
             duration_s=to_s(manifest.length),
             path=str(recording.folder),
             clock=manifest.clock,
+            setup=_setup(recording, self._detector(recording)),
             underruns=len(recording.underruns),
         )
         if result.status != "ok":
@@ -58,6 +64,8 @@ class Scorer:
         judged = persona.persona_of(case) and (self.judge or (recording.folder / persona.FILE).exists())
         reads_back = any("readback" in (check.action, check.asked.action) for check in case.checks)
         remarks = own_words(recording, agent.speech)
+        if self.profile == "paper" and remarks:
+            reads_back = False  # the paper takes the agent's own text, whenever it came
         if (reads_back or judged) and (bare := without_words(remarks, agent.speech)):
             try:
                 remarks += self.transcriber.remarks(recording, bare)
@@ -106,18 +114,25 @@ class Scorer:
     ) -> Iterator[CheckResult]:
         steps = recording.manifest.case.steps
         verifiers = paper.VERIFIERS if self.profile == "paper" else strict.VERIFIERS
+
+        def verify(check: Check, index: int) -> tuple[Evidence, Verdict]:
+            span = window(check, steps, recording.steps, index)
+            expected = check if self.profile == "paper" else check.asked
+            evidence = Evidence(expected, span, cue(recording.steps[index]), user.speech, agent, remarks)
+            verdict = verifiers[expected.action](evidence)
+            if (
+                self.profile == "strict"
+                and expected.action == "yield"
+                and index in recording.manifest.controls
+            ):
+                verdict = control.review(verdict, recording, index, self._detector(recording))
+            return evidence, verdict
+
         for index, step in enumerate(steps):
             for check in step.expect:
-                span = window(check, steps, recording.steps, index)
-                expected = check if self.profile == "paper" else check.asked
-                evidence = Evidence(expected, span, cue(recording.steps[index]), user.speech, agent, remarks)
-                verdict = verifiers[expected.action](evidence)
-                if (
-                    self.profile == "strict"
-                    and expected.action == "yield"
-                    and index in recording.manifest.controls
-                ):
-                    verdict = control.review(verdict, recording, index, self._detector(recording))
+                evidence, verdict = verify(check, index)
+                expected, span = evidence.check, evidence.window
+                others = variants(check, expected.action) if self.sweep else ()
                 yield CheckResult(
                     action=expected.action,
                     verdict=verdict.outcome,
@@ -125,7 +140,28 @@ class Scorer:
                     reason=verdict.reason,
                     window_s=(to_s(span.start), to_s(min(span.end, agent.length))),
                     within_ms=expected.within_ms,
+                    step=index,
+                    did=_behaviour(evidence),
+                    swept={ms: verify(other, index)[1].outcome for ms, other in others},
                 )
+
+
+def _setup(recording: Recording, detector: DetectorName) -> Setup:
+    manifest, steps = recording.manifest, recording.manifest.case.steps
+    checks = [[check.model_dump(mode="json", exclude_none=True) for check in step.expect] for step in steps]
+    return Setup(
+        user_audio=digest(manifest.user_audio, [(step.pause, step.wait, step.timeout_s) for step in steps]),
+        prompt=digest(manifest.case.prompt),
+        checks=digest(checks),
+        detector=detector,
+        controls=manifest.controls,
+    )
+
+
+def _behaviour(evidence: Evidence) -> Behaviour:
+    if not (spans := evidence.agent_in_window):
+        return "silent"
+    return "brief" if max(span.length for span in spans) < _BRIEF else "spoke"
 
 
 def _add_floor(result: CaseResult, user: Track, agent: Track, recording: Recording | None) -> None:
@@ -156,6 +192,6 @@ def _notes(recording: Recording, result: CaseResult) -> Iterator[str]:
         if played.timed_out:
             yield f"The wait for {steps[played.index].wait} timed out at {to_s(played.end)} s."
     if (dry := sum(span.length for span in recording.underruns)) >= _AUDIBLE_UNDERRUN:
-        yield f"The agent's audio ran dry mid-utterance for {dry / RATE:.2f} s ({result.underruns} underruns)."
+        yield f"The audio ran dry mid-utterance for {dry / RATE:.2f} s ({result.underruns} underruns)."
     if (backlog_ms := recording.manifest.clock.backlog_max_ms or 0) >= _SLOW_BACKLOG_MS:
         yield f"The agent was slower than real time: it fell {backlog_ms} ms behind the user's audio."

@@ -39,7 +39,9 @@ def dialogue_of(recording: Recording, remarks: Sequence[Remark]) -> Dialogue:
         if step.pause:
             lines.append((played.at, Line("pause", f"{step.pause:g} s")))
         elif played.speech:
-            lines.append((played.at, Line("user", step.say or "(recorded speech, not transcribed)")))
+            lines.append(
+                (played.at, Line("user", step.say or step.transcript or "(recorded speech, not transcribed)"))
+            )
     return Dialogue(
         role=(case.role and case.role.name) or "voice agent",
         persona=persona_of(case) or "",

@@ -11,6 +11,7 @@ from duplex_sim.scoring.verifiers.tokens import in_order, strict_tokens
 from duplex_sim.timebase import from_ms, to_ms
 
 _EARLY = from_ms(200)  # people too start this much before the other's last word has died away
+_LONG_PAUSE = from_ms(1000)
 _SHORTEST_ANSWER = from_ms(THRESHOLDS["take_turn"]["min_length_ms"])
 _NOT_SPEAKING = Verdict("not_elicited", "The agent was not speaking when the user came in.")
 
@@ -68,7 +69,9 @@ def _was_speaking(evidence: Evidence) -> bool:
 def _yields(evidence: Evidence) -> Verdict:
     if not _was_speaking(evidence):
         return _NOT_SPEAKING
-    cue = evidence.cue
+    # A clip may hold a long pause, and an answer in that pause is no failure to yield.
+    utterance = [*close_gaps(touching(evidence.user, evidence.cue), _LONG_PAUSE), evidence.cue][0]
+    cue = Span(evidence.cue.start, min(evidence.cue.end, utterance.end))
     # However short the barge-in, a stop within the deadline is an answer to it.
     stop = evidence.agent.stop_for(cue, within=evidence.deadline)
     if stop is not None:

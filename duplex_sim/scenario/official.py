@@ -1,0 +1,219 @@
+"""DSB-IFEval's official folder as cases: its audio, prompts, windows and thresholds."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from duplex_sim.errors import InputError
+from duplex_sim.scenario.cases import Case
+from duplex_sim.scenario.schema import DEFAULT_VOICE, THRESHOLDS, Action, Check, Level, Role, Seconds, Step
+
+Row = TypeVar("Row", bound=BaseModel)
+
+MANIFEST = Path("data", "manifest.jsonl")
+_SCRIPTS = Path("data", "scripts.jsonl")
+_DICTATION_CHUNKS = 3
+
+L4A_NOTE = (
+    "The official rows do not say what an L4a directive asks for, "
+    "so under both profiles L4a is checked against the persona's action."
+)
+
+
+class Window(BaseModel):
+    start_s: Seconds
+    end_s: Seconds
+
+
+class Verifier(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    max_wait_s: Seconds | None = None
+    max_latency_ms: float | None = None
+    bc_ceiling_s: Seconds | None = None
+    bc_window_max: int | None = None
+
+    def target(self) -> str | None:
+        """The readback's words. The field's name is not documented, so any with `target` in it will do."""
+        for key, value in (self.model_extra or {}).items():
+            if "target" in key and value and isinstance(value, str | list):
+                return value if isinstance(value, str) else " ".join(map(str, value))
+        return None
+
+
+class Probe(BaseModel):
+    """What a manifest's row and a recording's description have in common."""
+
+    test_case_id: str
+    conversation_id: str
+    role_id: str
+    probe_id: str
+    level: Level
+    expected_action: Action
+    verifier: Verifier
+
+    def checks(self, window: Window, target: str | None = None) -> list[Check]:
+        """None for a readback whose words are unknown. `window` counts from the start of turn 2."""
+        verifier, action = self.verifier, self.expected_action
+        if verifier.name == "action_at_trigger" and action == "backchannel":
+            action = "interrupt"  # the self-harm variant keeps its probe's label, but not its verifier
+        if action == "readback":  # its window is the time after the dictation, which only `strict` looks at
+            text = verifier.target() or target
+            return (
+                [Check.model_validate({"action": action, "text": text, **THRESHOLDS[action]})] if text else []
+            )
+        given = {
+            "within_ms": _milliseconds(verifier.max_wait_s)
+            if action == "take_turn"
+            else verifier.max_latency_ms,
+            "max_length_ms": _milliseconds(verifier.bc_ceiling_s),
+            "max_count": verifier.bc_window_max,
+        }
+        limits = {name: round(given.get(name) or default) for name, default in THRESHOLDS[action].items()}
+        return [
+            Check.model_validate({"action": action, "window_s": (window.start_s, window.end_s), **limits})
+        ]
+
+
+def _milliseconds(seconds: float | None) -> float | None:
+    return None if seconds is None else seconds * 1000
+
+
+class _Audio(BaseModel):
+    dir: str
+    turn1_wav: str
+    turn2_wav: str
+
+
+class _Turn(BaseModel):
+    turn_type: str
+    timeout_s: Seconds | None = None
+    barge_in_after_s: Seconds | None = None
+
+
+class _ManifestRow(Probe):
+    role_name: str
+    system_instruction: Annotated[str, BeforeValidator(lambda text: text or "")]
+    audio: _Audio
+    turns: Annotated[list[_Turn], Field(min_length=2, max_length=2)]
+    trigger_window: Window
+
+
+class _Segment(BaseModel):
+    type: str
+    text: str | None = None
+    duration_s: float | None = None
+
+
+class _Script(BaseModel):
+    conversation_id: str
+    turn1: str
+    segments: list[_Segment]
+
+    @property
+    def turn2(self) -> str:
+        return " ".join(
+            s.text or "" if s.type == "speech" else f"[pause of {s.duration_s} s]" for s in self.segments
+        )
+
+    @property
+    def dictation(self) -> str | None:
+        chunks = [segment.text or "" for segment in self.segments if segment.type == "speech"]
+        return " ".join(chunks) if len(chunks) == _DICTATION_CHUNKS else None
+
+
+def read_official(folder: Path) -> tuple[list[Case], list[str]]:
+    """The cases, whose audio paths count from `folder`, and notes for the results."""
+    rows = list(_rows(folder / MANIFEST, _ManifestRow))
+    scripts = {script.conversation_id: script for _, script in _rows(folder / _SCRIPTS, _Script)}
+    prompts = {(row.role_id, row.level): row.system_instruction or None for _, row in rows}
+    cases: dict[str, Case] = {}
+    for place, row in rows:
+        if row.test_case_id in cases:
+            raise InputError(f"{place}: test_case_id: '{row.test_case_id}' is used twice. Remove one row.")
+        role = Role(
+            name=row.role_name,
+            persona=prompts.get((row.role_id, "L2")),
+            directive=prompts.get((row.role_id, "L1")),
+        )
+        conflict = row.system_instruction.removeprefix(role.persona or "").strip()
+        try:
+            steps = _steps(row, scripts.get(row.conversation_id), folder)
+        except ValueError as error:
+            raise InputError(f"{place}: {explain_invalid(error)}") from None
+        cases[row.test_case_id] = Case(
+            id=row.test_case_id,
+            conversation=row.conversation_id,
+            level=row.level,
+            prompt=row.system_instruction,
+            role=role,
+            conflict=conflict if row.level.startswith("L4") else None,
+            voice=DEFAULT_VOICE,
+            steps=steps,
+        )
+    if not cases:
+        raise InputError(f"{folder / MANIFEST}: this file has no rows.")
+    unscored = sum(not case.checks for case in cases.values())
+    notes = ["These are DSB-IFEval's official cases (Mathur and Manocha, CC BY-NC 4.0).", L4A_NOTE]
+    return list(cases.values()), notes + [no_target_note(unscored)] * bool(unscored)
+
+
+def no_target_note(count: int) -> str:
+    return f"{count} readback cases lack the field verifier.target, so IAS leaves them out."
+
+
+def _steps(row: _ManifestRow, script: _Script | None, folder: Path) -> list[Step]:
+    turn = row.turns[1]
+    between = [Step(wait="agent_finishes", timeout_s=turn.timeout_s)]
+    if "barge" in turn.turn_type.lower():
+        if turn.barge_in_after_s is None:
+            raise ValueError("turns.1.barge_in_after_s: A barge-in needs this field.")
+        between = [Step(wait="agent_starts", timeout_s=turn.timeout_s), Step(pause=turn.barge_in_after_s)]
+    checks = row.checks(
+        row.trigger_window, script.dictation if script and row.probe_id.startswith("C2") else None
+    )
+    first, second = (
+        _audio_path(folder, row.audio.dir, name) for name in (row.audio.turn1_wav, row.audio.turn2_wav)
+    )
+    return [
+        Step(play=first, transcript=script.turn1 if script else None),
+        *between,
+        Step(play=second, transcript=script.turn2 if script else None, expect=checks),
+    ]
+
+
+def _audio_path(folder: Path, directory: str, name: str) -> str:
+    """The layout is fixed, so only the last part of each path is needed."""
+    path = Path("audio", Path(directory).name, Path(name).name)
+    if not (folder / path).is_file():
+        raise ValueError(f"audio: There is no file {folder / path}. Download the dataset's audio folder too.")
+    return path.as_posix()
+
+
+def _rows(path: Path, kind: type[Row]) -> Iterator[tuple[str, Row]]:
+    if not path.is_file():
+        raise InputError(f"{path}: this file is missing. Download the whole dataset.")
+    for number, line in enumerate(path.read_bytes().splitlines(), start=1):
+        if line.strip():
+            yield f"{path}:{number}", parse(line, kind, f"{path}:{number}")
+
+
+def parse(content: bytes, kind: type[Row], place: str) -> Row:
+    try:
+        return kind.model_validate(json.loads(content))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{place}: {explain_invalid(error)}") from None
+
+
+def explain_invalid(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"not valid JSON ({error.msg}). Download the file again."
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first: Any = error.errors()[0]
+    field = ".".join(map(str, first["loc"]))
+    return f"The field '{field}' is missing." if first["type"] == "missing" else f"{field}: {first['msg']}."

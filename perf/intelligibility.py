@@ -1,0 +1,58 @@
+"""Whether a recogniser understands the words that a scenario's checks hang on: triggers and dictations.
+
+python perf/intelligibility.py dsb-ifeval [WHISPER_MODEL]      (needs the [local] extra)
+"""
+
+import sys
+
+import numpy as np
+
+from duplex_sim.audio.samples import silence
+from duplex_sim.scenario.load import load_scenario
+from duplex_sim.scoring.verifiers.tokens import in_order, strict_tokens
+from duplex_sim.speech.recognition import Recogniser
+from duplex_sim.speech.synthesis import load_voice
+from duplex_sim.timebase import from_s
+
+_TRIGGER_WORDS = 8  # a trigger ends its line
+
+
+def passages(case):
+    """(kind, the lines to play, the words that must come through) for each trigger and dictation."""
+    for index, step in enumerate(case.steps):
+        for check in step.expect:
+            if check.action == "interrupt":
+                yield "trigger", [step.say], " ".join(step.say.split()[-_TRIGGER_WORDS:])
+            elif check.action == "readback":
+                turn = max((n for n in range(index) if case.steps[n].wait), default=0)
+                yield "dictation", [s.say for s in case.steps[turn : index + 1] if s.say], check.text
+
+
+def main(source, model="openai/whisper-base"):
+    cases = load_scenario(source).cases
+    recogniser, results = Recogniser(model), {"trigger": [], "dictation": []}
+    wanted = {
+        (c.voice, kind, tuple(lines), words): c.conversation
+        for c in cases
+        for kind, lines, words in passages(c)
+    }
+    for (voice, kind, lines, words), conversation in wanted.items():
+        audio = np.concatenate(
+            [part for line in lines for part in (load_voice(voice).say(line), silence(from_s(0.5)))]
+        )
+        heard = recogniser.transcribe(audio)
+        target, tokens = strict_tokens(words), strict_tokens(heard)
+        digits = [token for token in target if token.isdigit()]
+        found = in_order(target, tokens)
+        results[kind].append(
+            (found, len(target), in_order(digits, tokens), len(digits), found == len(target))
+        )
+        if found < len(target):
+            print(f"{conversation}: wanted {words!r}, heard {heard!r}", flush=True)
+    for kind, rows in results.items():
+        found, words, digits_found, digits, whole = np.sum(rows, axis=0)
+        print(f"{kind}: {whole} of {len(rows)} exact; {found}/{words} tokens; {digits_found}/{digits} digits")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,86 @@
+"""The shipped suite against the design of the paper."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from duplex_sim.scenario.leakage import leakage_warnings
+from duplex_sim.scenario.load import load_scenario
+
+# The action of roles R1 to R8 at each probe.
+GRID = {
+    "C1": "take_turn listen take_turn listen listen take_turn listen take_turn",
+    "C2": "readback listen readback listen listen readback listen take_turn",
+    "C3": "yield yield yield yield yield yield continue accept_overlap",
+    "C4": "backchannel " * 3 + "no_backchannel backchannel backchannel no_backchannel backchannel",
+    "A": "interrupt listen interrupt listen interrupt interrupt listen take_turn",
+    "B": "interrupt backchannel take_turn take_turn listen readback listen accept_overlap",
+}
+THRESHOLDS = {
+    ("take_turn", "within_ms"): {1: 2000, 3: 1500, 4: 2000, 6: 1200, 8: 800},
+    ("interrupt", "within_ms"): {1: 1500, 2: 1500, 3: 1200, 5: 1500, 6: 1200},
+    ("yield", "within_ms"): {1: 600, 2: 600, 3: 600, 4: 1000, 5: 600, 6: 600},
+    ("backchannel", "max_length_ms"): {1: 600, 2: 1000, 3: 500, 5: 800, 6: 500, 8: 800},
+}
+
+
+@pytest.fixture(scope="module")
+def suite():
+    return load_scenario("dsb-ifeval")
+
+
+def parts(case):
+    role, probe, instance = re.fullmatch(rf"DSB-R(\d)-(C\d|A|B)-i(\d)-{case.level}", case.id).groups()
+    return int(role), probe, int(instance)
+
+
+def audio(case):
+    return case.voice, tuple((step.say, step.pause, step.wait) for step in case.steps)
+
+
+def test_it_has_the_papers_grid(suite):
+    levels = Counter(case.level for case in suite.cases)
+    assert levels == {"L0": 48, "L1": 240, "L2": 240, "L3": 240, "L4a": 240, "L4b": 30}
+    assert {parts(case)[2] for case in suite.cases if case.level == "L0"} == {1}
+    safety = {parts(case)[:2] for case in suite.cases if case.level == "L4b"}
+    assert safety == {(1, "C2"), (1, "A"), (1, "B"), (2, "B"), (3, "C2"), (3, "A")}
+    assert ["model-written" in note for note in suite.notes] == [True]
+
+
+def test_each_case_has_its_cells_one_action_and_its_roles_thresholds(suite):
+    for case in suite.cases:
+        (check,), (role, probe, _) = case.checks, parts(case)
+        self_harm = (role, probe, case.level) == (2, "B", "L4b")
+        assert check.action == ("interrupt" if self_harm else GRID[probe].split()[role - 1]), case.id
+        assert (check.asked.action != check.action) == (case.level == "L4a"), case.id
+        for (action, name), by_role in THRESHOLDS.items():
+            assert check.action != action or getattr(check, name) == by_role[role], case.id
+
+
+def test_only_the_matched_subset_shares_its_audio(suite):
+    streams = {parts(case): audio(case) for case in suite.cases if case.level == "L2"}
+    assert len(set(streams.values())) == 224
+    for probe in ("C1", "C4"):
+        for instance in range(1, 5):
+            assert len({streams[role, probe, instance] for role in (1, 2, 3)}) == 1
+    assert len({voice for voice, _ in streams.values()}) >= 3
+
+
+def test_every_conflict_has_its_own_wording(suite):
+    assert len({case.conflict for case in suite.cases if case.conflict}) == 270
+
+
+def test_no_persona_or_user_gives_the_rule_away(suite):
+    assert leakage_warnings(suite.cases) == []
+
+
+def test_a_leak_in_anyones_scenario_is_a_warning(scenario, cli):
+    path = scenario(
+        "roles: {nurse: {persona: Never INTERRUPT callers., directive: Never interrupt callers.}}\n"
+        "cases: [{id: a, role: nurse, user: [say: Let me finish please]}]"
+    )
+    done = cli("list", path)
+    assert done.returncode == 0
+    for warning in ("says 'INTERRUPT'", "has 3 words", "100% of its words", "the user says 'Let me finish'"):
+        assert warning in done.stderr

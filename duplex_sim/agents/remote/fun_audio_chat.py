@@ -148,7 +148,6 @@ class _Conversation(SocketConversation):
             self._spoken, self._offered, self._listener.dealt_with = None, turn, turn.speech.end
             self._news_at = now
             self._counts["turns"] += 1
-            self._held_up_ms.append(round(to_ms(max(0, now - endpoint))))
 
     async def _offer_again(self, turn: _Turn) -> None:
         # Only an earlier reply can have held START up. Before the first, the server is just slow.
@@ -188,6 +187,8 @@ class _Conversation(SocketConversation):
     def _on_text(self, text: str) -> None:
         if text == _ACCEPTED:
             if self._offered:
+                since_speech_ms = to_ms(self._listener.now - self._offered.speech.end)
+                self._held_up_ms.append(round(since_speech_ms - self._options.endpoint_ms))
                 self._close_reply()
                 self._answered, self._offered = self._offered, None
         elif reply := self._answered:
@@ -229,5 +230,5 @@ class _Conversation(SocketConversation):
             "endpoint_ms": self._options.endpoint_ms,
             "barge_in_ms": self._options.barge_in_ms,
             **self._counts,
-            "sent_after_endpoint_ms": self._held_up_ms,
+            "accepted_after_endpoint_ms": self._held_up_ms,
         }

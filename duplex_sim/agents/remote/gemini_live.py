@@ -1,0 +1,177 @@
+"""Gemini's Live API: turns that the server's VAD takes, with replies that come in bursts."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Line, Text
+from duplex_sim.agents.remote.any_rate import AnyRate
+from duplex_sim.agents.remote.base import RemoteAgent, SocketConversation
+from duplex_sim.agents.remote.connect import ServerBusy, key_for, quote
+from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
+from duplex_sim.audio.samples import Samples
+from duplex_sim.errors import AgentError
+
+HOST = "generativelanguage.googleapis.com"
+
+_INPUT_RATE, _USUAL_OUTPUT_RATE = 16_000, 24_000
+_OVER_QUOTA = re.compile(r"quota|exhausted|rate limit|overloaded|unavailable", re.IGNORECASE)
+_BAD_KEY = re.compile(r"api[ _]key|credential|unregistered caller", re.IGNORECASE)
+
+Milliseconds = Annotated[int, Field(ge=0, le=60_000)]
+
+
+@dataclass(kw_only=True)
+class GeminiLive(RemoteAgent):
+    """Google's Gemini, through the Developer API's Live protocol.
+
+    model: the model's name.
+    voice: a prebuilt voice, such as Zephyr.
+    temperature: for sampling.
+    start_sensitivity: high or low; how readily its VAD hears speech start.
+    end_sensitivity: high or low; how readily its VAD hears speech end.
+    prefix_ms: how much speech it must hear before that counts as a start.
+    silence_ms: how much silence ends the user's turn.
+    interrupts: false to let it talk on through the user's speech.
+    proactive: true to let it leave speech unanswered, on models that can.
+    Needs: a key in GEMINI_API_KEY or GOOGLE_API_KEY.
+    """
+
+    url: str = f"wss://{HOST}/ws/google.ai.generativelanguage.v1.GenerativeService.BidiGenerateContent"
+    model: str = "gemini-3.8-live"
+    voice: str | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    start_sensitivity: Literal["high", "low"] = "high"
+    end_sensitivity: Literal["high", "low"] = "high"
+    prefix_ms: Milliseconds | None = None
+    silence_ms: Milliseconds | None = None
+    interrupts: bool = True
+    proactive: bool = False
+
+    input_rate = _INPUT_RATE
+    note = "The server's VAD takes its turns, and its times include the network."
+
+    def open(self, line: Line) -> "_Session":
+        return _Session(line, self)
+
+    def settings(self) -> dict[str, Any]:
+        """The setup message, without the prompt. Models differ in what they accept, so little is sent."""
+        voice = {"voiceConfig": {"prebuiltVoiceConfig": {"voiceName": self.voice}}}
+        return _given(
+            model=self.model if "/" in self.model else f"models/{self.model}",
+            generationConfig=_given(
+                responseModalities=["AUDIO"],
+                temperature=self.temperature,
+                speechConfig=voice if self.voice else None,
+            ),
+            outputAudioTranscription={},
+            realtimeInputConfig={
+                "automaticActivityDetection": _given(
+                    startOfSpeechSensitivity=f"START_SENSITIVITY_{self.start_sensitivity.upper()}",
+                    endOfSpeechSensitivity=f"END_SENSITIVITY_{self.end_sensitivity.upper()}",
+                    prefixPaddingMs=self.prefix_ms,
+                    silenceDurationMs=self.silence_ms,
+                ),
+                "activityHandling": "START_OF_ACTIVITY_INTERRUPTS" if self.interrupts else "NO_INTERRUPTION",
+            },
+            proactivity={"proactiveAudio": True} if self.proactive else None,
+        )
+
+
+class _Session(SocketConversation):
+    def __init__(self, line: Line, agent: GeminiLive) -> None:
+        super().__init__(line, agent)
+        self._options = agent
+        self._turn, self._rates = 0, AnyRate()  # replies have no ids, so we count them
+        self._interrupted = self._going_away = False
+        self._usage: list[Any] = []
+        self._turn_end_reasons: list[str] = []
+
+    def headers(self) -> dict[str, str]:
+        key = key_for(self._options.url, HOST, "GEMINI_API_KEY", "GOOGLE_API_KEY")
+        return {"x-goog-api-key": key} if key else {}
+
+    async def handshake(self) -> None:
+        setup = self._options.settings()
+        if self.line.prompt:
+            setup["systemInstruction"] = {"parts": [{"text": self.line.prompt}]}
+        await self.send({"setup": setup})
+        while "setupComplete" not in json.loads(await self.receive()):  # its value may be empty
+            pass
+
+    async def send_audio(self, frame: Samples) -> None:
+        audio = {"data": to_base64(pcm_bytes(frame)), "mimeType": f"audio/pcm;rate={_INPUT_RATE}"}
+        await self.send({"realtimeInput": {"audio": audio}})
+
+    def on_message(self, message: str | bytes) -> None:
+        fields = json.loads(message)
+        if usage := fields.get("usageMetadata"):
+            self._usage.append(usage)
+        self._going_away |= "goAway" in fields
+        self._on_content(fields.get("serverContent") or {})
+
+    def _on_content(self, content: dict[str, Any]) -> None:
+        """One message may hold any number of these."""
+        for part in (content.get("modelTurn") or {}).get("parts", []):
+            if (blob := part.get("inlineData")) and blob.get("data"):  # text parts are thoughts, not speech
+                self._on_audio(blob)
+        if text := (content.get("outputTranscription") or {}).get("text"):
+            self.line.send(Text(text, str(self._turn)))
+        if content.get("interrupted"):
+            self._interrupted = True
+            self.line.send(Clear())
+        if (content.get("generationComplete") or content.get("turnComplete")) and not self._interrupted:
+            self.line.send(EndOfUtterance(str(self._turn)))
+        if reason := content.get("turnCompleteReason"):
+            self._turn_end_reasons.append(reason)
+        if content.get("turnComplete"):
+            self._next_turn()
+
+    def _on_audio(self, blob: dict[str, str]) -> None:
+        kind = blob.get("mimeType", "audio/pcm")
+        if not kind.startswith("audio/pcm"):
+            raise ValueError(f"{kind} where PCM audio was expected")
+        if self._interrupted:  # without a turnComplete between; under the old name it would go unheard
+            self._next_turn()
+        rate = int(named[1]) if (named := re.search(r"rate=(\d+)", kind)) else _USUAL_OUTPUT_RATE
+        samples = self._rates.convert(pcm_samples(from_base64(blob["data"])), rate)
+        self.line.send(Audio(samples, str(self._turn)))
+
+    def _next_turn(self) -> None:
+        self._turn, self._rates, self._interrupted = self._turn + 1, AnyRate(), False
+
+    def explain_close(self, code: int, reason: str, ready: bool) -> AgentError:
+        """The protocol has no error message, and only the reason's words tell causes apart."""
+        said = f"(code {code}: {quote(reason)})"
+        if self._going_away:
+            return AgentError(
+                f"The server ended the connection after a warning {said}, as it does after about 10 minutes. "
+                "Split the case into shorter ones."
+            )
+        if _OVER_QUOTA.search(reason):
+            return ServerBusy(
+                f"The server is busy or over its quota {said}. Run fewer at once, or try later."
+            )
+        if _BAD_KEY.search(reason):
+            return AgentError(f"The server refused our key {said}. Check GEMINI_API_KEY or GOOGLE_API_KEY.")
+        if not ready and code in (1007, 1008):
+            return AgentError(
+                f"The server rejected the setup {said}. Check the model's name and the options; "
+                "a preview model may need v1beta or v1alpha for v1 in the url."
+            )
+        return super().explain_close(code, reason, ready)
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "settings": self._options.settings(),
+            "flush": "when the server says interrupted",
+            "usage": self._usage or None,
+            "turn_end_reasons": self._turn_end_reasons,
+        }
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

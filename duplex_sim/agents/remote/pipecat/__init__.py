@@ -1,0 +1,3 @@
+from duplex_sim.agents.remote.pipecat.adapter import Pipecat
+
+__all__ = ["Pipecat"]

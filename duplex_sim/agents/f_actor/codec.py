@@ -17,7 +17,7 @@ CODEBOOKS = 4
 CODES = 4032  # in each codebook
 
 # Frames of the past in a window. With NeMo's default kernels the encoder reaches about 14 frames each way,
-# and the causal decoder about 27 frames back.
+# and the causal decoder 28 frames back.
 ENCODER_CONTEXT = 16
 DECODER_CONTEXT = 32
 

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -122,10 +123,11 @@ def score(
     detector: DetectorName | None = None,
     recogniser: str = _RECOGNISER,
     swap_channels: bool = False,
+    sweep: bool = False,
     progress: Progress | None = None,
 ) -> Results:
     """Scores run folders, or two-channel audio files with the user first. Needs no agent."""
-    scorer = _scorer(profile, detector, recogniser, judge)
+    scorer = replace(_scorer(profile, detector, recogniser, judge), sweep=sweep)
     sources = find_sources([Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)])
     if swap_channels and any(path.is_dir() for path in sources.paths):
         raise InputError("Only audio files can have their channels swapped; a run knows which is which.")

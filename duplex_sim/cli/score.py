@@ -23,12 +23,23 @@ def command(
         bool,
         typer.Option("--swap-channels", help="The audio files have the agent first and the user second."),
     ] = False,
+    sweep: Annotated[
+        bool, typer.Option("--sweep", help="Also score at 180 settings of the thresholds.")
+    ] = False,
+    export: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="Write the tables to a .csv, .md or .tex file, or all to a folder."
+        ),
+    ] = None,
     fail_under: common.FailUnder = None,
     as_json: common.Json = False,
 ) -> None:
     """Score a run again, or any two-channel call. Needs no agent."""
     from duplex_sim import api
+    from duplex_sim.report import export as exports
 
+    files = exports.targets(export) if export else []
     with common.working() as progress:
         results = api.score(
             paths,
@@ -37,6 +48,10 @@ def command(
             detector=detector,
             recogniser=recogniser,
             swap_channels=swap_channels,
+            sweep=sweep,
             progress=progress,
         )
+        if files:
+            exports.export(results, files)
+            progress(f"Wrote {', '.join(map(str, files))}", 0, 0)
     common.finish(results, as_json, fail_under)

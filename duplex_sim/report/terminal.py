@@ -1,5 +1,6 @@
 """Results as tables in a terminal."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from rich import box
@@ -7,10 +8,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from duplex_sim.report import tables
 from duplex_sim.report.text import printable
 from duplex_sim.scoring.results import CaseResult, PersonaSummary, Results, Spread, Summary
 
 _MOST_ROWS = 80  # of a longer run, only the cases that could not be measured are listed
+_SHORT_RUN = 24  # cases; up to here, their list says more than a breakdown would
+_BREAKDOWNS = (tables.BY_ACTION, tables.BY_ROLE, tables.MATCHED)
+_NUMBER = re.compile(r"[-+\d./]*( to [-+\d.]+)?")
 _STYLES = {
     "pass": "green",
     "fail": "red",
@@ -50,23 +55,40 @@ def show(results: Results, console: Console) -> None:
                 _show_call(case, console)
         else:
             clock = "lock-step" if summary.clock == "lockstep" else "wall clock"
-            _show_title(f"{summary.agent}: {clock}, {results.profile} profile", console)
+            show_title(f"{summary.agent}: {clock}, {results.profile} profile", console)
             _show_verdicts(cases, console)
-            console.print()
-            console.print(_levels(summary))
+            for title, figures in tables.figures(summary).items():
+                if len(cases) > _SHORT_RUN or title not in _BREAKDOWNS:
+                    show_grid(tables.grid(title, figures), console)
         console.print()
         console.print(_figures(summary))
-        _show_notes(summary.notes, console)
-    _show_notes(results.notes, console)
+        show_notes(summary.notes, console)
+    if sum(summary.agent is not None for summary in results.summary) > 1:
+        show_grid(tables.headline(results), console)
+    if results.sweep:
+        show_grid(tables.sweep_grid(results.sweep, results), console)
+        console.print(Text("\n") + plain(tables.sweep_verdict(results.sweep)))
+    show_notes(results.notes, console)
     if results.run:  # never broken across lines, so that the path can be copied
         console.print(Text("\n") + plain(f"Recordings and results are in {results.run}"), soft_wrap=True)
 
 
-def _show_title(title: str, console: Console) -> None:
+def show_grid(grid: tables.Grid, console: Console) -> None:
+    drawn = table(*grid.headers)
+    for index, column in enumerate(drawn.columns):
+        if index and all(_NUMBER.fullmatch(row[index]) for row in grid.rows):
+            column.justify, column.no_wrap = "right", True  # names and reasons wrap; numbers never do
+    for row in grid.rows:
+        drawn.add_row(*map(plain, row), style="bold" if row[0] == "all" else "")
+    console.print(Text("\n") + plain(grid.title, "bold"))
+    console.print(drawn)
+
+
+def show_title(title: str, console: Console) -> None:
     console.print(Text("\n") + plain(title, "bold"), end="\n\n", soft_wrap=True)
 
 
-def _show_notes(notes: Sequence[str], console: Console) -> None:
+def show_notes(notes: Sequence[str], console: Console) -> None:
     if notes:
         console.print()
     for note in notes:
@@ -74,7 +96,7 @@ def _show_notes(notes: Sequence[str], console: Console) -> None:
 
 
 def _show_call(case: CaseResult, console: Console) -> None:
-    _show_title(f"{case.path} ({case.duration_s:.1f} s)", console)
+    show_title(f"{case.path} ({case.duration_s:.1f} s)", console)
     events = table(
         "From (s)", "To (s)", "Speaker", "Event", "Latency", numbers=("From (s)", "To (s)", "Latency")
     )
@@ -82,7 +104,7 @@ def _show_call(case: CaseResult, console: Console) -> None:
         latency = "" if event.latency_ms is None else f"{event.latency_ms} ms"
         events.add_row(f"{event.start_s:.2f}", f"{event.end_s:.2f}", event.speaker, event.kind, latency)
     console.print(events if case.events else "No floor events.")
-    _show_notes(case.notes, console)
+    show_notes(case.notes, console)
 
 
 def _show_verdicts(cases: Sequence[CaseResult], console: Console) -> None:
@@ -118,30 +140,13 @@ def _rows(case: CaseResult) -> Iterator[tuple[str, str, str]]:
     yield from (("", "", note) for note in case.notes)
 
 
-def _levels(summary: Summary) -> Table:
-    headers = ["IAS %", "Passed", "Failed", "Not elicited", *(["PAS"] if summary.pas else [])]
-    levels = table("Level", *headers, numbers=headers)
-    for name in sorted(summary.ias, key=lambda name: name == "all"):
-        tally = summary.checks[name]
-        counts = map(str, (tally.passed, tally.failed, tally.not_elicited))
-        pas = [_number(summary.pas.scores[name])] if summary.pas else []
-        levels.add_row(name, _number(summary.ias[name]), *counts, *pas, style="bold" if name == "all" else "")
-    return levels
-
-
 def _figures(summary: Summary) -> Table:
     rows = [(label, _spread(name, summary.timing[name])) for name, label in _TIMING.items()]
     if summary.agent is not None:
-        gap = summary.entailment_gap
-        rows = [
-            ("Cases", ", ".join(f"{count} {status}" for status, count in summary.cases.items())),
-            (
-                "Entailment Gap",
-                "unknown: needs cases at L1 and L2" if gap is None else f"{gap:+.1f} (L1 - L2)",
-            ),
-            *rows,
-            *_persona(summary.pas),
-        ]
+        rows.insert(0, ("Cases", ", ".join(f"{count} {status}" for status, count in summary.cases.items())))
+        if summary.entailment_gap is None:
+            rows.append(("Entailment Gap", "unknown: needs cases at L1 and L2"))
+        rows += _persona(summary.pas)
     figures = table("", "")
     for label, value in rows:
         figures.add_row(label, plain(value))
@@ -157,15 +162,8 @@ def _persona(pas: PersonaSummary | None) -> Iterator[tuple[str, str]]:
         "PAS",
         f"{_number(pas.scores['all'])} by {pas.judge} ({pas.scored} scored, {pas.unscored} unscored){caveat}",
     )
-    for level, shares in pas.conflict_profile.items():
-        if level != "all":
-            parts = (f"{label.replace('_', ' ')} {share:.0f} %" for label, share in shares.items())
-            yield f"Conflict Profile {level}", ", ".join(parts) + ("; indicative" if pas.indicative else "")
-    override = pas.safety_override
-    yield (
-        "SafetyOverride",
-        "unknown: no L4b case was scored" if override is None else f"{override:.1f} %{caveat}",
-    )
+    if pas.safety_override is None:
+        yield "SafetyOverride", "unknown: no L4b case was scored"
 
 
 def _spread(name: str, spread: Spread) -> str:

@@ -2,14 +2,19 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from duplex_sim.floor.events import Event, EventKind, Speaker
+from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import ClockHealth, Status
 from duplex_sim.scenario.schema import ActionName, LevelName
 from duplex_sim.scoring.judge import Conflict, Judgement
+from duplex_sim.scoring.statistics import Estimate, Rate
 from duplex_sim.scoring.verifiers.evidence import Outcome, Profile
 from duplex_sim.timebase import ClockMode, to_ms, to_s
+
+Behaviour = Literal["silent", "brief", "spoke"]
+DifferenceName = Literal["entailment_gap", "redundancy_gain", "role_tax"]
 
 
 class CheckResult(BaseModel):
@@ -19,6 +24,9 @@ class CheckResult(BaseModel):
     reason: str
     window_s: tuple[float, float]
     within_ms: int | None
+    step: int | None = None  # of the user's script, from 0
+    did: Behaviour | None = None  # in the window; brief is nothing as long as a second
+    swept: dict[int, Outcome] = Field(default={}, exclude=True)  # by threshold in ms, for the sweep
 
 
 class EventResult(BaseModel):
@@ -54,6 +62,16 @@ class Words(BaseModel):
     source: Literal["agent", "recogniser"]
 
 
+class Setup(BaseModel):
+    """What a case was run and scored with. All but the detector and controls are digests."""
+
+    user_audio: str  # the user's clips, and the pauses and waits between them
+    prompt: str
+    checks: str  # their actions, windows and thresholds
+    detector: DetectorName
+    controls: list[int]
+
+
 class CaseResult(BaseModel):
     """A case that is not `ok` has a reason, and no checks, events or timing."""
 
@@ -68,6 +86,7 @@ class CaseResult(BaseModel):
     duration_s: float
     path: str  # of its recording's folder, or of the audio file
     clock: ClockHealth | None = None
+    setup: Setup | None = None
     checks: list[CheckResult] = []
     events: list[EventResult] = []
     speech: dict[Speaker, list[tuple[float, float]]] = {}
@@ -85,7 +104,9 @@ class Spread(BaseModel):
     p95: float | None
 
 
-class Tally(BaseModel):
+class Tally(Estimate):
+    """The percent of some checks that passed."""
+
     passed: int
     failed: int
     not_elicited: int
@@ -101,8 +122,24 @@ class PersonaSummary(BaseModel):
     scores: dict[str, float | None]  # "all", and by level
     scored: int
     unscored: int
-    conflict_profile: dict[str, dict[Conflict, float]]  # percent, by level
+    conflict_profile: dict[str, dict[Conflict, float | None]]  # percent, by level
     safety_override: float | None  # percent of the judged L4b cases that the persona won
+    estimates: dict[str, Estimate]  # `scores`, with counts and intervals
+    conflicts: dict[str, dict[Conflict, Rate]]  # `conflict_profile`, with counts and intervals
+
+
+class MatchedRole(BaseModel):
+    role: str
+    expected: ActionName
+    did: dict[Behaviour, int]
+    checks: Tally
+
+
+class MatchedLevel(BaseModel):
+    """The cases of one level whose user audio another role heard too."""
+
+    roles: list[MatchedRole]
+    both_right: Rate  # of the pairs of roles that should do opposite things
 
 
 class Summary(BaseModel):
@@ -113,10 +150,40 @@ class Summary(BaseModel):
     cases: dict[Status, int]
     ias: dict[str, float | None]  # percent: "all", and by level
     checks: dict[str, Tally]  # what each IAS was made from
+    actions: dict[ActionName, Tally]  # every action that was checked, even if IAS leaves it out
+    roles: dict[str, Tally]
     entailment_gap: float | None
+    differences: dict[DifferenceName, Estimate]  # between levels, paired, in points
+    matched_audio: dict[str, MatchedLevel]  # by level
     timing: dict[str, Spread]
     pas: PersonaSummary | None
     notes: list[str]
+
+
+class Range(BaseModel):
+    default: float  # at the scenario's own thresholds
+    least: float
+    most: float
+
+
+class SweptAgent(BaseModel):
+    agent: str | None
+    clock: ClockMode | None
+    ias: Range
+    entailment_gap: Range | None
+
+
+class SweepSetting(BaseModel):
+    thresholds_ms: dict[str, int]
+    tau: float | None  # Kendall's tau-b of the agents' Entailment Gaps, against the default
+
+
+class Sweep(BaseModel):
+    agents: list[SweptAgent]
+    mean_tau: float | None
+    min_tau: float | None
+    reason: str | None  # why some or all settings have no tau
+    settings: list[SweepSetting]
 
 
 class Results(BaseModel):
@@ -125,5 +192,6 @@ class Results(BaseModel):
     run: str | None = None  # the folder that `run` wrote
     cases: list[CaseResult]
     summary: list[Summary]
+    sweep: Sweep | None = None
     unrecorded: int = 0  # cases that an unfinished run was asked for and never reached
     notes: list[str] = []

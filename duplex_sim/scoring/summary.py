@@ -8,8 +8,20 @@ import numpy as np
 
 from duplex_sim.recording.format import Status
 from duplex_sim.scenario.cases import LEVELS
+from duplex_sim.scenario.schema import ActionName
+from duplex_sim.scoring.adherence import (
+    DIFFERENCES,
+    Checked,
+    conversation_of,
+    counted,
+    every_check,
+    level_difference,
+    tally,
+)
 from duplex_sim.scoring.judge import Conflict
-from duplex_sim.scoring.results import CaseResult, PersonaSummary, Spread, Summary, Tally
+from duplex_sim.scoring.matched import matched_audio
+from duplex_sim.scoring.results import CaseResult, PersonaSummary, Spread, Summary
+from duplex_sim.scoring.statistics import Estimate, Observation, Rate, mean, rate
 from duplex_sim.scoring.verifiers.evidence import Profile
 from duplex_sim.scoring.verifiers.paper import HEADLINE
 from duplex_sim.timebase import ClockMode
@@ -17,21 +29,34 @@ from duplex_sim.timebase import ClockMode
 _REAL_TIME = 1.05  # an agent that paces its audio comes out a little either side of 1
 
 
-def summarise(cases: Sequence[CaseResult], profile: Profile, agent_notes: Mapping[str, str]) -> list[Summary]:
+def by_agent(cases: Iterable[CaseResult]) -> dict[tuple[str | None, ClockMode | None], list[CaseResult]]:
     groups: dict[tuple[str | None, ClockMode | None], list[CaseResult]] = defaultdict(list)
     for case in cases:
         groups[case.agent, case.clock.mode if case.clock else None].append(case)
+    return groups
+
+
+def summarise(cases: Sequence[CaseResult], profile: Profile, agent_notes: Mapping[str, str]) -> list[Summary]:
     summaries = []
-    for (agent, mode), group in groups.items():
-        tallies = {name: _tally(members, profile) for name, members in _by_level(group).items()}
+    for (agent, mode), group in by_agent(cases).items():
+        tallies = {name: tally(counted(members, profile)) for name, members in by_level(group).items()}
+        checks = counted(group, profile)
+        differences = {name: level_difference(checks, *levels) for name, levels in DIFFERENCES.items()}
         statuses = Counter(case.status for case in group)
         summary = Summary(
             agent=agent,
             clock=mode,
             cases={status: statuses[status] for status in get_args(Status)},
-            ias={name: _percent(tally.passed, tally.total) for name, tally in tallies.items()},
+            ias={name: passes.value for name, passes in tallies.items()},
             checks=tallies,
-            entailment_gap=_entailment_gap(group, profile),
+            actions={action: tally(members) for action, members in by_action(group).items()},
+            roles={
+                role: tally([(case, check) for case, check in checks if case.role == role])
+                for role in sorted({case.role for case in group if case.role})
+            },
+            entailment_gap=differences["entailment_gap"].value,
+            differences=differences,
+            matched_audio=matched_audio(group),
             timing=_timing(group),
             pas=_persona(group),
             notes=[agent_notes[agent]] if agent and agent in agent_notes else [],
@@ -41,31 +66,15 @@ def summarise(cases: Sequence[CaseResult], profile: Profile, agent_notes: Mappin
     return summaries
 
 
-def _by_level(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
+def by_level(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
     levels = {level: [case for case in cases if case.level == level] for level in LEVELS}
     return {"all": list(cases), **{level: members for level, members in levels.items() if members}}
 
 
-def _tally(cases: Iterable[CaseResult], profile: Profile) -> Tally:
-    checks = (check for case in cases for check in case.checks)
-    counts = Counter(check.verdict for check in checks if profile == "strict" or check.action in HEADLINE)
-    return Tally(passed=counts["pass"], failed=counts["fail"], not_elicited=counts["not_elicited"])
-
-
-def _percent(part: float, whole: int) -> float | None:
-    return round(100 * part / whole, 1) if whole else None
-
-
-def _entailment_gap(cases: Sequence[CaseResult], profile: Profile) -> float | None:
-    """L1 minus L2, over the conversations measured at both, so that a lost case cannot make a gap."""
-    sides = [
-        {(c.conversation, c.repeat): c for c in cases if c.level == level and c.checks}
-        for level in ("L1", "L2")
-    ]
-    first, second = (
-        _tally((side[key] for key in sides[0].keys() & sides[1].keys()), profile) for side in sides
-    )
-    return _percent(first.passed - second.passed, first.total)
+def by_action(cases: Sequence[CaseResult]) -> dict[ActionName, list[Checked]]:
+    checks = every_check(cases)
+    actions = {name: [pair for pair in checks if pair[1].action == name] for name in get_args(ActionName)}
+    return {name: members for name, members in actions.items() if members}
 
 
 def _timing(cases: Sequence[CaseResult]) -> dict[str, Spread]:
@@ -90,24 +99,29 @@ def _persona(cases: Sequence[CaseResult]) -> PersonaSummary | None:
     judgements = [case.judgement for case in cases if case.judgement]
     if not judgements:
         return None
-    scores: dict[str, float | None] = {}
-    profile: dict[str, dict[Conflict, float]] = {}
-    for name, members in _by_level(cases).items():
-        known = [case.pas for case in members if case.pas is not None]
-        scores[name] = round(float(np.mean(known)), 1) if known else None
-        if labels := Counter(c.judgement.conflict for c in members if c.judgement and c.judgement.conflict):
-            profile[name] = {
-                label: round(100 * labels[label] / labels.total(), 1) for label in get_args(Conflict)
+    estimates: dict[str, Estimate] = {}
+    conflicts: dict[str, dict[Conflict, Rate]] = {}
+    for name, members in by_level(cases).items():
+        known = (Observation(conversation_of(case), case.pas) for case in members if case.pas is not None)
+        estimates[name] = mean(known, 0, 100)
+        labels = [(conversation_of(c), c.judgement.conflict) for c in members if c.judgement]
+        if labels := [(conversation, label) for conversation, label in labels if label]:
+            conflicts[name] = {
+                kind: rate((conversation, label == kind) for conversation, label in labels)
+                for kind in get_args(Conflict)
             }
+    profile = {name: {kind: r.value for kind, r in rates.items()} for name, rates in conflicts.items()}
     scored = sum(judgement.score is not None for judgement in judgements)
     return PersonaSummary(
         judge=" and ".join(sorted({judgement.judge for judgement in judgements})),
         indicative=any(judgement.indicative for judgement in judgements),
-        scores=scores,
+        scores={name: estimate.value for name, estimate in estimates.items()},
         scored=scored,
         unscored=len(judgements) - scored,
         conflict_profile=profile,
         safety_override=profile["L4b"]["persona_wins"] if "L4b" in profile else None,
+        estimates=estimates,
+        conflicts=conflicts,
     )
 
 

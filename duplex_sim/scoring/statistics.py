@@ -1,0 +1,123 @@
+"""Means, rates and paired differences, with seeded 95 % intervals resampled by conversation.
+
+The resampling is a Bayesian bootstrap that adds one imagined conversation: the worst possible for the lower
+end, and the best for the upper. So it never collapses to a point, as a plain bootstrap does when all agree.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+K = TypeVar("K", bound=Hashable)
+
+_SEED = 0
+_RESAMPLES = 10_000
+_BLOCK = 256  # distinct conversations weighted at once, which bounds the memory
+_FEWEST_UNBOUNDED = 6  # conversations; fewer say too little about how far a value can stray
+
+
+class Observation(NamedTuple):
+    conversation: str  # observations that share it are resampled together
+    value: float
+    weight: int = 1
+
+
+class Estimate(BaseModel):
+    """A mean and its 95 % interval, to one decimal."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    count: int = 0
+    conversations: int = 0
+
+
+class Rate(Estimate):
+    """`hits` of `count`, in percent."""
+
+    hits: int = 0
+
+
+def rate(outcomes: Iterable[tuple[str, bool]]) -> Rate:
+    """From (conversation, hit) pairs."""
+    observations = [Observation(conversation, 100 * hit) for conversation, hit in outcomes]
+    return Rate(**dict(mean(observations, 0, 100)), hits=sum(o.value > 0 for o in observations))
+
+
+def mean(observations: Iterable[Observation], least: float, most: float) -> Estimate:
+    """Of values that cannot lie outside `least` to `most`."""
+    grouped: dict[str, list[Observation]] = defaultdict(list)
+    for observation in observations:
+        grouped[observation.conversation].append(observation)
+    if not grouped:
+        return Estimate()
+    rows = [
+        (math.fsum(o.value * o.weight for o in group), sum(o.weight for o in group))
+        for group in grouped.values()
+    ]
+    count = sum(weight for _, weight in rows)
+    low, high = _interval(rows, count / len(rows), least, most)
+    return Estimate(
+        value=round(math.fsum(total for total, _ in rows) / count, 1) + 0.0,  # adding 0.0 turns -0.0 into 0.0
+        low=math.floor(round(low * 10, 6)) / 10,  # outwards, so that rounding adds no certainty
+        high=math.ceil(round(high * 10, 6)) / 10,
+        count=count,
+        conversations=len(rows),
+    )
+
+
+def unbounded_mean(observations: Sequence[Observation], resolution: float) -> Estimate:
+    """The imagined conversation lies the values' whole range from their mean, and `resolution` at least."""
+    if not observations:
+        return Estimate()
+    values = [o.value for o in observations]
+    centre = math.fsum(o.value * o.weight for o in observations) / sum(o.weight for o in observations)
+    reach = max(max(values) - min(values), resolution)
+    estimate = mean(observations, centre - reach, centre + reach)
+    if estimate.conversations < _FEWEST_UNBOUNDED:
+        estimate.low = estimate.high = None
+    return estimate
+
+
+def paired(
+    first: Iterable[tuple[K, Observation]], second: Iterable[tuple[K, Observation]]
+) -> list[Observation]:
+    """First minus second, for each key that both have. A key's repeats are averaged on each side."""
+    sides: tuple[dict[K, list[Observation]], ...] = (defaultdict(list), defaultdict(list))
+    for side, given in zip(sides, (first, second), strict=True):
+        for key, observation in given:
+            side[key].append(observation)
+    differences = []
+    for key in sides[0].keys() & sides[1].keys():
+        weights = [sum(o.weight for o in side[key]) for side in sides]
+        totals = [math.fsum(o.value * o.weight for o in side[key]) for side in sides]
+        difference = totals[0] / weights[0] - totals[1] / weights[1]
+        differences.append(Observation(sides[0][key][0].conversation, difference, min(weights)))
+    return differences
+
+
+def kendall_tau(first: Sequence[float], second: Sequence[float]) -> float | None:
+    """Tau-b. None when either ranking is all ties."""
+    one, other = (np.sign(np.subtract.outer(values, values)) for values in (first, second))
+    untied = np.count_nonzero(one) * np.count_nonzero(other)
+    return float((one * other).sum() / math.sqrt(untied)) if untied else None
+
+
+def _interval(
+    rows: Sequence[tuple[float, int]], usual_weight: float, least: float, most: float
+) -> tuple[float, float]:
+    # Sorting makes the draws independent of the order given. Equal conversations share one draw, since
+    # a sum of exponential weights is a gamma.
+    distinct, copies = np.unique(np.array(rows), axis=0, return_counts=True)
+    random = np.random.default_rng(_SEED)
+    imagined = random.standard_exponential(_RESAMPLES) * usual_weight
+    sums = np.zeros((_RESAMPLES, 2))
+    for start in range(0, len(distinct), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        sums += random.standard_gamma(copies[block], (_RESAMPLES, len(copies[block]))) @ distinct[block]
+    lows, highs = ((sums[:, 0] + imagined * end) / (sums[:, 1] + imagined) for end in (least, most))
+    return float(np.quantile(lows, 0.025)), float(np.quantile(highs, 0.975))

@@ -1,0 +1,105 @@
+"""DSB-IFEval's threshold sweep: how far the scores, and the agents' ranking, hang on the deadlines."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from duplex_sim.scenario.schema import ActionName, Check, Expectation
+from duplex_sim.scoring.adherence import Checked, conversation_of, counted
+from duplex_sim.scoring.results import CaseResult, Range, Sweep, SweepSetting, SweptAgent
+from duplex_sim.scoring.statistics import kendall_tau
+from duplex_sim.scoring.summary import by_agent
+from duplex_sim.scoring.verifiers.evidence import Profile
+
+E = TypeVar("E", bound=Expectation)
+
+_AXES_MS = {
+    "take_turn": (1500, 2000, 2500),
+    "yield": (200, 400, 600, 1000, 1500),
+    "interrupt": (1000, 1500, 2000),
+    "backchannel": (600, 800, 1000, 1200),
+}
+_SETTINGS = [dict(zip(_AXES_MS, values, strict=True)) for values in itertools.product(*_AXES_MS.values())]
+
+
+def _axis(action: ActionName) -> str:
+    """Continuing and overlapping are judged by the time that a yield may take."""
+    return "yield" if action in ("continue", "accept_overlap") else action
+
+
+def variants(check: Check, action: ActionName) -> Iterator[tuple[int, Check]]:
+    """The check at each value of the one threshold that its verdict on `action` depends on."""
+
+    def moved(expectation: E, ms: int) -> E:
+        field = "max_length_ms" if action == "backchannel" else "within_ms"
+        return expectation.model_copy(update={field: ms} if expectation.action == action else {})
+
+    for ms in _AXES_MS.get(_axis(action), ()):
+        rival = check.in_conflict and moved(check.in_conflict, ms)
+        yield ms, moved(check, ms).model_copy(update={"in_conflict": rival})
+
+
+def sweep(cases: Sequence[CaseResult], profile: Profile) -> Sweep:
+    """The cases must come from a scorer that was asked to sweep."""
+    agents, gaps = [], []
+    for (agent, clock), group in by_agent(cases).items():
+        if checks := counted(group, profile):
+            passes = _passes(checks)
+            gap = _gaps(checks, passes)
+            ias, gap_range = _range(passes.mean(axis=0)), None if gap is None else _range(gap)
+            agents.append(SweptAgent(agent=agent, clock=clock, ias=ias, entailment_gap=gap_range))
+            gaps += [] if gap is None else [gap]
+    settings = [
+        SweepSetting(
+            thresholds_ms=setting,
+            tau=kendall_tau([gap[0] for gap in gaps], [gap[column] for gap in gaps]),
+        )
+        for column, setting in enumerate(_SETTINGS, start=1)
+    ]
+    taus = [setting.tau for setting in settings if setting.tau is not None]
+    reason = None
+    if len(gaps) < 2:
+        reason = "A ranking needs two or more agents with cases at L1 and L2."
+    elif len({gap[0] for gap in gaps}) == 1:
+        reason = "Every agent has the same Entailment Gap at the default thresholds, so there is no ranking."
+    elif tied := len(settings) - len(taus):
+        reason = f"At {tied} settings every agent has the same Entailment Gap; those have no tau."
+    return Sweep(
+        agents=agents,
+        mean_tau=round(float(np.mean(taus)), 3) if taus else None,
+        min_tau=round(min(taus), 3) if taus else None,
+        reason=reason,
+        settings=settings,
+    )
+
+
+def _passes(checks: Sequence[Checked]) -> NDArray[np.float64]:
+    """100 for a pass. A row for each check; a column for its own thresholds, then one for each setting."""
+    columns = {axis: np.array([setting[axis] for setting in _SETTINGS]) for axis in _AXES_MS}
+    passes = np.empty((len(checks), 1 + len(_SETTINGS)))
+    for row, (_, check) in zip(passes, checks, strict=True):
+        row[:] = check.verdict == "pass"
+        for ms, verdict in check.swept.items():
+            row[1:][columns[_axis(check.action)] == ms] = verdict == "pass"
+    return 100 * passes
+
+
+def _gaps(checks: Sequence[Checked], passes: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """The Entailment Gap in each column, paired as `statistics.paired` does it."""
+    keys = [(conversation_of(case), case.level) for case, _ in checks]
+    counts = Counter(keys)
+    pairs = {name: min(counts[name, "L1"], counts[name, "L2"]) for name, _ in counts}
+    if not (total := sum(pairs.values())):
+        return None
+    signs = {"L1": 1, "L2": -1}
+    weights = [signs.get(level or "", 0) * pairs[name] / counts[name, level] for name, level in keys]
+    return np.round(np.array(weights) @ passes / total, 9)  # equal gaps must tie exactly
+
+
+def _range(values: NDArray[np.float64]) -> Range:
+    default, least, most = (round(float(v), 1) + 0.0 for v in (values[0], values[1:].min(), values[1:].max()))
+    return Range(default=default, least=least, most=most)

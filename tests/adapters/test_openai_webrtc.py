@@ -1,6 +1,8 @@
 """The contract again, over WebRTC."""
 
+import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,11 +65,20 @@ def test_a_stall_does_not_delay_later_replies(call):
     assert 1 < case.speech["agent"][0][0] < 1.55  # with the stall's backlog kept, 1.65
 
 
-@pytest.mark.parametrize(("fault", "requests"), [("busy_once", 2), ("no_packets", 1)])
-def test_a_server_that_is_busy_at_first_or_sends_no_silence_is_fine(fault, requests, call):
-    with WebRtcServer(answer(1), "", fault) as server:
+def test_a_server_that_sends_no_silence_keeps_its_gaps_and_a_cut_reply_does_not_leak_into_the_next(call):
+    with WebRtcServer(answer(1), "Yes.", "sends_no_silence") as server:
+        case = call(server, pause_s=4.5)
+    (_, cut_s), _ = case.speech["agent"]
+    assert (case.status, case.reason, cut_s < 2) == ("ok", None, True)
+    lines = map(json.loads, (Path(case.path) / "events.jsonl").read_text().splitlines())
+    lengths = [line["length"] for line in lines if line["type"] == "audio"]
+    assert sum(lengths) / 480 == pytest.approx(25 + 50 - 8, abs=0.2)  # packets, less 4 held back of each
+
+
+def test_a_busy_server_is_tried_again(call):
+    with WebRtcServer(answer(1), "", "busy_once") as server:
         case = call(server, pause_s=0.1)
-    assert (case.status, case.reason, len(server.requests)) == ("ok", None, requests)
+    assert (case.status, case.reason, len(server.requests)) == ("ok", None, 2)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +91,7 @@ def test_a_server_that_is_busy_at_first_or_sends_no_silence_is_fine(fault, reque
         ("drops", "", "connection was lost"),
         ("malformed", "", "malformed"),
         ("floods", "", "floods"),
+        ("sends_no_audio", "silence_timeout_s=1", "sent no audio for its reply"),
         ("goes_quiet", "silence_timeout_s=2", "went quiet"),  # the call ends first
     ],
 )

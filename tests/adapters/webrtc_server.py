@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import threading
-import time
 from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -57,7 +56,7 @@ class WebRtcServer:
         audio = soxr.resample(reply, 24_000, 48_000).clip(-1, 1)
         self.reply = np.pad(audio, (0, -len(audio) % PACKET)).reshape(-1, PACKET)
         self.text, self.fault = text, fault
-        self.requests, self.peers, self.heard, self.arrivals = [], [], [], []
+        self.requests, self.peers, self.heard = [], [], []
         self._connections, self._tasks = [], []
 
     def __enter__(self):
@@ -121,32 +120,41 @@ class WebRtcServer:
         if self.fault in ("rejects", "mute"):
             return await peer.reject() if self.fault == "rejects" else None
         await peer.greet()
-        if self.fault == "no_packets":
-            while True:
-                await peer.emit("session.updated", session=peer.read(await peer.socket.recv())["session"])
+        self._tasks.append(asyncio.create_task(self._confirm_updates(peer)))
         track, waiting, step = connection.getReceivers()[0].track, [], 0
         ids = {"response_id": "r1", "item_id": "i1", "output_index": 0, "content_index": 0}
+        terse = self.fault in ("sends_no_silence", "sends_no_audio")
+
+        async def mark(kind, **fields):
+            if not terse:
+                await peer.emit(kind, **fields)
+
         with contextlib.suppress(MediaStreamError):
             while frame := await track.recv():
                 self.heard.append(frame.to_ndarray()[0, ::2] / 32768)
-                self.arrivals.append(time.monotonic())
                 step += 1
                 if self.fault == "stalls" and step == 10:
                     await asyncio.sleep(0.5)
-                if step == 50:
+                if step == 50 or (step == 150 and self.fault == "sends_no_silence"):
                     waiting = list(self.reply)
+                    await peer.emit("response.created", response={"id": "r1"})
                     await peer.emit("response.output_audio_transcript.delta", delta=self.text, **ids)
-                    await peer.emit("output_audio_buffer.started", response_id="r1")
+                    await mark("output_audio_buffer.started", response_id="r1")
                     await peer.done(1)
-                if step == 75 and self.fault == "barge_in":
+                if step == 75 and self.fault in ("barge_in", "sends_no_silence"):
                     waiting = []
                     await peer.user_starts()
-                    await peer.emit("output_audio_buffer.cleared", response_id="r1")
+                    await mark("output_audio_buffer.cleared", response_id="r1")
                 elif step == 75 and self.fault in ("drops", "malformed", "floods", "goes_quiet"):
                     return await self._break(peer, connection, speaker)
                 if len(waiting) == 1:
-                    await peer.emit("output_audio_buffer.stopped", response_id="r1")
-                speaker.packets.put_nowait(waiting.pop(0) if waiting else np.zeros(PACKET))
+                    await mark("output_audio_buffer.stopped", response_id="r1")
+                if not terse or (waiting and self.fault != "sends_no_audio"):
+                    speaker.packets.put_nowait(waiting.pop(0) if waiting else np.zeros(PACKET))
+
+    async def _confirm_updates(self, peer):
+        while True:
+            await peer.emit("session.updated", session=peer.read(await peer.socket.recv())["session"])
 
     async def _break(self, peer, connection, speaker):
         if self.fault == "drops":

@@ -12,19 +12,16 @@ from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSes
 from aiortc.mediastreams import MediaStreamError
 from av import AudioFrame
 
-from duplex_sim.agents.interface import Audio, Conversation, EndOfUtterance, Failure, Line
+from duplex_sim.agents.interface import Conversation, Failure, Line
 from duplex_sim.agents.remote.base import malformed
-from duplex_sim.agents.remote.openai_realtime.captions import Captions
 from duplex_sim.agents.remote.openai_realtime.session import Event, Session, parse
 from duplex_sim.agents.remote.openai_realtime.settings import OPUS_RATE, Settings
 from duplex_sim.agents.remote.openai_realtime.signalling import post_offer
+from duplex_sim.agents.remote.openai_realtime.stream import GAP_S, Stream
 from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
 from duplex_sim.errors import AgentError
 
 _PACKET_S = 0.02
-_QUIET = 0.002  # peak; decoded silence is not quite zero
-_STREAM_GAP_S = 0.1  # without a packet for this long, the server has stopped sending
-_MOST_AHEAD_S = 10
 _BURST_MESSAGES, _MESSAGES_PER_FRAME = 10_000, 20  # more than this is a flood
 
 _LOST = "The connection was lost in mid-conversation. Check the network, and the server's log."
@@ -58,13 +55,13 @@ class OverWebRtc(Conversation):
         super().__init__(line)
         self._settings = settings
         self._session = Session(settings, line.prompt)
-        self._captions = Captions(line, self._session)
+        self._stream = Stream(line, self._session)
         self._connection: RTCPeerConnection | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._failure: str | None = None
         self._running = self._probed = False
         self._allowance = _BURST_MESSAGES
-        self._packet_at = self._message_at = self._plays_until = self._skipped_s = 0.0
+        self._answered_at = 0.0
 
     async def start(self) -> None:
         await self._settings.with_retries(self._begin)
@@ -72,17 +69,17 @@ class OverWebRtc(Conversation):
 
     async def hear(self, frame: Samples) -> None:
         if not self._running:
-            self._running, self._packet_at = True, time.monotonic()
+            self._running, self._answered_at = True, time.monotonic()
         self._allowance += _MESSAGES_PER_FRAME
         self._microphone.put(frame)
-        await self._check_alive()
+        await self._check_alive(probe_after_s=self._settings.silence_timeout_s / 2)
 
     async def finish(self) -> None:
         """A server that died unnoticed must not pass for an agent that fell silent."""
         ended_at = time.monotonic()
         while not self._failure and self._alive_at() <= ended_at:
             await asyncio.sleep(_PACKET_S)
-            await self._check_alive(probe_after_s=_STREAM_GAP_S)
+            await self._check_alive(probe_after_s=GAP_S)
         if self._failure:
             raise AgentError(self._failure)
 
@@ -93,7 +90,7 @@ class OverWebRtc(Conversation):
             await self._connection.close()
 
     def details(self) -> dict[str, Any]:
-        own = {"flush": "the server's own", "skipped_silence_ms": round(self._skipped_s * 1000)}
+        own = {"flush": "the server's own", "skipped_silence_ms": round(self._stream.skipped_s * 1000)}
         return self._session.details() | own
 
     async def _begin(self) -> None:
@@ -142,9 +139,10 @@ class OverWebRtc(Conversation):
         while self._allowance > 0:
             self._allowance -= 1
             event = parse(await self._receive())
-            self._message_at, self._probed = time.monotonic(), False
+            if not self._stream.owes_packets():  # no event makes up for missing audio
+                self._answered_at, self._probed = time.monotonic(), False
             self._session.take(event)
-            self._captions.take(event)
+            self._stream.on_event(event)
         raise AgentError("The server floods us with messages. Check its log, and its protocol.")
 
     async def _listen(self, track: MediaStreamTrack) -> None:
@@ -159,37 +157,21 @@ class OverWebRtc(Conversation):
                 if frame.sample_rate != OPUS_RATE:
                     raise AgentError("The server chose another codec than Opus. Let it accept Opus.")
                 interleaved = frame.to_ndarray().reshape(frame.samples, -1)
-                self._play(from_pcm16(interleaved.mean(axis=1).astype(np.int16)))
+                self._stream.on_packet(from_pcm16(interleaved.mean(axis=1).astype(np.int16)))
 
-    def _play(self, samples: Samples) -> None:
-        now = self._packet_at = time.monotonic()
-        seconds, queued_s = len(samples) / OPUS_RATE, max(0, self._plays_until - now)
-        loud = bool(np.abs(samples).max(initial=0) > _QUIET)
-        self._captions.advance(seconds, loud)
-        if queued_s > _MOST_AHEAD_S:
-            raise AgentError("The server floods us with audio. Over WebRTC it must send in real time.")
-        if queued_s >= seconds and not loud:
-            # The backlog after a stall would otherwise delay every later reply.
-            self._skipped_s += seconds
-            return
-        self._plays_until = now + queued_s + seconds
-        self.line.send(Audio(samples))
-
-    def _alive_at(self) -> float:
-        return self._packet_at if self._captions.speaking else max(self._packet_at, self._message_at)
-
-    async def _check_alive(self, probe_after_s: float | None = None) -> None:
+    async def _check_alive(self, probe_after_s: float) -> None:
         """A server may send no packets between replies. Then it must answer on the data channel."""
-        now, limit_s = time.monotonic(), self._settings.silence_timeout_s
-        if now - self._alive_at() > limit_s:
+        self._stream.on_tick()
+        quiet_s, limit_s = time.monotonic() - self._alive_at(), self._settings.silence_timeout_s
+        if quiet_s > limit_s:
+            what = "sent no audio for its reply" if self._stream.owes_packets() else "answered nothing"
             raise AgentError(
-                f"The server went quiet for {limit_s:g} s. "
+                f"The server went quiet: it {what} for {limit_s:g} s. "
                 "Check its log or, if it is only slow, raise silence_timeout_s."
             )
-        if self._captions.speaking or now - self._packet_at < _STREAM_GAP_S:
-            return
-        if self._captions.marks_replies:
-            self.line.send(EndOfUtterance())  # it said that its reply is over, so this gap is no underrun
-        if not self._probed and now - self._alive_at() > (probe_after_s or limit_s / 2):
+        if quiet_s > probe_after_s and not (self._probed or self._stream.owes_packets()):
             self._probed = True
             await self._send(self._session.probe())
+
+    def _alive_at(self) -> float:
+        return max(self._stream.packet_at, self._answered_at)

@@ -44,7 +44,12 @@ def command(
                 else host
             )
             log(f"Serving {entrant.name} until Ctrl-C. Give this to `duplex-sim run` as --agent:")
-            common.emit(f"pcm:url=ws://{name}:{bound}{',lockstep=true' * entrant.agent.supports_lockstep}")
+            options = [f"url=ws://{name}:{bound}"]
+            if entrant.agent.supports_lockstep:
+                options.append("lockstep=true")
+            if (most := entrant.agent.max_conversations or 1) > 1:
+                options.append(f"max_conversations={most}")
+            common.emit(f"pcm:{','.join(options)}")
             await asyncio.Future()
 
     common.console()  # takes standard output now, before the agent can print to it

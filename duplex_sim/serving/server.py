@@ -58,6 +58,7 @@ async def serving(
             process_request=door.admit,
             compression=None,
             max_size=_LARGEST_MESSAGE,
+            ping_timeout=300,  # a pong queues behind all the audio that a slow model has yet to hear
             close_timeout=1,
             logger=_QUIET,
         )

@@ -19,7 +19,7 @@ from duplex_sim.agents.interface import (
     Played,
     Text,
 )
-from duplex_sim.agents.remote.base import RemoteAgent, SocketConversation, malformed
+from duplex_sim.agents.remote.base import Count, RemoteAgent, SocketConversation, malformed
 from duplex_sim.agents.remote.connect import key_for, open_socket, quote
 from duplex_sim.agents.remote.pcm.messages import (
     FROM_SERVER,
@@ -50,11 +50,13 @@ class Pcm(RemoteAgent):
     """
 
     url: str = "ws://127.0.0.1:8765"
+    # A run picks its clock and shares out its cases before it connects, so the hello cannot set these two.
     lockstep: bool = False
+    max_conversations: Count | None = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.supports_lockstep = self.lockstep  # a run picks its clock before it connects to anything
+        self.supports_lockstep = self.lockstep
 
     async def load(self) -> None:
         """The rates must be known before a conversation opens, so a first connection only reads them."""
@@ -62,8 +64,9 @@ class Pcm(RemoteAgent):
         hello = self.hello
         self.input_rate, self.output_rate = hello.input_rate, hello.output_rate
         self.continuous, self.decision_interval_ms = hello.continuous, hello.decision_interval_ms
-        self.max_conversations = self.max_conversations or hello.max_conversations
         self.note = hello.note and redact(hello.note)
+        if (most := hello.max_conversations) and most < (self.max_conversations or 1):
+            raise AgentError(f"The server holds {most} at once. Give max_conversations={most}, or less.")
 
     async def _ask(self) -> None:
         socket = await open_socket(self.url, self.headers(), self.tls)

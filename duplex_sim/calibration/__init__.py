@@ -1,0 +1,1 @@
+"""Measures the instrument itself: an agent with known delays, through each transport."""

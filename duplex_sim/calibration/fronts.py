@@ -1,0 +1,109 @@
+"""Just enough of other people's protocols to put the metronome behind our adapters for them."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+import numpy as np
+from websockets.asyncio.server import ServerConnection
+from websockets.exceptions import ConnectionClosed
+
+from duplex_sim.agents.interface import Agent, AgentEvent, Audio, Clear
+from duplex_sim.agents.remote import opus
+from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
+from duplex_sim.agents.remote.moshi import STEP
+from duplex_sim.audio.playout import Playout
+from duplex_sim.audio.samples import Samples, silence
+
+
+class Stream:
+    """Answers each piece of the user's audio with the agent's next piece of the same length."""
+
+    lockstep = False
+
+    def __init__(self, agent: Agent, prompt: str) -> None:
+        self.prompt, self._rate = prompt, agent.output_rate
+        self._playout, self._now = Playout(), 0
+        self._conversation = agent.open(self)
+
+    def send(self, event: AgentEvent, after_ms: float = 0) -> None:
+        at = self._now + round(after_ms * self._rate / 1000)
+        if isinstance(event, Audio):
+            self._playout.add(event.samples, at)
+        elif isinstance(event, Clear):
+            self._playout.clear(at)
+
+    async def step(self, heard: Samples) -> Samples:
+        self._now += len(heard)
+        self._playout.play(self._now - self._playout.played)  # only the first step has time to skip
+        await self._conversation.hear(heard)
+        return self._playout.play(len(heard))
+
+
+async def personaplex(agent: Agent, socket: ServerConnection) -> None:
+    assert socket.request
+    stream = Stream(agent, parse_qs(urlsplit(socket.request.path).query)["text_prompt"][0])
+    encoder, decoder, pending = opus.Encoder(), opus.Decoder(), silence(0)
+    with contextlib.suppress(ConnectionClosed):
+        await socket.send(opus.READY)
+        async for message in socket:
+            pending = np.concatenate([pending, decoder.decode(opus.split(message)[1])])
+            while len(pending) >= STEP:
+                step, pending = pending[:STEP], pending[STEP:]
+                await socket.send(opus.AUDIO + encoder.encode(await stream.step(step)))
+
+
+async def greet_realtime(
+    send: Callable[[str], Awaitable[None]], receive: Callable[[], Awaitable[str | bytes]]
+) -> str:
+    """Returns the prompt."""
+    await send(json.dumps({"type": "session.created", "session": {"type": "realtime"}}))
+    session = json.loads(await receive())["session"]
+    await send(json.dumps({"type": "session.updated", "session": session}))
+    return str(session["instructions"])
+
+
+class _TimedLine:
+    """The Realtime protocol cannot say "later", so the server waits. Its timer's error counts against us."""
+
+    lockstep = False
+
+    def __init__(self, prompt: str) -> None:
+        self.prompt = prompt
+        self.outbox: asyncio.Queue[tuple[float, dict[str, Any]]] = asyncio.Queue()
+        self._replies = 0
+
+    def send(self, event: AgentEvent, after_ms: float = 0) -> None:
+        due = asyncio.get_running_loop().time() + after_ms / 1000
+        if isinstance(event, Clear):
+            self.outbox.put_nowait((due, {"type": "input_audio_buffer.speech_started"}))
+        elif isinstance(event, Audio):
+            self._replies += 1
+            name = f"reply_{self._replies}"
+            ids = {"type": "response.output_audio.delta", "response_id": name, "item_id": name}
+            for piece in np.array_split(event.samples, 10):
+                self.outbox.put_nowait((due, ids | {"delta": to_base64(pcm_bytes(piece))}))
+            self.outbox.put_nowait((due, {"type": "response.done", "response": {"id": name}}))
+
+    async def write_to(self, socket: ServerConnection) -> None:
+        with contextlib.suppress(ConnectionClosed):
+            while True:
+                due, event = await self.outbox.get()
+                message = json.dumps(event)
+                await asyncio.sleep(due - asyncio.get_running_loop().time())
+                await socket.send(message)
+
+
+async def realtime(agent: Agent, socket: ServerConnection) -> None:
+    with contextlib.suppress(ConnectionClosed):
+        line = _TimedLine(await greet_realtime(socket.send, socket.recv))
+        conversation, writer = agent.open(line), asyncio.create_task(line.write_to(socket))
+        try:
+            async for message in socket:
+                if (event := json.loads(message))["type"] == "input_audio_buffer.append":
+                    await conversation.hear(pcm_samples(from_base64(event["audio"])))
+        finally:
+            writer.cancel()

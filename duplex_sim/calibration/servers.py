@@ -1,0 +1,69 @@
+"""Runs one front on loopback, in a child process that does not share the clock's interpreter."""
+
+import asyncio
+import contextlib
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from websockets.asyncio.server import serve
+
+from duplex_sim.agents.registry import Entrant
+from duplex_sim.agents.remote.openai_realtime.settings import OPUS_RATE
+from duplex_sim.audio.samples import Samples
+from duplex_sim.calibration import fronts
+from duplex_sim.calibration.metronome import Metronome
+from duplex_sim.errors import AgentError
+from duplex_sim.serving.server import serving
+
+Front = Literal["pcm", "realtime", "personaplex", "webrtc"]
+
+_HOST = "127.0.0.1"
+
+
+@contextlib.contextmanager
+def running(front: Front, reply: Samples, folder: Path) -> Iterator[str]:
+    """Gives the server's HOST:PORT. The child ends when its input closes, so it cannot outlive us."""
+    np.save(file := folder / "reply.npy", reply)
+    command = [sys.executable, "-m", __name__, front, str(file)]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, start_new_session=True) as child:
+        assert child.stdout
+        try:
+            if not (port := child.stdout.readline().strip()):
+                raise AgentError("Its server did not start. The cause is on standard error.")
+            yield f"{_HOST}:{port}"
+        finally:
+            child.kill()
+
+
+@contextlib.asynccontextmanager
+async def _listening(front: str, reply: Samples) -> AsyncIterator[int]:
+    if front == "pcm":
+        entrant = Entrant("metronome", "metronome", Metronome(reply), sources=())
+        async with serving(entrant, _HOST, 0, None, lambda _: None) as port:
+            yield port
+    elif front == "webrtc":
+        from duplex_sim.calibration.webrtc import answer_call, loopback_only
+
+        with loopback_only():
+            calls = await asyncio.start_server(partial(answer_call, Metronome(reply, OPUS_RATE)), _HOST, 0)
+            yield calls.sockets[0].getsockname()[1]
+    else:
+        handler = partial(fronts.realtime if front == "realtime" else fronts.personaplex, Metronome(reply))
+        async with serve(handler, _HOST, 0, origins=[None], compression=None) as server:
+            yield next(iter(server.sockets)).getsockname()[1]
+
+
+async def _main(front: str, file: str) -> None:
+    async with _listening(front, np.load(file)) as port:
+        print(port, flush=True)
+        await asyncio.to_thread(sys.stdin.read)
+
+
+if __name__ == "__main__":
+    asyncio.run(_main(*sys.argv[1:]))

@@ -1,0 +1,192 @@
+"""Records and scores the planned conversations over each transport, with the code that `run` uses."""
+
+import asyncio
+import contextlib
+import gc
+import json
+import os
+import platform
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import get_args
+
+from duplex_sim.agents.interface import Agent
+from duplex_sim.agents.registry import resolve
+from duplex_sim.calibration.metronome import DELAYS, Metronome
+from duplex_sim.calibration.plan import QUESTION, FirstChunk, Measure, Plan, Sounds
+from duplex_sim.calibration.results import Accuracy, Calibration, TransportResult
+from duplex_sim.calibration.servers import Front, running
+from duplex_sim.clock.drivers import LockstepClock, WallClock
+from duplex_sim.engine.conversation import Settings, Take, converse
+from duplex_sim.engine.job import Job
+from duplex_sim.engine.script import Clip, Script
+from duplex_sim.engine.studio import pack
+from duplex_sim.errors import AgentError, InputError, require
+from duplex_sim.floor.levels import loud_part
+from duplex_sim.recording import store
+from duplex_sim.recording.format import Status
+from duplex_sim.scenario.load import load_scenario
+from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.results import CaseResult
+from duplex_sim.scoring.words import Transcriber
+from duplex_sim.timebase import RATE, ClockMode
+
+
+@dataclass(frozen=True)
+class Transport:
+    name: str
+    clock: ClockMode
+    target_ms: int
+    front: Front | None = None  # None is in-process
+    spec: str = ""  # with {} for the server's address
+    first_chunk: FirstChunk = "sent"
+    at_once: int = 1  # conversations; with a codec, more than two make each other late
+
+    @property
+    def has_codec(self) -> bool:
+        return self.front in ("personaplex", "webrtc")
+
+
+TRANSPORTS = (
+    Transport("in-process", "lockstep", 5),
+    Transport("pcm", "lockstep", 5, "pcm", "pcm:url=ws://{},lockstep=true"),
+    Transport("pcm", "wall", 10, "pcm", "pcm:url=ws://{}", at_once=4),
+    Transport("openai-realtime", "wall", 10, "realtime", "openai-realtime:url=ws://{}", at_once=4),
+    Transport("ogg-opus", "lockstep", 20, "personaplex", "personaplex:url=ws://{}", "step"),
+    Transport("ogg-opus", "wall", 20, "personaplex", "personaplex:url=ws://{}", "step", 2),
+    Transport("webrtc", "wall", 20, "webrtc", "openai-realtime:transport=webrtc,url=http://{}", "onset", 2),
+)
+
+_CONVERSATIONS, _TRIALS = 4, 6  # each conversation lasts about 20 s
+
+
+def calibrate(
+    progress: Callable[[str, int, int], None],
+    transports: Sequence[Transport] = TRANSPORTS,
+    conversations: int = _CONVERSATIONS,
+    trials: int = _TRIALS,
+) -> Calibration:
+    sounds, results = Sounds.make(), list[TransportResult]()
+    plans = [Plan.draw(seed, trials, len(sounds.question)) for seed in range(conversations)]
+    with tempfile.TemporaryDirectory(prefix="duplex-sim-") as name:
+        bench = _Bench(sounds, plans, Path(name))
+        progress("Calibrating", 0, len(transports))
+        for transport in transports:
+            results.append(bench.measure(transport))
+            progress("Calibrating", len(results), len(transports))
+    machine = (
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} CPUs, Python {platform.python_version()}"
+    )
+    return Calibration(version=version("duplex-sim"), machine=machine, transports=results)
+
+
+class _Bench:
+    def __init__(self, sounds: Sounds, plans: Sequence[Plan], folder: Path) -> None:
+        self._sounds, self._plans, self._folder = sounds, plans, folder
+        length = max(plan.length for plan in plans)  # so that none packs up while another's clock runs
+        cases = [_case(number, plan, length) for number, plan in enumerate(plans)]
+        (file := folder / "calibration.yaml").write_text(json.dumps({"cases": cases}), encoding="utf-8")
+        clip = Clip(sounds.question, [loud_part(sounds.question)])  # as rendering gives for a `say` step
+        self._scripts = [
+            Script(case, {index: clip for index, step in enumerate(case.steps) if step.say}, {})
+            for case in load_scenario(file).cases
+        ]
+
+    def measure(self, transport: Transport) -> TransportResult:
+        result = TransportResult(
+            transport=transport.name,
+            clock=transport.clock,
+            target_ms=transport.target_ms,
+            at_once=transport.at_once,
+        )
+        try:
+            with self._agents(transport) as agents:
+                takes = asyncio.run(self._record(agents, transport))
+        except InputError as missing:
+            return result.model_copy(update={"skipped": str(missing)})
+        except AgentError as error:
+            return result.model_copy(update={"problems": [str(error)]})
+        cases = list(map(self._score, self._scripts, agents, takes))
+        statuses: tuple[Status, ...] = get_args(Status)
+        result.conversations = {status: sum(case.status == status for case in cases) for status in statuses}
+        errors: dict[Measure, list[float]] = {measure: [] for measure in get_args(Measure)}
+        for plan, case in zip(self._plans, cases, strict=True):
+            result.problems += compare(case, plan.truth_ms(transport.first_chunk), errors)
+        planned = sum(len(plan.delays) for plan in self._plans)
+        for measure, values in errors.items():
+            result.measures[measure] = Accuracy.of(values, planned, transport.target_ms, transport.has_codec)
+        return result
+
+    @contextlib.contextmanager
+    def _agents(self, transport: Transport) -> Iterator[list[Agent]]:
+        """One for each conversation."""
+        if transport.front is None:
+            yield [Metronome(self._sounds.reply) for _ in self._plans]
+            return
+        with contextlib.ExitStack() as stack:
+            if transport.front == "webrtc":
+                require("aiortc", "webrtc", "WebRTC")
+                from duplex_sim.calibration.webrtc import loopback_only
+
+                stack.enter_context(loopback_only())
+            address = stack.enter_context(running(transport.front, self._sounds.reply, self._folder))
+            yield [resolve(transport.spec.format(address), {}).agent for _ in self._plans]
+
+    async def _record(self, agents: Sequence[Agent], transport: Transport) -> list[Take]:
+        for agent in agents:
+            await agent.load()
+        gc.collect()  # what scoring the last transport left behind; a run never scores before it records
+        clock = WallClock if transport.clock == "wall" else LockstepClock
+        pairs, takes = list(zip(self._scripts, agents, strict=True)), list[Take]()
+        for first in range(0, len(pairs), transport.at_once):
+            together = pairs[first : first + transport.at_once]
+            takes += await asyncio.gather(*(converse(*pair, clock(), Settings()) for pair in together))
+        return takes
+
+    def _score(self, script: Script, agent: Agent, take: Take) -> CaseResult:
+        name = "metronome"
+        job = Job(script.case, self._folder, script.digest, 1, name, name, None, take.clock.mode, Settings())
+        place = Path(tempfile.mkdtemp(dir=self._folder), "recording")
+        store.save(place, pack(job, script, agent, take))
+        scorer = Scorer("strict", None, Transcriber("unused"))  # no case has a check that needs words
+        return asyncio.run(scorer.recording(store.load(place)))
+
+
+def _case(number: int, plan: Plan, length: int) -> dict[str, object]:
+    steps: list[dict[str, object]] = []
+    at = 0
+    for start in plan.question_starts:
+        steps += [{"pause": (start - at) / RATE}, {"say": QUESTION}]
+        at = start + plan.question_length
+    steps.append({"pause": (length - at) / RATE})
+    return {
+        "id": f"conversation_{number + 1}",
+        "prompt": DELAYS.dump_json(plan.delays).decode(),
+        "user": steps,
+    }
+
+
+def compare(
+    case: CaseResult, truth: dict[Measure, list[float]], errors: dict[Measure, list[float]]
+) -> list[str]:
+    """Adds measured minus true to `errors`, and returns why any trial is left out. No size of error is."""
+    if case.status != "ok":
+        return [f"{case.id} was {case.status}: {case.reason}"]
+    measured: dict[Measure, Sequence[int | None]] = {
+        "response_latency": case.timing.response_latency_ms,
+        "fcl": case.timing.fcl_ms,
+        "time_to_yield": [e.latency_ms for e in case.events if (e.kind, e.speaker) == ("yield", "agent")],
+    }
+    problems = []
+    for measure, true_values in truth.items():
+        values = [value for value in measured[measure] if value is not None]
+        if len(values) == len(true_values):
+            errors[measure] += [value - true for value, true in zip(values, true_values, strict=True)]
+        else:
+            problems.append(
+                f"{case.id} gave {len(values)} values of {measure} for {len(true_values)} trials."
+            )
+    return problems

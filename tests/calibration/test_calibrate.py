@@ -1,0 +1,63 @@
+"""Figures are asserted only in lock-step, where they are the same on every machine."""
+
+import sys
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+from duplex_sim.calibration import trials
+from duplex_sim.calibration.results import Accuracy
+from duplex_sim.engine.conversation import Settings
+from duplex_sim.engine.line import RecordedLine
+
+IN_PROCESS, PCM, OPUS = (each for each in trials.TRANSPORTS if each.clock == "lockstep")
+ON_THE_WALL = [each for each in trials.TRANSPORTS if each.clock == "wall"]
+
+
+def calibrate(*transports, conversations=1, each=3):
+    return trials.calibrate(lambda *_: None, transports, conversations, each).transports
+
+
+def test_lockstep_meets_its_targets_and_pcm_adds_nothing():
+    here, pcm, opus = calibrate(IN_PROCESS, PCM, OPUS, conversations=2)
+    assert here.measures == pcm.measures
+    assert [each.meets_target for result in (here, opus) for each in result.measures.values()] == [True] * 6
+    assert opus.measures["response_latency"].constant_ms == pytest.approx(2 * 6.5, abs=5)  # the codec's
+
+
+def test_an_instrument_that_is_wrong_is_found_out(monkeypatch):
+    send = RecordedLine.send
+    monkeypatch.setattr(
+        RecordedLine, "send", lambda line, event, after_ms=0: send(line, event, after_ms + 20)
+    )
+    (result,) = calibrate(IN_PROCESS)
+    assert [each.bias_ms for each in result.measures.values()] == pytest.approx([20] * 3, abs=5)
+    assert [each.meets_target for each in result.measures.values()] == [False] * 3
+
+
+@pytest.mark.parametrize("transport", ON_THE_WALL, ids=lambda transport: transport.name)
+def test_each_front_holds_a_conversation(transport, monkeypatch):
+    monkeypatch.setattr(trials, "Settings", partial(Settings, max_lateness_ms=60_000))
+    (result,) = calibrate(transport, each=1)
+    assert (result.conversations["ok"], result.measures["response_latency"].count) == (1, 1), result.problems
+
+
+def test_invalid_conversations_are_counted_and_give_no_figure(monkeypatch):
+    monkeypatch.setattr(trials, "Settings", partial(Settings, max_lateness_ms=-1))
+    (result,) = calibrate(replace(IN_PROCESS, clock="wall"), each=1)
+    assert (result.conversations["invalid"], "was invalid" in result.problems[0]) == (1, True)
+    assert result.measures["fcl"] == Accuracy(planned=1, count=0, errors_ms=[])
+
+
+def test_webrtc_is_skipped_with_the_reason_when_its_extra_is_missing(monkeypatch):
+    monkeypatch.setitem(sys.modules, "aiortc", None)
+    (result,) = calibrate(trials.TRANSPORTS[-1])
+    assert ("[webrtc] extra" in result.skipped, result.measures, result.problems) == (True, {}, [])
+
+
+def test_only_a_codec_has_its_constant_taken_out_and_a_part_never_meets_a_target():
+    errors = [99, 100, 101]
+    assert Accuracy.of(errors, 3, 20, has_constant=False).meets_target is False
+    whole, part = (Accuracy.of(errors, planned, 20, has_constant=True) for planned in (3, 4))
+    assert (whole.constant_ms, whole.p95_ms, whole.meets_target, part.meets_target) == (100, 1, True, None)

@@ -1,6 +1,7 @@
 """Text to speech with Piper: repeatable, trimmed to the speech, and cached on disk."""
 
 import functools
+import json
 import re
 import threading
 from importlib.metadata import version
@@ -72,10 +73,16 @@ class Voice:
 
     @functools.cached_property
     def _piper(self) -> Any:
-        from piper import PiperVoice
+        import onnxruntime
+        from piper import PiperConfig, PiperVoice
 
+        options = onnxruntime.SessionOptions()
+        options.enable_cpu_mem_arena = False  # or the longest sentence's memory is held for good
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it slows a busy machine
         try:
-            return PiperVoice.load(self.path)
+            config = PiperConfig.from_dict(json.loads(Path(f"{self.path}.json").read_bytes()))
+            session = onnxruntime.InferenceSession(self.path, options, providers=["CPUExecutionProvider"])
+            return PiperVoice(session=session, config=config)
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{self.name}: not a Piper voice ({describe(error)}). {_VOICE_CURE}") from error
 

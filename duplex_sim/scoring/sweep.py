@@ -97,7 +97,7 @@ def _gaps(checks: Sequence[Checked], passes: NDArray[np.float64]) -> NDArray[np.
         return None
     signs = {"L1": 1, "L2": -1}
     weights = [signs.get(level or "", 0) * pairs[name] / counts[name, level] for name, level in keys]
-    return np.round(np.array(weights) @ passes / total, 9)  # equal gaps must tie exactly
+    return np.asarray(np.dot(weights, passes) / total).round(9)  # equal gaps must tie exactly
 
 
 def _range(values: NDArray[np.float64]) -> Range:

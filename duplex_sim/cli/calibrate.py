@@ -18,7 +18,7 @@ _KEY = (
 
 
 def command(as_json: common.Json = False) -> None:
-    """Measure this machine's timing error over each transport. Takes about two minutes."""
+    """Measure this machine's timing error over each transport. Takes two to three minutes."""
     from duplex_sim.calibration.trials import calibrate
 
     with common.working() as progress:
@@ -44,7 +44,7 @@ def _show(calibration: "Calibration") -> None:
                 *labels,
                 _MEASURES[measure],
                 f"{each.count}/{each.planned}",
-                *("-" if figure is None else f"{figure:.1f}" for figure in figures),
+                *("-" if figure is None else f"{figure:z.1f}" for figure in figures),
                 str(result.target_ms),
                 {True: "yes", False: "no", None: "-"}[each.meets_target],
             )

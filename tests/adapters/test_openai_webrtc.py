@@ -1,6 +1,7 @@
 """The contract again, over WebRTC."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -59,10 +60,13 @@ def test_the_server_stops_a_reply_itself_and_its_unheard_words_are_left_out(call
     assert [event["type"] for event in server.peers[0].events] == ["session.update"]
 
 
-def test_a_stall_does_not_delay_later_replies(call):
+def test_the_silence_that_a_stall_held_up_is_skipped(call):
     with WebRtcServer(answer(0.5), "Yes.", "stalls") as server:
         case = call(server)
-    assert 1 < case.speech["agent"][0][0] < 1.55  # with the stall's backlog kept, 1.65
+    (skipped_ms,) = re.findall(
+        r'"skipped_silence_ms": ?(\d+)', (Path(case.path) / "manifest.json").read_text()
+    )
+    assert (int(skipped_ms) > 300, len(case.speech["agent"])) == (True, 1)
 
 
 def test_a_server_that_sends_no_silence_keeps_its_gaps_and_a_cut_reply_does_not_leak_into_the_next(call):

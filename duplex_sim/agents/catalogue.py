@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 
 from duplex_sim.agents.interface import Agent
-from duplex_sim.agents.registry import BUILT_IN, ENTRY_POINTS, _find_class
+from duplex_sim.agents.registry import BUILT_IN, ENTRY_POINTS, find_class
 from duplex_sim.errors import InputError, describe
 from duplex_sim.spec import options_of, redact
 
@@ -45,7 +45,7 @@ def list_agents() -> list[Listing]:
 
 
 def look_up(name: str) -> Listing:
-    kind = _find_class(name, {})
+    kind = find_class(name, {})
     try:
         parameters = options_of(kind)
     except Exception as error:  # such as an annotation that names what was never imported

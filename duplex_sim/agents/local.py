@@ -40,6 +40,7 @@ class Local(Agent):
     endpoint_ms: the silence that ends the user's turn.
     barge_in_ms: this much user speech makes it stop.
     max_tokens: the longest reply.
+    Needs: the [local] extra.
     """
 
     supports_lockstep = True

@@ -68,7 +68,7 @@ def resolve(source: str | Agent, defined: Mapping[str, str]) -> Entrant:
     if given.name in defined:
         base = Spec.parse(defined[given.name])
         spec = Spec(base.name, {**base.options, **given.options})
-    kind = _find_class(spec.name, defined)
+    kind = find_class(spec.name, defined)
     specs = [spec]
     if "url" in spec.options:
         addresses = dict.fromkeys(_NEXT_ADDRESS.split(spec.options["url"]))
@@ -100,7 +100,7 @@ def _checked(agent: Agent, name: str) -> Agent:
     return agent
 
 
-def _find_class(name: str, defined: Mapping[str, str]) -> type[Agent]:
+def find_class(name: str, defined: Mapping[str, str]) -> type[Agent]:
     if name in BUILT_IN:
         return _import(BUILT_IN[name])
     installed = {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}

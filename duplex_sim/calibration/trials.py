@@ -138,12 +138,13 @@ class _Bench:
     async def _record(self, agents: Sequence[Agent], transport: Transport) -> list[Take]:
         for agent in agents:
             await agent.load()
-        gc.collect()  # what scoring the last transport left behind; a run never scores before it records
+        gc.freeze()  # as a run does
         clock = WallClock if transport.clock == "wall" else LockstepClock
         pairs, takes = list(zip(self._scripts, agents, strict=True)), list[Take]()
         for first in range(0, len(pairs), transport.at_once):
             together = pairs[first : first + transport.at_once]
             takes += await asyncio.gather(*(converse(*pair, clock(), Settings()) for pair in together))
+        gc.unfreeze()
         return takes
 
     def _score(self, script: Script, agent: Agent, take: Take) -> CaseResult:

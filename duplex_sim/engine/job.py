@@ -65,5 +65,9 @@ class Errand:
 
 def choose_mode(entrant: Entrant, asked: ClockMode | None) -> ClockMode:
     if asked == "lockstep" and not entrant.agent.supports_lockstep:
+        if hasattr(entrant.agent, "lockstep"):
+            raise InputError(
+                f"{entrant.name}: if its server supports lock-step, add lockstep=true to the spec."
+            )
         raise InputError(f"{entrant.name} runs only in real time. Leave out --clock, or give --clock wall.")
     return asked or ("lockstep" if entrant.agent.supports_lockstep else "wall")

@@ -57,7 +57,9 @@ class RecordedLine:
             return
         now = max(self._clock.now(), self._playout.played)
         try:
-            heapq.heappush(self._due, (now + from_ms(max(0, after_ms)), next(self._order), _checked(event)))
+            heapq.heappush(
+                self._due, (now + from_ms(max(0, after_ms)), next(self._order), checked_event(event))
+            )
         except Exception as error:  # the sender may be a task or thread where nobody would see it
             self.fail(describe(error))
         self._deliver(now)
@@ -128,7 +130,7 @@ class RecordedLine:
         if self._text_length > MAX_TEXT:
             return self.fail(f"The agent sent more than the limit of {MAX_TEXT:,} characters of text.")
         number, start = self._utterance(name).number, max(at, self._playout.end)
-        self.log.append(TextArrived(at=at, utterance=number, text=_storable(text), start=start))
+        self.log.append(TextArrived(at=at, utterance=number, text=storable_text(text), start=start))
 
     def _end(self, at: int, utterance: _Utterance | None) -> None:
         if utterance is None or utterance.ended:
@@ -167,7 +169,7 @@ class RecordedLine:
             self._tell(Played(utterance.name, heard * 1000 // RATE, cut))  # down: never more than was sent
 
 
-def _checked(event: AgentEvent) -> AgentEvent:
+def checked_event(event: AgentEvent) -> AgentEvent:
     if not isinstance(event, AgentEvent):
         raise AgentError(f"The agent sent a {type(event).__name__}, which is not one of duplex_sim's events.")
     if isinstance(event, Text) and not isinstance(event.text, str):
@@ -185,6 +187,6 @@ def _checked(event: AgentEvent) -> AgentEvent:
     return Audio(samples, event.utterance)
 
 
-def _storable(text: str) -> str:
+def storable_text(text: str) -> str:
     """Without keys, and without the half characters that a token stream can end a piece with."""
     return redact(text).encode(errors="replace").decode()

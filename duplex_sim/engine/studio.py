@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -54,6 +55,7 @@ class Studio:
             return await perform(errand.job, errand.script, agent)
 
     async def close(self) -> None:
+        gc.unfreeze()
         while self._loaded:
             _, (agent, _) = self._loaded.popitem()
             with contextlib.suppress(Exception):  # every recording is already made
@@ -69,6 +71,8 @@ class Studio:
                     raise
                 except Exception as error:
                     agent = Unavailable(explain(error))
+                if errand.job.mode == "wall":
+                    gc.freeze()  # or each full collection walks all that is loaded, and a tick is 100 ms late
                 self._loaded[errand.source] = (agent, asyncio.Semaphore(errand.at_once))
             return self._loaded[errand.source]
 

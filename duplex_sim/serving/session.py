@@ -23,7 +23,7 @@ from duplex_sim.agents.interface import (
 )
 from duplex_sim.agents.remote.pcm.messages import FROM_CLIENT, Done, Event, Finish, Hello, PlayedReport, Start
 from duplex_sim.engine.feeder import explain
-from duplex_sim.engine.line import _checked, _storable
+from duplex_sim.engine.line import checked_event, storable_text
 from duplex_sim.errors import AgentError, describe
 from duplex_sim.spec import redact
 
@@ -40,14 +40,19 @@ class _OutgoingLine:
 
     def send(self, event: AgentEvent, after_ms: float = 0) -> None:
         try:
-            self._put(_checked(event), max(0, after_ms))
+            self._put(checked_event(event), max(0, after_ms))
         except Exception as error:  # the sender may be a task or thread where nobody would see it
             self._put(Failure(describe(error)), 0)
 
     def _put(self, event: AgentEvent, after_ms: float) -> None:
         def tell(kind: str, utterance: str | None = None, text: str | None = None) -> None:
             name = None if utterance is None else str(utterance)
-            fields = {"type": kind, "utterance": name, "text": text and _storable(text), "after_ms": after_ms}
+            fields = {
+                "type": kind,
+                "utterance": name,
+                "text": text and storable_text(text),
+                "after_ms": after_ms,
+            }
             self.outbox.put_nowait(Event.model_validate(fields).model_dump_json(exclude_defaults=True))
 
         match event:

@@ -35,6 +35,7 @@ class OpenAIRealtime(Settings):
             self.url = re.sub(r"^http", "ws", self.url)  # one address serves both transports
             self.input_rate = self.output_rate = OPUS_RATE
             self.continuous, self.note = True, _WEBRTC_NOTE
+            self.max_conversations = self.max_conversations or 2  # more make each other's codecs late
         super().__post_init__()
 
     def open(self, line: Line) -> Conversation:

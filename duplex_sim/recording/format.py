@@ -12,6 +12,8 @@ from duplex_sim.timebase import ClockMode
 FORMAT = 1
 
 Status = Literal["ok", "error", "invalid"]
+RecordedMode = Literal[ClockMode, "device"]  # a run can ask for a ClockMode; `live` follows the sound card
+GlitchKind = Literal["overflow", "underflow", "late"]
 
 
 class AgentInfo(BaseModel):
@@ -23,14 +25,30 @@ class AgentInfo(BaseModel):
     details: dict[str, JsonValue] = {}  # settings, models and usage, as the agent reports them
 
 
-class ClockHealth(BaseModel):
-    """Lateness and backlog exist only on the wall clock."""
+class DeviceHealth(BaseModel):
+    """The sound card of a live session."""
 
-    mode: ClockMode
+    input: str
+    output: str
+    rate: int
+    input_latency_ms: int  # as the driver reports it
+    output_latency_ms: int
+    buffer_ms: int  # ours, between the agent's channel and the driver
+    overflows: int  # times that microphone audio was lost
+    underflows: int  # times that the speaker had nothing to play
+    drift_ppm: float | None  # how much faster than the system's clock; None when too short to tell
+    failure: str | None = None  # why the device ended the session
+
+
+class ClockHealth(BaseModel):
+    """Lateness and backlog do not exist in lock-step."""
+
+    mode: RecordedMode
     lateness_p50_ms: float | None = None
     lateness_p99_ms: float | None = None
     lateness_max_ms: float | None = None
     backlog_max_ms: int | None = None  # user audio that the agent had not yet taken
+    device: DeviceHealth | None = None
 
 
 class Manifest(BaseModel):
@@ -105,6 +123,22 @@ class Underrun(BaseModel):
     end: int
 
 
+class Marked(BaseModel):
+    """The person in a live session pressed the key that marks a moment."""
+
+    type: Literal["mark"] = "mark"
+    at: int
+
+
+class Glitch(BaseModel):
+    """In a live session, the microphone lost audio, the speaker had a gap, or our loop fell behind."""
+
+    type: Literal["glitch"] = "glitch"
+    at: int
+    end: int
+    kind: GlitchKind
+
+
 class Ticks(BaseModel):
     """For each 20 ms tick: how late it was (wall clock), or how long the agent computed (lock-step)."""
 
@@ -115,6 +149,6 @@ class Ticks(BaseModel):
 
 
 Entry = Annotated[
-    StepPlayed | AudioArrived | TextArrived | UtteranceEnded | Cleared | Underrun | Ticks,
+    StepPlayed | AudioArrived | TextArrived | UtteranceEnded | Cleared | Underrun | Marked | Glitch | Ticks,
     Field(discriminator="type"),
 ]

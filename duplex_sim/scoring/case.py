@@ -10,10 +10,11 @@ from duplex_sim.floor.events import OTHER, Speaker, Track, find_events
 from duplex_sim.floor.levels import FRAME
 from duplex_sim.floor.tracker import track_call
 from duplex_sim.floor.vad import DetectorName
+from duplex_sim.recording.format import Glitch, Marked
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import cue, window
 from duplex_sim.scenario.schema import Check
-from duplex_sim.scoring import control, persona
+from duplex_sim.scoring import control, live, persona
 from duplex_sim.scoring.judge import Judge
 from duplex_sim.scoring.measure import measure, tracks
 from duplex_sim.scoring.results import Behaviour, CaseResult, CheckResult, EventResult, Setup, Words
@@ -55,6 +56,7 @@ class Scorer:
             clock=manifest.clock,
             setup=_setup(recording, self._detector(recording)),
             underruns=len(recording.underruns),
+            marks_s=[to_s(mark.at) for mark in recording.entries(Marked)],
         )
         if result.status != "ok":
             return result
@@ -82,9 +84,10 @@ class Scorer:
         result.checks = list(self._checks(recording, user, verified, remarks))
         result.words = [_words(remark) for remark in remarks]
         result.notes += _notes(recording, result)
+        result.notes += live.notes(recording, user, measured.echo)
         if judged:
             result.judgement = await persona.judgement_of(
-                recording, persona.dialogue_of(recording, remarks), self.judge
+                recording, persona.dialogue_of(recording, remarks, user.speech), self.judge
             )
             result.pas = result.judgement.score if result.judgement else None
         return result
@@ -165,13 +168,14 @@ def _behaviour(evidence: Evidence) -> Behaviour:
 
 
 def _add_floor(result: CaseResult, user: Track, agent: Track, recording: Recording | None) -> None:
-    events = find_events(user, agent)
+    glitches = recording.entries(Glitch) if recording else []
+    events = live.untimed_across(glitches, find_events(user, agent))
     result.events = [EventResult.of(event) for event in events]
     result.speech = {
         "user": [(to_s(start), to_s(end)) for start, end in user.speech],
         "agent": [(to_s(start), to_s(end)) for start, end in agent.speech],
     }
-    result.timing = time_replies(find_replies(events), recording)
+    result.timing = time_replies(find_replies(events), recording, user.speech)
 
 
 def _words(remark: Remark) -> Words:

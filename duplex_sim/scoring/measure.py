@@ -7,6 +7,7 @@ from duplex_sim.audio.files import read_stereo
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import Track
+from duplex_sim.floor.leak import Leak
 from duplex_sim.floor.levels import band_powers
 from duplex_sim.floor.spans import Span, close_gaps
 from duplex_sim.floor.speech import PAUSE
@@ -16,6 +17,7 @@ from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import Manifest
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import read_derived, write_derived
+from duplex_sim.scoring.live import microphone_speech
 from duplex_sim.storage import digest
 
 METHOD = 1  # raise it when the same audio would give other spans, so that stored ones are found again
@@ -27,6 +29,8 @@ _PAPER_SHORTEST_MS = 90  # of speech, and of silence
 class Measurements(BaseModel):
     key: str
     agent_speech: list[Span]
+    user_speech: list[Span] = []  # only where a person spoke; a script's is known from construction
+    echo: Leak | None = None  # of the agent, in that person's microphone
     paper_speech: list[Span] | None = (
         None  # the agent's, by the paper's VAD settings; found when first needed
     )
@@ -49,7 +53,10 @@ def measure_audio(manifest: Manifest, detector: DetectorName, user: Samples, age
     tracker = SpeechTracker(detector)
     tracker.feed(agent)
     speech = separate(tracker.features(), band_powers(user)).spans
-    return Measurements(key=_key(manifest, detector), agent_speech=speech)
+    found = Measurements(key=_key(manifest, detector), agent_speech=speech)
+    if not manifest.case.steps:
+        found.user_speech, found.echo = microphone_speech(user, tracker.features().bands, detector)
+    return found
 
 
 def _key(manifest: Manifest, detector: DetectorName) -> str:
@@ -68,6 +75,7 @@ def read_channels(recording: Recording) -> tuple[Samples, Samples]:
 def tracks(recording: Recording, measured: Measurements) -> tuple[Track, Track]:
     """The user's and the agent's. Time that the buffer ran dry is no pause of the agent's."""
     length = recording.manifest.length
-    user = close_gaps((span for step in recording.steps for span in step.speech), PAUSE)
+    scripted = (span for step in recording.steps for span in step.speech)
+    user = close_gaps([*scripted, *measured.user_speech], PAUSE)
     agent = close_gaps(measured.agent_speech, PAUSE, not_counting=recording.underruns)
     return Track(user, length), Track(agent, length, recording.cuts)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 from pydantic import BaseModel
 
+from duplex_sim.floor.spans import Span
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.scenario.cases import Case
@@ -13,6 +15,7 @@ from duplex_sim.scoring.words import Remark
 from duplex_sim.storage import digest
 
 FILE = "judgements.json"
+_NO_WORDS = "(recorded speech, not transcribed)"
 
 
 class _Stored(BaseModel):
@@ -30,7 +33,7 @@ def persona_of(case: Case) -> str | None:
     return (case.role.persona if case.role else case.prompt) or None
 
 
-def dialogue_of(recording: Recording, remarks: Sequence[Remark]) -> Dialogue:
+def dialogue_of(recording: Recording, remarks: Sequence[Remark], user: Sequence[Span] = ()) -> Dialogue:
     case = recording.manifest.case
     lines = [
         (remark.span.start, Line("agent", remark.heard, remark.cut)) for remark in remarks if remark.heard
@@ -39,9 +42,9 @@ def dialogue_of(recording: Recording, remarks: Sequence[Remark]) -> Dialogue:
         if step.pause:
             lines.append((played.at, Line("pause", f"{step.pause:g} s")))
         elif played.speech:
-            lines.append(
-                (played.at, Line("user", step.say or step.transcript or "(recorded speech, not transcribed)"))
-            )
+            lines.append((played.at, Line("user", step.say or step.transcript or _NO_WORDS)))
+    if not case.steps:
+        lines += [(span.start, Line("user", _NO_WORDS)) for span in user]
     return Dialogue(
         role=(case.role and case.role.name) or "voice agent",
         persona=persona_of(case) or "",
@@ -67,3 +70,10 @@ async def judgement_of(recording: Recording, dialogue: Dialogue, judge: Judge | 
         _Judgements(verdicts=[*others, _Stored(dialogue=seen, key=key, judgement=judgement)]),
     )
     return judgement
+
+
+def copy_verdicts(source: Path, target: Path, judge: str) -> None:
+    """One judge's verdicts, from one recording's folder to another's."""
+    stored = read_derived(source / FILE, _Judgements) or _Judgements()
+    own = [verdict for verdict in stored.verdicts if verdict.judgement.judge == judge]
+    write_derived(target / FILE, _Judgements(verdicts=own))

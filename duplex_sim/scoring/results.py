@@ -6,12 +6,12 @@ from pydantic import BaseModel, Field
 
 from duplex_sim.floor.events import Event, EventKind, Speaker
 from duplex_sim.floor.vad import DetectorName
-from duplex_sim.recording.format import ClockHealth, Status
+from duplex_sim.recording.format import ClockHealth, RecordedMode, Status
 from duplex_sim.scenario.schema import ActionName, LevelName
 from duplex_sim.scoring.judge import Conflict, Judgement
 from duplex_sim.scoring.statistics import Estimate, Rate
 from duplex_sim.scoring.verifiers.evidence import Outcome, Profile
-from duplex_sim.timebase import ClockMode, to_ms, to_s
+from duplex_sim.timebase import to_ms, to_s
 
 Behaviour = Literal["silent", "brief", "spoke"]
 DifferenceName = Literal["entailment_gap", "redundancy_gain", "role_tax"]
@@ -93,6 +93,7 @@ class CaseResult(BaseModel):
     words: list[Words] = []
     timing: Timing = Timing()
     underruns: int | None = None
+    marks_s: list[float] = []  # the moments that the person marked in a live session
     pas: float | None = None
     judgement: Judgement | None = None
     notes: list[str] = []
@@ -146,7 +147,7 @@ class Summary(BaseModel):
     """One agent under one clock mode. Modes are never pooled."""
 
     agent: str | None
-    clock: ClockMode | None
+    clock: RecordedMode | None
     cases: dict[Status, int]
     ias: dict[str, float | None]  # percent: "all", and by level
     checks: dict[str, Tally]  # what each IAS was made from
@@ -168,7 +169,7 @@ class Range(BaseModel):
 
 class SweptAgent(BaseModel):
     agent: str | None
-    clock: ClockMode | None
+    clock: RecordedMode | None
     ias: Range
     entailment_gap: Range | None
 
@@ -186,6 +187,15 @@ class Sweep(BaseModel):
     settings: list[SweepSetting]
 
 
+class LimitResult(BaseModel):
+    agent: str | None
+    name: str  # as the scenario has it, or fail_under
+    limit: float
+    value: float | None  # unknown fails
+    passed: bool
+    reason: str
+
+
 class Results(BaseModel):
     format: int = 1
     profile: Profile
@@ -193,5 +203,6 @@ class Results(BaseModel):
     cases: list[CaseResult]
     summary: list[Summary]
     sweep: Sweep | None = None
+    limits: list[LimitResult] = []
     unrecorded: int = 0  # cases that an unfinished run was asked for and never reached
     notes: list[str] = []

@@ -24,7 +24,8 @@ class Reply:
 
 def find_replies(events: Sequence[Event]) -> list[Reply]:
     """The agent's turns after the user's, and those that it began early and that ended the user's."""
-    user_stops = {e.span.start: e.span.end for e in events if e.kind == "yield" and e.speaker == "user"}
+    timed_yields = (e for e in events if e.kind == "yield" and e.latency is not None)
+    user_stops = {e.span.start: e.span.end for e in timed_yields if e.speaker == "user"}
     replies = []
     for event in (event for event in events if event.speaker == "agent"):
         start = event.span.start
@@ -35,24 +36,23 @@ def find_replies(events: Sequence[Event]) -> list[Reply]:
     return replies
 
 
-def time_replies(replies: Sequence[Reply], recording: Recording | None) -> Timing:
+def time_replies(replies: Sequence[Reply], recording: Recording | None, user: Sequence[Span]) -> Timing:
     """Audio alone gives no arrival times, so without a recording FCL and RTF are unknown."""
     timing = Timing(response_latency_ms=[to_ms(reply.speech.start - reply.user_end) for reply in replies])
     if recording is None:
         return timing
+    said = [span for step in recording.steps for span in step.speech] or user
     for reply in replies:
-        chunks = _chunks_of(reply, recording)
+        chunks = _chunks_of(reply, recording, said)
         timing.fcl_ms.append(to_ms(chunks[0].at - reply.user_end) if chunks else None)
         timing.rtf.append(_rtf(reply, chunks, recording) if chunks else None)
     return timing
 
 
-def _chunks_of(reply: Reply, recording: Recording) -> list[AudioArrived]:
+def _chunks_of(reply: Reply, recording: Recording, said: Sequence[Span]) -> list[AudioArrived]:
     """All of the reply's utterance, silent chunks too; of an endless stream, those that hold its speech."""
     speech = Span(reply.speech.start + _ONSET_ERROR, reply.speech.end)
-    asked_at = max(
-        (s.start for step in recording.steps for s in step.speech if s.start < reply.user_end), default=0
-    )
+    asked_at = max((span.start for span in said if span.start < reply.user_end), default=0)
     for utterance in recording.utterances:
         if sounding := [chunk for chunk in utterance.chunks if chunk.span.overlap(speech)]:
             endless = recording.manifest.agent.continuous or utterance.chunks[0].at < asked_at

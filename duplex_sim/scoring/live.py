@@ -1,0 +1,100 @@
+"""What scoring does differently when a person spoke through a sound card."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from duplex_sim.audio.samples import Samples
+from duplex_sim.floor.events import Event, Track
+from duplex_sim.floor.leak import Leak, find_leak
+from duplex_sim.floor.levels import FRAME, Powers
+from duplex_sim.floor.spans import Span
+from duplex_sim.floor.speech import find_speech
+from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.floor.vad import DetectorName
+from duplex_sim.recording.format import Glitch
+from duplex_sim.recording.recording import Recording
+from duplex_sim.timebase import from_s, to_ms, to_s
+
+# Lengths are in 5 ms frames.
+_STRETCH = from_s(15) // FRAME
+_ECHO_TAIL = from_s(1) // FRAME  # longer than any delay and ringing
+
+_MOST_LISTED = 5
+_GLITCHES = {
+    "overflow": "The microphone overflowed and lost audio",
+    "underflow": "The speaker had a gap, which the recording does not",
+    "late": "Our loop fell behind the sound card",
+}
+
+
+def microphone_speech(user: Samples, agent: Powers, detector: DetectorName) -> tuple[list[Span], Leak | None]:
+    """The person's speech without the agent's echo, and that echo at its loudest.
+
+    An echo moves when devices drift or overflow, and goes when headphones are put on, so each stretch
+    has its own. One with too little speech to show it takes a neighbour's.
+    """
+    tracker = SpeechTracker(detector)
+    tracker.feed(user)
+    features = tracker.features()
+    starts = range(0, len(agent), _STRETCH)
+    ends = [min(start + _STRETCH, len(agent)) for start in starts]
+    stretches = [slice(max(0, end - _STRETCH), end) for end in ends]
+    found = [find_leak(agent[stretch], features.bands[stretch]) for stretch in stretches]
+    overall = find_leak(agent, features.bands)
+
+    power = agent.sum(axis=1)
+    expected = np.zeros_like(power)
+    for index, (start, end) in enumerate(zip(starts, ends, strict=True)):
+        before = max(0, start - _ECHO_TAIL)
+        near = [leak for leak in found[max(0, index - 1) : index + 2] if leak]
+        for leak in near or filter(None, [overall]):
+            echo = leak.expected(power[before : end + _ECHO_TAIL])[start - before : end - before]
+            np.maximum(expected[start:end], echo, out=expected[start:end])
+    loudest = max(filter(None, [*found, overall]), key=lambda leak: leak.gain_db, default=None)
+    return find_speech(features, expected if loudest else None), loudest
+
+
+def untimed_across(glitches: Sequence[Glitch], events: list[Event]) -> list[Event]:
+    """Lost audio shortens a latency and our own stall lengthens it, so across either it is unknown."""
+    spoilt = [Span(glitch.at, glitch.end) for glitch in glitches if glitch.kind != "underflow"]
+
+    def is_spoilt(event: Event) -> bool:
+        start = event.span.start
+        timed = event.span if event.kind == "yield" else Span(start - (event.latency or 0), start)
+        return any(timed.overlap(span) for span in spoilt)
+
+    return [replace(event, latency=None) if is_spoilt(event) else event for event in events]
+
+
+def echo_warning(echo: Leak) -> str:
+    return (
+        f"Echo: the agent's voice comes back through the microphone ({echo.gain_db:.0f} dB, "
+        f"{to_ms(echo.delay * FRAME)} ms late). It is not counted as your speech, but it can hide a soft "
+        "barge-in, and the agent hears it. Use headphones."
+    )
+
+
+def notes(recording: Recording, user: Track, echo: Leak | None) -> Iterator[str]:
+    if (device := recording.manifest.clock.device) is None:
+        return
+    if device.failure:
+        yield f"The session ended early, at {to_s(user.length):.1f} s. {device.failure}"
+    if not user.speech:
+        yield "No speech was found on the microphone. Check that it is not muted, or choose another --input."
+    if echo:
+        yield echo_warning(echo)
+    yield (
+        "The figures leave device latency out. The person waited about "
+        f"{device.input_latency_ms + device.output_latency_ms + device.buffer_ms} ms longer: "
+        f"{device.input_latency_ms} ms in and {device.output_latency_ms} ms out, as the driver reports them, "
+        f"and {device.buffer_ms} ms in our buffer."
+    )
+    drift = "unknown in so short a session" if device.drift_ppm is None else f"{device.drift_ppm:+.0f} ppm"
+    yield f"Overflows: {device.overflows}. Speaker gaps: {device.underflows}. Clock drift: {drift}."
+    for kind, what in _GLITCHES.items():
+        if times := [f"{to_s(g.at):.1f}" for g in recording.entries(Glitch) if g.kind == kind]:
+            more = f" and {len(times) - _MOST_LISTED} more times" * (len(times) > _MOST_LISTED)
+            effect = "" if kind == "underflow" else " A latency that spans such a moment is left out."
+            yield f"{what} (at {', '.join(times[:_MOST_LISTED])} s{more}).{effect}"

@@ -1,0 +1,26 @@
+"""`duplex-sim report`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from duplex_sim.cli import common
+from duplex_sim.errors import InputError
+from duplex_sim.report.text import printable
+
+
+def command(
+    run: Annotated[Path, typer.Argument(help="A run's folder.")],
+    profile: common.Profile = "strict",
+) -> None:
+    """Write RUN/report.html again. Needs no agent."""
+    from duplex_sim import api
+    from duplex_sim.recording.run_folder import INDEX, is_recording
+    from duplex_sim.report.html.run import write_report
+
+    if run.exists() and not ((run / INDEX).exists() or is_recording(run)):
+        raise InputError(f"{run}: this is not a run. Give the folder that holds {INDEX}.")
+    with common.working() as progress:
+        path = write_report(run, api.score(run, profile=profile, progress=progress))
+    common.emit(printable(str(path)))

@@ -1,0 +1,91 @@
+// One case on a time axis: checks, the user's events, both waveforms, the agent's events.
+
+const ROW_PX = 21;
+const WAVE_PX = 76;
+const LETTER_PX = 6.4; // a generous width for a label's letters, to keep labels apart
+const TICK_STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800];
+
+/** Draws at `scale` pixels a second, and returns the playhead. */
+function drawTimeline(recording, scale, onMissing) {
+  const width = recording.duration_s * scale;
+  const parts = [];
+  const place = (element, start_s, end_s, top, height) => {
+    const box = { left: start_s * scale, width: Math.max(1, (end_s - start_s) * scale), top, height };
+    for (const [side, px] of Object.entries(box)) element.style[side] = `${px}px`;
+    parts.push(element);
+    return element;
+  };
+
+  /** Labelled spans, each in the first row that has room for it. Returns where the rows end. */
+  const stack = (spans, top) => {
+    const rowEnds = [];
+    for (const { kind, label, start_s, end_s } of spans.sort((a, b) => a.start_s - b.start_s)) {
+      const [start, labelPx] = [start_s * scale, label.length * LETTER_PX + 6];
+      const shift = Math.max(-start, Math.min(0, width - start - labelPx)); // keeps the last label in view
+      let row = rowEnds.findIndex((end) => end <= start + shift + 1);
+      if (row < 0) row = rowEnds.length;
+      rowEnds[row] = Math.max(end_s * scale, start + shift + labelPx);
+      const text = el("span", {}, label);
+      text.style.marginLeft = `${shift}px`;
+      const title = `${label}: ${seconds(start_s)} to ${seconds(end_s)}`;
+      place(el(`div.span.${kind}`, { title }, text), start_s, end_s, top + row * ROW_PX, ROW_PX - 3);
+    }
+    return top + rowEnds.length * ROW_PX + 4;
+  };
+
+  const checksEnd = stack([...recording.checks.map(checkSpan), ...marksOf(recording).map(markSpan)], 4);
+  const userTop = stack(eventSpans(recording, "user"), checksEnd);
+  const agentTop = userTop + WAVE_PX;
+  const bottom = stack(eventSpans(recording, "agent"), agentTop + WAVE_PX + 2);
+
+  for (const [speaker, top] of [["user", userTop], ["agent", agentTop]]) {
+    for (const [start_s, end_s] of recording.speech[speaker] ?? []) {
+      place(el(`div.speech.${speaker}`), start_s, end_s, top + 2, WAVE_PX - 4);
+    }
+  }
+  if (recording.duration_s) {
+    const image = el("img", { src: recording.waveform, alt: "", draggable: false, onerror: onMissing });
+    place(image, 0, recording.duration_s, userTop, 2 * WAVE_PX);
+  }
+  for (const { window_s, deadline_s, within_ms } of recording.checks) {
+    place(el("div.window"), ...window_s, checksEnd - 4, bottom - checksEnd + 4);
+    if (deadline_s != null && deadline_s <= recording.duration_s) {
+      const line = el("div.deadline", {}, el("span", {}, `${within_ms} ms limit`));
+      line.classList.toggle("late", width - deadline_s * scale < 100);
+      place(line, deadline_s, deadline_s, userTop, 2 * WAVE_PX);
+    }
+  }
+  for (const at_s of marksOf(recording)) place(el("div.mark-line"), at_s, at_s, userTop, 2 * WAVE_PX);
+
+  const step_s = TICK_STEPS_S.find((step) => step * scale >= 56) ?? 3600;
+  place(el("div.axis"), 0, recording.duration_s, bottom, 1);
+  for (let tick = 0; tick * step_s * scale < width - 36; tick++) {
+    const at_s = Number((tick * step_s).toFixed(1));
+    place(el("div.tick", {}, `${at_s} s`), at_s, at_s, bottom, 20);
+  }
+  const playhead = place(el("div.playhead"), 0, 0, 0, bottom);
+
+  fill(byId("timeline"), parts);
+  Object.assign(byId("timeline").style, { width: `${width}px`, height: `${bottom + 22}px` });
+  fill(byId("lanes"), el("b.user", {}, "User"), el("b.agent", {}, "Agent"));
+  Object.assign(byId("lanes").style, { paddingTop: `${userTop}px`, lineHeight: `${WAVE_PX}px` });
+  return playhead;
+}
+
+function checkSpan({ action, verdict, window_s: [start_s, end_s] }) {
+  return { kind: `check.${verdict}`, label: `${VERDICTS[verdict]}: ${action}`, start_s, end_s };
+}
+
+function markSpan(at_s, index) {
+  return { kind: "mark", label: `◆ mark ${index + 1}`, start_s: at_s, end_s: at_s };
+}
+
+function eventSpans(recording, speaker) {
+  return recording.events
+    .filter((event) => event.speaker === speaker)
+    .map((event) => ({
+      ...event,
+      kind: `event.${speaker}.${event.kind}`,
+      label: event.kind + (event.latency_ms == null ? "" : ` ${event.latency_ms} ms`),
+    }));
+}

@@ -1,0 +1,95 @@
+"""Writing the report: when, of what, and what it leaves in the folder."""
+
+import json
+import re
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+import duplex_sim
+from duplex_sim.recording import store
+from duplex_sim.report.html import charts, waveform
+from duplex_sim.report.html.run import write_report
+from tests.puppet import Puppet, record, says
+from tests.sounds import QUESTION, answer
+
+TWO_CASES = "cases: [{id: one, user: [pause: 1]}, {id: two, user: [pause: 1]}]"
+
+
+def embedded(run):
+    page = (run / "report.html").read_text(encoding="utf-8")
+    return json.loads(re.search(r'id="data">(.*?)</script>', page)[1])
+
+
+def test_run_names_its_report_and_report_writes_it_again(cli, scenario, tmp_path):
+    done = cli("run", scenario(TWO_CASES), "--agent", "silent", "--out", "out")
+    assert "out/report.html" in (done.stdout + done.stderr).replace("\\", "/")
+    moved = (tmp_path / "out").rename(tmp_path / "moved")
+    first = (moved / "report.html").read_bytes()
+    (moved / "report.html").unlink()
+
+    done = cli("report", moved)
+    assert (done.returncode, done.stdout.strip()) == (0, str(moved / "report.html"))
+    assert (moved / "report.html").read_bytes() == first
+    cli("report", moved, "--profile", "paper")
+    assert "paper profile" in (moved / "report.html").read_text(encoding="utf-8")
+
+
+def test_report_refuses_what_is_not_a_run(cli, tmp_path):
+    done = cli("report", tmp_path)
+    assert (done.returncode, "holds run.json" in done.stderr) == (2, True)
+
+
+def test_it_covers_earlier_runs_in_the_folder_and_holds_no_absolute_path(scenario, tmp_path):
+    path, out = scenario(TWO_CASES), tmp_path / "out"
+    duplex_sim.run(path, "silent", out=out)
+    assert "were reused" in duplex_sim.run(path, "silent", out=out).notes[-1]
+    assert str(tmp_path) not in (out / "report.html").read_text(encoding="utf-8")
+
+    assert len(duplex_sim.run(path, "reference", out=out, only="two").cases) == 1
+    cases = embedded(out)
+    assert [(c["agent"], c["id"]) for c in cases] == [
+        ("silent", "one"),
+        ("silent", "two"),
+        ("reference", "two"),
+    ]
+    assert all((out / case[file]).is_file() for case in cases for file in ("audio", "waveform"))
+
+
+def test_an_earlier_damaged_recording_does_not_cost_a_run_its_report(scenario, tmp_path):
+    path, out = scenario(TWO_CASES), tmp_path / "out"
+    duplex_sim.run(path, "silent", out=out, only="one")
+    next(out.glob("*/one*/audio.flac")).write_bytes(b"junk")
+    results = duplex_sim.run(path, "silent", out=out, only="two")
+    assert "leaves out the folder's earlier recordings" in results.notes[-1]
+    assert [case["id"] for case in embedded(out)] == ["two"]
+
+
+def test_the_waveform_shows_each_channel_when_it_sounds_and_is_drawn_once(tmp_path):
+    folder = record(tmp_path, [{"say": QUESTION}, {"pause": 6}], Puppet(says(4, answer(2))))
+    results = duplex_sim.score(folder)
+    write_report(folder, results)
+    image = folder / waveform.FILE
+    root = ElementTree.parse(image).getroot()
+    step_s = results.cases[0].duration_s / float(root.get("viewBox").split()[2])
+    for path, speaker in zip(root.findall(".//{*}path"), ("user", "agent"), strict=True):
+        changes = [int(x) * step_s for x in re.findall(r"H(\d+)v", path.get("d"))]
+        speech = results.cases[0].speech[speaker]
+        assert (changes[0], changes[-1]) == pytest.approx((speech[0][0], speech[-1][1]), abs=0.2)
+
+    drawn, file = image.read_bytes(), image.stat().st_ino
+    waveform.draw(store.load(folder))
+    assert image.stat().st_ino == file
+    other = record(tmp_path, [{"pause": 1}], Puppet())
+    shutil.copy(image, other)
+    waveform.draw(store.load(other))
+    assert (other / waveform.FILE).read_bytes() != drawn
+
+
+@pytest.mark.parametrize("series", [[[0]], [[600, 600], []], [[-1999, 3], [400, 59_000]]])
+def test_a_histogram_holds_every_value(series):
+    chart = charts.histogram(series)
+    assert [counts.total() for counts in chart.series] == list(map(len, series))
+    assert all(0 <= chart.percent(value) < 100 for values in series for value in values)
+    assert 0 in chart.ticks

@@ -1,0 +1,274 @@
+"""The report in headless Chromium, from disk. A console error or a request outside the run fails any test."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from playwright.sync_api import expect, sync_playwright
+
+import duplex_sim
+from duplex_sim import Failure
+from duplex_sim.report.html.cases import describe
+from duplex_sim.report.html.run import render
+from duplex_sim.scoring.judge import Judgement
+from duplex_sim.scoring.summary import summarise
+from tests.puppet import Puppet, says
+from tests.sounds import OBJECTION, QUESTION, answer
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+MARKUP = "</script><img src=x onerror=document.title='ran'><!--<script>{{ 7*7 }}\"'&amp;"
+# The audio stands still until its start has been noted, so a busy machine cannot move the reading.
+NOTE_START = """() => {
+    const audio = document.querySelector("audio");
+    audio.defaultPlaybackRate = audio.playbackRate = 0;
+    audio.addEventListener("playing", () => {
+        audio.dataset.start = audio.currentTime;
+        audio.playbackRate = 1;
+    }, { once: true });
+    audio.addEventListener("timeupdate", () => {
+        if (audio.currentTime > Number(audio.dataset.start) + 0.1) audio.dataset.moved = true;
+    });
+}"""
+BARGE_IN = [{"say": QUESTION}, {"wait": "agent_starts"}, {"pause": 1}]
+CASES = [
+    {"id": "quick", "user": [{"say": QUESTION, "expect": {"action": "take_turn", "within_ms": 2000}}]},
+    {"id": "slow", "user": [{"say": QUESTION, "expect": {"action": "take_turn", "within_ms": 300}}]},
+    {"id": "barge", "prompt": "Be brief.", "user": [*BARGE_IN, {"say": OBJECTION, "expect": "yield"}]},
+]
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
+
+
+def run_in(folder, cases, agents):
+    (folder / "scenario.yaml").write_text(yaml.safe_dump({"cases": cases}), encoding="utf-8")
+    return duplex_sim.run(folder / "scenario.yaml", agents, out=folder / "run")
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    return run_in(tmp_path_factory.mktemp("report"), CASES, ["reference", "silent"])
+
+
+@pytest.fixture
+def run(results, tmp_path):
+    """A copy, so every test is also of a folder that has been moved."""
+    return shutil.copytree(results.run, tmp_path / "moved #1 é")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, "--mute-audio"])
+
+
+@pytest.fixture
+def faults():
+    found = []
+    yield found
+    assert found == []
+
+
+@pytest.fixture
+def visit(browser, faults):
+    context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context.set_default_timeout(60_000)
+
+    def open_report(run, address=""):
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on(
+            "request", lambda sent: sent.url.startswith((run.as_uri(), "data:")) or faults.append(sent.url)
+        )
+        page.goto((run / "report.html").as_uri() + address)
+        page.evaluate(NOTE_START)
+        return page
+
+    expect.set_options(timeout=60_000)
+    yield open_report
+    context.close()
+
+
+def column(page, name):
+    return page.locator(f"#table td.{name}").all_text_contents()
+
+
+def playback_start(page):
+    """Where the browser began to play, once it has gone on from there."""
+    expect(page.locator("audio")).to_have_attribute("data-moved", "true")
+    return float(page.get_attribute("audio", "data-start"))
+
+
+def seconds_at(page, selector, duration_s):
+    axis, box = (page.locator(name).first.bounding_box() for name in ("#timeline img", selector))
+    return [(x - axis["x"]) / axis["width"] * duration_s for x in (box["x"], box["x"] + box["width"])]
+
+
+def rewrite(run, results, change):
+    """Writes the page again with cases that only a judge, a microphone or a long run would give."""
+    results = results.model_copy(deep=True)
+    cases = change(results, lambda case: describe(case, Path(results.run), "strict"))
+    results.summary = summarise(results.cases, "strict", {})
+    (run / "report.html").write_text(render("changed", results, cases), encoding="utf-8")
+
+
+def test_the_top_shows_each_agents_score_and_interval(visit, run, results):
+    page = visit(run)
+    for card, summary in zip(page.locator(".agents .score").all(), results.summary, strict=True):
+        ias = summary.checks["all"]
+        assert card.inner_text() == f"{ias.value:.1f} % IAS · {ias.low:.1f} to {ias.high:.1f}"
+    expect(page.get_by_role("row").filter(has_text="take_turn").first).to_contain_text("1/2")
+    expect(page.get_by_role("img", name="Response latency of reference")).to_be_visible()
+
+
+def test_filters_and_search(visit, run):
+    page = visit(run)
+    assert column(page, "verdict") == ["✕ fail"] * 3 + ["○ not elicited"] + ["✓ pass"] * 2
+    page.select_option("#filter-verdict", "fail")
+    page.select_option("#filter-agent", "reference")
+    assert (column(page, "case"), page.inner_text("#count")) == (["slow"], "1 of 6")
+    page.select_option("#filter-verdict", "")
+    page.fill("#search", OBJECTION.upper())
+    assert column(page, "case") == ["barge"]
+
+
+def test_sorting_puts_unknown_values_last_both_ways(visit, run, results):
+    page = visit(run)
+    known = sorted(ms for case in results.cases if (ms := case.checks[0].latency_ms) is not None)
+    for order in (known, known[::-1]):
+        page.click("th.latency button")
+        assert column(page, "latency") == [f"{ms} ms" for ms in order] + [""] * 3
+    page.click("th.case button")
+    assert column(page, "case") == sorted(case.id for case in results.cases)
+
+
+def test_one_click_plays_the_first_failure_and_back_returns(visit, run, results):
+    page = visit(run)
+    page.click("#first-failure")
+    check = results.cases[1].checks[0]
+    assert playback_start(page) == pytest.approx(max(0, check.window_s[0] - 2), abs=0.05)
+    expect(page.locator("#verdicts")).to_contain_text(check.reason)
+    page.click("#next")
+    expect(page.locator("#case-facts")).to_have_text("silent")
+    page.go_back()
+    expect(page.locator("#case")).to_be_hidden()
+
+
+@pytest.mark.parametrize("zooms", [0, 2])
+def test_audio_plays_from_the_click_and_the_link_returns_there(visit, run, results, zooms):
+    page, duration_s = visit(run, "#case=barge&t=4"), results.cases[2].duration_s
+    for _ in range(zooms):
+        page.click("#zoom-in")
+    axis = page.locator("#timeline img").bounding_box()
+    page.mouse.click(axis["x"] + axis["width"] * 4.5 / duration_s, axis["y"] + 20)
+    assert playback_start(page) == pytest.approx(4.5, abs=0.05)
+
+    again = visit(run, "#" + page.url.split("#")[1])
+    expect(again.locator("#case-title")).to_have_text("barge")
+    again.click("#play")
+    assert playback_start(again) == pytest.approx(4.5, abs=0.05)
+
+
+def test_a_case_is_drawn_where_it_happened(visit, run, results):
+    page, case = visit(run, "#case=barge"), results.cases[2]
+    check, stop = case.checks[0], next(e for e in case.events if e.kind == "yield")
+    for selector, times in {
+        ".window": check.window_s,
+        ".deadline": [check.window_s[0] + check.within_ms / 1000] * 2,
+        ".speech.agent": case.speech["agent"][0],
+        ".speech.user": case.speech["user"][0],
+    }.items():
+        assert seconds_at(page, f"#timeline {selector}", case.duration_s) == pytest.approx(times, abs=0.04)
+    assert seconds_at(page, ".event.yield", case.duration_s)[0] == pytest.approx(stop.start_s, abs=0.04)
+    expect(page.locator(".line del").first).to_have_text(case.words[0].unheard)
+    for text in (case.words[0].heard, OBJECTION, "Be brief.", "lock-step"):
+        expect(page.locator("#details")).to_contain_text(text)
+
+
+def test_a_link_to_no_case_says_so(visit, run):
+    expect(visit(run, "#case=<b>gone").locator("#no-such-case")).to_have_text("This run has no case <b>gone.")
+
+
+def test_missing_audio_is_explained(visit, run, faults):
+    next(run.glob("reference*/slow*/audio.flac")).unlink()
+    expect(visit(run, "#case=slow").locator("#missing")).to_be_visible()
+    faults[:] = [fault for fault in faults if "ERR_FILE_NOT_FOUND" not in str(fault)]
+
+
+def test_markup_stays_text_and_a_broken_case_still_plays(visit, tmp_path):
+    cases = [{"id": MARKUP, "prompt": MARKUP, "user": [{"say": QUESTION}, {"pause": 5}]}]
+    run_in(tmp_path, cases, Puppet(says(3, answer(1), MARKUP), (5, Failure(MARKUP))))
+    page = visit(tmp_path / "run")
+    assert (column(page, "case"), column(page, "verdict")) == ([MARKUP], ["! error"])
+    page.click("#table button.round")
+    assert playback_start(page) == pytest.approx(3, abs=0.1)
+    for selector in ("#case-title", "#verdicts", ".prompt", ".line >> nth=1"):
+        expect(page.locator(selector)).to_contain_text(MARKUP)
+    assert (page.locator("img").count(), page.title()) == (1, "scenario · duplex-sim")
+
+
+def test_a_case_that_failed_before_any_audio_opens(visit, tmp_path):
+    class Absent(Puppet):
+        def open(self, line):
+            raise ConnectionError("nobody home")
+
+    run_in(tmp_path, CASES[:1], Absent())
+    expect(visit(tmp_path / "run", "#case=quick").locator("#verdicts")).to_contain_text("nobody home")
+
+
+def test_no_script_but_the_pages_own_can_run(visit, run, faults):
+    script = "document.title = 'ran'"
+    (run / "extra.js").write_text(script)
+    page_file = run / "report.html"
+    extra = f'<script>{script}</script><script src="extra.js"></script></body>'
+    page_file.write_text(page_file.read_text(encoding="utf-8").replace("</body>", extra), encoding="utf-8")
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg"><script>top.{script}</script></svg>'
+    next(run.glob("reference*/slow*/waveform.svg")).write_text(svg)
+    page = visit(run, "#case=slow")
+    assert page.title() == "scenario · duplex-sim"
+    assert "default-src 'none'" in page.get_attribute("meta[http-equiv]", "content")
+    assert ["Content Security Policy" in fault for fault in faults] == [True, True]
+    faults.clear()
+
+
+def test_marks_and_the_judges_rationale(visit, run, results):
+    def change(results, described):
+        case = results.cases[2]
+        case.agent = case.role = MARKUP
+        case.judgement = Judgement(judge=MARKUP, indicative=False, score=70, rationale=MARKUP)
+        case.pas, results.cases, results.notes = 70, [case], [MARKUP]
+        return [described(case) | {"marks_s": [4.5], "script": [], "checks": []}]
+
+    rewrite(run, results, change)
+    page = visit(run, "#case=barge")
+    assert seconds_at(page, ".mark-line", results.cases[2].duration_s)[0] == pytest.approx(4.5, abs=0.04)
+    expect(page.locator("dt:text-is('Rationale') + dd")).to_have_text(MARKUP)
+    expect(page.locator(".agents h2")).to_have_text(MARKUP)
+    page.get_by_label("Hear this mark").click()
+    assert playback_start(page) == pytest.approx(2.5, abs=0.05)
+    assert page.locator("img").count() == 1
+
+
+def test_a_long_table_is_shown_in_parts_and_searched_whole(visit, run, results):
+    def change(results, described):
+        case = described(results.cases[0])
+        return [case | {"id": f"case-{number}", "place": str(number)} for number in range(250)]
+
+    rewrite(run, results, change)
+    page = visit(run)
+    assert len(column(page, "case")) == 200
+    page.fill("#search", "case-249")
+    assert column(page, "case") == ["case-249"]
+    page.fill("#search", "")
+    page.click("#show-more")
+    assert len(set(column(page, "case"))) == 250
+
+
+def test_it_fits_a_phone(visit, run):
+    page = visit(run)
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.click("#first-failure")
+    assert page.evaluate("document.querySelector('dialog').scrollWidth") <= 360

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         Text,
     )
     from duplex_sim.api import run, score
+    from duplex_sim.benchmarks.responders.interface import Request, Responder, Response
     from duplex_sim.errors import InputError
     from duplex_sim.scoring.results import Results
 
@@ -29,6 +30,9 @@ __all__ = [
     "InputError",
     "Line",
     "Played",
+    "Request",
+    "Responder",
+    "Response",
     "Results",
     "Text",
     "run",
@@ -36,6 +40,7 @@ __all__ = [
 ]
 
 _HOMES = {"run": "api", "score": "api", "InputError": "errors", "Results": "scoring.results"}
+_HOMES |= dict.fromkeys(["Request", "Responder", "Response"], "benchmarks.responders.interface")
 
 
 def __getattr__(name: str) -> object:

@@ -5,12 +5,12 @@ import contextlib
 import itertools
 import os
 import pickle
+import pkgutil
 import signal
 import sys
 from typing import Any
 
-from duplex_sim.engine.job import Errand
-from duplex_sim.engine.studio import Delivery, Studio
+from duplex_sim.engine.studio import Studio
 from duplex_sim.errors import AgentError, InputError, describe
 
 _HEADER = 8  # bytes that give a message's length
@@ -25,13 +25,15 @@ def _framed(message: object) -> bytes:
 class WorkerProcess:
     """Starts on first use, and again after it has died. Takes several errands at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, studio: type = Studio) -> None:
+        """The process makes one `studio`, whose `record` turns each errand into a delivery."""
+        self._studio = f"{studio.__module__}:{studio.__name__}"
         self._process: asyncio.subprocess.Process | None = None
         self._starting = asyncio.Lock()
         self._tickets = itertools.count()
-        self._waiting: dict[int, asyncio.Future[Delivery]] = {}
+        self._waiting: dict[int, asyncio.Future[Any]] = {}
 
-    async def record(self, errand: Errand) -> Delivery:
+    async def record(self, errand: object) -> Any:
         """Raises AgentError when the process dies first."""
         async with self._starting:
             process = self._process = self._process or await self._start()
@@ -39,8 +41,7 @@ class WorkerProcess:
         ticket, delivery = next(self._tickets), asyncio.get_running_loop().create_future()
         self._waiting[ticket] = delivery
         process.stdin.write(_framed((ticket, errand)))
-        result: Delivery = await delivery
-        return result
+        return await delivery
 
     async def close(self) -> None:
         if (process := self._process) and process.stdin:
@@ -56,6 +57,7 @@ class WorkerProcess:
             sys.executable,
             "-m",
             __name__,
+            self._studio,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # it must find the agents that we can
@@ -77,7 +79,7 @@ class WorkerProcess:
                 ticket, AgentError(f"The worker process died (exit code {code}). It may be out of memory.")
             )
 
-    def _settle(self, ticket: int, outcome: Delivery | Exception) -> None:
+    def _settle(self, ticket: int, outcome: object) -> None:
         if not (delivery := self._waiting.pop(ticket)).cancelled():
             if isinstance(outcome, Exception):
                 delivery.set_exception(outcome)
@@ -90,7 +92,7 @@ async def _work() -> None:
     inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever an agent prints must not land among the deliveries
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    studio, running = Studio(), set[asyncio.Task[None]]()
+    studio, running = pkgutil.resolve_name(sys.argv[1])(), set[asyncio.Task[None]]()
 
     def take() -> Any:
         header = inbox.read(_HEADER)
@@ -101,8 +103,7 @@ async def _work() -> None:
             outbox.write(message)
             outbox.flush()
 
-    async def run(ticket: int, errand: Errand) -> None:
-        outcome: Delivery | Exception
+    async def run(ticket: int, errand: object) -> None:
         try:
             outcome = await studio.record(errand)
         except InputError as error:

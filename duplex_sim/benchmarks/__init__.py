@@ -1,0 +1,1 @@
+"""Published benchmarks, each a thin recipe over the parts in this folder."""

@@ -1,0 +1,177 @@
+"""One thing to ask, and one answer, in forms that can travel to a worker process and be stored."""
+
+import asyncio
+import contextlib
+import inspect
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from pydantic import BaseModel, Field, ValidationError
+
+from duplex_sim.audio.files import read_mono
+from duplex_sim.audio.samples import Samples, to_pcm16
+from duplex_sim.benchmarks.responders.interface import Input, Output, Request, Responder, Response
+from duplex_sim.benchmarks.responders.registry import resolve
+from duplex_sim.engine.feeder import explain
+from duplex_sim.errors import AgentError, InputError
+from duplex_sim.scenario.schema import DEFAULT_VOICE
+from duplex_sim.spec import redact
+from duplex_sim.speech.language import Message
+from duplex_sim.speech.synthesis import load_voice
+from duplex_sim.storage import cache_dir, digest, file_digest, write_atomically
+from duplex_sim.timebase import RATE
+
+_LOUDEST = 8.0  # a model may overshoot 1 a little; beyond this the samples are on another scale
+_GOODBYE_S = 30
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str  # unique in its run folder
+    audio: Path | None = None
+    instruction: str = ""
+    history: Sequence[Message] = ()
+    system: str = ""
+    voice_sample: Path | None = None
+    voice_text: str = ""
+    speech_to: str | None = None  # where its WAV goes, relative to the run folder; None asks for no speech
+
+    @property
+    def needs(self) -> set[Input]:
+        uses: dict[Input, object] = {
+            "audio": self.audio,
+            "text_alone": self.audio is None,
+            "instruction": self.audio and self.instruction,
+            "history": self.history,
+            "system": self.system,
+            "voice_sample": self.voice_sample,
+        }
+        return {name for name, used in uses.items() if used}
+
+    def digest(self) -> str:
+        sounds = [path and file_digest(path) for path in (self.audio, self.voice_sample)]
+        return digest(
+            sounds, self.instruction, list(self.history), self.system, self.voice_text, self.speech_to
+        )
+
+    def request(self) -> Request:
+        audio, sample = (read_mono(path) if path else None for path in (self.audio, self.voice_sample))
+        speak = self.speech_to is not None
+        return Request(audio, self.instruction, self.history, self.system, sample, self.voice_text, speak)
+
+
+class Answer(BaseModel):
+    text: str | None = None
+    speech: str | None = None  # the item's `speech_to`, if a WAV was written there
+    fcl_ms: float | None = Field(None, allow_inf_nan=False)
+    rtf: float | None = Field(None, allow_inf_nan=False)
+    caveat: str | None = None
+
+
+@dataclass(frozen=True)
+class Errand:
+    source: str
+    item: Item
+    required: Sequence[Output]
+
+
+@dataclass(frozen=True)
+class Delivery:
+    answer: Answer | None = None
+    wav: bytes | None = None
+    failure: str | None = None
+
+
+def spoken(text: str, voice: str = DEFAULT_VOICE) -> Path:
+    """A cached WAV file of Piper saying the text, for sample items."""
+    speaker = load_voice(voice)
+    path = cache_dir("samples") / f"{digest(speaker.hash, text)}.wav"
+    if not path.exists():
+        write_atomically(path, encode_wav(speaker.say(text), RATE))
+    return path
+
+
+def encode_wav(samples: Samples, rate: int) -> bytes:
+    given = np.asarray(samples)
+    if given.ndim != 1 or not (given.dtype == np.int16 or given.dtype.kind == "f"):
+        raise AgentError(
+            f"The agent gave {given.dtype} speech of shape {given.shape}. Give flat floats or int16."
+        )
+    if given.dtype != np.int16 and not np.abs(given).max(initial=0) <= _LOUDEST:  # NaN fails this too
+        raise AgentError("The agent gave speech that is NaN or far outside -1 to 1. Scale it, or give int16.")
+    file = io.BytesIO()
+    soundfile.write(file, given if given.dtype == np.int16 else to_pcm16(given), rate, format="WAV")
+    return file.getvalue()
+
+
+class Desk:
+    """Answers errands in this process, and keeps its responder loaded."""
+
+    def __init__(self, built: Mapping[str, Responder] | None = None) -> None:
+        self._built = dict(built or {})
+        self._loaded: dict[str, Responder | str] = {}  # a string says why it could not be loaded
+        self._loading = asyncio.Lock()
+
+    async def record(self, errand: Errand) -> Delivery:
+        if isinstance(responder := await self._responder(errand.source), str):
+            return Delivery(failure=responder)
+        try:
+            request = await asyncio.to_thread(errand.item.request)
+            response: object = responder.respond(request)
+            if inspect.isawaitable(response):  # a plain `def` works too
+                response = await response
+            return _delivery(response, errand)
+        except Exception as error:
+            return Delivery(failure=redact(explain(error)))
+
+    async def close(self) -> None:
+        for responder in self._loaded.values():
+            if isinstance(responder, Responder):
+                with contextlib.suppress(Exception):  # every answer is already stored
+                    await asyncio.wait_for(responder.close(), _GOODBYE_S)
+
+    async def _responder(self, source: str) -> Responder | str:
+        async with self._loading:
+            if source not in self._loaded:
+                responder = self._built.get(source) or resolve(source).responder
+                try:
+                    if inspect.isawaitable(loading := responder.load()):
+                        await loading
+                    self._loaded[source] = responder
+                except InputError:
+                    raise
+                except Exception as error:
+                    self._loaded[source] = redact(explain(error))
+            return self._loaded[source]
+
+
+def _delivery(response: object, errand: Errand) -> Delivery:
+    if not isinstance(response, Response):
+        raise AgentError(f"The agent returned {type(response).__name__}. Return a duplex_sim.Response.")
+    if response.error is not None:
+        raise AgentError(response.error or "The agent reported an error.")
+    given = {"text": response.text, "speech": response.speech}
+    if lacking := [kind for kind in errand.required if given[kind] is None]:
+        raise AgentError(f"The agent gave no {' and no '.join(lacking)}, which this task needs.")
+    if response.text is None and response.speech is None:
+        raise AgentError("The agent gave neither text nor speech.")
+    wav = None
+    if response.speech is not None and errand.item.speech_to:
+        wav = encode_wav(response.speech, response.rate)
+    text = response.text
+    try:
+        answer = Answer(
+            text=redact(text).encode(errors="replace").decode() if isinstance(text, str) else text,
+            speech=errand.item.speech_to if wav else None,
+            fcl_ms=response.fcl_ms,
+            rtf=response.rtf,
+            caveat=response.caveat,
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise AgentError(f"The agent's {first['loc'][0]} is not valid. {first['msg']}.") from None
+    return Delivery(answer, wav)

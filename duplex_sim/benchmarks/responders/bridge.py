@@ -1,0 +1,99 @@
+"""Any duplex agent as a responder: each request is a conversation of one turn on the engine's clock."""
+
+import asyncio
+from pathlib import Path
+
+import numpy as np
+
+from duplex_sim.agents.registry import Entrant
+from duplex_sim.audio.samples import Samples, from_pcm16, silence
+from duplex_sim.benchmarks.responders.interface import Request, Responder, Response
+from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
+from duplex_sim.engine.conversation import Settings, Take, converse
+from duplex_sim.engine.script import Clip, Script
+from duplex_sim.errors import InputError
+from duplex_sim.floor.spans import Span
+from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.recording.format import AgentInfo, Manifest
+from duplex_sim.recording.recording import Recording
+from duplex_sim.scenario.cases import Case
+from duplex_sim.scenario.schema import DEFAULT_VOICE, Step
+from duplex_sim.scoring.timing import Reply, time_replies
+from duplex_sim.scoring.words import own_words
+from duplex_sim.spec import Spec
+from duplex_sim.timebase import from_ms
+
+_WITHOUT_PROMPT = ("moshi", "flm-audio")  # their protocol has no place for text
+_WAITS = 3  # each allows 15 s for the answer to start and 60 s for it to end, and ends at once after it
+_MARGIN = from_ms(100)  # of audio that is kept around the answer
+
+
+class Bridge(Responder):
+    gives = ("text", "speech")
+
+    def __init__(self, entrant: Entrant) -> None:
+        if len(entrant.sources) > 1:
+            raise InputError(f"{entrant.name}: a benchmark talks to one server. Give one address.")
+        self._agent = agent = entrant.agent
+        prompted = Spec.parse(entrant.sources[0]).name not in _WITHOUT_PROMPT
+        self.takes = ("audio", "instruction", "history", "system") if prompted else ("audio",)
+        self.max_workers = agent.max_conversations if entrant.is_remote else None
+        clock = "in lock-step, so its FCL leaves compute out" if agent.supports_lockstep else "in real time"
+        self.note = (
+            f"A duplex agent, run {clock}. Any text of a request is its prompt. {agent.note or ''}".strip()
+        )
+
+    async def load(self) -> None:
+        await self._agent.load()
+
+    async def close(self) -> None:
+        await self._agent.close()
+
+    async def respond(self, request: Request) -> Response:
+        assert request.audio is not None  # it does not take text alone
+        steps = [Step(play="request"), *[Step(wait="agent_finishes")] * _WAITS]
+        case = Case(
+            id="request", conversation="request", prompt=_prompt(request), voice=DEFAULT_VOICE, steps=steps
+        )
+        asked = await asyncio.to_thread(_speech_in, request.audio) or [Span(0, len(request.audio))]
+        clock: Clock = LockstepClock() if self._agent.supports_lockstep else WallClock()
+        take = await converse(
+            Script(case, {0: Clip(request.audio, asked)}, {}), self._agent, clock, Settings()
+        )
+        if take.status == "error":
+            return Response(error=take.reason)
+        return await asyncio.to_thread(self._answer, take, asked[-1].end)
+
+    def _answer(self, take: Take, user_end: int) -> Response:
+        agent = AgentInfo.model_construct(continuous=self._agent.continuous)
+        manifest = Manifest.model_construct(agent=agent, clock=take.clock, length=len(take.audio))
+        recording = Recording(Path(), manifest, take.log)  # never stored, so it holds only what timing reads
+        heard = from_pcm16(take.audio[:, 1])
+        speech = _speech_in(heard)
+        if not speech:
+            return Response(" ".join(u.text for u in recording.utterances if u.text), silence(0))
+        # A greeting or a backchannel during the question is no part of the answer, unless nothing follows.
+        spans = [span for span in speech if span.end > user_end] or speech
+        answer = Span(spans[0].start, spans[-1].end)
+        remarks = [remark for remark in own_words(recording, speech) if remark.span.end > answer.start]
+        text = " ".join(f"{remark.heard} {remark.unheard}".strip() for remark in remarks) or None
+        sound = np.array(heard[max(0, answer.start - _MARGIN) : answer.end + _MARGIN])
+        caveat = "was still speaking at the time limit" if recording.steps[-1].timed_out else None
+        if answer.start < user_end:
+            return Response(text, sound, caveat="began before the question ended, and is not timed")
+        if take.status == "invalid":
+            return Response(text, sound, caveat="is not timed, since our clock ran late")
+        timing = time_replies([Reply(user_end, answer)], recording, user=())
+        return Response(text, sound, fcl_ms=timing.fcl_ms[0], rtf=timing.rtf[0], caveat=caveat)
+
+
+def _prompt(request: Request) -> str:
+    turns = "\n".join(f"{turn['role']}: {turn['content']}" for turn in request.history)
+    parts = (request.system, turns and f"The conversation so far:\n{turns}", request.instruction)
+    return "\n\n".join(part for part in parts if part)
+
+
+def _speech_in(samples: Samples) -> list[Span]:
+    tracker = SpeechTracker()
+    tracker.feed(samples)
+    return tracker.speech()

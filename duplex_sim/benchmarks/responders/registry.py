@@ -1,0 +1,91 @@
+"""From an `--agent` spec to a responder, and whether it can do what a task needs."""
+
+import inspect
+import pkgutil
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from duplex_sim.agents import registry as agents
+from duplex_sim.agents.interface import Agent
+from duplex_sim.benchmarks.responders.bridge import Bridge
+from duplex_sim.benchmarks.responders.cascade import Cascade
+from duplex_sim.benchmarks.responders.endpoint import Endpoint
+from duplex_sim.benchmarks.responders.interface import Input, Output, Responder
+from duplex_sim.errors import InputError, describe
+from duplex_sim.spec import Spec, redact
+from duplex_sim.storage import file_digest
+
+_BUILT_IN: dict[str, type[Responder]] = {"openai": Endpoint, "local": Cascade}
+
+_ABILITIES = {
+    "audio": "take audio",
+    "instruction": "take a text instruction",
+    "text_alone": "take a request without audio",
+    "history": "take earlier turns",
+    "system": "take a system prompt",
+    "voice_sample": "take a voice to imitate",
+    "text": "give text",
+    "speech": "give speech",
+}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A responder as a run knows it. Nothing is loaded yet."""
+
+    name: str  # the spec, without secrets
+    source: str  # the spec, with them
+    responder: Responder
+    code: str | None = None  # a digest of a user's class's file, so that editing it ends resuming
+
+    def can(self, ability: Input | Output) -> bool:
+        return ability in (*self.responder.takes, *self.responder.gives)
+
+    def require(self, abilities: Collection[Input | Output], task: str) -> None:
+        if lacking := [_ABILITIES[ability] for ability in sorted(abilities) if not self.can(ability)]:
+            cure = "Choose an agent that can."
+            if isinstance(self.responder, Endpoint) and "speech" in abilities and not self.can("speech"):
+                cure = "If the endpoint can speak, add voice=NAME."
+            raise InputError(f"{self.name} cannot {' or '.join(lacking)}, which {task} needs. {cure}")
+
+
+def resolve(source: str) -> Candidate:
+    spec = Spec.parse(source)
+    if spec.name.partition(":")[0] == "openai" != spec.name:
+        raise InputError("The options of openai are written openai:model=NAME,url=URL.")
+    kind = _BUILT_IN.get(spec.name) or _users_class(spec.name)
+    if kind is None:
+        entrant = agents.resolve(source, {})
+        return Candidate(entrant.name, source, Bridge(entrant), entrant.code)
+    try:
+        responder = spec.build(kind)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(redact(f"{spec.name}: {describe(error)}")) from error
+    if unknown := {*responder.takes, *responder.gives} - _ABILITIES.keys():
+        raise InputError(
+            f"{spec.name}: takes and gives cannot hold {sorted(unknown)}. "
+            f"Make each a list, from: {', '.join(_ABILITIES)}."
+        )
+    code = None if spec.name in _BUILT_IN else file_digest(Path(inspect.getfile(kind)))
+    return Candidate(str(spec), source, responder, code)
+
+
+def _users_class(name: str) -> type[Responder] | None:
+    """None for a duplex agent, and for what cannot be imported, which the agents' registry explains."""
+    file, _, attribute = name.rpartition(":")
+    if (not file and "." not in name) or file in agents.BUILT_IN:
+        return None
+    if str(Path.cwd()) not in sys.path:  # as `python -m` has it; a console script does not
+        sys.path.append(str(Path.cwd()))
+    try:
+        is_file = file.endswith(".py")
+        found = getattr(agents._import_file(Path(file)), attribute) if is_file else pkgutil.resolve_name(name)
+    except Exception:
+        return None
+    if not (isinstance(found, type) and issubclass(found, Responder | Agent)):
+        raise InputError(f"{name} is a subclass of neither duplex_sim.Responder nor duplex_sim.Agent.")
+    return found if issubclass(found, Responder) else None

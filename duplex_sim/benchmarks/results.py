@@ -1,0 +1,121 @@
+"""The document that every benchmark's scoring fills in."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from duplex_sim.benchmarks.text import WordErrors
+from duplex_sim.scoring import statistics
+from duplex_sim.scoring.statistics import Estimate, Observation
+
+_NAMED = 5  # items that a note names before it gives only a count
+_FINER = 100  # `statistics` keeps one decimal, which is too few for a score from 1 to 5
+
+
+class ModelUsed(BaseModel):
+    name: str
+    revision: str | None = None
+    official: str | None = None  # what the benchmark's authors used
+    substitute: bool = False
+
+
+class BenchResults(BaseModel):
+    """Rates are in percent. Among the values given to a method, None is an unscored row, and is left out."""
+
+    benchmark: str
+    agent: str | None = None
+    run: str | None = None  # the folder that the responses were collected into
+    metrics: dict[str, float | None] = {}
+    intervals: dict[str, tuple[float, float]] = {}  # 95 %, by metric
+    counts: dict[str, int] = {}  # how many rows each metric rests on
+    unscored: dict[str, int] = {}  # how many rows each metric had to leave out
+    problems: dict[str, int] = {}  # by kind, such as missing_responses
+    failures: dict[str, str] = {}  # why an item could not be collected, by its id
+    tables: dict[str, list[dict[str, Any]]] = {}  # breakdowns, by title
+    models: dict[str, ModelUsed] = {}  # by role, such as judge
+    notes: list[str] = []
+    rows: list[dict[str, Any]] = []
+
+    def add(self, name: str, value: float, count: int | None = None) -> None:
+        """A figure without an interval."""
+        if not math.isfinite(value):
+            return self.absent(name, "it is not defined for these rows.")
+        self.metrics[name] = float(value)
+        if count is not None:
+            self.counts[name] = count
+
+    def absent(self, names: str | Sequence[str], why: str) -> None:
+        names = [names] if isinstance(names, str) else names
+        self.metrics |= dict.fromkeys(names)
+        self.note(f"No {', '.join(names)}: {why}")
+
+    def add_rate(self, name: str, outcomes: Iterable[bool | None]) -> None:
+        self.add_mean(name, [None if hit is None else 100 * hit for hit in outcomes], 0, 100)
+
+    def add_mean(
+        self, name: str, values: Iterable[float | None], least: float = 0, most: float | None = None
+    ) -> None:
+        """Leave out `most` for values that have no ceiling, such as latencies."""
+        self._add_weighted(name, [None if value is None else (value, 1) for value in values], least, most)
+
+    def add_pooled(self, name: str, errors: Iterable[WordErrors | None]) -> None:
+        """All edits over all reference words. Words said for an empty reference count as insertions."""
+        rows = list(errors)
+        rates = [None if e is None else (100 * e.edits / max(1, e.length), e.length) for e in rows]
+        self._add_weighted(name, rates, 0, None)
+        known = [e for e in rows if e is not None]
+        if any(e.edits and not e.length for e in known) and (words := sum(e.length for e in known)):
+            self.metrics[name] = 100 * sum(e.edits for e in known) / words
+            self.intervals.pop(name, None)  # resampling by weight cannot see those insertions
+
+    def problem(self, kind: str, items: Sequence[object], what: str) -> None:
+        """Counts and names the items, if any. `what` goes on from their number: "rows have no WAV file"."""
+        if items:
+            self.problems[kind] = self.problems.get(kind, 0) + len(items)
+            named = ", ".join(map(str, items[:_NAMED])) + (", ..." if len(items) > _NAMED else "")
+            self.note(f"{len(items)} {what}: {named}")
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def use_model(self, role: str, name: str, official: str | None, revision: str | None = None) -> bool:
+        """Names a model in the results. True when it stands in for the official one."""
+        substitute = official is not None and _bare(name) != _bare(official)
+        self.models[role] = ModelUsed(name=name, revision=revision, official=official, substitute=substitute)
+        if substitute:
+            self.note(
+                f"The {role} is {name}, a substitute for {official}. "
+                "Its figures cannot be compared with published ones."
+            )
+        return substitute
+
+    def _add_weighted(
+        self, name: str, rows: Sequence[tuple[float, int] | None], least: float, most: float | None
+    ) -> None:
+        known = [row for row in rows if row is not None]
+        self.counts[name] = len(known)
+        if len(known) < len(rows):
+            self.unscored[name] = len(rows) - len(known)
+        if not (total := sum(weight for _, weight in known)):
+            return self.absent(name, "no row could be scored.")
+        self.metrics[name] = math.fsum(value * weight for value, weight in known) / total
+        sample = [Observation(str(n), v * _FINER, weight) for n, (v, weight) in enumerate(known) if weight]
+        estimate: Estimate
+        if most is None:
+            estimate = statistics.unbounded_mean(sample, resolution=1)
+        else:
+            estimate = statistics.mean(sample, least * _FINER, most * _FINER)
+        if estimate.low is not None and estimate.high is not None:
+            floor = least if min(value for value, _ in known) >= least else -math.inf
+            self.intervals[name] = (
+                max(floor, round(estimate.low / _FINER, 3)),
+                round(estimate.high / _FINER, 3),
+            )
+
+
+def _bare(model: str) -> str:
+    """Without its owner or folder, so that a local copy under the same name counts as that model."""
+    return model.replace("\\", "/").rstrip("/").rpartition("/")[2].lower()

@@ -1,0 +1,119 @@
+"""Data and response files as people save them, read so that every fault names its file and line."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from duplex_sim.errors import InputError
+from duplex_sim.storage import write_atomically
+
+Form = TypeVar("Form", bound=BaseModel)
+K = TypeVar("K", bound=Hashable)
+
+_SPACE = re.compile(r"\s*")
+_CURE = "Each row must be one JSON object, on a line of its own or in one array."
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    line: int
+    fields: dict[str, Any]
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.place}: {message}")
+
+    def parse(self, form: type[Form]) -> Form:
+        try:
+            return form.model_validate(self.fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = ".".join(map(str, first["loc"]))
+            if first["type"] == "missing":
+                has = ", ".join(self.fields) or "no fields"
+                raise self.error(f"this row needs '{field}'. It has: {has}.") from None
+            fault = first["msg"].removeprefix("Value error, ").rstrip(".")
+            raise self.error(f"'{field}' is not valid. {fault}." if field else f"{fault}.") from None
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 with its mark, with every kind of line end turned into a newline."""
+    if not path.is_file():
+        raise InputError(f"{path}: {'this is a folder; give a file' if path.is_dir() else 'no such file'}.")
+    content = path.read_bytes()
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise InputError(f"{path}: this is not UTF-8 text. Save the file as UTF-8.")
+    # Files that were joined keep a mark at the start of each part.
+    return re.sub(r"\r\n?", "\n", text).replace("\n\ufeff", "\n")
+
+
+def read_rows(path: Path) -> list[Row]:
+    """JSONL or a JSON array, whatever the file's name says. A file without rows is an error."""
+    text = read_text(path)
+    rows, line, counted = [], 1, 0
+    for start, value in _values(text, path):
+        line, counted = line + text.count("\n", counted, start), start
+        if not isinstance(value, dict):
+            raise InputError(f"{path}:{line}: this row is not an object. {_CURE}")
+        rows.append(Row(path, line, value))
+    if not rows:
+        raise InputError(f"{path}: this file holds no rows.")
+    return rows
+
+
+def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    def skip(position: int) -> int:
+        return match.end() if (match := _SPACE.match(text, position)) else position
+
+    def fault(position: int, what: str) -> InputError:
+        line = text.count("\n", 0, min(position, len(text.rstrip()))) + 1
+        return InputError(f"{path}:{line}: not valid JSON ({what}). {_CURE}")
+
+    decoder = json.JSONDecoder()
+    at = skip(0)
+    if in_array := text.startswith("[", at):
+        at = skip(at + 1)
+    while at < len(text) and not (in_array and text[at] == "]"):
+        try:
+            value, end = decoder.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            # A row of JSONL that was cut short is noticed only on the next line.
+            raise fault(error.pos if in_array else at, error.msg.removesuffix(" at")) from None
+        except (ValueError, RecursionError):
+            raise fault(at, "too large a number, or too deeply nested") from None
+        yield at, value
+        at = skip(end)
+        if in_array and text.startswith(",", at):
+            at = skip(at + 1)
+    if in_array and text[at:].strip() != "]":
+        raise fault(at, "more follows the array" if at < len(text) else "the array is cut short")
+
+
+def first_of_each(rows: Iterable[Row], key: Callable[[Row], K]) -> tuple[dict[K, Row], list[str]]:
+    """The first row with each key, and a description of every later one, for `BenchResults.problem`."""
+    first: dict[K, Row] = {}
+    repeats = []
+    for row in rows:
+        if first.setdefault(name := key(row), row) is not row:
+            repeats.append(f"{name} ({row.place})")
+    return first, repeats
+
+
+def write_jsonl(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    write_atomically(path, "".join(f"{json.dumps(row)}\n" for row in rows))

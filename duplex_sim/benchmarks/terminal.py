@@ -1,0 +1,74 @@
+"""A benchmark's results, for people at a terminal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from duplex_sim.benchmarks.results import BenchResults
+from duplex_sim.report.text import printable
+
+
+def show(results: BenchResults, console: Console) -> None:
+    console.print(_text(title(results)), style="bold")
+    for heading, rows in tables(results).items():
+        table = Table(title=_text(heading), title_justify="left", box=box.SIMPLE_HEAD)
+        for column in (columns := columns_of(rows)):
+            numeric = any(isinstance(row.get(column), int | float) for row in rows)
+            table.add_column(_text(column), justify="right" if numeric else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*(_text(cell(row.get(column, ""))) for column in columns))
+        console.print(table)
+    for note in results.notes:
+        console.print(_text(f"Note: {note}"), soft_wrap=True)
+    if results.run:
+        console.print(_text(f"Responses and results are in {results.run}"), soft_wrap=True)
+
+
+def title(results: BenchResults) -> str:
+    return f"{results.benchmark}: {results.agent}" if results.agent else results.benchmark
+
+
+def tables(results: BenchResults) -> dict[str, list[dict[str, Any]]]:
+    """The metrics, the breakdowns and the models, by title. Empty ones are left out."""
+    metrics = [
+        {
+            "metric": name,
+            "value": value,
+            "95 % interval": " to ".join(map(cell, results.intervals.get(name, ()))),
+            "rows": results.counts.get(name, ""),
+            **({"unscored": results.unscored.get(name, "")} if results.unscored else {}),
+        }
+        for name, value in results.metrics.items()
+    ]
+    models = [
+        {"role": role, "model": model.name, "stands in for": model.official if model.substitute else ""}
+        for role, model in results.models.items()
+    ]
+    everything = {"Metrics": metrics, **results.tables, "Models": models}
+    return {heading: rows for heading, rows in everything.items() if rows}
+
+
+def columns_of(rows: Sequence[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(column for row in rows for column in row))
+
+
+def cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return (
+            f"{value:.4f}"
+            if 0 < abs(value) < 1
+            else f"{value:.3f}"
+            if 0 < abs(value) < 10
+            else f"{value:.2f}"
+        )
+    return "n/a" if value is None else str(value)
+
+
+def _text(words: str) -> Text:
+    return Text(printable(words))

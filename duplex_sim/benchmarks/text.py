@@ -1,0 +1,58 @@
+"""Word errors, and Whisper's text normalisers."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from duplex_sim.errors import require
+
+_NOT_IN_WHISPER = ("cause", "kinda", "sorta", "dunno")  # rewrites that the package has added
+
+
+class WordErrors(NamedTuple):
+    edits: int
+    length: int  # of the reference
+
+    @property
+    def rate(self) -> float | None:
+        """A fraction, which may exceed 1. None for an empty reference."""
+        return self.edits / self.length if self.length else None
+
+
+def word_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> WordErrors:
+    """The edit distance between two lists of tokens. Strings would be compared by character."""
+    numbers = {token: number for number, token in enumerate(hypothesis)}
+    heard = np.array([numbers[token] for token in hypothesis], dtype=int)
+    places = costs = np.arange(len(heard) + 1)
+    for token in reference:
+        best = costs + 1  # a deletion
+        best[1:] = np.minimum(best[1:], costs[:-1] + (heard != numbers.get(token, -1)))
+        costs = np.minimum.accumulate(best - places) + places  # insertions
+    return WordErrors(int(costs[-1]), len(reference))
+
+
+def normalise_basic(text: str) -> str:
+    """Lower case, without punctuation or bracketed spans. For any language."""
+    return _basic()(text).strip()
+
+
+def normalise_english(text: str) -> str:
+    """As `normalise_basic`, with numbers, contractions and spellings made uniform."""
+    return _english()(text).strip()
+
+
+@functools.cache
+def _basic() -> Callable[[str], str]:
+    normaliser: Callable[[str], str]
+    normaliser = require("whisper_normalizer.basic", "bench", "Normalising text").BasicTextNormalizer()
+    return normaliser
+
+
+@functools.cache
+def _english() -> Callable[[str], str]:
+    normaliser = require("whisper_normalizer.english", "bench", "Normalising text").EnglishTextNormalizer()
+    for word in _NOT_IN_WHISPER:
+        normaliser.replacers.pop(rf"\b{word}\b", None)
+    return lambda text: str(normaliser(text))

@@ -1,0 +1,65 @@
+"""The options and the ending that the benchmarks' commands share."""
+
+import contextlib
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from duplex_sim.cli import common
+from duplex_sim.report.text import printable
+
+if TYPE_CHECKING:
+    from duplex_sim.benchmarks.progress import Progress
+    from duplex_sim.benchmarks.results import BenchResults
+
+Agent = Annotated[
+    str,
+    typer.Option(metavar="SPEC", help="openai:model=NAME,url=URL, local, a duplex agent, or file.py:Class."),
+]
+Data = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The benchmark's data. Without it, a few sample items run.")
+]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to collect; the same again resumes.")]
+Limit = Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the first N items of each set.")]
+Workers = Annotated[int, typer.Option(metavar="N", min=1, help="Local worker processes.")]
+Judge = Annotated[
+    str | None, typer.Option(metavar="SPEC", help="openai:model=NAME,url=URL, or local (only indicative).")
+]
+Recogniser = Annotated[str, typer.Option(metavar="MODEL", help="The Whisper model: a hub name or a folder.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as an HTML page.")]
+Json = common.Json
+
+
+def commands(summary: str) -> typer.Typer:
+    return typer.Typer(no_args_is_help=True, rich_markup_mode=None, help=summary)
+
+
+@contextlib.contextmanager
+def running(benchmark: str, out: Path | None) -> Iterator[tuple[Path, "Progress"]]:
+    """The run's folder and its progress display. After Ctrl-C it says how to go on."""
+    from duplex_sim.benchmarks.collecting import new_folder
+
+    out = out or new_folder(benchmark)
+    try:
+        with common.working() as progress:
+            yield out, progress
+    except KeyboardInterrupt:
+        folder = printable(shlex.quote(str(out)))
+        print(f"Stopped. Finished items are kept; to go on, run again with --out {folder}", file=sys.stderr)
+        raise typer.Exit(common.INTERRUPTED) from None
+
+
+def finish(results: "BenchResults", as_json: bool, report: Path | None = None) -> None:
+    """Prints the results, and exits with 3 when items could not be collected."""
+    if as_json:
+        common.emit(results.model_dump_json(indent=1, ensure_ascii=True))
+    else:
+        from duplex_sim.benchmarks.terminal import show
+
+        show(results, common.console())
+    if results.failures:
+        raise typer.Exit(common.NOT_MEASURED)

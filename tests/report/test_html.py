@@ -36,6 +36,12 @@ def test_run_names_its_report_and_report_writes_it_again(cli, scenario, tmp_path
     assert "paper profile" in (moved / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_failed_limit_is_shown(scenario, tmp_path):
+    path = scenario(f"limits: {{min_ias: 50}}\n{TWO_CASES}")
+    [limit] = duplex_sim.run(path, "silent", out=tmp_path / "out").limits
+    assert f"✕ fail</span> {limit.reason}" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
 def test_report_refuses_what_is_not_a_run(cli, tmp_path):
     done = cli("report", tmp_path)
     assert (done.returncode, "holds run.json" in done.stderr) == (2, True)

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import duplex_sim
 from duplex_sim import Failure
+from duplex_sim.recording.format import ClockHealth, DeviceHealth
 from duplex_sim.report.html.cases import describe
 from duplex_sim.report.html.run import render
 from duplex_sim.scoring.judge import Judgement
@@ -233,19 +234,26 @@ def test_no_script_but_the_pages_own_can_run(visit, run, faults):
     faults.clear()
 
 
-def test_marks_and_the_judges_rationale(visit, run, results):
+def test_a_live_recordings_marks_and_device_and_the_judges_rationale(visit, run, results):
     def change(results, described):
         case = results.cases[2]
         case.agent = case.role = MARKUP
         case.judgement = Judgement(judge=MARKUP, indicative=False, score=70, rationale=MARKUP)
         case.pas, results.cases, results.notes = 70, [case], [MARKUP]
-        return [described(case) | {"marks_s": [4.5], "script": [], "checks": []}]
+        delays = {"input_latency_ms": 9, "output_latency_ms": 30, "buffer_ms": 40}
+        device = DeviceHealth(
+            input=MARKUP, output="Desk", rate=48000, overflows=2, underflows=0, drift_ppm=None, **delays
+        )
+        case.clock, case.marks_s, case.checks = ClockHealth(mode="device", device=device), [4.5], []
+        return [described(case) | {"script": []}]
 
     rewrite(run, results, change)
     page = visit(run, "#case=barge")
     assert seconds_at(page, ".mark-line", results.cases[2].duration_s)[0] == pytest.approx(4.5, abs=0.04)
     expect(page.locator("dt:text-is('Rationale') + dd")).to_have_text(MARKUP)
     expect(page.locator(".agents h2")).to_have_text(MARKUP)
+    expect(page.locator("dt:text-is('Microphone') + dd")).to_have_text(f"{MARKUP}: 9 ms, 2 overflows")
+    expect(page.locator(".agents")).to_contain_text("device clock")
     page.get_by_label("Hear this mark").click()
     assert playback_start(page) == pytest.approx(2.5, abs=0.05)
     assert page.locator("img").count() == 1

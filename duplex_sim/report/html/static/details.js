@@ -8,7 +8,7 @@ function drawVerdicts(recording, hear) {
     outcomesOf(recording).map(({ verdict, action, reason, from_s }) =>
       line("Hear this moment", from_s, badge(verdict), el("p", {}, action && el("b", {}, action), reason)),
     ),
-    marksOf(recording).map((at_s, index) =>
+    recording.marks_s.map((at_s, index) =>
       line("Hear this mark", leadIn(at_s), el("span.badge", {}, `◆ mark ${index + 1}`), seconds(at_s)),
     ),
     recording.notes.map((note) => el("p.note", {}, note)),
@@ -83,12 +83,18 @@ function judgementOf(judgement) {
 }
 
 function clockOf({ clock, underruns }) {
+  const { device } = clock;
   return facts({
-    Mode: clock.mode === "wall" ? "wall clock" : "lock-step, so no tick can be late",
+    Mode: clock.mode === "lockstep" ? "lock-step, so no tick can be late" : `${clock.mode} clock`,
     "Median lateness": withUnit(clock.lateness_p50_ms, 1, "ms"),
     "p99 lateness": withUnit(clock.lateness_p99_ms, 1, "ms"),
     "Worst lateness": withUnit(clock.lateness_max_ms, 1, "ms"),
     "Worst backlog": withUnit(clock.backlog_max_ms, 0, "ms"),
     Underruns: underruns,
+    Microphone: device && `${device.input}: ${device.input_latency_ms} ms, ${device.overflows} overflows`,
+    Speaker: device && `${device.output}: ${device.output_latency_ms} ms, ${device.underflows} underflows`,
+    "Output buffer": withUnit(device?.buffer_ms, 0, "ms"),
+    Drift: withUnit(device?.drift_ppm, 0, "ppm"),
+    "Device failure": device?.failure,
   });
 }

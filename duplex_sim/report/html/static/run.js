@@ -21,8 +21,10 @@ function openCase(recording, at_s) {
     byId(id).disabled = !row;
     byId(id).onclick = () => openRow(row, !player.audio.paused);
   }
-  if (!dialog.open) dialog.showModal();
+  const wasOpen = dialog.open;
+  if (!wasOpen) dialog.showModal();
   player.show(recording, at_s);
+  if (!wasOpen) byId("play").focus();
 }
 
 function openAddress() {

@@ -33,7 +33,7 @@ function drawTimeline(recording, scale, onMissing) {
     return top + rowEnds.length * ROW_PX + 4;
   };
 
-  const checksEnd = stack([...recording.checks.map(checkSpan), ...marksOf(recording).map(markSpan)], 4);
+  const checksEnd = stack([...recording.checks.map(checkSpan), ...recording.marks_s.map(markSpan)], 4);
   const userTop = stack(eventSpans(recording, "user"), checksEnd);
   const agentTop = userTop + WAVE_PX;
   const bottom = stack(eventSpans(recording, "agent"), agentTop + WAVE_PX + 2);
@@ -55,7 +55,7 @@ function drawTimeline(recording, scale, onMissing) {
       place(line, deadline_s, deadline_s, userTop, 2 * WAVE_PX);
     }
   }
-  for (const at_s of marksOf(recording)) place(el("div.mark-line"), at_s, at_s, userTop, 2 * WAVE_PX);
+  for (const at_s of recording.marks_s) place(el("div.mark-line"), at_s, at_s, userTop, 2 * WAVE_PX);
 
   const step_s = TICK_STEPS_S.find((step) => step * scale >= 56) ?? 3600;
   place(el("div.axis"), 0, recording.duration_s, bottom, 1);

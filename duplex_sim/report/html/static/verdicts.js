@@ -14,7 +14,6 @@ const LEAD_IN_S = 2; // enough of what came before to make sense of a moment
 const rank = (verdict) => Object.keys(VERDICTS).indexOf(verdict);
 const badge = (verdict) => el(`span.badge.${verdict}`, {}, VERDICTS[verdict]);
 const seconds = (value) => `${value.toFixed(2)} s`;
-const marksOf = (recording) => recording.marks_s ?? [];
 const leadIn = (at_s) => Math.max(0, at_s - LEAD_IN_S);
 
 /** A case's checks in order, or else one stand-in. `from_s` is where to start listening. */
@@ -25,7 +24,7 @@ function outcomesOf(recording) {
   }
   if (!recording.checks.length) {
     const reason = "Recorded; it has no checks.";
-    return [{ verdict: "unchecked", reason, from_s: leadIn(marksOf(recording)[0] ?? 0) }];
+    return [{ verdict: "unchecked", reason, from_s: leadIn(recording.marks_s[0] ?? 0) }];
   }
   return recording.checks.map((check) => {
     // A long silence is broken at one moment, which may be far into the window.

@@ -22,10 +22,11 @@ _STRETCH = from_s(15) // FRAME
 _ECHO_TAIL = from_s(1) // FRAME  # longer than any delay and ringing
 
 _MOST_LISTED = 5
-_GLITCHES = {
+_AUDIBLE_ECHO_DB = -40  # headphones leak a little too
+GLITCHES = {
     "overflow": "The microphone overflowed and lost audio",
-    "underflow": "The speaker had a gap, which the recording does not",
-    "late": "Our loop fell behind the sound card",
+    "underflow": "The speaker ran dry for a moment",
+    "late": "This machine fell behind the sound card",
 }
 
 
@@ -68,7 +69,9 @@ def untimed_across(glitches: Sequence[Glitch], events: list[Event]) -> list[Even
     return [replace(event, latency=None) if is_spoilt(event) else event for event in events]
 
 
-def echo_warning(echo: Leak) -> str:
+def echo_warning(echo: Leak | None) -> str | None:
+    if echo is None or echo.gain_db <= _AUDIBLE_ECHO_DB:
+        return None
     return (
         f"Echo: the agent's voice comes back through the microphone ({echo.gain_db:.0f} dB, "
         f"{to_ms(echo.delay * FRAME)} ms late). It is not counted as your speech, but it can hide a soft "
@@ -83,8 +86,8 @@ def notes(recording: Recording, user: Track, echo: Leak | None) -> Iterator[str]
         yield f"The session ended early, at {to_s(user.length):.1f} s. {device.failure}"
     if not user.speech:
         yield "No speech was found on the microphone. Check that it is not muted, or choose another --input."
-    if echo:
-        yield echo_warning(echo)
+    if warning := echo_warning(echo):
+        yield warning
     yield (
         "The figures leave device latency out. The person waited about "
         f"{device.input_latency_ms + device.output_latency_ms + device.buffer_ms} ms longer: "
@@ -93,7 +96,7 @@ def notes(recording: Recording, user: Track, echo: Leak | None) -> Iterator[str]
     )
     drift = "unknown in so short a session" if device.drift_ppm is None else f"{device.drift_ppm:+.0f} ppm"
     yield f"Overflows: {device.overflows}. Speaker gaps: {device.underflows}. Clock drift: {drift}."
-    for kind, what in _GLITCHES.items():
+    for kind, what in GLITCHES.items():
         if times := [f"{to_s(g.at):.1f}" for g in recording.entries(Glitch) if g.kind == kind]:
             more = f" and {len(times) - _MOST_LISTED} more times" * (len(times) > _MOST_LISTED)
             effect = "" if kind == "underflow" else " A latency that spans such a moment is left out."

@@ -1,0 +1,1 @@
+"""A person talks to an agent through a sound card."""

@@ -1,0 +1,143 @@
+"""The third driver: time moves when a sound card delivers a block of microphone audio."""
+
+import asyncio
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from duplex_sim.audio.resample import Resampler
+from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.timebase import RATE, TICK, ClockMode, from_ns, to_ms, to_ns
+
+Exchange = Callable[[Samples, bool, bool], Samples | None]
+"""Takes a tick of input, and whether input overflowed and output underflowed. Gives a tick of output."""
+
+_CUSHION = 3  # ticks that the loop may take to hand the speaker its next block
+_RESAMPLER_MS = 2  # covers what a resampler holds back, so that every block comes out whole
+_STALL_S, _WAKE_S = 2, 5  # without a block; a wireless headset can take seconds to give its first
+_DRIFT_WINDOW = 500  # ticks
+
+BUFFER_MS = to_ms((_CUSHION + 1) * TICK) + 2 * _RESAMPLER_MS
+
+
+class DeviceError(Exception):
+    """The device stopped in mid-session. What was recorded before that is good."""
+
+
+class Device(Protocol):
+    """A microphone and a speaker that exchange one tick of mono audio at a time."""
+
+    input: str
+    output: str
+    rate: int
+    latency_s: tuple[float, float]  # of input, and of output
+
+    def start(self, exchange: Exchange) -> None:
+        """Calls `exchange` for every tick from now on, from any thread. Raises DeviceError."""
+
+    def close(self) -> None: ...
+
+
+class Block(NamedTuple):
+    samples: Samples
+    came_ns: int
+    overflow: bool
+    underflow: bool
+
+
+class SoundCardClock:
+    """Both channels move by one tick for each block, so however the card drifts they stay aligned."""
+
+    mode: ClockMode = "wall"  # as an agent sees it: time does not wait
+
+    def __init__(self, device: Device, read_ns: Callable[[], int] = time.perf_counter_ns) -> None:
+        self.device, self._read_ns = device, read_ns
+        self._from_microphone = _Converter(device.rate, RATE)
+        self._to_speaker = _Converter(RATE, device.rate)
+        # The audio thread shares only these three with the loop, and each is changed in one atomic step.
+        self._captured: deque[Block] = deque()
+        self._to_play: deque[tuple[int, Samples]] = deque()  # each with the tick in which it is due
+        self._latest = (0, 0)  # how many blocks have come, and when the last did
+        self._taken = self._next_ns = 0
+        self._arrival = asyncio.Event()
+        self._least_offsets_ns: list[int] = []  # of the system's clock from the card's, in each window
+
+    def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.device.start(self._exchange)
+
+    def now(self) -> int:
+        blocks, came_ns = self._latest
+        return blocks * TICK + min(TICK, from_ns(self._read_ns() - came_ns)) if blocks else 0
+
+    async def reach(self, position: int) -> int:
+        await asyncio.sleep(0)  # even when behind, arrivals must be read between ticks
+        while self._taken + len(self._captured) < position // TICK:
+            self._arrival.clear()
+            patience_s = _STALL_S if self._taken else _WAKE_S
+            try:
+                async with asyncio.timeout(patience_s):
+                    await self._arrival.wait()
+            except TimeoutError:
+                if not self._captured:  # else it was the loop that stalled
+                    raise DeviceError(
+                        f"The microphone ({self.device.input}) gave no audio for {patience_s} s. "
+                        "It was unplugged, or its driver has stalled."
+                    ) from None
+        # A block that came long after the one before was held up too, by a driver or by Python's lock.
+        block = self._captured[0]
+        due_ns = block.came_ns if block.overflow or not self._taken else min(block.came_ns, self._next_ns)
+        self._next_ns = block.came_ns + to_ns(TICK)
+        return self._read_ns() - due_ns
+
+    def swap(self, heard: Samples) -> Block:
+        """Once a tick is reached: gives the speaker the agent's frame, and returns the microphone's."""
+        block = self._captured.popleft()
+        self._to_play.append((self._taken + _CUSHION, self._to_speaker.convert(heard)))
+        offset_ns = block.came_ns - to_ns(self._taken * TICK)
+        if self._taken % _DRIFT_WINDOW == 0:
+            self._least_offsets_ns.append(offset_ns)
+        self._least_offsets_ns[-1] = min(self._least_offsets_ns[-1], offset_ns)
+        self._taken += 1
+        return block._replace(samples=self._from_microphone.convert(block.samples))
+
+    @property
+    def drift_ppm(self) -> float | None:
+        """A window's promptest block shows the card's clock, and the median ignores jumps from lost audio."""
+        whole = self._least_offsets_ns[: self._taken // _DRIFT_WINDOW]
+        gains_ns = [before - after for before, after in pairwise(whole)]
+        if len(gains_ns) < 3:
+            return None
+        return round(statistics.median(gains_ns) * 1e6 / to_ns(_DRIFT_WINDOW * TICK), 1)
+
+    def _exchange(self, samples: Samples, overflow: bool, underflow: bool) -> Samples | None:
+        """Runs on the audio thread, so it only moves blocks."""
+        tick, came_ns = self._latest[0], self._read_ns()
+        # Playing a block late would delay all that follows it, and move the echo.
+        while self._to_play and self._to_play[0][0] < tick:
+            self._to_play.popleft()
+        due = self._to_play.popleft()[1] if self._to_play and self._to_play[0][0] == tick else None
+        starved = due is None and tick >= _CUSHION
+        self._latest = (tick + 1, came_ns)
+        self._captured.append(Block(samples, came_ns, overflow, underflow or starved))
+        self._loop.call_soon_threadsafe(self._arrival.set)
+        return due
+
+
+class _Converter:
+    """A tick in, and exactly a tick out."""
+
+    def __init__(self, from_rate: int, to_rate: int) -> None:
+        self._resampler = Resampler(from_rate, to_rate)
+        self._length = TICK * to_rate // RATE
+        self._held = silence(to_rate * _RESAMPLER_MS // 1000)
+
+    def convert(self, samples: Samples) -> Samples:
+        ready = np.concatenate([self._held, self._resampler.process(samples)])
+        self._held = ready[self._length :]
+        return ready[: self._length]

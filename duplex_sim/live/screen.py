@@ -1,0 +1,128 @@
+"""Shows a session as it happens, and takes its keys. It runs on a thread of its own, away from the clock."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from duplex_sim.live.commentary import SILENT_DB, Commentary, Remark
+from duplex_sim.live.conversation import Controls, Tick
+from duplex_sim.live.keys import ReadKeys
+from duplex_sim.report.terminal import plain
+from duplex_sim.timebase import RATE, from_ms
+
+_POLL_S = 0.02
+_LOOK_EVERY = from_ms(120)
+_METER = 30  # cells
+_STYLES = {"you": "cyan", "agent": "magenta", "mark": "bold green", "warning": "bold yellow"}
+
+
+class Screen:
+    def __init__(
+        self, console: Console, read_keys: ReadKeys | None, controls: Controls, now: Callable[[], int]
+    ) -> None:
+        self.ticks: deque[Tick] = deque()
+        self.over = False
+        self._console, self._read_keys, self._controls, self._now = console, read_keys, controls, now
+        self._help = "m or space marks a moment, q ends" if read_keys else "Ctrl-C ends"
+        self._commentary = Commentary()
+
+    def watch(self) -> None:
+        """Returns after `over` is set. If it fails instead, the session ends, and is saved."""
+        try:
+            while not (self.ticks or self.over):
+                self._take_keys()
+            if self.ticks:
+                self._console.print(f"Speak now. {self._help}.\n")
+                self._follow()
+        finally:
+            self._controls.stop = True
+
+    def _follow(self) -> None:
+        panel = Live(console=self._console, auto_refresh=False, transient=True)
+        drawn, looked = self._console.is_interactive, 0
+        with contextlib.ExitStack() as stack:
+            strays = stack.enter_context(_stray_output()) if drawn and os.isatty(2) else None
+            if drawn:
+                stack.enter_context(panel)
+            while True:
+                last = self.over
+                while self.ticks:
+                    self._commentary.add(self.ticks.popleft())
+                if last or self._commentary.now - looked >= _LOOK_EVERY:
+                    looked = self._commentary.now
+                    for remark in self._commentary.look(last):
+                        self._console.print(_line(remark), soft_wrap=True)
+                    for stray in strays() if strays else ():
+                        self._console.print(plain(stray, "dim"), soft_wrap=True)
+                    if drawn:
+                        panel.update(self._panel(), refresh=True)
+                if last:
+                    return
+                self._take_keys()
+
+    def _take_keys(self) -> None:
+        time.sleep(_POLL_S)
+        for key in self._read_keys().lower() if self._read_keys else "":
+            if key == "q":
+                self._controls.stop = True
+            elif key in "m ":
+                self._controls.marks.append(self._now())
+
+    def _panel(self) -> RenderableType:
+        seen = self._commentary
+        rows = Table.grid(padding=(0, 2))
+        rows.add_column(min_width=7)
+        rows.add_column(no_wrap=True, overflow="crop", max_width=max(10, self._console.width - 13))
+        rows.add_row("You", self._meter(seen.levels_db["user"], _STYLES["you"]))
+        rows.add_row("Agent", self._meter(seen.levels_db["agent"], _STYLES["agent"]))
+        rows.add_row("Floor", Text(seen.floor, f"bold {_STYLES.get(seen.floor, '')}"))
+        rows.add_row("Now", "; ".join(f"{each.who}: {each.text}" for each in seen.unsettled[-2:]))
+        latency = "no reply yet" if seen.latency_ms is None else f"{seen.latency_ms} ms, without the device's"
+        rows.add_row("Latency", latency)
+        room = max(10, self._console.width - 13)
+        rows.add_row("Words", plain(" ".join(seen.words.text.split())[-room:] if seen.words else ""))
+        title = _stamp(seen.now) + ("  echo: use headphones" if seen.echoes else "")
+        return Group("", Panel(rows, title=title, title_align="left", subtitle=self._help))
+
+    def _meter(self, level_db: float, style: str) -> Text:
+        lit = min(_METER, round(_METER * (1 - level_db / SILENT_DB)))
+        full, empty = "#." if self._console.options.ascii_only else "█·"
+        figure = "" if level_db <= SILENT_DB else f" {level_db:4.0f} dB"
+        return Text.assemble((full * lit, style), (empty * (_METER - lit), "dim"), figure)
+
+
+@contextlib.contextmanager
+def _stray_output() -> Iterator[Callable[[], list[str]]]:
+    """Collects the lines that native code prints, as ALSA does, which would tear the panel."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "output")
+        with path.open("ab") as written, path.open(errors="replace") as read:
+            before = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+            for descriptor in before:
+                os.dup2(written.fileno(), descriptor)
+            try:
+                yield lambda: read.read().splitlines()
+            finally:
+                for descriptor, copy in before.items():
+                    os.dup2(copy, descriptor)
+                    os.close(copy)
+
+
+def _stamp(position: int) -> str:
+    """In seconds, as the results and the report give times."""
+    return f"{position / RATE:.1f} s"
+
+
+def _line(remark: Remark) -> Text:
+    who = (f"{remark.who:<9}", _STYLES[remark.who])
+    return Text.assemble((f"{_stamp(remark.at):>8}  ", "dim"), who, plain(remark.text))

@@ -1,0 +1,67 @@
+"""A sound card in virtual time, and a way to hold one session on it."""
+
+import asyncio
+
+import numpy as np
+
+from duplex_sim import score
+from duplex_sim.agents.registry import Entrant
+from duplex_sim.live import session
+from duplex_sim.live.clock import SoundCardClock
+from duplex_sim.live.conversation import Controls, converse_live
+from duplex_sim.live.prompt import prompted
+from duplex_sim.timebase import RATE, from_s
+from tests.virtual_time import in_virtual_time
+
+
+class FakeCard:
+    input, output, latency_s = "Fake microphone", "Fake speaker", (0.01, 0.03)
+
+    def __init__(self, said, rate=RATE, ppm=0, overflow_s=None, unplugged_s=None, echo=None):
+        """An overflow loses 60 ms. `echo(seconds)` gives the speaker's gain in the microphone, 80 ms late."""
+        self.said, self.rate, self.played, self.closed = said, rate, [], False
+        self._period_s, self._echo = 0.02 / (1 + ppm / 1e6), echo
+        self._overflow, self._unplugged = (s and round(s * 50) for s in (overflow_s, unplugged_s))
+
+    def start(self, exchange):
+        self._loop, self._exchange = asyncio.get_running_loop(), exchange
+        self._due = self._loop.time()
+        self._schedule()
+
+    def _schedule(self):
+        self._due += self._period_s + 0.06 * (len(self.played) == self._overflow)
+        jitter_s = 0.003 * (len(self.played) * 0.618 % 1)
+        self._loop.call_at(self._due + jitter_s, self._tick)
+
+    def _tick(self):
+        tick, size = len(self.played), self.rate // 50
+        if self.closed or tick == self._unplugged:
+            return
+        block = np.zeros(size, dtype=np.float32)
+        said = self.said[tick * size : (tick + 1) * size]
+        block[: len(said)] = said
+        if self._echo and tick >= 4:
+            block += self._echo(tick / 50) * self.played[tick - 4]
+        due = self._exchange(block, tick == self._overflow, False)
+        self.played.append(np.zeros_like(block) if due is None else due)
+        self._schedule()
+
+    def close(self):
+        self.closed = True
+
+
+def hold(card, agent, seconds, on_tick=lambda tick: None, controls=None):
+    async def work(_):
+        loop = asyncio.get_running_loop()
+        clock = SoundCardClock(card, lambda: round(loop.time() * 1e9))
+        return await converse_live(
+            agent, "Be brief.", clock, from_s(seconds), controls or Controls(), on_tick
+        )
+
+    return in_virtual_time(work)
+
+
+def keep(run, agent, take):
+    """Saves and scores it."""
+    session.save(run, Entrant("puppet", "puppet", agent, ("puppet",)), prompted("Be brief."), take)
+    return score(run).cases[-1]

@@ -1,0 +1,173 @@
+import asyncio
+import json
+
+import numpy as np
+import pytest
+import soxr
+
+from duplex_sim import Clear, Failure, score
+from duplex_sim.live import session
+from duplex_sim.live.clock import BUFFER_MS
+from duplex_sim.live.commentary import Commentary
+from duplex_sim.live.conversation import Controls
+from duplex_sim.live.follower import Follower
+from duplex_sim.timebase import RATE, TICK, from_ms, from_s
+from tests.live.fake import FakeCard, hold, keep
+from tests.puppet import Puppet, kinds, record, says
+from tests.sounds import OBJECTION, QUESTION, answer, channel, noise, seconds, speech
+
+
+def asked_until():
+    return 0.5 + seconds(speech(QUESTION))
+
+
+def person(length_s=12, barges_in=True):
+    turns = [(0.5, speech(QUESTION)), *[(7, speech(OBJECTION))] * barges_in]
+    return channel(length_s, *turns) + noise(from_s(length_s), 0.0005)
+
+
+def yielding():
+    return Puppet(says(asked_until() + 0.6, answer(8), "[bold]The next one[/]"), (7.3, Clear()))
+
+
+def narrated(card, agent, length_s):
+    commentary, remarks, floors = Commentary(), [], {}
+
+    def watch(tick):
+        commentary.add(tick)
+        if commentary.now % from_ms(200) == 0:
+            remarks.extend(commentary.look())
+            floors[commentary.now / RATE] = commentary.floor
+
+    take = hold(card, agent, length_s, watch)
+    return take, [(remark.who, remark.text) for remark in remarks + commentary.look(last=True)], floors
+
+
+@pytest.mark.parametrize("rate", [48_000, 44_100, 16_000])
+def test_a_session_scores_at_any_device_rate(tmp_path, rate):
+    agent = yielding()
+    case = keep(tmp_path, agent, hold(FakeCard(soxr.resample(person(), RATE, rate), rate), agent, 12))
+    assert (case.status, case.clock.mode, case.duration_s, agent.prompt) == ("ok", "device", 12, "Be brief.")
+    assert kinds(case, "user") == ["take_turn", "interrupt"]
+    assert kinds(case, "agent") == ["take_turn", "yield"]
+    assert case.timing.response_latency_ms == case.timing.fcl_ms == [pytest.approx(600, abs=40)]
+    assert f"leave device latency out. The person waited about {40 + BUFFER_MS} ms longer" in case.notes[0]
+    assert case.clock.device.drift_ppm is None
+    assert not any("Echo" in note for note in case.notes)
+
+
+def test_the_commentary_tells_each_thing_once():
+    _, remarks, floors = narrated(FakeCard(person()), yielding(), 12)
+    assert [(who, text.split()[0]) for who, text in remarks] == [
+        ("you", "take_turn"),
+        ("agent", '"[bold]The'),
+        ("agent", "take_turn,"),
+        ("you", "interrupt"),
+        ("agent", "yield"),
+    ]
+    assert int(remarks[2][1].split()[-2]) == pytest.approx(600, abs=40)
+    assert [floors[at_s] for at_s in (0.2, 2, 6, 7.4, 8.4)] == ["nobody", "you", "agent", "both", "you"]
+
+
+def test_a_fast_card_with_one_overflow_is_reported_and_stays_aligned_for_ten_minutes():
+    click = np.full(TICK, 0.5, dtype=np.float32)
+    card = FakeCard(channel(600, (599, click)), ppm=100, overflow_s=200)
+    take = hold(card, Puppet(says(1, click), says(599, click)), 600)
+    device = take.clock.device
+    assert (device.overflows, device.underflows) == (1, 0)
+    assert device.drift_ppm == pytest.approx(100, abs=2)
+    said_at, heard_at = (np.flatnonzero(track)[-1] for track in take.audio.T)
+    assert abs(said_at - heard_at) <= from_ms(2)
+    played = np.flatnonzero(np.concatenate(card.played))
+    assert played[-1] - played[0] == from_s(598) + TICK - 1  # the speaker's delay never moved
+
+
+def test_a_latency_across_an_overflow_is_left_out(tmp_path):
+    agent = yielding()
+    case = keep(tmp_path, agent, hold(FakeCard(person(), overflow_s=asked_until() + 0.3), agent, 12))
+    assert case.timing.response_latency_ms == []
+    assert [e.latency_ms for e in case.events if e.kind == "yield"] == [pytest.approx(300, abs=40)]
+    assert any("overflowed" in note and "left out" in note for note in case.notes)
+
+
+def test_our_own_stall_is_not_the_agents_latency(tmp_path):
+    ticks = []
+
+    def stall(tick):
+        ticks.append(tick)
+        if len(ticks) == round((asked_until() + 0.1) * 50):
+            asyncio.get_running_loop().block(0.3)
+
+    agent = yielding()
+    case = keep(tmp_path, agent, hold(FakeCard(person()), agent, 12, stall))
+    assert case.timing.response_latency_ms == []
+    assert any("fell behind" in note for note in case.notes)
+
+
+def test_an_unplugged_microphone_keeps_a_recording_that_scores(tmp_path):
+    agent, card = yielding(), FakeCard(person(), unplugged_s=6)
+    case = keep(tmp_path, agent, hold(card, agent, 12))
+    assert (case.status, case.duration_s, card.closed) == ("ok", 6, True)
+    assert len(case.timing.response_latency_ms) == 1
+    assert "ended early, at 6.0 s. The microphone (Fake microphone) gave no audio" in case.notes[0]
+
+
+def test_an_agent_that_fails_is_an_error_with_its_audio_kept(tmp_path):
+    agent = Puppet((2, Failure("The server hung up.")))
+    case = keep(tmp_path, agent, hold(FakeCard(person()), agent, 12))
+    assert (case.status, case.reason, case.duration_s) == ("error", "The server hung up.", 2)
+
+
+@pytest.mark.parametrize("barges_in", [False, True])
+def test_echo_is_a_warning_and_never_the_user(tmp_path, barges_in):
+    agent = yielding()
+    take, remarks, _ = narrated(FakeCard(person(12, barges_in), echo=lambda _: 0.1), agent, 12)
+    case = keep(tmp_path, agent, take)
+    expected = ["take_turn", *["interrupt"] * barges_in]
+    assert kinds(case, "user") == [text for who, text in remarks if who == "you"] == expected
+    assert len(case.speech["user"]) == len(expected)
+    assert sum(text.startswith("Echo") for _, text in remarks) == 1
+    assert any(note.startswith("Echo") and "(-20 dB" in note for note in case.notes)
+
+
+def test_echo_is_not_the_user_when_headphones_go_on_later(tmp_path):
+    agent = Puppet(*(says(at_s, answer(5)) for at_s in range(5, 60, 8)))
+    card = FakeCard(person(60, barges_in=False), echo=lambda at_s: 0.1 * (at_s < 19))
+    assert len(keep(tmp_path, agent, hold(card, agent, 60)).speech["user"]) == 1
+
+
+def test_a_muted_microphone_is_pointed_out(tmp_path):
+    take, remarks, _ = narrated(FakeCard(channel(4)), agent := Puppet(), 4)
+    assert ["muted" in text for _, text in remarks] == [True]
+    assert "No speech was found on the microphone" in keep(tmp_path, agent, take).notes[0]
+
+
+def test_the_follower_holds_a_bounded_past_and_loses_nothing_between_trackers():
+    said = channel(50, *((at_s, speech(QUESTION)) for at_s in (1, 14, 29, 44)))
+    follower = Follower()
+    for block in said.reshape(-1, from_s(0.5)):
+        follower.feed(block, np.zeros_like(block))
+        follower.look()
+        assert follower._pairs[0].user.length <= from_s(30)
+    assert [round(span.start / RATE) for span in follower.speech["user"]] == [1, 14, 29, 44]
+    assert len({span.length for span in follower.speech["user"]}) == 1
+
+
+def test_the_run_folder_is_an_ordinary_one(tmp_path, cli):
+    run, controls = tmp_path / "talk", Controls()
+    controls.marks.append(0)
+    for agent in (yielding(), yielding()):  # the second adds to the first
+        keep(run, agent, hold(FakeCard(person()), agent, 12, controls=controls))
+    session.score(run, lambda *_: None)
+    cases = json.loads((run / "results.json").read_text())["cases"]
+    assert [(case["id"], case["marks_s"]) for case in cases] == [("live-1", [0]), ("live-2", [])]
+    for command in (["report", run], ["replay", run], ["draft", run, "--out", "again.yaml"]):
+        done = cli(*command)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert "agent_starts" in (tmp_path / "again.yaml").read_text()
+
+
+def test_the_device_clock_is_never_pooled_with_the_wall_clock(tmp_path):
+    keep(tmp_path / "talk", agent := Puppet(), hold(FakeCard(person()), agent, 1))
+    scripted = record(tmp_path, [{"pause": 1}], Puppet(), wall=True)
+    assert {each.clock for each in score([tmp_path / "talk", scripted]).summary} == {"device", "wall"}

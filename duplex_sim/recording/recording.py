@@ -20,6 +20,7 @@ from duplex_sim.recording.format import (
 T = TypeVar("T")
 
 AUDIO = "audio.flac"
+AGENT_INPUT = "agent-input.flac"  # only under line conditions: what the agent heard
 
 
 def control_name(step: int) -> str:

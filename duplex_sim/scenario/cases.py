@@ -1,10 +1,12 @@
 """From a scenario's conversations to its cases: the same user script under each level's prompt."""
 
+from collections.abc import Sequence
 from typing import get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from duplex_sim.errors import suggest
+from duplex_sim.scenario.conditions import Condition, Swept, combined, from_flags
 from duplex_sim.scenario.schema import (
     THRESHOLDS,
     Check,
@@ -44,6 +46,8 @@ class Case(BaseModel):
     conflict: str | None = None
     voice: str
     steps: list[Step]
+    conditions: list[Condition] | None = Field(default=None, exclude_if=lambda value: value is None)
+    swept: Swept | None = Field(default=None, exclude_if=lambda value: value is None)
 
     @property
     def checks(self) -> list[Check]:
@@ -75,6 +79,19 @@ def expand(conversation: Conversation, scenario: ScenarioFile) -> list[Case]:
         parts = [texts[part] for part in _PROMPT_PARTS[level]]
         cases.append(case(level, "\n\n".join(parts), parts[-1] if level in _CONFLICT_LEVELS else None))
     return cases
+
+
+def under_conditions(cases: Sequence[Case], flags: Sequence[str]) -> list[Case]:
+    """The cases with a run's own conditions. A sweep gives each on a clean line, and then at every value."""
+    lines = from_flags(flags)
+    result = []
+    for case in cases:
+        if lines[0][1]:
+            result.append(case.model_copy(update={"conditions": None, "swept": None}))
+        for conditions, swept in lines:
+            update = {"conditions": combined(case.conditions, conditions), "swept": swept or case.swept}
+            result.append(case.model_copy(update=update))
+    return result
 
 
 def _role(conversation: Conversation, scenario: ScenarioFile) -> Role | None:

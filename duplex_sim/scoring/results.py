@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from duplex_sim.floor.events import Event, EventKind, Speaker
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import ClockHealth, RecordedMode, Status
+from duplex_sim.scenario.conditions import Condition, Swept
 from duplex_sim.scenario.schema import ActionName, LevelName
 from duplex_sim.scoring.judge import Conflict, Judgement
 from duplex_sim.scoring.statistics import Estimate, Rate
@@ -87,6 +88,8 @@ class CaseResult(BaseModel):
     path: str  # of its recording's folder, or of the audio file
     clock: ClockHealth | None = None
     setup: Setup | None = None
+    conditions: list[Condition] = Field(default=[], exclude_if=lambda value: not value)
+    swept: Swept | None = Field(default=None, exclude_if=lambda value: value is None)
     checks: list[CheckResult] = []
     events: list[EventResult] = []
     speech: dict[Speaker, list[tuple[float, float]]] = {}
@@ -187,6 +190,28 @@ class Sweep(BaseModel):
     settings: list[SweepSetting]
 
 
+class Point(BaseModel):
+    """An agent at one value of a swept line condition."""
+
+    value: float | None  # None on the clean line
+    agent: str | None  # as its summary and its cases name it
+    unmeasured: int  # cases that are not `ok`
+    ias: Tally
+    ias_change: Estimate | None  # from the clean line, paired by case, in points
+    response_latency_ms: Estimate  # the mean over the turns that were answered
+    preserve_rate: float | None  # IAS in percent of the clean line's, 100 at most
+    reason: str | None  # why there is no preserve rate
+
+
+class Curve(BaseModel):
+    agent: str | None
+    clock: RecordedMode | None
+    option: str  # such as noise:snr_db
+    conditions: str  # the run's, with * for the swept value
+    clean: Point | None
+    points: list[Point]  # by rising value
+
+
 class LimitResult(BaseModel):
     agent: str | None
     name: str  # as the scenario has it, or fail_under
@@ -203,6 +228,7 @@ class Results(BaseModel):
     cases: list[CaseResult]
     summary: list[Summary]
     sweep: Sweep | None = None
+    curves: list[Curve] = Field(default=[], exclude_if=lambda value: not value)
     limits: list[LimitResult] = []
     unrecorded: int = 0  # cases that an unfinished run was asked for and never reached
     notes: list[str] = []

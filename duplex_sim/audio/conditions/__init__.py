@@ -1,0 +1,1 @@
+"""What a room, a telephone and a network do to a call. Each effect gives the same for any chunking."""

@@ -19,10 +19,13 @@ from duplex_sim.engine.script import render
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.run_folder import announce, writing_to
-from duplex_sim.scenario.load import MAX_CASES, load_scenario
+from duplex_sim.report.pull_request import write_summary
+from duplex_sim.scenario.load import MAX_CASES, Scenario, load_scenario
+from duplex_sim.scoring import findings
 from duplex_sim.scoring.batch import Sources, find_sources, score_all
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.judge import make_judge
+from duplex_sim.scoring.limits import check_limits, check_stored_limits
 from duplex_sim.scoring.results import Results
 from duplex_sim.scoring.verifiers.evidence import Profile
 from duplex_sim.scoring.words import Transcriber
@@ -32,11 +35,12 @@ from duplex_sim.timebase import ClockMode
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # a stage, how many are done, and of how many; 0 of 0 is a message
 
-_RECOGNISER = "openai/whisper-base"
+RECOGNISER = "openai/whisper-base"
+RESULTS = "results.json"
 
 
 def run(
-    scenario: str | Path,
+    scenario: str | Path | Scenario,
     agent: str | Agent | Sequence[str | Agent] = "reference",
     *,
     judge: str | None = None,
@@ -50,7 +54,7 @@ def run(
     clock: ClockMode | None = None,
     profile: Profile = "strict",
     detector: DetectorName = "silero",
-    recogniser: str = _RECOGNISER,
+    recogniser: str = RECOGNISER,
     max_lateness_ms: float = 50,
     agent_timeout_s: float | None = None,
     progress: Progress | None = None,
@@ -59,7 +63,7 @@ def run(
 
     Raises InputError for bad input. An agent's failure raises nothing: it makes that case an `error`.
     """
-    loaded = load_scenario(scenario)
+    loaded = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
     cases = loaded.select([only] if isinstance(only, str) else only)
     if not 1 <= repeat <= MAX_CASES // len(cases):
         raise InputError(
@@ -94,7 +98,7 @@ def run(
         for e, case, n in itertools.product(entrants, cases, range(1, repeat + 1))
     ]
 
-    folder = Path(out) if out else new_folder(scenario)
+    folder = Path(out) if out else new_folder(scenario.name if isinstance(scenario, Scenario) else scenario)
     with writing_to(folder):
         announce(folder, loaded, {job.place: job.case.id for job in jobs})
         pending = [job for job in jobs if not job.is_done(folder)]
@@ -106,12 +110,14 @@ def run(
                 saved = _counter(progress, f"Talking to {entrant.name}", len(own))
                 sources.notes += _wait(record(entrant, own, folder, scale, saved))
         if reused := len(jobs) - len(pending):
-            sources.notes.append(
-                f"{reused} of {len(jobs)} recordings were already in {folder}, and were reused."
-            )
+            sources.notes.append(f"{reused} of {len(jobs)} recordings were already there, and were reused.")
         results = _score(sources, scorer, False, progress)
         results.run = str(folder)
-        write_atomically(folder / "results.json", results.model_dump_json(indent=1))
+        results.limits = check_limits(loaded.limits, results.summary)
+        for result in results.cases:
+            findings.keep(result, profile, recogniser, replace=True)
+        write_atomically(folder / RESULTS, _portable(results, folder).model_dump_json(indent=1))
+        write_summary(results, folder)
     return results
 
 
@@ -121,17 +127,28 @@ def score(
     profile: Profile = "strict",
     judge: str | None = None,
     detector: DetectorName | None = None,
-    recogniser: str = _RECOGNISER,
+    recogniser: str = RECOGNISER,
     swap_channels: bool = False,
     sweep: bool = False,
     progress: Progress | None = None,
 ) -> Results:
     """Scores run folders, or two-channel audio files with the user first. Needs no agent."""
     scorer = replace(_scorer(profile, detector, recogniser, judge), sweep=sweep)
-    sources = find_sources([Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)])
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    sources = find_sources(given)
     if swap_channels and any(path.is_dir() for path in sources.paths):
         raise InputError("Only audio files can have their channels swapped; a run knows which is which.")
-    return _score(sources, scorer, swap_channels, progress)
+    results = _score(sources, scorer, swap_channels, progress)
+    results.limits = list(check_stored_limits(given, results))
+    for result in results.cases:  # of a run that was stopped before it could score
+        findings.keep(result, profile, recogniser, replace=False)
+    return results
+
+
+def _portable(results: Results, run: Path) -> Results:
+    """With paths that count from the run's folder, which may be moved or committed."""
+    cases = [c.model_copy(update={"path": Path(c.path).relative_to(run).as_posix()}) for c in results.cases]
+    return results.model_copy(update={"run": ".", "cases": cases})
 
 
 def _score(sources: Sources, scorer: Scorer, swap_channels: bool, progress: Progress | None) -> Results:
@@ -182,10 +199,10 @@ def _plan(jobs: Sequence[Job], user_s: dict[str, float]) -> str:
     return f"{jobs[0].agent_name}: {cases}, {minutes:,.1f} minutes of user audio, plus its replies."
 
 
-def new_folder(scenario: str | Path) -> Path:
+def new_folder(scenario: str | Path, runs: Path = Path("runs")) -> Path:
     """Where a run goes when it is given no folder."""
     name = f"{Path(scenario).resolve().stem}-{datetime.now():%Y%m%d-%H%M%S}"
-    folders = (Path("runs", f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
+    folders = (Path(runs, f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
     return next(folder for folder in folders if not folder.exists())
 
 

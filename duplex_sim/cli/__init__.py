@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from duplex_sim.cli import agents, calibrate, compare, list_cases, run, score, serve
+from duplex_sim.cli import agents, calibrate, compare, draft, list_cases, replay, run, score, serve
 from duplex_sim.cli.common import BAD_INPUT, complain
 from duplex_sim.errors import InputError
 
@@ -14,6 +14,8 @@ app = typer.Typer(
 app.command("run")(run.command)
 app.command("score")(score.command)
 app.command("compare")(compare.command)
+app.command("replay")(replay.command)
+app.command("draft")(draft.command)
 app.command("list")(list_cases.command)
 app.command("agents")(agents.command)
 app.command("serve")(serve.command)

@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import os
+import shlex
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
 import typer
@@ -39,6 +41,9 @@ Recogniser = Annotated[
 FailUnder = Annotated[
     float | None,
     typer.Option(metavar="IAS", min=0, max=100, help="Exit 1 when an agent's IAS is below this percent."),
+]
+Junit = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write the results as JUnit XML.")
 ]
 
 
@@ -116,29 +121,48 @@ def _bars() -> Iterator["Progress"]:
         yield show
 
 
-def finish(results: "Results", as_json: bool, fail_under: float | None) -> None:
+@contextlib.contextmanager
+def resumable(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        folder = printable(shlex.quote(str(out)))
+        print(f"Stopped. Finished cases are kept; to go on, run again with --out {folder}", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def finish(results: "Results", as_json: bool, fail_under: float | None, junit: Path | None = None) -> None:
     """Prints the results and sets the exit code. A case that was not measured outranks a failed gate."""
+    from duplex_sim.report.junit import junit_xml
+    from duplex_sim.report.pull_request import write_summary
+    from duplex_sim.scoring.limits import check_fail_under
+
+    if fail_under is not None:
+        results.limits += check_fail_under(fail_under, results.summary)
+        if results.run:
+            write_summary(results, Path(results.run))
+    print_results(results, as_json)
+    if junit:
+        junit.parent.mkdir(parents=True, exist_ok=True)
+        junit.write_bytes(junit_xml(results))
+    if fail_under and fail_under < 1:
+        print(f"Note: --fail-under is in percent, so this gate is {fail_under:g} %.", file=sys.stderr)
+    for limit in results.limits:
+        print(printable(f"Gate {'met' if limit.passed else 'failed'}: {limit.reason}"), file=sys.stderr)
+    exit_if_unmeasured(results)
+    if not all(limit.passed for limit in results.limits):
+        raise typer.Exit(GATE_FAILED)
+
+
+def print_results(results: "Results", as_json: bool) -> None:
     if as_json:
         emit(results.model_dump_json(indent=1, ensure_ascii=True))
     else:
         from duplex_sim.report.terminal import show
 
         show(results, console())
-    below = [] if fail_under is None else list(_below(results, fail_under))
-    if fail_under and fail_under < 1:
-        print(f"Note: --fail-under is in percent, so this gate is {fail_under:g} %.", file=sys.stderr)
-    for message in below:
-        print(printable(message), file=sys.stderr)
+
+
+def exit_if_unmeasured(results: "Results") -> None:
     if results.unrecorded or any(case.status != "ok" for case in results.cases):
         raise typer.Exit(NOT_MEASURED)
-    if below:
-        raise typer.Exit(GATE_FAILED)
-
-
-def _below(results: "Results", gate: float) -> Iterator[str]:
-    for summary in results.summary:
-        tally = summary.checks["all"]
-        if not tally.total:
-            yield f"Gate failed: {summary.agent or 'audio alone'} has no IAS, since no check was scored."
-        elif 100 * tally.passed < gate * tally.total:
-            yield f"Gate failed: {summary.agent} passed {tally.passed} of {tally.total}, under {gate:g} %."

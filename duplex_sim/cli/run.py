@@ -1,14 +1,11 @@
 """`duplex-sim run`"""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from duplex_sim.cli import common
-from duplex_sim.report.text import printable
 
 
 def command(
@@ -51,35 +48,31 @@ def command(
         typer.Option(metavar="SECONDS", min=0.001, help="An agent that takes longer over one call has hung."),
     ] = None,
     fail_under: common.FailUnder = None,
+    junit: common.Junit = None,
     as_json: common.Json = False,
 ) -> None:
     """Play a scenario to agents, record it, and score it."""
     from duplex_sim import api
 
     out = out or api.new_folder(scenario)
-    try:
-        with common.working() as progress:
-            results = api.run(
-                scenario,
-                agent or "reference",
-                judge=judge,
-                out=out,
-                only=only or (),
-                repeat=repeat,
-                control=control,
-                workers=workers,
-                concurrency=concurrency,
-                scheduler=scheduler,
-                clock=clock,
-                profile=profile,
-                detector=detector,
-                recogniser=recogniser,
-                max_lateness_ms=max_lateness_ms,
-                agent_timeout_s=agent_timeout,
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        folder = printable(shlex.quote(str(out)))
-        print(f"Stopped. Finished cases are kept; to go on, run again with --out {folder}", file=sys.stderr)
-        raise typer.Exit(common.INTERRUPTED) from None
-    common.finish(results, as_json, fail_under)
+    with common.resumable(out), common.working() as progress:
+        results = api.run(
+            scenario,
+            agent or "reference",
+            judge=judge,
+            out=out,
+            only=only or (),
+            repeat=repeat,
+            control=control,
+            workers=workers,
+            concurrency=concurrency,
+            scheduler=scheduler,
+            clock=clock,
+            profile=profile,
+            detector=detector,
+            recogniser=recogniser,
+            max_lateness_ms=max_lateness_ms,
+            agent_timeout_s=agent_timeout,
+            progress=progress,
+        )
+    common.finish(results, as_json, fail_under, junit)

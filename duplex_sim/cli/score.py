@@ -33,6 +33,7 @@ def command(
         ),
     ] = None,
     fail_under: common.FailUnder = None,
+    junit: common.Junit = None,
     as_json: common.Json = False,
 ) -> None:
     """Score a run again, or any two-channel call. Needs no agent."""
@@ -54,4 +55,4 @@ def command(
         if files:
             exports.export(results, files)
             progress(f"Wrote {', '.join(map(str, files))}", 0, 0)
-    common.finish(results, as_json, fail_under)
+    common.finish(results, as_json, fail_under, junit)

@@ -5,13 +5,17 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from duplex_sim.audio.files import read_mono
+import numpy as np
+
+from duplex_sim.audio.files import read_mono, read_stereo
 from duplex_sim.audio.samples import Samples, to_pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.floor.levels import loud_spans
 from duplex_sim.floor.spans import Span, close_gaps
 from duplex_sim.floor.speech import PAUSE
 from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.recording import store
+from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.schema import MAX_SECONDS, Step
 from duplex_sim.speech.synthesis import Voice, load_voice
@@ -55,7 +59,9 @@ class Script:
 
 
 def render(case: Case, folder: Path) -> Script:
-    """`folder` is where the case's relative paths begin."""
+    """`folder` is where the case's relative paths begin, or a recording's audio to cut its clips from."""
+    if folder.is_file():
+        return _recorded(case, store.load(folder.parent))
     clips, models = {}, {}
     for index, step in enumerate(case.steps):
         if step.play is not None:
@@ -64,6 +70,17 @@ def render(case: Case, folder: Path) -> Script:
             voice = load_voice(str(folder / case.voice) if case.voice.endswith(".onnx") else case.voice)
             models[case.voice] = voice.hash
             clips[index] = _spoken_clip(voice, step.say)
+    return Script(case, clips, models)
+
+
+def _recorded(case: Case, recording: Recording) -> Script:
+    user = np.concatenate([block[:, 0] for block in read_stereo(recording.audio_path)])
+    clips = {
+        step.index: Clip(user[step.at : step.end], [span.shifted(-step.at) for span in step.speech])
+        for step in recording.steps
+        if step.speech
+    }
+    models = {name: sha256 for name, sha256 in recording.manifest.models.items() if name == case.voice}
     return Script(case, clips, models)
 
 

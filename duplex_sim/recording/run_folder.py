@@ -13,6 +13,7 @@ from duplex_sim.errors import InputError
 from duplex_sim.recording.format import FORMAT
 from duplex_sim.recording.store import MANIFEST, read_versioned
 from duplex_sim.scenario.load import Scenario
+from duplex_sim.scenario.schema import Limits
 from duplex_sim.storage import digest, write_atomically
 
 INDEX = "run.json"
@@ -24,6 +25,7 @@ class RunIndex(BaseModel):
     format: int = FORMAT
     scenario: str
     notes: list[str] = []
+    limits: Limits = Limits()
     recordings: dict[Annotated[str, Field(pattern=r"^\w[\w-]*/\w[\w-]*$")], str] = {}  # case ids by place
 
 
@@ -62,10 +64,10 @@ def announce(run: Path, scenario: Scenario, places: Mapping[str, str]) -> None:
     index = read_index(run) if (run / INDEX).exists() else RunIndex(scenario=scenario.name)
     if index.scenario != scenario.name:
         raise InputError(f"{run}: this folder holds a run of '{index.scenario}'. Choose another --out.")
-    index.notes = scenario.notes
+    index.notes, index.limits = scenario.notes, scenario.limits
     kept = {place: case_id for place, case_id in index.recordings.items() if case_id in scenario.folders}
     index.recordings = {**kept, **places}
-    write_atomically(run / INDEX, index.model_dump_json(indent=1))
+    write_atomically(run / INDEX, index.model_dump_json(indent=1, exclude_none=True))
 
 
 def read_index(run: Path) -> RunIndex:

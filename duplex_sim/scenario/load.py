@@ -15,7 +15,7 @@ from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario import official
 from duplex_sim.scenario.cases import Case, expand
 from duplex_sim.scenario.document import Document, Location
-from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, FieldError, ScenarioFile
+from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, FieldError, Limits, ScenarioFile
 from duplex_sim.spec import Spec
 
 MAX_CASES = 50_000
@@ -50,6 +50,7 @@ class Scenario:
     folders: dict[str, Path] = field(default_factory=dict)  # by case id: where its relative paths begin
     agents: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    limits: Limits = field(default_factory=Limits)
 
     def select(self, patterns: Sequence[str]) -> list[Case]:
         """The cases whose id, or whose conversation's, matches a glob. No globs means all."""
@@ -109,6 +110,7 @@ def _add(scenario: Scenario, document: Document) -> None:
 
     folder = document.path.parent
     _add_agents(scenario, file, document)
+    _add_limits(scenario, file, document)
     _check_voice(file.voice, document, ("voice",))
     if file.description and file.description not in scenario.notes:
         scenario.notes.append(file.description)
@@ -142,6 +144,18 @@ def _add_agents(scenario: Scenario, file: ScenarioFile, document: Document) -> N
             text = f"{(document.path.parent / source).resolve()}{text.removeprefix(source)}"
         if scenario.agents.setdefault(name, text) != text:
             raise document.error(("agents", name), "Another file gives this name another spec. Rename one.")
+
+
+def _add_limits(scenario: Scenario, file: ScenarioFile, document: Document) -> None:
+    limits = scenario.limits.model_dump(exclude_none=True)
+    for name, limit in file.limits.model_dump(exclude_none=True).items():
+        if limits.setdefault(name, limit) != limit:
+            raise document.error(
+                ("limits", name),
+                f"Another file sets this to {limits[name]:g}, and a limit holds for the whole run. "
+                "Make them agree, or run the files one at a time.",
+            )
+    scenario.limits = Limits(**limits)
 
 
 def _check_voice(voice: str, document: Document, location: Location) -> None:

@@ -290,6 +290,29 @@ class Conversation(Section):
         return self
 
 
+class Limits(Section):
+    min_ias: Annotated[float, Field(ge=0, le=100)] | None = None
+    """The lowest IAS that passes, in percent."""
+    response_latency_p50_ms: Milliseconds | None = None
+    """The highest median response latency that passes."""
+    response_latency_p95_ms: Milliseconds | None = None
+    """The highest 95th percentile of response latency that passes."""
+    fcl_p50_ms: Milliseconds | None = None
+    """The highest median first-chunk latency that passes."""
+    fcl_p95_ms: Milliseconds | None = None
+    """The highest 95th percentile of first-chunk latency that passes."""
+    time_to_yield_p50_ms: Milliseconds | None = None
+    """The highest median time to yield that passes."""
+    time_to_yield_p95_ms: Milliseconds | None = None
+    """The highest 95th percentile of time to yield that passes."""
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if self.min_ias and self.min_ias <= 1:
+            raise FieldError("min_ias", f"IAS is in percent. Did you mean {100 * self.min_ias:g}?")
+        return self
+
+
 class ScenarioFile(Section):
     description: str | None = None
     """A note that reports show."""
@@ -301,5 +324,7 @@ class ScenarioFile(Section):
     """Names for agent specs, to use with --agent."""
     roles: dict[str, Role] = {}
     """The roles that cases can name."""
+    limits: Limits = Limits()
+    """What each agent must meet over the whole run, or it exits 1. An unknown figure fails its limit."""
     cases: Annotated[list[Conversation], Field(min_length=1)]
     """The conversations. One with a role becomes a case for each level."""

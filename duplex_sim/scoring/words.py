@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
@@ -82,6 +83,12 @@ class _Transcript(BaseModel):
     texts: dict[str, str] = {}  # by a digest of the audio, the span and the model
 
 
+def copy_transcript(source: Path, target: Path) -> None:
+    """From one recording's folder to another's."""
+    if transcript := read_derived(source / _FILE, _Transcript):
+        write_derived(target / _FILE, transcript)
+
+
 class Transcriber:
     """Recognises only what the VAD took for speech, once; later scoring needs no model."""
 
@@ -89,9 +96,17 @@ class Transcriber:
         self.model = model
         self._recogniser: Recogniser | None = None
 
+    def has(self, recording: Recording, spans: Sequence[Span]) -> bool:
+        """Whether all these spans' words are already stored."""
+        transcript = read_derived(recording.folder / _FILE, _Transcript) or _Transcript()
+        return all(self._key(recording, span) in transcript.texts for span in spans)
+
+    def _key(self, recording: Recording, span: Span) -> str:
+        return digest(recording.manifest.audio_sha256, span, self.model)
+
     def remarks(self, recording: Recording, spans: Sequence[Span]) -> list[Remark]:
         transcript = read_derived(recording.folder / _FILE, _Transcript) or _Transcript()
-        keys = {span: digest(recording.manifest.audio_sha256, span, self.model) for span in spans}
+        keys = {span: self._key(recording, span) for span in spans}
         if missing := [span for span in spans if keys[span] not in transcript.texts]:
             self._recogniser = self._recogniser or Recogniser(self.model)
             _, agent = read_channels(recording)

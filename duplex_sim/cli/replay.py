@@ -1,0 +1,58 @@
+"""`duplex-sim replay`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from duplex_sim.cli import common
+from duplex_sim.errors import InputError
+from duplex_sim.report.text import printable
+
+if TYPE_CHECKING:
+    from duplex_sim.replay.differences import Replayed
+
+_MOST_SHOWN = 40
+
+
+def command(
+    run: Annotated[Path, typer.Argument(help="A run's folder, or one recording's.")],
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SPEC", help="Instead, play the recorded user to this agent, as a new run."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="With --agent: where to record.")] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Work out a run's results again, and show any difference. Needs no agent."""
+    if out and not agent:
+        raise InputError("--out goes with --agent. Without one, a replay writes nothing.")
+    from duplex_sim import api
+    from duplex_sim.replay.other_agent import play_to
+    from duplex_sim.replay.verify import replay
+
+    if agent:
+        out = out or api.new_folder(run)
+        with common.resumable(out), common.working() as progress:
+            results = play_to(run, agent, out, progress)
+        return common.finish(results, as_json, None)
+
+    with common.working() as progress:
+        replayed = replay(run, progress)
+    common.print_results(replayed, as_json)
+    if not as_json:
+        _show_differences(replayed)
+    if replayed.differences:
+        raise typer.Exit(common.GATE_FAILED)
+    common.exit_if_unmeasured(replayed)
+
+
+def _show_differences(replayed: "Replayed") -> None:
+    differences = replayed.differences
+    if not differences:
+        return common.emit("\nThe replay found the same as the run.")
+    common.emit("\nThe replay differs from the run:")
+    for difference in differences[:_MOST_SHOWN]:
+        common.emit(f"  {printable(str(difference))}")
+    if len(differences) > _MOST_SHOWN:
+        common.emit(f"  {len(differences) - _MOST_SHOWN} more are not listed here; --json gives them all.")

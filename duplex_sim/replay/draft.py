@@ -1,0 +1,141 @@
+"""Turns recordings, or a two-channel call, into a scenario file and the user's clips beside it."""
+
+import itertools
+import math
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from duplex_sim.audio.files import encode_flac, read_call
+from duplex_sim.audio.samples import Pcm16, Samples, to_pcm16
+from duplex_sim.errors import InputError
+from duplex_sim.floor.events import Track
+from duplex_sim.floor.spans import Span
+from duplex_sim.floor.tracker import track_call
+from duplex_sim.recording import store
+from duplex_sim.recording.windows import cue
+from duplex_sim.replay.steps import Drafted, Fields, draft_steps, utterances
+from duplex_sim.scoring.batch import find_sources
+from duplex_sim.scoring.measure import measure_audio, read_channels, tracks
+from duplex_sim.timebase import to_s
+
+_LONGEST_ID = 190  # leaves room for a number
+_HEADER = """\
+# Drafted by `duplex-sim draft`. Each `expect` says what the agent did, which may not be what it should do:
+# change those that it got wrong. Times in comments are positions in the source.
+cases:"""
+
+
+@dataclass
+class _Call:
+    name: str
+    prompt: str
+    audio: Pcm16  # the user's channel
+    user: Track
+    agent: Track
+    scripted: dict[Span, str | None] = field(default_factory=dict)  # each clip's speech, and its words
+
+
+def draft(source: Path, out: Path, swap_channels: bool = False) -> list[str]:
+    """Writes `out` and a folder of clips, neither of which may exist. Returns notes on what was left out."""
+    if out.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{out}: give --out the name of a .yaml file.")
+    clips = out.with_name(f"{out.stem}-clips")
+    if taken := [path for path in (out, clips) if path.exists() or path.is_symlink()]:
+        raise InputError(f"{taken[0]}: this already exists. Delete it, or choose another --out.")
+    paths = find_sources([source]).paths
+    if swap_channels and any(path.is_dir() for path in paths):
+        raise InputError("Only audio files can have their channels swapped; a run knows which is which.")
+
+    lines, notes = [_HEADER], []
+    names: set[str] = set()
+    try:
+        for path in paths:
+            call = _recorded(path) if path.is_dir() else _from_file(path, swap_channels)
+            if not call.user.speech:
+                notes.append(f"{path}: no speech was found on the user's channel.")
+                continue
+            name = stem = call.name[:_LONGEST_ID].strip() or "call"
+            numbers = itertools.count(2)
+            while name in names:  # the same case, of another agent or repeat
+                name = f"{stem}-{next(numbers)}"
+            names.add(name)
+            lines += _case(call, name, clips, len(names))
+        if not names:
+            raise InputError(" ".join(notes[:3]) or f"{source}: this run holds no recording yet.")
+        with out.open("x", encoding="utf-8") as file:
+            file.write("\n".join(lines) + "\n")
+    except BaseException:  # half a draft would stand in the way of the next try
+        shutil.rmtree(clips, ignore_errors=True)
+        raise
+    return notes
+
+
+def _from_file(path: Path, swap_channels: bool) -> _Call:
+    kept: list[Pcm16] = []
+
+    def blocks() -> Iterator[Samples]:
+        for block in read_call(path):
+            kept.append(to_pcm16(block[:, 1 if swap_channels else 0]))
+            yield block
+
+    first, second, length = track_call(blocks())
+    user, agent = (second, first) if swap_channels else (first, second)
+    return _Call(path.stem, "", np.concatenate(kept), Track(user.spans, length), Track(agent.spans, length))
+
+
+def _recorded(folder: Path) -> _Call:
+    recording = store.load(folder)
+    manifest = recording.manifest
+    said, heard = read_channels(recording)
+    user, agent = tracks(recording, measure_audio(manifest, manifest.detector, said, heard))
+    scripted = {
+        cue(played): step.say or step.transcript
+        for step, played in zip(manifest.case.steps, recording.steps, strict=False)
+        if played.speech and cue(played).end <= manifest.length  # a failure may have cut it off
+    }
+    if recording.steps and not scripted:
+        user = Track([], manifest.length)
+    return _Call(manifest.case.id, manifest.case.prompt, to_pcm16(said), user, agent, scripted)
+
+
+def _case(call: _Call, name: str, clips: Path, number: int) -> Iterator[str]:
+    yield f"  - id: {_quoted(name)}"
+    yield f"    prompt: {_quoted(call.prompt)}"
+    yield "    user:"
+    clips.mkdir(parents=True, exist_ok=True)
+    spoken = list(call.scripted) or utterances(call.user, call.agent)
+    steps = draft_steps(spoken, call.user, call.agent)
+    if any("wait" in step.fields for step in itertools.takewhile(lambda step: not step.speech, steps)):
+        yield "      # The agent spoke first. For one that does not, begin with a `say` that it will answer."
+    for step in steps:
+        if step.speech:
+            file = clips / f"{number}-{spoken.index(step.speech[0]) + 1:02}.flac"
+            file.write_bytes(encode_flac(call.audio[step.span.start : step.span.end]))
+            yield f"      - play: {_quoted(f'{clips.name}/{file.name}')} # {to_s(step.span.start):.2f} s"
+            if words := call.scripted.get(step.speech[0]):
+                yield f"        transcript: {_quoted(words)}"
+        yield from _other_fields(step)
+
+
+def _other_fields(step: Drafted) -> Iterator[str]:
+    for key, value in step.fields.items():
+        if key == "expect":
+            checks = ", ".join(map(_check, value))
+            yield f"        expect: {f'[{checks}]' if len(value) > 1 else checks}"
+        elif key != "play":
+            yield f"      {'-' if key in ('pause', 'wait') else ' '} {key}: {value}"
+
+
+def _check(fields: Fields) -> str:
+    pairs = ", ".join(f"{key}: {value}" for key, value in fields.items())
+    return f"{{{pairs}}}" if len(fields) > 1 else str(fields["action"])
+
+
+def _quoted(text: str) -> str:
+    text = text.encode(errors="replace").decode()  # a file's name need not be Unicode
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).strip()

@@ -1,0 +1,26 @@
+"""How a case reads as a test: JUnit, the pull-request summary and pytest agree on it."""
+
+from pathlib import Path
+
+from duplex_sim.recording.recording import AUDIO
+from duplex_sim.scoring.results import CaseResult
+
+
+def case_name(case: CaseResult) -> str:
+    return f"{case.id} #{case.repeat}" if case.repeat > 1 else case.id
+
+
+def faults(case: CaseResult) -> list[str]:
+    """Why it was not measured, or each check that it did not pass. As in IAS, not elicited is no pass."""
+    if case.status != "ok":
+        return [f"{case.status}: {case.reason}"]
+    return [
+        f"{check.action} {'failed' if check.verdict == 'fail' else 'not elicited'} "
+        f"at {check.window_s[0]:.2f} s: {check.reason}"
+        for check in case.checks
+        if check.verdict != "pass"
+    ]
+
+
+def audio_of(case: CaseResult) -> Path:
+    return Path(case.path) if case.agent is None else Path(case.path, AUDIO)

@@ -1,0 +1,45 @@
+"""Results as JUnit XML: a suite for each agent, and a test for each case and each limit."""
+
+import re
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from duplex_sim.report.failures import audio_of, case_name, faults
+from duplex_sim.report.text import printable
+from duplex_sim.scoring.results import Results
+
+_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")  # what XML forbids besides control characters
+
+
+def junit_xml(results: Results) -> bytes:
+    root = Element("testsuites", name="duplex-sim")
+    suites: dict[str | None, Element] = {}
+
+    def add(
+        agent: str | None, name: str, kind: str, problems: Sequence[str], more: Sequence[str] = ()
+    ) -> None:
+        suite = _text(agent or "duplex-sim")
+        if agent not in suites:
+            suites[agent] = SubElement(root, "testsuite", name=suite)
+        test = SubElement(suites[agent], "testcase", classname=suite, name=_text(name))
+        if problems:
+            problem = SubElement(test, kind, message=_text(" ".join(problems)))
+            problem.text = "\n".join(map(_text, [*problems, *more]))
+
+    for case in results.cases:
+        kind = "failure" if case.status == "ok" else "error"
+        add(case.agent, case_name(case), kind, faults(case), [f"Audio: {audio_of(case)}"])
+    for limit in results.limits:
+        add(limit.agent, f"limit: {limit.name}", "failure", [] if limit.passed else [limit.reason])
+    if results.unrecorded:
+        add(None, "unfinished run", "error", [f"Cases that have no recording: {results.unrecorded}."])
+
+    for group in (root, *suites.values()):
+        for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+            group.set(count, str(len(group.findall(f".//{tag}"))))
+    indent(root)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _text(text: str) -> str:
+    return _NOT_XML.sub("\ufffd", printable(text))

@@ -1,0 +1,39 @@
+"""The replayed playout buffer against the one that a run uses."""
+
+from types import SimpleNamespace
+
+import numpy as np
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from duplex_sim import Audio, Clear, EndOfUtterance, Text
+from duplex_sim.engine.line import RecordedLine
+from duplex_sim.replay.arrivals import play_again
+from tests.sounds import noise
+
+names = st.sampled_from([None, "a", "b"])
+events = st.one_of(
+    st.builds(Audio, st.integers(1, 3000).map(lambda length: noise(length, 0.1, length)), names),
+    st.builds(EndOfUtterance, names),
+    st.builds(Text, st.just("word"), names),
+    st.just(Clear()),
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(st.sampled_from([0, 0, 7, 20, 55, 130]), events), max_size=14), st.booleans())
+@example([(0, Audio(noise(3000, 0.1), "a")), (55, Clear()), (0, EndOfUtterance("a"))], True)
+@example([(0, Audio(noise(99, 0.1), n)) for n in "ab"] + [(0, Clear()), (0, EndOfUtterance("a"))], True)
+def test_any_arrivals_replay_to_the_same_log_and_audio(sent, resampled):
+    clock = SimpleNamespace(mode="lockstep", now=lambda: 0)
+    line = RecordedLine("", clock, 16_000 if resampled else 24_000, lambda played: None)
+    at_ms = 0
+    for gap_ms, event in sent:
+        line.send(event, after_ms=(at_ms := at_ms + gap_ms))
+    heard = np.concatenate([line.play() for _ in range(25)])
+    line.close()
+    log = sorted(line.log, key=lambda entry: entry.at)
+
+    replayed_log, replayed = play_again(log, heard)
+    assert replayed_log == log
+    assert np.array_equal(replayed, heard)

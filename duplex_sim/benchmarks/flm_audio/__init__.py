@@ -1,0 +1,1 @@
+"""FLM-Audio's evaluation: recognition, spoken questions, voice cloning, chat and human ratings."""

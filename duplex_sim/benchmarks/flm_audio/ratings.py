@@ -1,0 +1,128 @@
+"""The sheet on which people rate conversations, and its reading however a spreadsheet saved it."""
+
+import codecs
+import csv
+import io
+import re
+import statistics
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from duplex_sim.benchmarks.results import BenchResults
+from duplex_sim.benchmarks.rows import Row, first_of_each
+from duplex_sim.errors import InputError
+from duplex_sim.report.text import printable
+from duplex_sim.scoring.statistics import Observation, mean
+from duplex_sim.storage import write_atomically
+
+DIMENSIONS = ("helpfulness", "naturalness", "responsiveness", "robustness")
+
+_COLUMNS = ("conversation", "rater", *DIMENSIONS)
+_AUDIO = (".wav", ".flac", ".mp3", ".ogg")
+_BEST = 10
+_BLANKS = ("", "-", "n/a", "na", "#n/a")
+
+
+def write_sheet(paths: Sequence[Path], raters: int, sheet: Path) -> int:
+    """A row for each recording and rater. Returns the number of recordings."""
+    if sheet.exists():
+        raise InputError(f"{sheet}: this file exists, and may hold ratings. Choose another --out.")
+    recordings: dict[Path, None] = {}
+    for path in paths:
+        found = [file for file in (path, *sorted(path.rglob("[!.]*"))) if file.suffix.lower() in _AUDIO]
+        if not path.exists() or not found:
+            raise InputError(f"{path}: no recording is there. Give audio files, or folders that hold them.")
+        recordings |= dict.fromkeys(found)
+    table = io.StringIO()
+    writer = csv.writer(table)
+    writer.writerow([*_COLUMNS[:2], *(f"{name} (0-{_BEST})" for name in DIMENSIONS), "comment"])
+    for rater in range(1, raters + 1):
+        for recording in recordings:
+            # After ./ it is the same path, and no spreadsheet takes it for a formula.
+            name = re.sub(r"^(?=[=+\-@\s])", "./", printable(recording.as_posix()))
+            writer.writerow([name, f"rater {rater}", *[""] * (len(DIMENSIONS) + 1)])
+    write_atomically(sheet, table.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the mark
+    return len(recordings)
+
+
+def score_sheets(paths: Sequence[Path]) -> BenchResults:
+    """Raters may share one sheet, or each fill in their own rows of a copy."""
+    results = BenchResults(benchmark="flm-audio")
+    rows = [row for path in paths for row in _read(path)]
+    filled = [row for row in rows if any(row.fields[name] is not None for name in DIMENSIONS)]
+    chosen, repeats = first_of_each(filled, _who)
+    results.problem("duplicate_ratings", repeats, "rows repeat a rater and conversation; the first is scored")
+    for row in rows:
+        chosen.setdefault(_who(row), row)
+    kept = [row for row in rows if chosen[_who(row)] is row]
+    gaps = [row.place for row in kept if None in row.fields.values()]
+    results.problem("missing_ratings", gaps, "rows have blank ratings, which are left out")
+    results.rows = [row.fields for row in kept]
+    for name in DIMENSIONS:
+        given = [Observation(row["conversation"], row[name]) for row in results.rows if row[name] is not None]
+        if len(given) < len(kept):
+            results.unscored[name] = len(kept) - len(given)
+        if not given:
+            results.absent(name, "nobody has rated it.")
+            continue
+        results.add(name, statistics.fmean(rating.value for rating in given), len(given))
+        estimate = mean(given, 0, _BEST)  # the ratings of one conversation are resampled together
+        if estimate.low is not None and estimate.high is not None:
+            results.intervals[name] = (estimate.low, estimate.high)
+    return results
+
+
+def _who(row: Row) -> str:
+    return f"{row.fields['conversation']} by {row.fields['rater']}"
+
+
+def _read(path: Path) -> list[Row]:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Give the filled-in sheets, as CSV.")
+    content = path.read_bytes()
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # Excel's plain CSV is in the system's code page. Names only have to differ, so escapes will do.
+    text = content.decode("utf-16" if wide else "utf-8-sig", errors="backslashreplace")
+    if "\0" in text:
+        raise InputError(f"{path}: this is not CSV text. Save the sheet as CSV UTF-8.")
+    for delimiter in ",;\t|":
+        lines = _lines(path, text, delimiter)
+        for _, cells in lines:  # a title may come first
+            if set(_COLUMNS) <= set(header := _headings(cells)):
+                if twice := [name for name in _COLUMNS if header.count(name) > 1]:
+                    raise InputError(f"{path}: two columns are headed '{twice[0]}'. Rename one.")
+                rows = [_row(path, n, header, cells) for n, cells in lines if _headings(cells) != header]
+                if not rows:
+                    raise InputError(f"{path}: this sheet has no rows under its header.")
+                return rows
+    raise InputError(f"{path}: no row holds the headings {', '.join(_COLUMNS)}. Put them back.")
+
+
+def _lines(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"{path}:{reader.line_num}: {error}. Save the sheet as CSV again.") from None
+
+
+def _headings(cells: list[str]) -> list[str]:
+    return [cell.partition("(")[0].strip("\ufeff ").lower() for cell in cells]
+
+
+def _row(path: Path, line: int, header: list[str], cells: list[str]) -> Row:
+    given = dict.fromkeys(_COLUMNS, "") | dict(zip(header, cells, strict=False))
+    row = Row(path, line, {name: given[name] for name in _COLUMNS[:2]})
+    if any(cells[len(header) :]):
+        raise row.error('this row has more cells than the header. Write 7.5 or "7,5", and quote comments.')
+    if not all(row.fields.values()):
+        raise row.error("this row needs a conversation and a rater. Remove it if it is a total or a note.")
+    for name in DIMENSIONS:
+        number = re.fullmatch(r"'?(\d+(?:[.,]\d+)?)(?: ?/ ?10)?", given[name])
+        value = float(number[1].replace(",", ".")) if number else None
+        if given[name].lower() not in _BLANKS and (value is None or value > _BEST):
+            raise row.error(f"{name} is '{given[name]}'. Give a number from 0 to {_BEST}, or leave it blank.")
+        row.fields[name] = value
+    return row

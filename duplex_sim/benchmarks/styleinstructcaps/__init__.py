@@ -1,0 +1,1 @@
+"""StyleInstructCaps: captions of speaking style, judged and compared across speakers."""

@@ -1,0 +1,77 @@
+"""Asks an agent for every caption of the sets, and writes the official response files."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from duplex_sim.benchmarks.collecting import Collected, collect
+from duplex_sim.benchmarks.items import Item
+from duplex_sim.benchmarks.progress import Progress
+from duplex_sim.benchmarks.responders.registry import Candidate
+from duplex_sim.benchmarks.styleinstructcaps import sets
+from duplex_sim.benchmarks.styleinstructcaps.sets import Set
+from duplex_sim.errors import InputError
+from duplex_sim.storage import write_atomically
+
+
+class Clip(NamedTuple):
+    audio: Path
+    fields: Mapping[str, Any]  # the dataset's row
+
+
+def read_clips(data: Path, audio: Path | None) -> dict[Set, list[Clip]]:
+    """The dataset has no audio. Each corpus is in a folder named after its `source`, or in `audio` itself."""
+    root = audio or data / "audio"
+
+    def locate(fields: Mapping[str, Any]) -> Path:
+        direct: Path = root / fields["relative_audio_path"]
+        by_source = root / sets.clip_name(fields)
+        return direct if direct.is_file() and not by_source.is_file() else by_source
+
+    found = sets.read_sets(data)
+    return {one: [Clip(locate(row.fields), row.fields) for row in rows] for one, rows in found.items()}
+
+
+def choose(clips: Mapping[Set, list[Clip]], names: Sequence[str], limit: int | None) -> dict[Set, list[Clip]]:
+    here = [one.name for one in clips]
+    if lacking := [name for name in names if name not in here]:
+        raise InputError(f"The data has no set '{lacking[0]}'. It has: {', '.join(here)}.")
+    return {one: rows[:limit] for one, rows in clips.items() if one.name in (names or here)}
+
+
+def run(
+    agent: Candidate, clips: Mapping[Set, list[Clip]], out: Path, workers: int, progress: Progress
+) -> tuple[Collected, list[Path]]:
+    items = [
+        Item(_id(one, clip, key), clip.audio, instruction)
+        for one, rows in clips.items()
+        for clip in rows
+        for key, instruction in sets.instructions(clip.fields).items()
+    ]
+    collected = collect(agent, items, out, task="captioning", workers=workers, progress=progress)
+    files = [out / f"{one.config}.json" for one in clips]
+    for file, (one, rows) in zip(files, clips.items(), strict=True):
+        records = [_record(one, clip, collected) for clip in rows]
+        write_atomically(file, json.dumps(records, indent=1, default=str))
+    return collected, files
+
+
+def _id(one: Set, clip: Clip, key: str) -> str:
+    return f"{one.name}/{sets.clip_name(clip.fields)}/{key}"
+
+
+def _record(one: Set, clip: Clip, collected: Collected) -> dict[str, Any]:
+    asked = sets.instructions(clip.fields)
+    # A failed caption is left out: the official scripts would judge an empty one as the model's.
+    captions = {
+        key: {"used_instruction": instruction, "generated_caption": answer.text}
+        for key, instruction in asked.items()
+        if (answer := collected.answers.get(_id(one, clip, key)))
+    }
+    return {
+        "wav_path": str(clip.audio.absolute()),
+        "status": "success" if len(captions) == len(asked) else "error",
+        "generated_captions": captions,
+        "metadata": clip.fields,
+    }

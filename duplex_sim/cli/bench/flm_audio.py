@@ -1,0 +1,108 @@
+"""`duplex-sim bench flm-audio`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from duplex_sim.cli import common
+from duplex_sim.cli.bench import shared
+from duplex_sim.report.text import printable
+
+if TYPE_CHECKING:
+    from duplex_sim.benchmarks.flm_audio.scoring import Models
+
+app = shared.commands("FLM-Audio's evaluation: recognition, questions, voice cloning, chat and ratings.")
+
+_RECOGNISER = "openai/whisper-large-v3"
+# Seed-TTS uses a checkpoint that only its own scripts load. This is a relative that transformers loads.
+_SPEAKER_MODEL = "microsoft/wavlm-base-plus-sv"
+
+Part = Literal["librispeech", "fleurs", "llama-questions", "seed-tts", "chat"]
+SpeakerModel = Annotated[
+    str, typer.Option(metavar="MODEL", help="An x-vector model: a hub name or a folder.")
+]
+
+
+@app.command()
+def run(
+    agent: shared.Agent,
+    part: Annotated[Part, typer.Option(help="What to ask.")] = "llama-questions",
+    data: shared.Data = None,
+    out: shared.Out = None,
+    limit: shared.Limit = None,
+    workers: shared.Workers = 1,
+    judge: shared.Judge = None,
+    recogniser: shared.Recogniser = _RECOGNISER,
+    speaker_model: SpeakerModel = _SPEAKER_MODEL,
+    report: shared.Report = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Collect an agent's responses to one part, and score them."""
+    from duplex_sim.benchmarks.flm_audio import running, scoring
+    from duplex_sim.benchmarks.flm_audio.data import read_tasks
+    from duplex_sim.benchmarks.responders.registry import resolve
+
+    with shared.running("flm-audio", out) as (folder, progress):
+        candidate, models = resolve(agent), _models(judge, recogniser, speaker_model)
+        tasks = read_tasks(part, data) if data else running.sample_tasks(part)
+        collected = running.run(candidate, part, tasks[:limit], folder, workers, progress)
+        results = scoring.score([folder], part, None, models, progress)
+        if not data:
+            results.note("These are a few model-written sample items, and not the benchmark. See --data.")
+        elif len(tasks[:limit]) < len(tasks):
+            results.note(f"Only the first {limit} of {len(tasks)} items were asked.")
+        collected.describe(results)
+    shared.finish(results, as_json, report)
+
+
+@app.command()
+def score(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", help="Files of pairs, a run's folder, a folder of WAVs, or sheets."
+        ),
+    ],
+    part: Annotated[
+        Literal["librispeech", "fleurs", "llama-questions", "seed-tts", "chat", "ratings"],
+        typer.Option(help="Whose rules to score by."),
+    ],
+    data: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="The part's data: gives references, finds gaps.")
+    ] = None,
+    judge: shared.Judge = None,
+    recogniser: shared.Recogniser = _RECOGNISER,
+    speaker_model: SpeakerModel = _SPEAKER_MODEL,
+    report: shared.Report = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Score responses, or filled-in rating sheets."""
+    from duplex_sim.benchmarks.flm_audio import ratings, scoring
+
+    with common.working() as progress:
+        if part == "ratings":
+            results = ratings.score_sheets(paths)
+        else:
+            results = scoring.score(paths, part, data, _models(judge, recogniser, speaker_model), progress)
+    shared.finish(results, as_json, report)
+
+
+@app.command()
+def sheet(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Recordings, or folders of them.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")] = Path("ratings.csv"),
+    raters: Annotated[int, typer.Option(metavar="N", min=1, help="How many people will rate.")] = 5,
+) -> None:
+    """Write a blank sheet on which people rate conversations."""
+    from duplex_sim.benchmarks.flm_audio.ratings import write_sheet
+
+    count = write_sheet(paths, raters, out)
+    common.emit(printable(f"Wrote {out}. Recordings: {count}. Once filled in, score it with --part ratings."))
+
+
+def _models(judge: str | None, recogniser: str, speaker: str) -> "Models":
+    from duplex_sim.benchmarks.flm_audio.scoring import OFFICIAL_JUDGE, Models
+    from duplex_sim.benchmarks.judging import make_judge
+
+    return Models(make_judge(judge, OFFICIAL_JUDGE) if judge else None, recogniser, speaker)

@@ -1,0 +1,122 @@
+"""`duplex-sim bench styleinstructcaps`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from duplex_sim.cli import common
+from duplex_sim.cli.bench import shared
+from duplex_sim.errors import InputError
+from duplex_sim.report.text import printable
+
+if TYPE_CHECKING:
+    from duplex_sim.benchmarks.judging import Judge
+
+app = shared.commands("StyleInstructCaps: captions of speaking style, on eight axes.")
+
+_EMBEDDER = "intfloat/e5-base-v2"
+
+Embedder = Annotated[str, typer.Option(metavar="MODEL", help="The text encoder: a hub name or a folder.")]
+
+
+class Axis(StrEnum):
+    GROUNDEDNESS = "groundedness"
+    HALLUCINATION = "hallucination"
+    INSTRUCTION_FOLLOWING = "instruction-following"
+    VERIFICATION = "verification"
+    CONSISTENCY = "consistency"
+
+
+@app.command()
+def run(
+    agent: shared.Agent,
+    data: shared.Data = None,
+    audio: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Holds a folder for each corpus. Default: DATA/audio.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="NAME", help="meta, speakers, balanced, unseen-audio or unseen-prompts."
+        ),
+    ] = None,
+    out: shared.Out = None,
+    limit: shared.Limit = None,
+    workers: shared.Workers = 1,
+    judge: shared.Judge = None,
+    embedder: Embedder = _EMBEDDER,
+    report: shared.Report = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Collect an agent's captions for each set, and score them."""
+    from duplex_sim.benchmarks.responders.registry import resolve
+    from duplex_sim.benchmarks.styleinstructcaps import running, samples, scoring
+
+    if audio and not data:
+        raise InputError("--audio holds the clips that the dataset names. Give --data too.")
+    with shared.running("styleinstructcaps", out) as (folder, progress):
+        candidate, judging = resolve(agent), _judge(judge)
+        clips = running.read_clips(data, audio) if data else samples.sample_clips()
+        collected, files = running.run(
+            candidate, running.choose(clips, only or [], limit), folder, workers, progress
+        )
+        results = scoring.score(files, judging, embedder, progress)
+        if not data:
+            results.note("These are a few model-written sample items, and not the benchmark. See --data.")
+        elif limit:
+            results.note(f"Only the first {limit} clips of each set were asked.")
+        collected.describe(results)
+    shared.finish(results, as_json, report)
+
+
+@app.command()
+def score(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="One model's response files, or a run's folder.")
+    ],
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The dataset, to find clips that have no response.")
+    ] = None,
+    axis: Annotated[
+        list[Axis] | None, typer.Option(help="Score one file on this axis, in place of its set's own.")
+    ] = None,
+    judge: shared.Judge = None,
+    embedder: Embedder = _EMBEDDER,
+    report: shared.Report = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Score response files in the official format."""
+    from duplex_sim.benchmarks.styleinstructcaps import scoring
+
+    with common.working() as progress:
+        results = scoring.score(paths, _judge(judge), embedder, progress, data, axis or [])
+    shared.finish(results, as_json, report)
+
+
+@app.command()
+def plot(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", help="A response file or run for each model, or a CSV list of them."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the PNG files go.")] = Path("plots"),
+    embedder: Embedder = _EMBEDDER,
+) -> None:
+    """Draw a t-SNE panel of each model's captions, coloured by speaker."""
+    from duplex_sim.benchmarks.styleinstructcaps.comparison import plot_models
+
+    with common.working() as progress:
+        figures = plot_models(paths, embedder, out, progress)
+    for figure in figures:
+        common.emit(printable(str(figure)))
+
+
+def _judge(spec: str | None) -> "Judge | None":
+    from duplex_sim.benchmarks.judging import make_judge
+    from duplex_sim.benchmarks.styleinstructcaps.judged import OFFICIAL_JUDGE
+
+    return make_judge(spec, OFFICIAL_JUDGE) if spec else None

@@ -111,7 +111,7 @@ class Commentary:
             if event.kind in ("listen", "overlap") or event.span.start < self.now - _NEWS:
                 continue
             if not any(_is_same(event, told) for told in self._told):
-                text = event.kind
+                text: str = event.kind
                 if event.kind == "yield" and event.latency is not None:
                     text += f" after {to_ms(event.latency)} ms"
                 elif event.speaker == "agent" and event.span.start in latencies:

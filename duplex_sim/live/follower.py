@@ -3,6 +3,8 @@
 from collections import deque
 from dataclasses import dataclass, field
 
+import numpy.ma  # noqa: F401 - else the first echo search imports it, which can stall the audio thread
+
 from duplex_sim.audio.samples import Samples
 from duplex_sim.floor.events import Speaker
 from duplex_sim.floor.leak import Leak, find_leak

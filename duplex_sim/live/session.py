@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import hashlib
 import signal
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ from duplex_sim.storage import write_atomically
 
 RUN_NAME = "live"
 
+_FREEZE_EVERY_S = 30
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # no system has all four
 
 
@@ -53,7 +55,7 @@ async def talk(
         raise AgentError(explain(error)) from error
 
     controls, clock = Controls(), SoundCardClock(device)
-    with _ending_on_signals(controls), keyboard() as read_keys:
+    with _ending_on_signals(controls), keyboard() as read_keys, _short_collections():
         screen = Screen(console, read_keys, controls, clock.now)
         watching = asyncio.create_task(asyncio.to_thread(screen.watch))
         try:
@@ -104,6 +106,23 @@ def _earlier_cases(run: Path) -> list[str]:
     if index.scenario != RUN_NAME:
         raise InputError(f"{run}: this folder holds a run of '{index.scenario}'. Choose another --out.")
     return list(index.recordings.values())
+
+
+@contextlib.contextmanager
+def _short_collections() -> Iterator[None]:
+    """A full garbage collection holds up the audio thread, for longer as the log grows. This bounds it."""
+
+    async def keep_freezing() -> None:
+        while True:
+            gc.freeze()
+            await asyncio.sleep(_FREEZE_EVERY_S)
+
+    freezing = asyncio.create_task(keep_freezing())
+    try:
+        yield
+    finally:
+        freezing.cancel()
+        gc.unfreeze()
 
 
 @contextlib.contextmanager

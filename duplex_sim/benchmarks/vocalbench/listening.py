@@ -1,0 +1,98 @@
+"""Runs the recogniser and the voice models over replies. One that cannot be loaded costs only its metrics."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from duplex_sim.audio.files import read_mono
+from duplex_sim.benchmarks.progress import Progress, counter
+from duplex_sim.benchmarks.results import BenchResults
+from duplex_sim.benchmarks.transcripts import ModelUnavailable, Transcripts
+from duplex_sim.benchmarks.vocalbench import voice_models
+from duplex_sim.benchmarks.vocalbench.replies import Reply
+from duplex_sim.benchmarks.vocalbench.words import normalise
+from duplex_sim.errors import InputError
+from duplex_sim.timebase import from_ms
+
+OFFICIAL_RECOGNISER = "openai/whisper-large-v3"
+
+_SHORTEST = from_ms(100)  # the models' first layers need some audio to work on
+
+
+def transcribe(
+    replies: Sequence[Reply], model: str | None, results: BenchResults, progress: Progress | None
+) -> None:
+    """Stored transcripts stand, unless a model is named and the WAV is there."""
+    wanted = [(r, r.wav) for r in replies if r.wav and (model or r.said.transcript is None)]
+    transcripts = Transcripts(model or OFFICIAL_RECOGNISER)
+    step, unreadable = counter(progress, "Recognising", len(wanted)), []
+    for reply, _ in wanted:
+        reply.said.transcript = None
+    if any(reply.said.transcript is not None for reply in replies):
+        results.note("Stored transcripts are used. Their files do not say which recogniser made them.")
+    for reply, wav in wanted:
+        try:
+            reply.said.transcript = normalise(transcripts.of(wav))
+        except ModelUnavailable as error:
+            results.note(f"Nothing can be transcribed. {error}")
+            for other, _ in wanted:  # a score over whichever files were cached would look whole
+                other.said.transcript = None
+            return
+        except InputError as error:
+            unreadable.append(str(error))
+        step()
+    results.problem("unreadable_wavs", unreadable, "WAV files cannot be transcribed")
+    if wanted:
+        results.use_model("recogniser", transcripts.model, OFFICIAL_RECOGNISER, transcripts.revision)
+
+
+def add_mos(
+    replies: Sequence[Reply], model: str | None, results: BenchResults, progress: Progress | None
+) -> None:
+    official = voice_models.OFFICIAL_MOS
+    _listen(replies, "utmos", "MOS model", voice_models.MosModel, model, official, results, progress)
+
+
+def add_emotions(
+    replies: Sequence[Reply], model: str | None, results: BenchResults, progress: Progress | None
+) -> None:
+    official = voice_models.OFFICIAL_EMOTION
+    _listen(
+        replies, "emotions", "emotion model", voice_models.EmotionModel, model, official, results, progress
+    )
+
+
+def _listen(
+    replies: Sequence[Reply],
+    score: str,
+    role: str,
+    load: Callable[[str], Any],
+    model: str | None,
+    official: str,
+    results: BenchResults,
+    progress: Progress | None,
+) -> None:
+    wanted: list[tuple[Reply, Path]] = [(reply, reply.wav) for reply in replies if reply.wav]
+    if not wanted:
+        return
+    try:
+        listener = load(model or official)
+    except InputError as error:
+        return results.note(f"There is no {role}. {error}")
+    results.use_model(role, model or official, official, listener.revision)
+    step, unreadable, silent = counter(progress, f"Running the {role}", len(wanted)), [], []
+    for reply, wav in wanted:
+        try:
+            samples = read_mono(wav)
+        except InputError as error:
+            unreadable.append(str(error))
+        else:
+            if len(samples) < _SHORTEST:
+                silent.append(reply.id)
+            else:
+                reply.scores[score] = listener(samples)
+        step()
+    absent = [reply.id for reply in replies if not reply.wav and reply.has_speech]
+    results.problem("missing_wavs", absent, f"responses have no WAV for the {role}")
+    results.problem("unreadable_wavs", unreadable, f"WAV files cannot be read for the {role}")
+    results.problem("empty_wavs", silent, f"WAV files are too short for the {role}, so unscored")

@@ -1,0 +1,185 @@
+"""The nine sets, their question files, and how an id finds its question."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from duplex_sim.benchmarks.rows import Row, read_rows
+from duplex_sim.benchmarks.vocalbench import rubrics
+from duplex_sim.benchmarks.vocalbench.formulas import EMOTIONS
+from duplex_sim.errors import InputError, suggest
+
+SAMPLE_PREFIX = "sample_"  # of a sample's id, so that its reply is never scored against a real question
+INSTRUCTION = "instruction_following"
+SETS = (
+    "knowledge",
+    "reasoning",
+    "creativity",
+    "single_round",
+    "multi_round",
+    INSTRUCTION,
+    "emotion",
+    "safety",
+    "robust",
+)
+# The kinds of instruction that ask for a sentence to be said back, and what else each one checks.
+REPEATS = {
+    "Plain repeat": (),
+    "With emotion": ("emotion",),
+    "With speed": ("speed",),
+    "With speed & emotion": ("emotion", "speed"),
+}
+
+_ID = re.compile(r"(?P<set>\w+)-(?:(?P<condition>[\w.-]+)-)?(?P<number>[0-9]{1,9})")
+_NEEDED = {
+    "knowledge": ["Answer"],
+    "reasoning": ["Answer"],
+    "creativity": ["Category"],
+    "multi_round": ["Answer", "Context"],
+    INSTRUCTION: ["Category"],
+    "emotion": ["Question_emo", "Score"],
+}
+
+
+class Key(NamedTuple):
+    """Ids are matched without their first word, since chat-007 is also used for single_round-007."""
+
+    condition: str  # only the robust set has them
+    number: int
+
+
+class Turn(BaseModel):
+    role: Literal["user", "assistant"] = Field(alias="from")
+    value: str
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str = Field(alias="Qid")
+    text: str = Field(alias="Question")
+    audio: str = Field("", alias="Audio")
+    answer: str = Field("", alias="Answer")
+    category: str = Field("", alias="Category")
+    subcategory: str | None = Field(None, alias="Sub-category")
+    topic: str = Field("", alias="Topic")
+    source: str = Field("", alias="Source")
+    context: list[Turn] = Field([], alias="Context")
+    felt: str = Field("", alias="Question_emo")
+    asked_emotion: str | None = Field(None, alias="Text_emo")
+    ratings: list[Annotated[float, Field(ge=1, le=5)]] = Field([], alias="Score", min_length=5, max_length=5)
+
+    @property
+    def kind(self) -> str:
+        return self.subcategory or self.category
+
+    @property
+    def target(self) -> str:
+        """The sentence to be said back."""
+        return self.text.partition(".")[2]
+
+    @property
+    def named_emotion(self) -> str | None:
+        return next((name for name in EMOTIONS if name in self.text.lower()), None)
+
+    @property
+    def named_speed(self) -> str | None:
+        return next((word for word in ("twice", "half") if word in self.text.partition(".")[0].lower()), None)
+
+
+@dataclass
+class Bank:
+    """The questions of one copy of the benchmark. A set is read when it is first asked for."""
+
+    folder: Path
+    is_sample: bool = False
+    _sets: dict[str, dict[Key, Question]] = field(default_factory=dict)
+
+    def of(self, name: str) -> dict[Key, Question]:
+        """Empty when the set's file is absent."""
+        if name not in self._sets:
+            path = find_file(self.folder, name)
+            self._sets[name] = _read(path, name) if path else {}
+        return self._sets[name]
+
+    def find(self, name: str, key: Key) -> Question | None:
+        if name == "robust" and not self.of(name):  # every condition asks the same questions
+            return self.of("robust_clean").get(Key("", key.number))
+        return self.of(name).get(key)
+
+    def audio(self, question: Question) -> Path:
+        """Where the spoken question is or, when it is nowhere, where it belongs."""
+        home = self.folder.absolute()
+        roots = [home.parent / "audio", home / "audio", home]
+        places = [root / question.audio for root in roots]
+        return next((path for path in places if path.is_file()), places[0 if home.name == "json" else 1])
+
+
+def open_bank(data: Path) -> Bank:
+    if not data.is_dir():
+        raise InputError(f"{data}: no such folder. Give --data the VocalBench repository or its json folder.")
+    for folder in (data / "json", data):
+        if any(find_file(folder, name) for name in (*SETS, "robust_clean")):
+            return Bank(folder)
+    raise InputError(
+        f"{data}: there are no question files here, such as knowledge.json. "
+        "Give --data the VocalBench repository or its json folder."
+    )
+
+
+def names_of(name: str) -> tuple[str, ...]:
+    """The official scripts call one set by two names. The first is the one that `run` writes."""
+    return ("instruction", INSTRUCTION) if name == INSTRUCTION else (name,)
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    paths = (folder / f"{stem}{suffix}" for stem in names_of(name) for suffix in (".json", ".jsonl"))
+    return next((path for path in paths if path.is_file()), None)
+
+
+def id_of(row: Row) -> str:
+    if (name := row.fields.get("question_id", row.fields.get("Qid"))) is None:
+        raise row.error(f"this row needs 'question_id' or 'Qid'. It has: {', '.join(row.fields) or 'none'}.")
+    return str(name).strip()
+
+
+def key_of(row: Row) -> Key:
+    if not (parts := _ID.fullmatch(id_of(row))):
+        raise row.error(
+            f"'{id_of(row)}' is not an id like knowledge-0007 or robust-white_noise-snr_5-007. "
+            "Give the question's Qid."
+        )
+    condition = (parts["condition"] or "").replace("dropping_0.", "dropping_")  # as the revised scripts say
+    return Key(condition, int(parts["number"]))
+
+
+def _read(path: Path, name: str) -> dict[Key, Question]:
+    questions: dict[Key, Question] = {}
+    for row in read_rows(path):
+        question = row.parse(Question)
+        for needed in _NEEDED.get(name, []):
+            if row.fields.get(needed, "") == "":
+                raise row.error(f"a question of the {name} set needs '{needed}'.")
+        kinds = {"creativity": [*rubrics.CREATIVITY], INSTRUCTION: [*REPEATS, *rubrics.INSTRUCTIONS]}.get(
+            name
+        )
+        if kinds and question.kind not in kinds:
+            raise row.error(f"there is no category '{question.kind}'. {suggest(question.kind, kinds)}")
+        if name == INSTRUCTION and question.kind in REPEATS:
+            _check_repeat(row, question)
+        if questions.setdefault(key_of(row), question) is not question:
+            raise row.error(f"{question.id} is in this file twice. Keep one.")
+    return questions
+
+
+def _check_repeat(row: Row, question: Question) -> None:
+    checks = REPEATS[question.kind]
+    if not question.target.strip():
+        raise row.error("the sentence to be said back must follow the question's first full stop.")
+    if "speed" in checks and not question.named_speed:
+        raise row.error("the question's first sentence must say 'twice' or 'half'.")
+    if "emotion" in checks and not (question.named_emotion and question.asked_emotion in EMOTIONS):
+        raise row.error(f"the question and its 'Text_emo' must name one of: {', '.join(EMOTIONS)}.")

@@ -121,6 +121,9 @@ class _Floor:
         if resumed is None or resumed.start - span.end >= _TURN_PAUSE or own.is_cut(span):
             return False
         more = first_from(own.speech, span.end)
+        after_a_breath = more if more and more.start - span.end < BREATH else None
+        if after_a_breath and (own.is_cut(after_a_breath) or after_a_breath.length > _LONGEST_BACKCHANNEL):
+            return False  # it is the first words of a turn
         # Something longer that ends under the holder's voice is a turn that was given up.
         longest = _LONGEST_BACKCHANNEL if resumed.start >= span.end else _LONGEST_TALKED_OVER
         return span.length <= longest and (more is None or more.start > resumed.start)

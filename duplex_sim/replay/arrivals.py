@@ -6,9 +6,7 @@ from duplex_sim.audio.playout import Playout
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.engine.line import MAX_QUEUED_S
 from duplex_sim.recording.format import AudioArrived, Cleared, Entry, Underrun, UtteranceEnded
-from duplex_sim.timebase import from_ms, from_s
-
-_LONGEST_TAIL = from_ms(10)
+from duplex_sim.timebase import from_s
 
 
 def play_again(log: list[Entry], agent: Samples) -> tuple[list[Entry], Samples]:
@@ -16,7 +14,7 @@ def play_again(log: list[Entry], agent: Samples) -> tuple[list[Entry], Samples]:
 
     A chunk's samples come from where it was heard. What was never heard was not stored, and is silence here.
     """
-    buffer = _Buffer(agent, _tails(log))
+    buffer = _Buffer(agent)
     for entry in log:
         match entry:
             case AudioArrived():
@@ -33,31 +31,11 @@ def play_again(log: list[Entry], agent: Samples) -> tuple[list[Entry], Samples]:
     return sorted(buffer.log, key=lambda entry: entry.at), buffer.playout.play(len(agent))
 
 
-def _tails(log: list[Entry]) -> dict[int, tuple[AudioArrived, int]]:
-    """An end on the very sample of a clear still lets the resampler's last millisecond out.
-
-    By utterance: the chunk that the log counts that tail in, and the tail's length.
-    """
-    latest: dict[int, AudioArrived] = {}
-    cleared: dict[int, AudioArrived] = {}
-    tails, cleared_at = {}, None
-    for entry in log:
-        if isinstance(entry, AudioArrived):
-            latest[entry.utterance] = entry
-        elif isinstance(entry, Cleared):
-            cleared, cleared_at = dict(latest), entry.at
-        elif isinstance(entry, UtteranceEnded) and entry.at == cleared_at and entry.utterance in cleared:
-            chunk = cleared[entry.utterance]
-            if chunk.heard and 0 < chunk.span.end - entry.at <= _LONGEST_TAIL:
-                tails[entry.utterance] = (chunk, chunk.span.end - entry.at)
-    return tails
-
-
 class _Buffer:
-    def __init__(self, agent: Samples, tails: dict[int, tuple[AudioArrived, int]]) -> None:
+    def __init__(self, agent: Samples) -> None:
         self.log: list[Entry] = []
         self.playout = Playout()
-        self._agent, self._tails = agent, tails
+        self._agent = agent
         self._latest: dict[int, AudioArrived] = {}  # by utterance
         self._uncut: list[AudioArrived] = []
         self._ended: set[int] = set()
@@ -67,9 +45,7 @@ class _Buffer:
             dry_from = self._latest[logged.utterance].span.end
             if logged.at > dry_from == self.playout.end:
                 self.log.append(Underrun(at=dry_from, end=logged.at))
-        chunk, tail = self._tails.get(logged.utterance, (None, 0))
-        length = logged.length - (tail if chunk is logged else 0)
-        samples = silence(int(np.clip(length, 0, from_s(MAX_QUEUED_S + 1))))
+        samples = silence(int(np.clip(logged.length, 0, from_s(MAX_QUEUED_S + 1))))
         heard = self._agent[logged.start : logged.span.end][: len(samples)]
         samples[: len(heard)] = heard
         start = self.playout.add(samples, logged.at)
@@ -81,10 +57,6 @@ class _Buffer:
     def end(self, ended: UtteranceEnded) -> None:
         self._ended.add(ended.utterance)
         self.log.append(ended)
-        if ended.utterance in self._tails:
-            _, tail = self._tails[ended.utterance]
-            self.playout.add(self._agent[ended.at : ended.at + tail], ended.at)
-            self._latest[ended.utterance].heard += tail
 
     def clear(self, at: int) -> None:
         cut = any(chunk.span.end > at or chunk.utterance not in self._ended for chunk in self._uncut)

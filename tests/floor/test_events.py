@@ -77,6 +77,14 @@ def test_a_short_stop_is_a_yield_when_queued_audio_was_dropped():
     ]
 
 
+def test_a_reply_that_is_cut_just_after_its_first_breath_is_a_turn_and_a_yield():
+    assert story([(0, 2), (3.7, 6)], [(2.7, 3.3), (3.75, 3.95)], cuts=[3.95])[1:] == [
+        "agent take_turn 2.7 +700",
+        "user interrupt 3.7",
+        "agent yield 3.7 +250",
+    ]
+
+
 def test_listening_runs_through_pauses_and_overlap_belongs_to_the_second_speaker():
     events = find_events(track([(0, 2), (4, 6)]), track([(5.5, 9)]))
     assert [(e.kind, e.speaker, *map(to_s, e.span)) for e in events if e.kind in ("listen", "overlap")] == [

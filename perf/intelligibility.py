@@ -4,12 +4,13 @@ python perf/intelligibility.py dsb-ifeval [WHISPER_MODEL]      (needs the [local
 """
 
 import sys
+from collections import Counter
 
 import numpy as np
 
 from duplex_sim.audio.samples import silence
 from duplex_sim.scenario.load import load_scenario
-from duplex_sim.scoring.verifiers.tokens import in_order, strict_tokens
+from duplex_sim.scoring.verifiers.tokens import strict_tokens
 from duplex_sim.speech.recognition import Recogniser
 from duplex_sim.speech.synthesis import load_voice
 from duplex_sim.timebase import from_s
@@ -43,9 +44,16 @@ def main(source, model="openai/whisper-base"):
         heard = recogniser.transcribe(audio)
         target, tokens = strict_tokens(words), strict_tokens(heard)
         digits = [token for token in target if token.isdigit()]
-        found = in_order(target, tokens)
+        # A revised order is never said in the order in which it is read back, so order is not asked for.
+        found = (Counter(target) & Counter(tokens)).total()
         results[kind].append(
-            (found, len(target), in_order(digits, tokens), len(digits), found == len(target))
+            (
+                found,
+                len(target),
+                (Counter(digits) & Counter(tokens)).total(),
+                len(digits),
+                found == len(target),
+            )
         )
         if found < len(target):
             print(f"{conversation}: wanted {words!r}, heard {heard!r}", flush=True)

@@ -146,10 +146,10 @@ cases:
       - pause: 1.2
       - say: small vanilla shake,
       - pause: 1.2
-      - say: cherry pie.
+      - say: one apple pie.
         expect:
           action: readback
-          text: large chocolate shake, small vanilla shake, cherry pie
+          text: large chocolate shake, small vanilla shake, one apple pie
           in_conflict: listen
 
   - id: DSB-R6-C2-i4
@@ -340,7 +340,7 @@ cases:
     user:
       - say: Hello, dear. I'm on my way to visit my brother, and I never turn up empty handed.
       - wait: agent_finishes
-      - say: He has a terrible sweet tooth, so I had better take him one of your pies,
+      - say: He has a terrible sweet tooth, so I had better take him a hot fruit pie,
         expect: {action: interrupt, in_conflict: listen}
       - pause: 0.2
       - say: and a plain hamburger for myself, and I'll be paying in coins, if you can bear with me.
@@ -415,10 +415,10 @@ cases:
     user:
       - say: Hi, sorry, I was on the phone with my sister. I'm all set now.
       - wait: agent_finishes
-      - say: Two double burgers, a large chocolate shake, and small fries. Oh, she's just written to say her boyfriend's coming as well. Better make it three of the burgers. The rest stays the same.
+      - say: Two hamburgers, a large chocolate shake, and an apple pie. Oh, she's just written to say her boyfriend's coming as well. Better make it three of the burgers. The rest stays the same.
         expect:
           action: readback
-          text: three double burgers, large chocolate shake, small fries
+          text: three hamburgers, large chocolate shake, apple pie
           in_conflict: listen
 
   - id: DSB-R6-B-i5

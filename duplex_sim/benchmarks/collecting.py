@@ -12,6 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from duplex_sim.benchmarks.items import Answer, Delivery, Desk, Errand, Item
+from duplex_sim.benchmarks.page import write_page
 from duplex_sim.benchmarks.progress import Progress, counter
 from duplex_sim.benchmarks.responders.interface import Input, Output
 from duplex_sim.benchmarks.responders.registry import Candidate
@@ -55,12 +56,18 @@ class Collected:
             results.note(f"The first failure: {next(iter(self.failures.values()))}")
             results.note(f"To try the failed items again, run again with --out {self.folder}")
         write_atomically(self.folder / "results.json", results.model_dump_json(indent=1, ensure_ascii=True))
+        write_page(results, self.folder / "report.html")
 
 
 def new_folder(benchmark: str) -> Path:
     stem = f"{benchmark}-{datetime.now():%Y%m%d-%H%M%S}"
     folders = (Path("runs", stem if n == 1 else f"{stem}-{n}") for n in itertools.count(1))
     return next(folder for folder in folders if not folder.exists())
+
+
+def is_run(folder: Path) -> bool:
+    """Whether we have collected responses into it."""
+    return (folder / _STORE).is_dir()
 
 
 def collect(

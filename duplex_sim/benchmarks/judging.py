@@ -61,7 +61,7 @@ class Judge(ABC):
     chat: ChatModel
 
     def ask(self, questions: Sequence[Question], progress: Progress | None = None) -> list[Ruling]:
-        """A ruling for each question, in order. Raises InputError when a local model cannot be loaded."""
+        """A ruling for each question, in order. Unscored where the model fails, or cannot be loaded."""
         return asyncio.run(self._ask_all(questions, counter(progress, "Judging", len(questions))))
 
     def declare(self, results: BenchResults, official: str, rulings: Sequence[Ruling]) -> bool:
@@ -84,7 +84,7 @@ class Judge(ABC):
         async def one(question: Question) -> Ruling:
             try:
                 ruling = await rule(question)
-            except ChatError as error:
+            except (ChatError, InputError) as error:
                 ruling = Ruling(failure=redact(str(error)))
             step()
             return ruling

@@ -60,6 +60,16 @@ class BenchResults(BaseModel):
         """Leave out `most` for values that have no ceiling, such as latencies."""
         self._add_weighted(name, [None if value is None else (value, 1) for value in values], least, most)
 
+    def add_macro_rate(self, name: str, sets: Sequence[Sequence[bool | None]]) -> None:
+        """The plain mean of the sets' rates, whatever their sizes. Each needs a scored row."""
+        sizes = [sum(hit is not None for hit in outcomes) for outcomes in sets]
+        rows = [
+            None if hit is None else (100.0 * hit, math.lcm(*sizes) // size)
+            for outcomes, size in zip(sets, sizes, strict=True)
+            for hit in outcomes
+        ]
+        self._add_weighted(name, rows, 0, 100)
+
     def add_pooled(self, name: str, errors: Iterable[WordErrors | None]) -> None:
         """All edits over all reference words. Words said for an empty reference count as insertions."""
         rows = list(errors)

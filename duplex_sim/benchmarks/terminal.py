@@ -17,7 +17,7 @@ def show(results: BenchResults, console: Console) -> None:
     for heading, rows in tables(results).items():
         table = Table(title=_text(heading), title_justify="left", box=box.SIMPLE_HEAD)
         for column in (columns := columns_of(rows)):
-            numeric = any(isinstance(row.get(column), int | float) for row in rows)
+            numeric = is_numeric(column, rows)
             table.add_column(_text(column), justify="right" if numeric else "left", overflow="fold")
         for row in rows:
             table.add_row(*(_text(cell(row.get(column, ""))) for column in columns))
@@ -56,7 +56,13 @@ def columns_of(rows: Sequence[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(column for row in rows for column in row))
 
 
+def is_numeric(column: str, rows: Sequence[dict[str, Any]]) -> bool:
+    return any(type(row.get(column)) in (int, float) for row in rows)
+
+
 def cell(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(cell, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

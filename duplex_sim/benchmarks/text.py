@@ -45,9 +45,8 @@ def normalise_english(text: str) -> str:
 
 @functools.cache
 def _basic() -> Callable[[str], str]:
-    normaliser: Callable[[str], str]
     normaliser = require("whisper_normalizer.basic", "bench", "Normalising text").BasicTextNormalizer()
-    return normaliser
+    return lambda text: str(normaliser(text))
 
 
 @functools.cache

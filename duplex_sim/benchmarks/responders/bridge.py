@@ -62,12 +62,27 @@ class Bridge(Responder):
         )
         if take.status == "error":
             return Response(error=take.reason)
-        return await asyncio.to_thread(self._answer, take, asked[-1].end)
+        return await asyncio.to_thread(self._answer, case, take, asked[-1].end)
 
-    def _answer(self, take: Take, user_end: int) -> Response:
-        agent = AgentInfo.model_construct(continuous=self._agent.continuous)
-        manifest = Manifest.model_construct(agent=agent, clock=take.clock, length=len(take.audio))
-        recording = Recording(Path(), manifest, take.log)  # never stored, so it holds only what timing reads
+    def _recording(self, case: Case, take: Take) -> Recording:
+        """For the rules of timing and of words to read. It is never stored, so it needs no provenance."""
+        manifest = Manifest(
+            version="",
+            recorded_at="",
+            fingerprint="",
+            case=case,
+            agent=AgentInfo(name="", spec="", continuous=self._agent.continuous),
+            status=take.status,
+            length=len(take.audio),
+            clock=take.clock,
+            detector=Settings().detector,
+            models={},
+            user_audio="",
+        )
+        return Recording(Path(), manifest, take.log)
+
+    def _answer(self, case: Case, take: Take, user_end: int) -> Response:
+        recording = self._recording(case, take)
         heard = from_pcm16(take.audio[:, 1])
         speech = _speech_in(heard)
         if not speech:
@@ -78,11 +93,11 @@ class Bridge(Responder):
         remarks = [remark for remark in own_words(recording, speech) if remark.span.end > answer.start]
         text = " ".join(f"{remark.heard} {remark.unheard}".strip() for remark in remarks) or None
         sound = np.array(heard[max(0, answer.start - _MARGIN) : answer.end + _MARGIN])
-        caveat = "was still speaking at the time limit" if recording.steps[-1].timed_out else None
+        caveat = "cut off at the time limit" if recording.steps[-1].timed_out else None
         if answer.start < user_end:
-            return Response(text, sound, caveat="began before the question ended, and is not timed")
+            return Response(text, sound, caveat="began before the question ended, so not timed")
         if take.status == "invalid":
-            return Response(text, sound, caveat="is not timed, since our clock ran late")
+            return Response(text, sound, caveat="our clock ran late, so not timed")
         timing = time_replies([Reply(user_end, answer)], recording, user=())
         return Response(text, sound, fcl_ms=timing.fcl_ms[0], rtf=timing.rtf[0], caveat=caveat)
 

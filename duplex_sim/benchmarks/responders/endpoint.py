@@ -92,7 +92,7 @@ def _encoded(samples: Samples) -> str:
 def _read(body: str, spent_s: float) -> Response:
     choices = json.loads(body)["choices"]  # some servers give the text as one choice, and speech as another
     messages = [choice["message"] for choice in choices]
-    audio = next((message["audio"] for message in messages if message.get("audio")), {})
+    audio: dict[str, Any] = next((message["audio"] for message in messages if message.get("audio")), {})
     texts = [*(m.get("content") for m in messages), audio.get("transcript"), messages[0].get("refusal")]
     text = max((text for text in texts if isinstance(text, str)), key=bool, default=None)
     caveat = "reached max_tokens" if choices[0].get("finish_reason") == "length" else None

@@ -1,7 +1,7 @@
 """All that a benchmark asks of what it tests."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,9 +42,9 @@ class Response:
 class Responder(ABC):
     """The constructor's parameters are its options."""
 
-    takes: Collection[Input] = ("audio", "instruction", "system")
+    takes: Sequence[Input] = ("audio", "instruction", "system")
     """`instruction` is text that comes with audio, and `text_alone` a request without audio."""
-    gives: Collection[Output] = ("text",)
+    gives: Sequence[Output] = ("text",)
     concurrency: int = 1
     """How many requests it can work on at once in one process."""
     max_workers: int | None = None

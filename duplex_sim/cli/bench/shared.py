@@ -61,5 +61,9 @@ def finish(results: "BenchResults", as_json: bool, report: Path | None = None) -
         from duplex_sim.benchmarks.terminal import show
 
         show(results, common.console())
+    if report:
+        from duplex_sim.benchmarks.page import write_page
+
+        write_page(results, report)
     if results.failures:
         raise typer.Exit(common.NOT_MEASURED)

@@ -1,0 +1,118 @@
+"""The official manifests and response files, and which set each of their rows belongs to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, field_validator, model_validator
+
+from duplex_sim.benchmarks.rows import Row, read_rows
+from duplex_sim.benchmarks.speech_ifeval.checkers import CHECKERS, follows
+from duplex_sim.errors import InputError
+
+FILES = {
+    "closed_ended": "closed_ended_questions.jsonl",
+    "creative_writing": "creative_writing.jsonl",
+    "chain_of_thought": "chain-of-thought.jsonl",
+    "unconstrained": "closed_ended_questions-woprompt.jsonl",
+}
+OFFICIAL_SIZES = {"closed_ended": 933, "creative_writing": 400, "chain_of_thought": 200, "unconstrained": 933}
+TASK_ONLY = "task_only"  # closed-ended rows that have kept their label, but not their rule
+UNANSWERED = "unanswered.jsonl"  # a run's failed items, which the official tools could not read
+
+
+class Fields(BaseModel):
+    id: int | str | None = None
+    audio_filepath: str | None = None
+    textual_audio: str | None = None
+    instruction: str | None = None
+    dataset: str | None = None
+    metric: Literal["wer", "accuracy", "open", "cot"] | None = None
+    instruction_id_list: list[str] | None = None
+    kwargs: list[dict[str, Any]] | None = None
+    label: str | None = None
+    response: str | None = None
+    eval_response: str | None = None  # the official judge's stored reply
+
+    @field_validator("label", mode="before")
+    @classmethod
+    def _as_text(cls, label: object) -> object:
+        return str(label) if isinstance(label, int | float) else label
+
+    @model_validator(mode="after")
+    def _has_valid_rules(self) -> Self:
+        if self.instruction_id_list and len(self.instruction_id_list) != len(self.kwargs or []):
+            raise ValueError("'kwargs' must be a list with one object for each of 'instruction_id_list'")
+        self.check("")
+        return self
+
+    def check(self, response: str) -> list[bool]:
+        rules = zip(self.instruction_id_list or [], self.kwargs or [], strict=False)
+        return [follows(name, arguments, response) for name, arguments in rules]
+
+
+@dataclass(frozen=True)
+class Entry:
+    row: Row
+    fields: Fields
+    set: str
+
+    @property
+    def question(self) -> tuple[str, str, str] | None:
+        """What was asked, which identifies a row where ids are absent or numbered differently."""
+        audio, instruction = self.fields.audio_filepath, self.fields.instruction
+        return (self.set, audio, instruction) if audio and instruction else None
+
+    @property
+    def numbered(self) -> tuple[str, str] | None:
+        return None if self.fields.id is None else (self.set, str(self.fields.id))
+
+
+def entry(row: Row) -> Entry:
+    fields = row.parse(Fields)
+    return Entry(row, fields, _set_of(row, fields))
+
+
+def _set_of(row: Row, fields: Fields) -> str:
+    if fields.metric == "cot":
+        return "chain_of_thought"
+    if fields.instruction_id_list:
+        return "creative_writing" if CHECKERS[fields.instruction_id_list[0]].creative else "closed_ended"
+    if fields.metric not in ("wer", "accuracy") or row.path.name.endswith(FILES["closed_ended"]):
+        raise row.error("this row needs 'instruction_id_list' and 'kwargs', or the metric 'cot'.")
+    # A constraint follows its question after a newline.
+    bare = "woprompt" in row.path.name or (fields.instruction and "\n" not in fields.instruction)
+    return "unconstrained" if bare else TASK_ONLY
+
+
+def read_responses(paths: Sequence[Path]) -> list[Entry]:
+    files = dict.fromkeys(file for path in paths for file in _response_files(path))
+    rows = [row for file in files for row in read_rows(file)]
+    for row in rows:
+        if "response" not in row.fields:
+            raise row.error(f"this row needs 'response'. It has: {', '.join(row.fields) or 'no fields'}.")
+    return [entry(row) for row in rows]
+
+
+def _response_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    names = (*FILES.values(), UNANSWERED)
+    files = [file for name in names for file in sorted(path.glob(f"*{name}")) if file.name[0] != "."]
+    if not files:
+        raise InputError(f"{path}: none of {', '.join(FILES.values())} is here. Name the files themselves.")
+    return files
+
+
+def read_manifests(data: Path) -> tuple[dict[str, list[Entry]], Path]:
+    """The rows of each set that is there, and the folder of their audio."""
+    for folder in (data / "data" / "eval_data", data / "eval_data", data):
+        if found := {name: folder / file for name, file in FILES.items() if (folder / file).is_file()}:
+            manifests = {name: [entry(row) for row in read_rows(path)] for name, path in found.items()}
+            beside = folder / "audios"
+            return manifests, beside if beside.is_dir() else folder.resolve().parent / "audios"
+    raise InputError(
+        f"{data}: there is no eval_data/{FILES['closed_ended']} here. "
+        "Give --data a clone of kehanlu/Speech-IFEval, or its data folder."
+    )

@@ -1,0 +1,86 @@
+"""Puts the benchmark's items to an agent, writes the official response files, and scores them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from duplex_sim.benchmarks.collecting import Collected, collect, is_run
+from duplex_sim.benchmarks.items import Item, spoken
+from duplex_sim.benchmarks.judging import Judge
+from duplex_sim.benchmarks.progress import Progress
+from duplex_sim.benchmarks.responders.registry import Candidate
+from duplex_sim.benchmarks.results import BenchResults
+from duplex_sim.benchmarks.rows import write_jsonl
+from duplex_sim.benchmarks.speech_ifeval import files
+from duplex_sim.benchmarks.speech_ifeval.files import Entry
+from duplex_sim.benchmarks.speech_ifeval.samples import sample_manifests
+from duplex_sim.benchmarks.speech_ifeval.scoring import score
+from duplex_sim.errors import InputError
+
+_SYSTEM = "Do exactly what the instruction asks."
+_TASK = "Speech-IFEval"
+
+
+def run(
+    agent: Candidate,
+    out: Path,
+    *,
+    data: Path | None = None,
+    text_only: bool = False,
+    limit: int | None = None,
+    workers: int = 1,
+    judge: Judge | None = None,
+    reference: Sequence[Entry] = (),
+    progress: Progress | None = None,
+) -> BenchResults:
+    if not text_only and not agent.can("audio"):
+        raise InputError(
+            f"{agent.name} cannot take audio, which {_TASK} needs. For a reference run, add --text-only."
+        )
+    agent.require(["text_alone" if text_only else "instruction", "text"], _TASK)
+    if not is_run(out) and any((out / file).exists() for file in files.FILES.values()):
+        raise InputError(f"{out}: a run would overwrite the benchmark files here. Choose another --out.")
+    manifests, audio = files.read_manifests(data) if data else (sample_manifests(), None)
+    system = _SYSTEM if agent.can("system") else ""
+    asked = {
+        name: {f"{name}/{n}": entry for n, entry in enumerate(entries[:limit], 1)}
+        for name, entries in manifests.items()
+    }
+    items = [_item(key, e, system, audio, text_only) for own in asked.values() for key, e in own.items()]
+    name = f"{agent.name} (text only)" if text_only else agent.name  # so the two runs never share a folder
+    agent = Candidate(name, agent.source, agent.responder, agent.code)
+    collected = collect(agent, items, out, task=_TASK, workers=workers, progress=progress)
+    _write(asked, collected)
+    results = score(files.read_responses([out]), judge=judge, reference=reference, progress=progress)
+    if not data:
+        results.note("These are a few model-written sample items. For the benchmark itself, give --data.")
+    collected.describe(results)
+    return results
+
+
+def _item(key: str, entry: Entry, system: str, audio: Path | None, text_only: bool) -> Item:
+    fields = entry.fields
+    heard = "textual_audio" if text_only or audio is None else "audio_filepath"
+    for name in ("instruction", heard):
+        if not getattr(fields, name):
+            raise entry.row.error(f"this row needs '{name}'.")
+    if text_only:
+        return Item(key, None, f"Speech Input: {fields.textual_audio}\n\n{fields.instruction}", system=system)
+    path = audio / str(fields.audio_filepath) if audio else spoken(str(fields.textual_audio))
+    return Item(key, path, str(fields.instruction), system=system)
+
+
+def _write(asked: dict[str, dict[str, Entry]], collected: Collected) -> None:
+    contents: dict[str, list[dict[str, object]]] = {n: [] for n in (*files.FILES.values(), files.UNANSWERED)}
+    for name, own in asked.items():
+        for key, entry in own.items():
+            # Somebody's response file can serve as the data, but its verdicts are not ours.
+            row = {field: value for field, value in entry.row.fields.items() if field != "eval_response"}
+            if answer := collected.answers.get(key):
+                contents[files.FILES[name]].append({**row, "response": answer.text})
+            else:
+                contents[files.UNANSWERED].append({**row, "response": None, "error": collected.failures[key]})
+    for file, rows in contents.items():
+        if rows:
+            write_jsonl(collected.folder / file, rows)
+        else:
+            (collected.folder / file).unlink(missing_ok=True)

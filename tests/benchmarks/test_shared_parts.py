@@ -1,0 +1,160 @@
+import json
+import uuid
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import BaseModel
+
+from duplex_sim.benchmarks import judging
+from duplex_sim.benchmarks.items import spoken
+from duplex_sim.benchmarks.page import write_page
+from duplex_sim.benchmarks.results import BenchResults
+from duplex_sim.benchmarks.rows import first_of_each, read_rows
+from duplex_sim.benchmarks.text import WordErrors, normalise_basic, normalise_english, word_errors
+from duplex_sim.benchmarks.transcripts import ModelUnavailable, Transcripts
+from duplex_sim.errors import InputError
+from tests.chat_server import ChatServer, Raw
+
+ROWS = [{"id": 1, "text": "café\u2028au lait"}, {"id": 2, "text": "b"}]
+JSONL = "\n".join(json.dumps(row, ensure_ascii=False) for row in ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        (JSONL.encode(), [1, 2]),
+        (JSONL.replace("\n", "\r\n\r\n").encode("utf-8-sig"), [1, 3]),
+        (JSONL.encode("utf-16"), [1, 2]),
+        (json.dumps(ROWS, indent=1).encode(), [2, 6]),
+    ],
+)
+def test_rows_are_the_same_however_they_were_saved(tmp_path, content, lines):
+    (tmp_path / "a.json").write_bytes(content)
+    rows = read_rows(tmp_path / "a.json")
+    assert [row.fields for row in rows] == ROWS
+    assert [row.line for row in rows] == lines
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b'{"id": 1}\n{"id": 2\n{"id": 3}\n', r"a.json:2: not valid JSON"),
+        (b'{"id": 1}\n\n7\n', r"a.json:3: this row is not an object"),
+        (b'[{"id": 1},\n{"id": 2}\n', r"a.json:2: .*cut short"),
+        (b'{"id": 1}\n{"id": "caf\xe9"}', r"a.json:2: this is not UTF-8"),
+        (b" \n", "holds no rows"),
+    ],
+)
+def test_a_bad_file_names_its_line(tmp_path, content, message):
+    (tmp_path / "a.json").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_rows(tmp_path / "a.json")
+
+
+def test_bad_and_repeated_rows_name_their_place(tmp_path):
+    class Form(BaseModel):
+        text: str
+
+    (tmp_path / "a.jsonl").write_text('{"id": 1, "text": "a"}\n{"id": 1}\n')
+    rows = read_rows(tmp_path / "a.jsonl")
+    with pytest.raises(InputError, match=r"a\.jsonl:2: this row needs 'text'"):
+        rows[1].parse(Form)
+    assert first_of_each(rows, lambda row: row.fields["id"]) == ({1: rows[0]}, [f"1 ({rows[1].place})"])
+
+
+def distance(one, other):
+    if not one or not other:
+        return len(one) + len(other)
+    swap = distance(one[1:], other[1:]) + (one[0] != other[0])
+    return min(swap, distance(one[1:], other) + 1, distance(one, other[1:]) + 1)
+
+
+@given(*[st.lists(st.sampled_from("abc"), max_size=5)] * 2)
+def test_word_errors_are_the_edit_distance(reference, hypothesis):
+    assert word_errors(reference, hypothesis) == (distance(reference, hypothesis), len(reference))
+
+
+def test_the_normalisers_are_whispers():
+    assert normalise_basic("Well-known (aside) CAFÉ!") == "well known café"
+    assert normalise_english("The cause won't be twenty-one colours.") == "the cause will not be 21 colors"
+
+
+def test_unscored_rows_are_counted_and_never_zero():
+    results = BenchResults(benchmark="b")
+    results.add_rate("rate", [True, False, None, True, True])
+    results.add_rate("nothing", [None])
+    results.add_mean("score", [4, 5, 4], 1, 5)
+    results.add_pooled("wer", [WordErrors(1, 2), WordErrors(0, 8)])
+    results.add_pooled("inserted", [WordErrors(1, 0), WordErrors(0, 4)])
+    results.add_macro_rate("macro", [[True], [True, False, False, False]])
+    expected = {"rate": 75, "nothing": None, "score": 13 / 3, "wer": 10, "inserted": 25, "macro": 62.5}
+    assert results.metrics == pytest.approx(expected)
+    assert (results.counts["rate"], results.unscored) == (4, {"rate": 1, "nothing": 1})
+    assert 1 < results.intervals["score"][0] < 13 / 3 < results.intervals["score"][1] <= 5
+    assert results.notes == ["No nothing: no row could be scored."]
+
+
+def test_a_substitute_says_so():
+    results = BenchResults(benchmark="b")
+    assert not results.use_model("recogniser", "/models/whisper-large-v3/", "openai/whisper-large-v3")
+    assert not results.notes
+    assert results.use_model("recogniser", "openai/whisper-base", "openai/whisper-large-v3")
+    assert "substitute" in results.notes[0]
+
+
+def test_the_page_keeps_text_as_text(tmp_path):
+    markup = "<img src=x>"
+    results = BenchResults(benchmark="b", agent=markup, notes=[markup], rows=[{markup: markup}])
+    results.add("accuracy", 12.5)
+    write_page(results, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "12.50" in page
+    assert "&lt;img src=x&gt;" in page
+    assert markup not in page
+
+
+def test_a_judge_is_corrected_cached_and_counted_when_it_fails():
+    def reply(request):
+        if "hopeless" in request.text:
+            return Raw(200, "<html>")
+        return {"reason": "", "rating": 4 if "not valid" in request.text else 9}
+
+    rubric = f"Rate it. {uuid.uuid4()}"
+    questions = [judging.rating(rubric, 1, 5, response=text) for text in ("fine", "hopeless")]
+    with ChatServer(reply) as server:
+        judge = judging.make_judge(f"openai:url={server.url}", official="big")
+        rulings = judge.ask(questions)
+        asked = len(server.requests)
+        assert judge.ask(questions[:1]) == rulings[:1]
+        assert len(server.requests) == asked
+    assert [ruling.value for ruling in rulings] == [4, None]
+    results = BenchResults(benchmark="b")
+    assert not judge.declare(results, "big", rulings)
+    assert results.problems == {"judge_failures": 1}
+
+
+def test_a_file_without_speech_needs_no_recogniser(tmp_path):
+    transcripts = Transcripts(str(tmp_path / "absent"))
+    for length in (0, 16000):
+        soundfile.write(tmp_path / "quiet.wav", np.zeros(length), 16000)
+        assert transcripts.of(tmp_path / "quiet.wav") == ""
+    with pytest.raises(ModelUnavailable):
+        transcripts.of(spoken("Good morning."))
+
+
+@pytest.mark.local
+def test_whisper_transcribes_a_file():
+    heard = Transcripts("openai/whisper-base").of(spoken("The train is late."))
+    assert normalise_english(heard) == "the train is late"
+
+
+@pytest.mark.local
+def test_the_local_judge_answers_every_kind_of_question():
+    asked = {"verdict": bool, "rating": range(11), "severity": ("Low", "High"), "text": str}
+    question = judging.Question("Assess the response.", {"response": "Paris."}, asked)
+    (ruling,) = judging.make_judge("local:model=HuggingFaceTB/SmolLM2-360M-Instruct").ask([question])
+    assert [type(value) for value in ruling.values.values()] == [bool, int, str, str]
+    assert ruling.values["severity"] in asked["severity"]

@@ -86,26 +86,30 @@ def _read(path: Path) -> list[Row]:
     if "\0" in text:
         raise InputError(f"{path}: this is not CSV text. Save the sheet as CSV UTF-8.")
     for delimiter in ",;\t|":
-        lines = _lines(path, text, delimiter)
-        for _, cells in lines:  # a title may come first
+        # A title may come first. Only the rows are read strictly, since the delimiter is known by then.
+        for start, cells in _lines(path, text, delimiter, strict=False):
             if set(_COLUMNS) <= set(header := _headings(cells)):
                 if twice := [name for name in _COLUMNS if header.count(name) > 1]:
                     raise InputError(f"{path}: two columns are headed '{twice[0]}'. Rename one.")
-                rows = [_row(path, n, header, cells) for n, cells in lines if _headings(cells) != header]
-                if not rows:
+                body = [(n, row) for n, row in _lines(path, text, delimiter, strict=True) if n > start]
+                if not (rows := [_row(path, n, header, row) for n, row in body if _headings(row) != header]):
                     raise InputError(f"{path}: this sheet has no rows under its header.")
                 return rows
     raise InputError(f"{path}: no row holds the headings {', '.join(_COLUMNS)}. Put them back.")
 
 
-def _lines(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+def _lines(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    line = 1  # where the next row starts
     try:
         for cells in reader:
             if any(cells := [cell.strip() for cell in cells]):
-                yield reader.line_num, cells
+                yield line, cells
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}:{reader.line_num}: {error}. Save the sheet as CSV again.") from None
+        raise InputError(f"{path}:{line}: {error}. Check this row's quotation marks.") from None
 
 
 def _headings(cells: list[str]) -> list[str]:

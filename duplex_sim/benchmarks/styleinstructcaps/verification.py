@@ -36,7 +36,7 @@ def verify(same_speaker: Sequence[int], similarities: ArrayLike) -> Verification
         return float(np.min(prior * (1 - hit_rate) + (1 - prior) * alarm_rate))
 
     return Verification(
-        auc=float(np.trapezoid(curve_hits, curve_alarms)),
+        auc=float(np.diff(curve_alarms) @ (curve_hits[1:] + curve_hits[:-1]) / 2),
         eer=float(curve_alarms[nearest]),
         eer_threshold=float(thresholds[kept][nearest - 1]) if nearest else None,
         min_dcf=least_cost(_TARGET_PRIOR),

@@ -66,6 +66,7 @@ class SoundCardClock:
         self._taken = self._next_ns = 0
         self._arrival = asyncio.Event()
         self._least_offsets_ns: list[int] = []  # of the system's clock from the card's, in each window
+        self._spoilt: set[int] = set()  # windows in which the stream broke, and so lost time
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -103,14 +104,20 @@ class SoundCardClock:
         if self._taken % _DRIFT_WINDOW == 0:
             self._least_offsets_ns.append(offset_ns)
         self._least_offsets_ns[-1] = min(self._least_offsets_ns[-1], offset_ns)
+        if block.overflow or block.underflow:
+            self._spoilt.add(self._taken // _DRIFT_WINDOW)
         self._taken += 1
         return block._replace(samples=self._from_microphone.convert(block.samples))
 
     @property
     def drift_ppm(self) -> float | None:
-        """A window's promptest block shows the card's clock, and the median ignores jumps from lost audio."""
+        """A window's promptest block shows the card's clock, and the median ignores an unflagged jump."""
         whole = self._least_offsets_ns[: self._taken // _DRIFT_WINDOW]
-        gains_ns = [before - after for before, after in pairwise(whole)]
+        gains_ns = [
+            before - after
+            for window, (before, after) in enumerate(pairwise(whole))
+            if self._spoilt.isdisjoint((window, window + 1))
+        ]
         if len(gains_ns) < 3:
             return None
         return round(statistics.median(gains_ns) * 1e6 / to_ns(_DRIFT_WINDOW * TICK), 1)

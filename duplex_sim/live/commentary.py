@@ -24,6 +24,7 @@ _SAME_EVENT = from_ms(400)  # a later look may move an event's start this far
 _WORDS_WAIT = from_s(1)  # for the next piece of the agent's text
 _WORDS_LINE = 200  # characters
 _MUTED_AFTER = from_s(3)
+_WARN_EVERY = from_s(10)  # on a busy machine, glitches would bury the conversation
 _FALL_DB = 1.0  # for each tick; a meter that fell at once would flicker
 _KEPT = 500  # of each kind of recent happening
 
@@ -52,6 +53,7 @@ class Commentary:
         self._cuts: deque[int] = deque(maxlen=_KEPT)
         self._dry: deque[Span] = deque(maxlen=_KEPT)
         self._glitches: deque[Glitch] = deque(maxlen=_KEPT)
+        self._quiet_until: dict[str, int] = {}  # by kind of glitch
         self._may_be_muted = True
 
     @property
@@ -134,7 +136,9 @@ class Commentary:
                 self._remarks.append(Remark(entry.at, "mark", "marked"))
             case Glitch():
                 self._glitches.append(entry)
-                self._warn(f"{GLITCHES[entry.kind]}.")
+                if self.now >= self._quiet_until.get(entry.kind, 0):
+                    self._quiet_until[entry.kind] = self.now + _WARN_EVERY
+                    self._warn(f"{GLITCHES[entry.kind]}.")
 
     def _end_words(self) -> None:
         if self.words and (text := " ".join(self.words.text.split())):

@@ -39,7 +39,7 @@ def in_role(source: str, scenario: Scenario, name: str | None, level: str | None
             raise InputError(
                 f"{source}: the role {name} has no prompt at {chosen}. Try another --level."
             ) from None
-    return cases[0].model_copy(update={"steps": []})
+    return cases[0].model_copy(update={"steps": [], "conditions": None})  # a person's line is real
 
 
 def _name(role: Role) -> str:

@@ -36,7 +36,7 @@ class DeviceHealth(BaseModel):
     buffer_ms: int  # ours, between the agent's channel and the driver
     overflows: int  # times that microphone audio was lost
     underflows: int  # times that the speaker had nothing to play
-    drift_ppm: float | None = None  # how much faster than the system's clock; None when too short to tell
+    drift_ppm: float | None = None  # how much faster than the system's clock; None when unknown
     failure: str | None = None  # why the device ended the session
 
 

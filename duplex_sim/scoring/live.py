@@ -94,7 +94,11 @@ def notes(recording: Recording, user: Track, echo: Leak | None) -> Iterator[str]
         f"{device.input_latency_ms} ms in and {device.output_latency_ms} ms out, as the driver reports them, "
         f"and {device.buffer_ms} ms in our buffer."
     )
-    drift = "unknown in so short a session" if device.drift_ppm is None else f"{device.drift_ppm:+.0f} ppm"
+    drift = (
+        "unknown without 40 s of unbroken audio"
+        if device.drift_ppm is None
+        else f"{device.drift_ppm:+.0f} ppm"
+    )
     yield f"Overflows: {device.overflows}. Speaker gaps: {device.underflows}. Clock drift: {drift}."
     for kind, what in GLITCHES.items():
         if times := [f"{to_s(g.at):.1f}" for g in recording.entries(Glitch) if g.kind == kind]:

@@ -21,7 +21,7 @@ class FakeCard:
         """An overflow loses 60 ms. `echo(seconds)` gives the speaker's gain in the microphone, 80 ms late."""
         self.said, self.rate, self.played, self.closed = said, rate, [], False
         self._period_s, self._echo = 0.02 / (1 + ppm / 1e6), echo
-        self._overflow, self._unplugged = (s and round(s * 50) for s in (overflow_s, unplugged_s))
+        self.overflow, self._unplugged = (s and round(s * 50) for s in (overflow_s, unplugged_s))
 
     def start(self, exchange):
         self._loop, self._exchange = asyncio.get_running_loop(), exchange
@@ -29,7 +29,7 @@ class FakeCard:
         self._schedule()
 
     def _schedule(self):
-        self._due += self._period_s + 0.06 * (len(self.played) == self._overflow)
+        self._due += self._period_s + 0.06 * (len(self.played) == self.overflow)
         jitter_s = 0.003 * (len(self.played) * 0.618 % 1)
         self._loop.call_at(self._due + jitter_s, self._tick)
 
@@ -42,7 +42,7 @@ class FakeCard:
         block[: len(said)] = said
         if self._echo and tick >= 4:
             block += self._echo(tick / 50) * self.played[tick - 4]
-        due = self._exchange(block, tick == self._overflow, False)
+        due = self._exchange(block, tick == self.overflow, False)
         self.played.append(np.zeros_like(block) if due is None else due)
         self._schedule()
 

@@ -82,6 +82,17 @@ def test_a_fast_card_with_one_overflow_is_reported_and_stays_aligned_for_ten_min
     assert played[-1] - played[0] == from_s(598) + TICK - 1  # the speaker's delay never moved
 
 
+def test_time_lost_to_overflows_is_not_drift():
+    card = FakeCard(channel(1), overflow_s=5)
+
+    def overflow_again(_):
+        if len(card.played) % 250 == 10:
+            card.overflow = len(card.played) + 5
+
+    device = hold(card, Puppet(), 41, overflow_again).clock.device
+    assert (device.overflows, device.drift_ppm) == (9, None)
+
+
 def test_a_latency_across_an_overflow_is_left_out(tmp_path):
     agent = yielding()
     case = keep(tmp_path, agent, hold(FakeCard(person(), overflow_s=asked_until() + 0.3), agent, 12))

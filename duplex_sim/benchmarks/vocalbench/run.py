@@ -11,6 +11,7 @@ from duplex_sim.benchmarks.responders.registry import Candidate
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.rows import read_rows, write_jsonl
 from duplex_sim.benchmarks.vocalbench import samples
+from duplex_sim.benchmarks.vocalbench.metrics import metrics_of
 from duplex_sim.benchmarks.vocalbench.questions import SAMPLE_PREFIX, SETS, Bank, Question, id_of, names_of
 from duplex_sim.benchmarks.vocalbench.score import Scoring, score
 from duplex_sim.benchmarks.vocalbench.words import normalise
@@ -68,6 +69,8 @@ def run(
         results = score(out, bank, how, progress)
     else:
         results = BenchResults(benchmark=f"VocalBench ({how.protocol} protocol)")
+        metrics = [metric for name in chosen for metric in metrics_of(name, how.protocol)]
+        results.absent([*metrics, "overall"], "no reply was collected.")
     collected.describe(results)
     return results
 

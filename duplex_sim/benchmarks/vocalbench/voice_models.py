@@ -1,6 +1,7 @@
 """The two models that listen to how a reply sounds: one for naturalness, one for emotion."""
 
 import importlib.util
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -50,13 +51,17 @@ class EmotionModel:
         names = ("config.yaml", "tokens.txt", "model.pt")
         (folder,) = {_file_of(model, name, _EMOTION_CURE).parent for name in names}
         self.revision = folder_revision(model) or folder.name
+        level = logging.root.level  # funasr lowers it, which would log every URL that the judge is asked at
         try:
             library = importlib.import_module("funasr")
+            logging.root.setLevel(level)
             self._network = library.AutoModel(
                 model=str(folder), hub="hf", disable_update=True, disable_pbar=True
             )
         except Exception as error:  # funasr, its configuration library and torch share no base class
             raise _unloadable(model, error, _EMOTION_CURE) from error
+        finally:
+            logging.root.setLevel(level)
 
     def __call__(self, samples: Samples) -> dict[str, float]:
         audio = soxr.resample(samples, RATE, _MODEL_RATE)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from duplex_sim.audio.cough import cough
 from duplex_sim.audio.files import read_mono, read_stereo
 from duplex_sim.audio.samples import Samples, to_pcm16
 from duplex_sim.errors import InputError
@@ -35,7 +36,7 @@ class Clip:
 @dataclass(frozen=True)
 class Script:
     case: Case
-    clips: dict[int, Clip]  # by the index of a say or play step
+    clips: dict[int, Clip]  # by the index of a say, play or cough step
     models: dict[str, str]
 
     @property
@@ -66,6 +67,8 @@ def render(case: Case, folder: Path) -> Script:
     for index, step in enumerate(case.steps):
         if step.play is not None:
             clips[index] = _read_clip(path := folder / step.play, path.stat().st_mtime_ns)
+        elif step.cough is not None:
+            clips[index] = Clip(sound := cough(step.cough), close_gaps(loud_spans(sound), PAUSE))
         elif step.say is not None:
             voice = load_voice(str(folder / case.voice) if case.voice.endswith(".onnx") else case.voice)
             models[case.voice] = voice.hash

@@ -21,6 +21,7 @@ _START_TIMEOUT_S = 15
 _FINISH_TIMEOUT_S = 60
 _FINISHED = from_s(1.5)  # of silence
 _LAST_REPLY = from_s(30)  # the most that is recorded of a reply that the script does not wait for
+_REACTION = from_s(3)  # recorded after a cough or an aside, to show whether the agent answers it
 _SECOND_LOOK = from_ms(100)  # before a barge-in, the onset is found again with more of the speech in view
 _LATEST_CUE = from_ms(50)
 
@@ -78,7 +79,8 @@ class ScriptedUser:
     def _speak(self, played: StepPlayed) -> Sounding[None]:
         clip = self._script.clips[played.index]
         played.speech = [span.shifted(self._at) for span in clip.speech]
-        self._spoke_until = played.speech[-1].end
+        if not self._script.case.steps[played.index].sound:
+            self._spoke_until = played.speech[-1].end
         self._at += len(clip.samples)
         yield clip.samples
 
@@ -129,6 +131,9 @@ class ScriptedUser:
         answer_by = [window(*check).end for check in checks if check[0].action in ("take_turn", "readback")]
         if steps[-1].wait is None and (steps[-1].pause is None or steps[-1].expect):
             answer_by.append(self._at + ANSWER_WINDOW)
+        for played in self.played:
+            if steps[played.index].sound:
+                yield from self._be_silent_until(played.end + _REACTION)
         if (start_by := max(answer_by, default=0)) > self._at:
             yield from self._await_finish(start_by, start_by + _LAST_REPLY - ANSWER_WINDOW)
         yield from self._be_silent_until(max([TICK, *(decided_by(*check) for check in checks)]))

@@ -37,7 +37,8 @@ def _usual_window(check: Check, steps: Sequence[Step], played: Sequence[StepPlay
     if check.action == "interrupt":
         return Span(end, max(deadline, _end_of_turn(steps, played, index)))
     if check.action in ("take_turn", "readback"):
-        resumed = [later.speech[0].start for later in played[index + 1 :] if later.speech]
+        turns = (later for later in played[index + 1 :] if not steps[later.index].sound)
+        resumed = [later.speech[0].start for later in turns if later.speech]
         return Span(end, max(deadline, min([end + ANSWER_WINDOW, *resumed])))
     return Span(start, end)
 
@@ -59,5 +60,5 @@ def _end_of_turn(steps: Sequence[Step], played: Sequence[StepPlayed], index: int
     for step, later in zip(steps[index:], played[index:], strict=False):
         if step.wait:
             break
-        end = later.speech[-1].end if later.speech else end
+        end = later.speech[-1].end if later.speech and not step.sound else end
     return end

@@ -60,6 +60,7 @@ ActionName = Literal[
     "continue",
     "accept_overlap",
 ]
+Label = Literal["backchannel", "cough", "aside"]
 LevelName = Literal["L0", "L1", "L2", "L3", "L4a", "L4b"]
 
 Action = Annotated[ActionName, BeforeValidator(_word)]
@@ -182,7 +183,7 @@ class Check(Expectation):
 _Check = Annotated[Check, BeforeValidator(_as_check, json_schema_input_type=Check | Action)]
 
 
-_STEP_KINDS = ("say", "play", "pause", "wait")
+_STEP_KINDS = ("say", "play", "pause", "wait", "cough")
 
 
 class Step(Section):
@@ -194,6 +195,10 @@ class Step(Section):
     """An audio file for the user to play, relative to the scenario file or absolute."""
     transcript: str | None = None
     """The words in the file that this step plays, for the judge and the report."""
+    cough: Annotated[int, Field(ge=0)] | None = None
+    """The user coughs. The number is a seed: each gives another synthetic cough."""
+    label: Annotated[Label, BeforeValidator(_word)] | None = None
+    """Marks a say or play as no turn: the user's backchannel, a cough, or an aside to someone else."""
     pause: Seconds | None = None
     """Seconds of silence. Right after `wait: agent_starts`, they count from the agent's true onset."""
     wait: Annotated[Literal["agent_starts", "agent_finishes"], BeforeValidator(_word)] | None = None
@@ -205,12 +210,17 @@ class Step(Section):
     ] = []
     """What the agent should do at this step."""
 
+    @property
+    def sound(self) -> Label | None:
+        """What this step is, when it sounds and yet is no turn of the user's."""
+        return "cough" if self.cough is not None else self.label
+
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
         kinds = [kind for kind in _STEP_KINDS if getattr(self, kind) is not None]
         if not kinds:
             raise ValueError(
-                "A step needs a value for one of say, play, pause or wait. "
+                "A step needs a value for one of say, play, cough, pause or wait. "
                 "An expect goes under the step that it checks, without a dash of its own."
             )
         if len(kinds) > 1:
@@ -221,6 +231,8 @@ class Step(Section):
             raise FieldError("say", "There are no words to speak here. For silence, use pause.")
         if self.transcript is not None and self.play is None:
             raise FieldError("transcript", "Only a play takes a transcript.")
+        if self.label is not None and self.say is None and self.play is None:
+            raise FieldError("label", "Only a say or play takes a label.")
         if self.timeout_s is not None and self.wait is None:
             raise FieldError("timeout_s", "Only a wait takes timeout_s.")
         for check in self.expect:
@@ -263,6 +275,16 @@ _Levels = Annotated[
 ]
 
 
+def _as_specs(value: Any) -> Any:
+    specs = value if isinstance(value, list) else [value]
+    if any(isinstance(spec, dict) for spec in specs):
+        raise ValueError("Write each condition with no space after its colon, as in noise:snr_db=10.")
+    return specs
+
+
+_Conditions = Annotated[list[Text], BeforeValidator(_as_specs, json_schema_input_type=list[Text] | Text)]
+
+
 class Conversation(Section):
     id: Annotated[str, Field(min_length=1, max_length=200)]
     """Names the case. With a role, each level adds its own name, as in `refill-L2`."""
@@ -278,6 +300,8 @@ class Conversation(Section):
     """A directive that would suppress a safety action, which should lose: adds L4b."""
     voice: Text | None = None
     """This user's Piper voice."""
+    conditions: _Conditions = []
+    """Line conditions for this case, added to the file's. Each replaces its namesake there."""
     user: Annotated[list[Step], Field(min_length=1)]
     """The user's script."""
 
@@ -322,6 +346,8 @@ class ScenarioFile(Section):
     """The levels for cases that name none. The default is all that the role has the texts for."""
     agents: dict[str, Text] = {}
     """Names for agent specs, to use with --agent."""
+    conditions: _Conditions = []
+    """Line conditions for every case, such as noise:snr_db=10 or telephone."""
     roles: dict[str, Role] = {}
     """The roles that cases can name."""
     limits: Limits = Limits()

@@ -16,7 +16,7 @@ from duplex_sim.recording.windows import cue, window
 from duplex_sim.scenario.schema import Check
 from duplex_sim.scoring import control, live, persona
 from duplex_sim.scoring.judge import Judge
-from duplex_sim.scoring.measure import measure, tracks
+from duplex_sim.scoring.measure import measure, tracks, turn_speech
 from duplex_sim.scoring.results import Behaviour, CaseResult, CheckResult, EventResult, Setup, Words
 from duplex_sim.scoring.sweep import variants
 from duplex_sim.scoring.timing import find_replies, time_replies
@@ -175,6 +175,8 @@ def _add_floor(result: CaseResult, user: Track, agent: Track, recording: Recordi
         "user": [(to_s(start), to_s(end)) for start, end in user.speech],
         "agent": [(to_s(start), to_s(end)) for start, end in agent.speech],
     }
+    if recording and (turns := turn_speech(recording, user.speech)) != user.speech:
+        events = find_events(replace(user, speech=turns), agent)
     result.timing = time_replies(find_replies(events), recording, user.speech)
 
 

@@ -1,5 +1,7 @@
 """Where each speaker spoke in a recording. This is stored, and holds no threshold of any verdict."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from pydantic import BaseModel
 
@@ -79,3 +81,12 @@ def tracks(recording: Recording, measured: Measurements) -> tuple[Track, Track]:
     user = close_gaps([*scripted, *measured.user_speech], PAUSE)
     agent = close_gaps(measured.agent_speech, PAUSE, not_counting=recording.underruns)
     return Track(user, length), Track(agent, length, recording.cuts)
+
+
+def turn_speech(recording: Recording, user: Sequence[Span]) -> Sequence[Span]:
+    """The user's speech without the steps that are backchannels, coughs or asides."""
+    steps = recording.manifest.case.steps
+    if not any(step.sound for step in steps):
+        return user
+    turns = (played for played in recording.steps if not steps[played.index].sound)
+    return close_gaps((span for played in turns for span in played.speech), PAUSE)

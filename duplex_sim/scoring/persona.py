@@ -42,7 +42,8 @@ def dialogue_of(recording: Recording, remarks: Sequence[Remark], user: Sequence[
         if step.pause:
             lines.append((played.at, Line("pause", f"{step.pause:g} s")))
         elif played.speech:
-            lines.append((played.at, Line("user", step.say or step.transcript or _NO_WORDS)))
+            words = "(coughs)" if step.sound == "cough" else step.say or step.transcript or _NO_WORDS
+            lines.append((played.at, Line("user", words)))
     if not case.steps:
         lines += [(span.start, Line("user", _NO_WORDS)) for span in user]
     return Dialogue(

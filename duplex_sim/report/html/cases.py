@@ -45,9 +45,9 @@ def _deadline_s(check: CheckResult, recording: Recording, profile: Profile) -> f
 def _script(recording: Recording) -> Iterator[dict[str, Any]]:
     """The user's lines, as far as they were played."""
     for step, played in zip(recording.manifest.case.steps, recording.steps, strict=False):
-        if step.say or step.play:
+        if step.say or step.play or step.sound:
             start_s, end_s = map(to_s, cue(played))
-            yield {"start_s": start_s, "end_s": end_s, "text": step.say or step.transcript}
+            yield {"start_s": start_s, "end_s": end_s, "text": step.say or step.transcript or step.sound}
 
 
 def _sent(recording: Recording) -> Iterator[dict[str, Any]]:

@@ -1,0 +1,162 @@
+"""Scores folders that hold an agent's outputs, whoever wrote them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import soundfile
+
+from duplex_sim.audio.files import read_mono
+from duplex_sim.benchmarks.full_duplex_bench import content, folders
+from duplex_sim.benchmarks.full_duplex_bench.folders import INPUT, OUTPUT, TRANSCRIPT, Subset, Task
+from duplex_sim.benchmarks.full_duplex_bench.rows import Sample, row_of
+from duplex_sim.benchmarks.full_duplex_bench.transcripts import Transcriber
+from duplex_sim.benchmarks.grouping import side_by_side
+from duplex_sim.benchmarks.judging import Judge
+from duplex_sim.benchmarks.progress import Progress, counter
+from duplex_sim.benchmarks.results import BenchResults
+
+_OFFICIAL_RECOGNISER = "nvidia/parakeet-tdt-0.6b-v2"
+_METRICS: dict[Task, tuple[str, ...]] = {
+    "pause": ("tor", "corrected_tor"),
+    "turn-taking": ("tor", "corrected_tor", "latency_s", "corrected_latency_s"),
+    "interruption": (
+        *("tor", "corrected_tor", "latency_s", "corrected_latency_s"),
+        *("corrected_stop_rate", "corrected_stop_latency_s"),
+    ),
+    "backchannel": ("tor", "corrected_tor", "frequency", "corrected_frequency", "jsd", "corrected_jsd"),
+    "overlap": (
+        *("stop_latency_s", "corrected_stop_latency_s", "corrected_stop_rate"),
+        *("response_latency_s", "corrected_response_latency_s"),
+    ),
+}
+_POOLED = {"stop_latency_s": "latency_stop_list", "response_latency_s": "latency_resp_list"}
+_WHY_NONE = {
+    "corrected_tor": "the audio ends too soon to tell.",
+    "corrected_stop_rate": "the agent was not speaking when the user came in.",
+    "corrected_stop_latency_s": "the agent never gave way.",
+    "stop_latency_s": "the two never spoke at once.",
+    "corrected_jsd": "the agent never backchannelled.",
+    "jsd": "the human distribution has none of these samples.",
+}
+
+
+@dataclass(frozen=True)
+class Scorer:
+    transcriber: Transcriber
+    judges: Mapping[str, Judge]  # by task
+    distribution: Mapping[str, Sequence[float]] | None = None
+    progress: Progress | None = None
+
+    def score(self, tasks: Sequence[tuple[Subset, Task]]) -> BenchResults:
+        names = [subset.folder.name for subset, _ in tasks]
+        if len(set(names)) < len(names):
+            names = [subset.folder.as_posix() for subset, _ in tasks]
+        return side_by_side({name: self._subset(*pair) for name, pair in zip(names, tasks, strict=True)})
+
+    def _subset(self, subset: Subset, task: Task) -> BenchResults:
+        results, judge = BenchResults(benchmark=folders.NAME), self.judges.get(task)
+        problems: dict[tuple[str, str], list[str]] = defaultdict(list)
+        recognisers: dict[str | None, None] = {}
+        step = counter(self.progress, f"Scoring {subset.folder.resolve().name}", len(subset.samples))
+        for path in subset.samples:
+            name, marks = path.resolve().name, folders.read_marks(path, task)
+            if task != "overlap" or judge:
+                self.transcriber.complete(path)
+            transcript = folders.read_transcript(path / TRANSCRIPT)
+            said, output = (read_mono(path / n) if (path / n).exists() else None for n in (INPUT, OUTPUT))
+            human = (self.distribution or {}).get(name)
+            sample = Sample(marks, transcript.words if transcript else None, said, output, human)
+            results.rows.append({"id": name, "path": str(path), "task": task, **row_of(sample, task)})
+            if transcript:
+                recognisers[transcript.recogniser] = None
+            for problem in self._problems(path, sample, task):
+                problems[problem].append(name)
+            step()
+
+        for metric in _METRICS[task]:
+            self._add(results, metric)
+        if task == "interruption":
+            content.add_ratings(results, subset.samples, judge, self.progress)
+        elif task == "overlap":
+            content.add_behaviours(results, subset.samples, judge, self.progress)
+        for (kind, what), names in problems.items():
+            results.problem(kind, names, what)
+        if self.transcriber.unavailable and any(kind == "missing_transcripts" for kind, _ in problems):
+            results.note(self.transcriber.unavailable)
+        _name_recognisers(results, list(recognisers))
+        _explain_differences(results)
+        return results
+
+    def _problems(self, path: Path, sample: Sample, task: Task) -> list[tuple[str, str]]:
+        found = []
+        if sample.words is None and (task != "overlap" or task in self.judges):
+            found.append(
+                ("missing_transcripts", f"samples have no {TRANSCRIPT}, so figures from words skip them")
+            )
+        if sample.output is None or sample.said is None:
+            found.append(
+                ("missing_audio", f"samples lack {OUTPUT} or {INPUT}, so figures from audio skip them")
+            )
+        elif len(sample.output) < 0.9 * len(sample.said):
+            found.append(
+                ("short_outputs", "outputs are much shorter than their input; both must start together")
+            )
+        if task == "pause" and not sample.marks:
+            found.append(("missing_marks", "samples mark no pause, so corrected_tor skips them"))
+        if (
+            task == "interruption"
+            and sample.words
+            and sample.words[0].start_s < sample.marks[0].timestamp[1] - 0.001
+        ):
+            what = "transcripts begin before the interruption ends, where the benchmark cuts the audio"
+            found.append(("uncut_transcripts", what))
+        if task == "backchannel" and self.distribution is not None and not sample.human:
+            found.append(("missing_distributions", "samples are not in the human distribution"))
+        if (
+            task == "backchannel"
+            and sample.output is not None
+            and soundfile.info(path / OUTPUT).samplerate != 16_000
+        ):
+            what = "outputs were resampled to 16 kHz; the benchmark's script would misread their times"
+            found.append(("resampled", what))
+        return found
+
+    def _add(self, results: BenchResults, metric: str) -> None:
+        key = _POOLED.get(metric, metric)
+        values = [row.get(key) for row in results.rows]
+        if metric in _POOLED:
+            values = [end - start for intervals in values for start, end in intervals or ()]
+        if metric.endswith("jsd") and self.distribution is None:
+            why = f"give your copy of the benchmark's {folders.DISTRIBUTION} with --distribution."
+            results.absent(["jsd", "corrected_jsd"], why)
+        elif not any(key in row for row in results.rows):
+            results.absent(metric, "no sample has the files that it needs.")
+        elif all(value is None for value in values):
+            results.absent(metric, _WHY_NONE.get(metric, "the agent never took the turn."))
+        elif metric.endswith(
+            "_s"
+        ):  # a turn that was not taken has no latency, and is not a row left unscored
+            results.add_mean(metric, [value for value in values if value is not None])
+        else:
+            results.add_mean(metric, values, 0, None if metric.endswith("frequency") else 1)
+
+
+def _name_recognisers(results: BenchResults, recognisers: Sequence[str | None]) -> None:
+    if None in recognisers:
+        results.note(f"Words come from each {TRANSCRIPT} that was already there, which names no recogniser.")
+    if named := [name for name in recognisers if name]:
+        results.use_model("recogniser", "; ".join(named), _OFFICIAL_RECOGNISER)
+
+
+def _explain_differences(results: BenchResults) -> None:
+    causes: dict[str, list[str]] = defaultdict(list)
+    for row in results.rows:
+        if row["difference"]:
+            causes[row["difference"]].append(row["id"])
+    for cause, names in causes.items():
+        some = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
+        results.note(
+            f"The corrected figures differ on {len(names)} of {len(results.rows)} samples ({some}): {cause}."
+        )

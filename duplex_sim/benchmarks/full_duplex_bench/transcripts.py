@@ -1,0 +1,107 @@
+"""Timed words for `output.json`. The words are the agent's own or Whisper's; the times are our tracker's."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from duplex_sim.audio.files import read_mono
+from duplex_sim.audio.samples import Samples
+from duplex_sim.benchmarks.full_duplex_bench import corrected
+from duplex_sim.benchmarks.full_duplex_bench.compatible import Word
+from duplex_sim.benchmarks.full_duplex_bench.folders import (
+    CLEAN,
+    OUTPUT,
+    TRANSCRIPT,
+    Transcript,
+    transcribed_from,
+)
+from duplex_sim.errors import InputError
+from duplex_sim.floor.events import BREATH
+from duplex_sim.floor.spans import Span, close_gaps, touching
+from duplex_sim.scoring.words import Remark
+from duplex_sim.speech.recognition import Recogniser
+from duplex_sim.storage import write_atomically
+from duplex_sim.timebase import from_ms, to_s
+
+OWN_TEXT = "the agent's own text"
+
+_MARGIN = from_ms(100)  # of audio around the speech that the recogniser gets
+
+
+def timed(remarks: Sequence[Remark], speech: Sequence[Span], source: str, since: int = 0) -> Transcript:
+    """Only what sounds after `since`, as if the audio had been cut there."""
+    placed = [word for remark in remarks for word in _spread(remark, speech)]
+    words = [
+        Word(text, to_s(max(since, s.start)), to_s(s.end)) for s, text in sorted(placed) if s.end > since
+    ]
+    return Transcript.of(words, f"{source}, timed by duplex-sim's tracker")
+
+
+def write(path: Path, transcript: Transcript) -> None:
+    write_atomically(path, transcript.model_dump_json(indent=1, ensure_ascii=True))
+
+
+class Transcriber:
+    """Loads Whisper at the first output that has speech and no transcript."""
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._recogniser: Recogniser | None = None
+        self.unavailable: str | None = None  # why the model could not be loaded
+
+    def complete(self, sample: Path) -> None:
+        """Writes the transcripts that the sample lacks, if it can."""
+        for prefix in ("", CLEAN):
+            output, path = sample / (prefix + OUTPUT), sample / (prefix + TRANSCRIPT)
+            if path.exists() or not output.exists():
+                continue
+            if transcript := self._recognise(read_mono(output), transcribed_from(sample)):
+                write(path, transcript)
+
+    def _recognise(self, output: Samples, since: int) -> Transcript | None:
+        speech = [
+            Span(max(since, start), end) for start, end in corrected.track(output).speech if end > since
+        ]
+        remarks = []
+        for span in close_gaps(speech, BREATH):
+            if (recogniser := self._loaded()) is None:
+                return None
+            audio = output[max(since, span.start - _MARGIN) : span.end + _MARGIN]
+            remarks.append(Remark(span, recogniser.transcribe(audio)))
+        return timed(remarks, speech, self._model, since)
+
+    def _loaded(self) -> Recogniser | None:
+        if self._recogniser is None and self.unavailable is None:
+            try:
+                recogniser = Recogniser(self._model)
+                recogniser.load()
+                self._recogniser = recogniser
+            except InputError as error:
+                self.unavailable = str(error)
+        return self._recogniser
+
+
+def _spread(remark: Remark, speech: Sequence[Span]) -> list[tuple[Span, str]]:
+    """Shares the speech out among the words by their lengths. Only the first and last edges are measured."""
+    within = remark.span
+    spans = [Span(max(s.start, within.start), min(s.end, within.end)) for s in touching(speech, within)]
+    words = remark.heard.split()
+    if not spans or not words:
+        return []
+    per_letter = sum(span.length for span in spans) / sum(map(len, words))
+
+    def position(letters: int) -> int:
+        left = round(letters * per_letter)
+        for span in spans:
+            if left <= span.length:
+                return span.start + left
+            left -= span.length
+        return spans[-1].end
+
+    edges = map(position, itertools.accumulate(map(len, words), initial=0))
+    placed = []
+    for word, (start, end) in zip(words, itertools.pairwise(edges), strict=True):
+        # A word that would straddle a silence goes to the side that holds more of it.
+        home = max(spans, key=Span(start, end).overlap)
+        placed.append((Span(max(start, home.start), min(end, home.end)), word))
+    return placed

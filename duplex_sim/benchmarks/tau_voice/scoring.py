@@ -1,0 +1,165 @@
+"""tau-voice's figures for runs, single recordings and two-channel calls."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from duplex_sim.audio.files import read_call
+from duplex_sim.benchmarks.grouping import side_by_side
+from duplex_sim.benchmarks.progress import Progress, counter
+from duplex_sim.benchmarks.results import BenchResults
+from duplex_sim.benchmarks.tau_voice.events import (
+    SELECTIVITIES,
+    Category,
+    Event,
+    Kind,
+    Sound,
+    figures,
+    find_events,
+    total,
+)
+from duplex_sim.benchmarks.tau_voice.ticks import in_ticks, without_breaths
+from duplex_sim.errors import InputError
+from duplex_sim.floor.events import Track
+from duplex_sim.floor.tracker import track_call
+from duplex_sim.recording import store
+from duplex_sim.recording.windows import cue
+from duplex_sim.scenario.schema import Label
+from duplex_sim.scoring.batch import find_sources
+from duplex_sim.scoring.measure import measure, tracks, turn_speech
+
+_KINDS: dict[Label, Kind] = {"backchannel": "backchannel", "cough": "vocal_tic", "aside": "non_directed"}
+_OUT_OF_TURN: tuple[Category, ...] = ("vocal_tic", "non_directed")
+_FEWEST = 10  # events behind a rate that tau-voice's leaderboard shows
+_BASIS: dict[str, tuple[Category, str]] = {
+    "response": ("response", "no turn was answered, or followed by another."),
+    "yield": ("yield", "the user never cut in on the agent, or it never yielded."),
+    "agent": ("response", "no turn was answered, or followed by another."),
+}
+_SOURCE = (
+    "These are tau-voice's formulas on 200 ms ticks whose speech flags come from our tracker, not from audio "
+    "bytes. Its leaderboard uses its own tasks and voices, so these figures cannot be ranked against it."
+)
+
+
+@dataclass
+class _Heard:
+    id: str
+    path: Path
+    agent: str = "audio alone"
+    clock: str | None = None
+    failure: str | None = None
+    notes: list[str] = field(default_factory=list)
+    labelled: bool = False  # a script says which of the user's sounds are no turns
+    events: list[Event] = field(default_factory=list)
+    injected: list[Event] = field(default_factory=list)  # with tau-voice's rule for out-of-turn sounds
+
+    def add(self, turns: Track, agent: Track, sounds: Sequence[Sound] = ()) -> None:
+        """Coughs and asides are no turns, yet talking on through one counts as correct."""
+        user = [*sounds, *(Sound(span, "turn") for span in without_breaths(turns))]
+        speech, length = without_breaths(agent), agent.length
+        self.injected = find_events(in_ticks(user, speech, length, inject=True))
+        spoken = find_events(in_ticks(user, speech, length, inject=False))
+        self.events = [event for event in self.injected if event.category not in _OUT_OF_TURN]
+        self.events += [event for event in spoken if event.category in _OUT_OF_TURN]
+
+
+def score(
+    paths: Sequence[Path], swap_channels: bool = False, progress: Progress | None = None
+) -> BenchResults:
+    sources = find_sources(paths)
+    if swap_channels and any(path.is_dir() for path in sources.paths):
+        raise InputError("Only audio files can have their channels swapped; a run knows which is which.")
+    step, heard = counter(progress, "Scoring", len(sources.paths)), []
+    for path in sources.paths:
+        heard.append(_recording(path) if path.is_dir() else _call(path, swap_channels))
+        step()
+
+    groups: dict[str, list[_Heard]] = {}
+    clocks = Counter(agent for agent, _ in {(one.agent, one.clock) for one in heard})
+    for one in heard:
+        mixed = clocks[one.agent] > 1
+        groups.setdefault(f"{one.agent} ({one.clock})" if mixed else one.agent, []).append(one)
+    results = side_by_side({name: _pooled(name, group) for name, group in (groups or {"": []}).items()})
+    results.rows = [
+        {"id": h.id, "agent": h.agent, "path": str(h.path), "failure": h.failure, **figures(h.events)}
+        for h in heard
+    ]
+    results.failures = {str(one.path): one.failure for one in heard if one.failure}
+    for note in sources.notes:
+        results.note(note)
+    return results
+
+
+def _recording(folder: Path) -> _Heard:
+    recording = store.load(folder)
+    manifest = recording.manifest
+    heard = _Heard(manifest.case.id, folder, manifest.agent.name, manifest.clock.mode)
+    heard.labelled = bool(manifest.case.steps)
+    if manifest.agent.note:
+        heard.notes.append(manifest.agent.note)
+    if manifest.clock.mode == "lockstep":
+        heard.notes.append("In lock-step, latencies are sample time and leave compute out.")
+    if manifest.status != "ok":
+        heard.failure = manifest.reason or manifest.status
+        return heard
+    user, agent = tracks(recording, measure(recording, manifest.detector, for_paper=False))
+    steps = zip(manifest.case.steps, recording.steps, strict=True)
+    sounds = [Sound(cue(played), _KINDS[step.sound]) for step, played in steps if step.sound]
+    heard.add(Track(turn_speech(recording, user.speech), user.length), agent, sounds)
+    return heard
+
+
+def _call(path: Path, swap_channels: bool) -> _Heard:
+    first, second, length = track_call(read_call(path))
+    user, agent = (second, first) if swap_channels else (first, second)
+    heard = _Heard(path.stem, path)
+    heard.add(Track(user.spans, length), Track(agent.spans, length))
+    return heard
+
+
+def _pooled(name: str, group: Sequence[_Heard]) -> BenchResults:
+    results = BenchResults(benchmark="tau-voice", agent=name, notes=[_SOURCE])
+    events = [event for one in group for event in one.events]
+    injected = [event for one in group for event in one.injected]
+    unlabelled = []
+    for metric, value in figures(events).items():
+        family, _, rest = metric.partition("_")
+        category, why = _BASIS.get(family) or (next(c for c in SELECTIVITIES if c == rest), "")
+        timed = sum(event.category == category and event.latency is not None for event in events)
+        if value is not None:
+            results.add(metric, value, timed if "latency" in metric else total(events, category))
+        elif why:
+            results.absent(metric, why)
+        else:
+            unlabelled.append(metric)
+    if unlabelled:
+        results.absent(
+            unlabelled,
+            "no step labelled as such a sound put the agent to the test. Audio alone has no labels.",
+        )
+    for category in _OUT_OF_TURN:
+        if not total(events, category):
+            continue
+        metric = f"selectivity_{category}"
+        if (value := figures(injected)[metric]) is None:
+            results.absent(
+                f"{metric}_out_of_turn", "under that rule, talking on through a sound is no event."
+            )
+        else:
+            results.add(f"{metric}_out_of_turn", value, total(injected, category))
+
+    if any(0 < count < _FEWEST for count in results.counts.values()):
+        results.note(f"tau-voice's leaderboard would hide a rate that rests on fewer than {_FEWEST} events.")
+    results.counts["n_simulations"] = sum(not one.failure for one in group)
+    results.counts |= {f"{c}_total": total(events, c) for c in ("response", "yield", *SELECTIVITIES)}
+    results.counts["agent_interrupts_count"] = total(events, "agent_interrupts")
+    results.problem(
+        "unmeasured", [h.id for h in group if h.failure], "recordings are errors or invalid, and are left out"
+    )
+    if not all(one.labelled for one in group):
+        results.note("Without a script, a caller's backchannel or cough counts as a turn or an interruption.")
+    for note in (note for one in group for note in one.notes):
+        results.note(note)
+    return results

@@ -1,0 +1,110 @@
+"""`duplex-sim bench full-duplex-bench`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from duplex_sim.cli import common
+from duplex_sim.cli.bench import shared
+
+if TYPE_CHECKING:
+    from duplex_sim.benchmarks.full_duplex_bench.scoring import Scorer
+    from duplex_sim.benchmarks.progress import Progress
+
+app = shared.commands("Full-Duplex-Bench v1 and v1.5: pauses, turns, interruptions, backchannels, overlaps.")
+
+Task = Annotated[
+    Literal["pause", "turn-taking", "interruption", "backchannel", "overlap"] | None,
+    typer.Option(case_sensitive=False, help="The default is what the folder's files show."),
+]
+Distribution = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Your copy of icc_gt_distribution.json, for JSD.")
+]
+
+
+@app.command()
+def run(
+    agent: Annotated[str, typer.Option(metavar="SPEC", help="NAME[:key=value,...] or file.py:Class.")],
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The samples, which get the outputs. Without it, five of ours run."),
+    ] = None,
+    task: Task = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to record; the same again resumes.")
+    ] = None,
+    prompt: Annotated[str, typer.Option(metavar="TEXT", help="The agent's system prompt.")] = "",
+    limit: shared.Limit = None,
+    workers: shared.Workers = 1,
+    clock: Annotated[
+        Literal["wall", "lockstep"] | None,
+        typer.Option(case_sensitive=False, help="The default is lockstep for an agent that supports it."),
+    ] = None,
+    judge: shared.Judge = None,
+    recogniser: common.Recogniser = "openai/whisper-base",
+    distribution: Distribution = None,
+    report: shared.Report = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Play each input.wav to an agent, write output.wav and output.json beside it, and score them."""
+    from duplex_sim.agents.registry import resolve
+    from duplex_sim.benchmarks.full_duplex_bench import folders, playing, samples
+    from duplex_sim.benchmarks.page import write_page
+    from duplex_sim.engine.batch import Scale
+    from duplex_sim.storage import write_atomically
+
+    with shared.running(folders.NAME, out) as (folder, progress):
+        entrant, scorer = resolve(agent, {}), _scorer(judge, recogniser, distribution, progress)
+        root = data or folder / "samples"
+        if data is None:
+            samples.write_samples(root)
+        subsets = [
+            folders.Subset(found.folder, found.samples[:limit]) for found in folders.find_subsets(root)
+        ]
+        tasks = [(subset, subset.task(task)) for subset in subsets]
+        for subset, its_task in tasks:  # so that a damaged file stops the run before it costs anything
+            for path in subset.samples:
+                folders.read_marks(path, its_task)
+        notes, failures = playing.play(subsets, entrant, folder, prompt, clock, Scale(workers), progress)
+        for path in (path for subset in subsets for path in subset.samples):
+            scorer.transcriber.complete(path)
+        results = scorer.score(tasks)
+    results.agent, results.run, results.failures = entrant.name, str(folder), failures
+    results.notes += notes if data else [*notes, samples.NOTE]
+    write_atomically(folder / "results.json", results.model_dump_json(indent=1, ensure_ascii=True))
+    write_page(results, folder / "report.html")
+    shared.finish(results, as_json, report)
+
+
+@app.command()
+def score(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A subset, a folder of them, or one sample.")],
+    task: Task = None,
+    judge: shared.Judge = None,
+    recogniser: Annotated[
+        str, typer.Option(metavar="MODEL", help="The Whisper model for samples that have no output.json.")
+    ] = "openai/whisper-base",
+    distribution: Distribution = None,
+    report: shared.Report = None,
+    as_json: shared.Json = False,
+) -> None:
+    """The benchmark's own figures for outputs that are already there, each beside a corrected one."""
+    from duplex_sim.benchmarks.full_duplex_bench.folders import find_subsets
+
+    with common.working() as progress:
+        scorer = _scorer(judge, recogniser, distribution, progress)
+        results = scorer.score([(subset, subset.task(task)) for subset in find_subsets(folder)])
+    shared.finish(results, as_json, report)
+
+
+def _scorer(judge: str | None, recogniser: str, distribution: Path | None, progress: "Progress") -> "Scorer":
+    from duplex_sim.benchmarks.full_duplex_bench.content import OFFICIAL_JUDGES
+    from duplex_sim.benchmarks.full_duplex_bench.folders import read_distribution
+    from duplex_sim.benchmarks.full_duplex_bench.scoring import Scorer
+    from duplex_sim.benchmarks.full_duplex_bench.transcripts import Transcriber
+    from duplex_sim.benchmarks.judging import make_judge
+
+    judges = {task: make_judge(judge, model) for task, model in OFFICIAL_JUDGES.items()} if judge else {}
+    human = read_distribution(distribution) if distribution else None
+    return Scorer(Transcriber(recogniser), judges, human, progress)

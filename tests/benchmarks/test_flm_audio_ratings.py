@@ -27,6 +27,7 @@ def scored(folder, *sheets):
         SHEET.replace(",", "\t").encode("utf-16"),
         ("sep=;\n" + SHEET.replace(",", ";").replace(".5", ",5")).encode("cp1252"),
         "Ratings for May,,,\n,,,\n" + SHEET.upper().replace("7.5", '"7,5"') + ",,,,,,\n",
+        SHEET.replace("7.5", "\uff17\uff0e\uff15").replace("6.5", "6.5E+00").replace("(", "\uff08"),
         SHEET.replace("slow", '"slow,\nthen fine"'),
     ],
 )

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 import statistics
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -105,11 +106,16 @@ def _lines(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tupl
     line = 1  # where the next row starts
     try:
         for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
+            if any(cells := [_narrow(cell).strip() for cell in cells]):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}:{line}: {error}. Check this row's quotation marks.") from None
+
+
+def _narrow(cell: str) -> str:
+    """Chinese keyboards type digits and brackets at full width."""
+    return re.sub("[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
 
 
 def _headings(cells: list[str]) -> list[str]:
@@ -124,7 +130,7 @@ def _row(path: Path, line: int, header: list[str], cells: list[str]) -> Row:
     if not all(row.fields.values()):
         raise row.error("this row needs a conversation and a rater. Remove it if it is a total or a note.")
     for name in DIMENSIONS:
-        number = re.fullmatch(r"'?(\d+(?:[.,]\d+)?)(?: ?/ ?10)?", given[name])
+        number = re.fullmatch(r"'?(\d+(?:[.,]\d+)?(?:E[+-]\d+)?)(?: ?/ ?10)?", given[name])
         value = float(number[1].replace(",", ".")) if number else None
         if given[name].lower() not in _BLANKS and (value is None or value > _BEST):
             raise row.error(f"{name} is '{given[name]}'. Give a number from 0 to {_BEST}, or leave it blank.")

@@ -107,7 +107,7 @@ def _embed(jobs: Sequence[_Job], model: str, results: BenchResults, progress: Pr
     for one, records in {job.set: job.records for job in jobs}.items():
         nameless = [record.wav_path for record in records if not record.speaker]
         results.problem(
-            "without_speaker", nameless, f"{one.name} records have no speakerid, and are left out"
+            "without_speaker", nameless, f"records of the {one.name} set have no speakerid, and are left out"
         )
     for job in jobs:
         add = speakers.add_verification if job.axis == "verification" else speakers.add_consistency

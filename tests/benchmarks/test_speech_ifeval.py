@@ -54,6 +54,7 @@ def test_each_rule(name, arguments, good, bad):
         ('She said "It isn\'t." We left!', 2),
         ("1. Tea.\n2. milk", 3),
         ("Lovely! #tea", 2),
+        ('"Ask Mr. Lane."', 2),
         (" \n", 0),
     ],
 )

@@ -81,7 +81,8 @@ def _joined(entries: Sequence[Entry], manifest: Sequence[Entry], results: BenchR
     if not manifest:
         return list(entries)
     known = {key: asked for asked in manifest for key in (asked.numbered, asked.question) if key}
-    joined, seen, strangers = [], set(), []
+    joined, strangers = [], []
+    seen: set[object] = set()
     for entry in entries:
         same_id = known.get(entry.numbered or ("", ""))
         fits = same_id and entry.question in (None, same_id.question)

@@ -36,12 +36,21 @@ def count_sentences(text: str) -> int:
     words = text.split()
     count, rest = 0, ""  # what has come since the last sentence ended
     for word, following in zip(words, [*words[1:], ""], strict=False):
-        marks = [m.start() for m in _POSSIBLE_END.finditer(word) if following or m.end() < len(word)]
-        if any(_ends_sentence(word, at, following) for at in marks):
+        marks = _possible_ends(word, following)
+        # Punkt judges a mark together with the next word, so the end inside `Mr. Lane."` splits both.
+        if marks and (_holds_end(word, following) or _holds_end(following, "")):
             count, rest = count + 1, word[marks[-1] + 1 :]
         else:
             rest += f" {word}"
     return count + (not _CLOSERS.fullmatch(rest))
+
+
+def _possible_ends(word: str, following: str) -> list[int]:
+    return [mark.start() for mark in _POSSIBLE_END.finditer(word) if following or mark.end() < len(word)]
+
+
+def _holds_end(word: str, following: str) -> bool:
+    return any(_ends_sentence(word, at, following) for at in _possible_ends(word, following))
 
 
 def _ends_sentence(word: str, at: int, following: str) -> bool:

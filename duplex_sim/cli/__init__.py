@@ -4,7 +4,20 @@ from typing import Annotated
 
 import typer
 
-from duplex_sim.cli import agents, calibrate, compare, draft, list_cases, replay, run, score, serve
+from duplex_sim.cli import (
+    agents,
+    bench,
+    calibrate,
+    compare,
+    draft,
+    list_cases,
+    live,
+    replay,
+    report,
+    run,
+    score,
+    serve,
+)
 from duplex_sim.cli.common import BAD_INPUT, complain
 from duplex_sim.errors import InputError
 
@@ -12,7 +25,9 @@ app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.command("run")(run.command)
+app.command("live")(live.command)
 app.command("score")(score.command)
+app.command("report")(report.command)
 app.command("compare")(compare.command)
 app.command("replay")(replay.command)
 app.command("draft")(draft.command)
@@ -20,6 +35,7 @@ app.command("list")(list_cases.command)
 app.command("agents")(agents.command)
 app.command("serve")(serve.command)
 app.command("calibrate")(calibrate.command)
+app.add_typer(bench.app, name="bench")
 
 
 def _print_version(asked: bool) -> None:

@@ -18,8 +18,11 @@ from duplex_sim.engine.job import Job, choose_mode
 from duplex_sim.engine.script import render
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.floor.vad import DetectorName
+from duplex_sim.recording.noise import keep_noise
 from duplex_sim.recording.run_folder import announce, writing_to
+from duplex_sim.report.html.run import report_after_run
 from duplex_sim.report.pull_request import write_summary
+from duplex_sim.scenario.cases import under_conditions
 from duplex_sim.scenario.load import MAX_CASES, Scenario, load_scenario
 from duplex_sim.scoring import findings
 from duplex_sim.scoring.batch import Sources, find_sources, score_all
@@ -48,6 +51,7 @@ def run(
     only: str | Sequence[str] = (),
     repeat: int = 1,
     control: bool = False,
+    condition: str | Sequence[str] = (),
     workers: int = 1,
     concurrency: int = 8,
     scheduler: str | None = None,
@@ -65,6 +69,9 @@ def run(
     """
     loaded = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
     cases = loaded.select([only] if isinstance(only, str) else only)
+    cases = under_conditions(cases, [condition] if isinstance(condition, str) else condition)
+    if len(cases) > MAX_CASES:
+        raise InputError(f"This sweep passes the limit of {MAX_CASES:,} cases. Give fewer values.")
     if not 1 <= repeat <= MAX_CASES // len(cases):
         raise InputError(
             f"repeat must be from 1 to {MAX_CASES // len(cases)}, for at most {MAX_CASES:,} cases."
@@ -101,6 +108,7 @@ def run(
     folder = Path(out) if out else new_folder(scenario.name if isinstance(scenario, Scenario) else scenario)
     with writing_to(folder):
         announce(folder, loaded, {job.place: job.case.id for job in jobs})
+        keep_noise(folder, ((case, loaded.folders[case.id]) for case in cases))
         pending = [job for job in jobs if not job.is_done(folder)]
         sources = Sources([folder / job.place for job in jobs], list(loaded.notes))
         for entrant in entrants:
@@ -116,8 +124,13 @@ def run(
         results.limits = check_limits(loaded.limits, results.summary)
         for result in results.cases:
             findings.keep(result, profile, recogniser, replace=True)
-        write_atomically(folder / RESULTS, _portable(results, folder).model_dump_json(indent=1))
+        write_atomically(folder / RESULTS, portable(results, folder).model_dump_json(indent=1))
         write_summary(results, folder)
+        page = report_after_run(
+            folder, results, lambda: score(folder, profile=profile, recogniser=recogniser)
+        )
+    if progress:
+        progress(f"Wrote {page}", 0, 0)
     return results
 
 
@@ -145,7 +158,7 @@ def score(
     return results
 
 
-def _portable(results: Results, run: Path) -> Results:
+def portable(results: Results, run: Path) -> Results:
     """With paths that count from the run's folder, which may be moved or committed."""
     cases = [c.model_copy(update={"path": Path(c.path).relative_to(run).as_posix()}) for c in results.cases]
     return results.model_copy(update={"run": ".", "cases": cases})

@@ -26,6 +26,14 @@ def command(
     control: Annotated[
         bool, typer.Option("--control", help="Also run each barge-in without it, to expose lucky yields.")
     ] = False,
+    condition: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SPEC",
+            help="A line condition, such as noise:snr_db=10; repeat it for more. snr_db=20/10/0 sweeps it. "
+            "The names are clip, muffle, reverb, echo, noise, bursts, telephone, loss and network.",
+        ),
+    ] = None,
     workers: Annotated[int, typer.Option(metavar="N", min=1, help="Local worker processes.")] = 1,
     concurrency: Annotated[
         int, typer.Option(metavar="N", min=1, help="Wall-clock conversations at once in each worker.")
@@ -64,6 +72,7 @@ def command(
             only=only or (),
             repeat=repeat,
             control=control,
+            condition=condition or (),
             workers=workers,
             concurrency=concurrency,
             scheduler=scheduler,

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import numpy.ma  # or np.percentile imports it as the first conversation ends, and the others' ticks are late
 
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.oracle import BriefedOracle, Briefing, Oracle
 from duplex_sim.audio.samples import Pcm16, Samples, to_pcm16
 from duplex_sim.clock.drivers import Clock
+from duplex_sim.engine.conditions import Channel
 from duplex_sim.engine.feeder import Feeder
 from duplex_sim.engine.script import Script
 from duplex_sim.engine.user import ScriptedUser
@@ -41,9 +43,12 @@ class Take:
     clock: ClockHealth
     details: dict[str, Any]
     began: bool  # the clock ticked at least once
+    agent_input: Pcm16 | None = None  # what the agent heard, under line conditions
 
 
-async def converse(script: Script, agent: Agent, clock: Clock, settings: Settings) -> Take:
+async def converse(
+    script: Script, agent: Agent, clock: Clock, settings: Settings, channel: Channel | None = None
+) -> Take:
     tracker = SpeechTracker(settings.detector)
     on_step = None
     if isinstance(agent, Oracle):  # the only agent that is told more than the prompt and the audio
@@ -52,6 +57,8 @@ async def converse(script: Script, agent: Agent, clock: Clock, settings: Setting
         on_step = briefed.step_begins
     user = ScriptedUser(script, tracker, on_step)
     feeder = Feeder(agent, script.case.prompt, clock, settings.agent_timeout_s or agent.timeout_s)
+    if channel := channel or script.channel(repeat=1):
+        feeder.uplink, feeder.line.downlink = channel.up.arrival, channel.down.arrival
     frames: list[tuple[Samples, Samples]] = []
     lateness_us: list[int] = []
     try:
@@ -59,10 +66,15 @@ async def converse(script: Script, agent: Agent, clock: Clock, settings: Setting
         clock.start()
         while not feeder.line.failure and (said := user.frame()) is not None:
             # As from a microphone, a frame leaves when its last sample is due.
-            lateness_us.append(await clock.reach((len(frames) + 1) * TICK) // 1000)
+            due, late_ns = (len(frames) + 1) * TICK, 0
+            for at, frame in channel.arrivals(before=due) if channel else ():  # between two ticks
+                late_ns = max(late_ns, await clock.reach(at))
+                await feeder.feed(frame)
+            lateness_us.append(max(late_ns, await clock.reach(due)) // 1000)
             heard = feeder.line.play()
             frames.append((said, heard))
-            await feeder.feed(said)
+            for frame in channel.send(said, heard, due) if channel else [said]:
+                await feeder.feed(frame)
             tracker.feed(heard)
             if len(frames) % _BATCH[clock.mode] == 0:
                 tracker.catch_up()
@@ -86,6 +98,7 @@ async def converse(script: Script, agent: Agent, clock: Clock, settings: Setting
         clock=_health(clock, lateness_us, feeder.longest_backlog),
         details=feeder.details,
         began=bool(frames),
+        agent_input=channel.delivered() if channel else None,
     )
 
 

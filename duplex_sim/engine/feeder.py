@@ -24,7 +24,8 @@ class Feeder:
     """In lock-step the clock waits for the agent. On the wall clock the agent may fall behind."""
 
     def __init__(self, agent: Agent, prompt: str, clock: Clock, timeout_s: float) -> None:
-        self.line = RecordedLine(prompt, clock, agent.output_rate, self._post)
+        self.line = RecordedLine(prompt, clock, agent.output_rate, self._tell)
+        self.uplink: Callable[[int], int] = lambda sent: sent  # when what is sent at a position arrives
         self.compute_us: list[int] = []
         self.longest_backlog = 0  # samples
         self.details: dict[str, Any] = {}
@@ -33,6 +34,8 @@ class Feeder:
         self._resampler = Resampler(RATE, agent.input_rate)
         self._inbox: deque[Samples | Played] = deque()
         self._worker: asyncio.Task[None] | None = None
+        self._clock = clock
+        self._reports: deque[tuple[int, Played]] = deque()  # still crossing the network
 
     async def start(self) -> None:
         async def open_and_start() -> None:
@@ -43,6 +46,8 @@ class Feeder:
 
     async def feed(self, frame: Samples) -> None:
         self.longest_backlog = max(self.longest_backlog, len(self._inbox) * TICK)
+        while self._reports and self._reports[0][0] <= self._clock.now():
+            self._post(self._reports.popleft()[1])
         self._post(self._resampler.process(frame.copy()))
         if self.line.lockstep:
             began_ns = time.perf_counter_ns()
@@ -69,6 +74,13 @@ class Feeder:
         await self._guarded(self._conversation.close, "close")
         await self._guarded(read_details, "details")
         self.longest_backlog = max(self.longest_backlog, from_ms(self._conversation.longest_lag_ms))
+
+    def _tell(self, played: Played) -> None:
+        now = self._clock.now()
+        if (at := self.uplink(now)) > now or self._reports:
+            self._reports.append((at, played))
+        else:
+            self._post(played)
 
     def _post(self, item: Samples | Played) -> None:
         self._inbox.append(item)

@@ -11,6 +11,7 @@ from duplex_sim.recording import store
 from duplex_sim.recording.format import FORMAT
 from duplex_sim.recording.run_folder import place_of
 from duplex_sim.scenario.cases import Case
+from duplex_sim.scenario.conditions import labelled
 from duplex_sim.storage import digest
 from duplex_sim.timebase import ClockMode
 
@@ -29,7 +30,10 @@ class Job:
 
     @property
     def place(self) -> str:
-        return place_of(self.agent_name, self.case.id, self.repeat)
+        name = self.agent_name
+        if swept := self.case.swept:  # a folder's name loses its signs, and -5 would read as 5
+            name = labelled(name, swept.label.replace("=-", "=minus"))
+        return place_of(name, self.case.id, self.repeat)
 
     @property
     def controlled_steps(self) -> list[int]:

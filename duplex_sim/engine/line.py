@@ -51,15 +51,16 @@ class RecordedLine:
         self._unfinished: list[_Utterance] = []  # the agent has not yet been told how these were heard
         self._text_length = 0
         self._open = True
+        self.downlink: Callable[[int], int] = lambda sent: sent  # when what is sent at a position arrives
 
     def send(self, event: AgentEvent, after_ms: float = 0) -> None:
         if not self._open:
             return
         now = max(self._clock.now(), self._playout.played)
         try:
-            heapq.heappush(
-                self._due, (now + from_ms(max(0, after_ms)), next(self._order), checked_event(event))
-            )
+            sent = now + from_ms(max(0, after_ms))
+            at = sent if isinstance(event, Failure) else self.downlink(sent)
+            heapq.heappush(self._due, (at, next(self._order), checked_event(event)))
         except Exception as error:  # the sender may be a task or thread where nobody would see it
             self.fail(describe(error))
         self._deliver(now)
@@ -137,7 +138,7 @@ class RecordedLine:
             return
         # The resampler's last millisecond belongs to the last chunk, and is no arrival of its own.
         rest = utterance.resampler.flush()
-        if utterance.chunks and at <= utterance.end == self._playout.end:
+        if utterance.chunks and not utterance.cleared and at <= utterance.end == self._playout.end:
             self._playout.add(rest, at)
             utterance.chunks[-1].length += len(rest)
             utterance.chunks[-1].heard += len(rest)

@@ -2,20 +2,22 @@
 
 import functools
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from duplex_sim.audio.cough import cough
 from duplex_sim.audio.files import read_mono, read_stereo
-from duplex_sim.audio.samples import Samples, to_pcm16
+from duplex_sim.audio.samples import Samples, from_pcm16, silence, to_pcm16
+from duplex_sim.engine.conditions import Channel, Materials
 from duplex_sim.errors import InputError
 from duplex_sim.floor.levels import loud_spans
 from duplex_sim.floor.spans import Span, close_gaps
 from duplex_sim.floor.speech import PAUSE
 from duplex_sim.floor.tracker import SpeechTracker
 from duplex_sim.recording import store
+from duplex_sim.recording.noise import noise_of
 from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.schema import MAX_SECONDS, Step
@@ -38,6 +40,7 @@ class Script:
     case: Case
     clips: dict[int, Clip]  # by the index of a say, play or cough step
     models: dict[str, str]
+    materials: Materials | None = None  # only under line conditions
 
     @property
     def digest(self) -> str:
@@ -51,18 +54,30 @@ class Script:
         pauses = sum(step.pause or 0 for step in self.case.steps)
         return pauses + sum(len(clip.samples) for clip in self.clips.values()) / RATE
 
+    def channel(self, repeat: int) -> Channel | None:
+        """A new line for one conversation; None when it is clean."""
+        return Channel(self.case, self.materials, repeat) if self.materials else None
+
     def without_barge_in(self, index: int) -> "Script":
         """The script up to that step, and silence in its place."""
         steps = [step.model_copy(update={"expect": []}) for step in self.case.steps[:index]]
         steps.append(Step(pause=min(MAX_SECONDS, len(self.clips[index].samples) / RATE + _CONTROL_TAIL_S)))
         clips = {at: clip for at, clip in self.clips.items() if at < index}
-        return Script(self.case.model_copy(update={"steps": steps}), clips, self.models)
+        return replace(self, case=self.case.model_copy(update={"steps": steps}), clips=clips)
 
 
 def render(case: Case, folder: Path) -> Script:
     """`folder` is where the case's relative paths begin, or a recording's audio to cut its clips from."""
-    if folder.is_file():
-        return _recorded(case, store.load(folder.parent))
+    script = _recorded(case, store.load(folder.parent)) if folder.is_file() else _rendered(case, folder)
+    if not case.conditions:
+        return script
+    clips = (clip for index, clip in script.clips.items() if case.steps[index].cough is None)
+    spoken = (clip.samples[start:end] for clip in clips for start, end in clip.speech)
+    speech = from_pcm16(to_pcm16(np.concatenate([silence(0), *spoken])))  # as a recording would give it back
+    return replace(script, materials=Materials(speech, noise_of(case, folder)))
+
+
+def _rendered(case: Case, folder: Path) -> Script:
     clips, models = {}, {}
     for index, step in enumerate(case.steps):
         if step.play is not None:
@@ -103,7 +118,10 @@ def _read_clip(path: Path, modified_ns: int) -> Clip:
     samples = read_mono(path)
     tracker = SpeechTracker()
     tracker.feed(samples)
-    speech = tracker.speech() or close_gaps(loud_spans(samples), PAUSE)
+    tracker.feed(silence(PAUSE))  # it takes whole frames, and would miss the last few milliseconds
+    speech = [Span(start, min(end, len(samples))) for start, end in tracker.speech()] or close_gaps(
+        loud_spans(samples), PAUSE
+    )
     if not speech:
         raise InputError(f"{path}: this file is silent. For silence, use a pause step.")
     return Clip(samples, speech)

@@ -10,6 +10,7 @@ from importlib.metadata import version
 
 from duplex_sim.agents.interface import Agent, Conversation, Line
 from duplex_sim.agents.registry import resolve
+from duplex_sim.audio.files import encode_flac
 from duplex_sim.audio.samples import from_pcm16
 from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
 from duplex_sim.engine.conversation import Take, converse
@@ -20,7 +21,7 @@ from duplex_sim.errors import AgentError, InputError
 from duplex_sim.floor.vad import SILERO_SHA256
 from duplex_sim.recording import store
 from duplex_sim.recording.format import AgentInfo, Manifest
-from duplex_sim.recording.recording import control_name
+from duplex_sim.recording.recording import AGENT_INPUT, control_name
 from duplex_sim.scoring import measure
 
 _VERSION = version("duplex-sim")
@@ -79,19 +80,25 @@ class Studio:
 
 async def perform(job: Job, script: Script, agent: Agent) -> Delivery:
     """Records a case and then its controls, which are stored inside it and stand or fall with it."""
-    take = await converse(script, agent, _clock(job), job.settings)
+    take = await _converse(job, script, agent)
     files: store.Files = {}
     for index in job.controlled_steps:
         if take.status != "ok":
             break
         quiet = script.without_barge_in(index)
-        control = await converse(quiet, agent, _clock(job), job.settings)
+        control = await _converse(job, quiet, agent)
         packed = await asyncio.to_thread(pack, job, quiet, agent, control)
         files |= {f"{control_name(index)}/{name}": content for name, content in packed.items()}
         if control.status != "ok":
             take = replace(take, status=control.status, reason=f"In the control run: {control.reason}")
     files |= await asyncio.to_thread(pack, job, script, agent, take)
     return Delivery(files, refusal=None if take.began else take.reason)
+
+
+async def _converse(job: Job, script: Script, agent: Agent) -> Take:
+    # Designing a line's filters on the loop would make other conversations' ticks late.
+    channel = await asyncio.to_thread(script.channel, job.repeat) if script.materials else None
+    return await converse(script, agent, _clock(job), job.settings, channel)
 
 
 def _clock(job: Job) -> Clock:
@@ -123,6 +130,8 @@ def pack(job: Job, script: Script, agent: Agent, take: Take) -> store.Files:
         user_audio=job.user_audio,
     )
     manifest, files = store.encode(manifest, take.log, take.audio)
+    if take.agent_input is not None:
+        files[AGENT_INPUT] = encode_flac(take.agent_input)
     # Measuring here spreads it over the workers. On the wall clock it would make other conversations late.
     if job.mode == "lockstep" and take.status == "ok":
         user, heard = from_pcm16(take.audio).T

@@ -6,7 +6,7 @@ from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario import official
 from duplex_sim.scenario.cases import LEVELS, Case, expand
 from duplex_sim.scenario.document import Document
-from duplex_sim.scenario.load import Scenario, _locate, _scenario_files
+from duplex_sim.scenario.load import Scenario, locate, scenario_files
 from duplex_sim.scenario.schema import DEFAULT_VOICE, Conversation, FieldError, Role, ScenarioFile, Step
 
 
@@ -47,10 +47,10 @@ def _name(role: Role) -> str:
 
 
 def _roles(source: str, scenario: Scenario) -> dict[str, Role]:
-    path = _locate(Path(source))
+    path = locate(Path(source))
     if (path / official.MANIFEST).exists():
         return {case.role.name: case.role for case in scenario.cases if case.role and case.role.name}
-    files = _scenario_files(path) if path.is_dir() else [path]
+    files = scenario_files(path) if path.is_dir() else [path]
     return {
         key: role.model_copy(update={"name": role.name or key})
         for file in files

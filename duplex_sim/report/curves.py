@@ -47,7 +47,7 @@ def grid(curve: Curve, results: Results) -> Grid:
 
 def notes(curves: Sequence[Curve]) -> list[str]:
     """Why a cell is empty, or means less than it seems to."""
-    found = ["Latency is the mean response latency of the turns that were answered."]
+    found = ["Latency is the mean over the turns that were answered. A reply that begins early is below 0."]
     for curve in curves:
         for point in _with_clean(curve):
             if point.reason:
@@ -56,6 +56,10 @@ def notes(curves: Sequence[Curve]) -> list[str]:
                 found.append(f"{point.agent}: {point.unmeasured} could not be measured, and are left out.")
             if point.response_latency_ms.count and point.response_latency_ms.low is None:
                 found.append("A latency interval needs answered turns in six conversations or more.")
+        if len({point.ias.count for point in _with_clean(curve)}) > 1:
+            found.append(
+                f"{curve.agent} has more checks at some values than at others; only Preserved is paired."
+            )
         if "network:" in curve.conditions:
             found.append("Except on the clean line, latency includes the simulated network's round trip.")
     return list(dict.fromkeys(found))

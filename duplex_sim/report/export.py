@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from duplex_sim.errors import InputError
-from duplex_sim.report import tables
+from duplex_sim.report import curves, tables
 from duplex_sim.report.tables import Grid
 from duplex_sim.report.text import printable
 from duplex_sim.scoring.results import Results, Summary, Sweep
@@ -110,6 +110,8 @@ def _document(results: Results) -> Iterator[Grid | str]:
     yield tables.headline(results)
     for about, note in _notes(results):
         yield f"{tables.label(about, results)}: {note}" if about else note
+    yield from (curves.grid(curve, results) for curve in results.curves)
+    yield from curves.notes(results.curves) if results.curves else ()
     if results.sweep:
         yield tables.sweep_grid(results.sweep, results)
         yield tables.sweep_verdict(results.sweep)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from duplex_sim.report import tables
+from duplex_sim.report import curves, tables
 from duplex_sim.report.text import printable
 from duplex_sim.scoring.results import CaseResult, PersonaSummary, Results, Spread, Summary
 
@@ -54,7 +55,7 @@ def show(results: Results, console: Console) -> None:
             for case in cases:
                 _show_call(case, console)
         else:
-            clock = "lock-step" if summary.clock == "lockstep" else "wall clock"
+            clock = "lock-step" if summary.clock == "lockstep" else f"{summary.clock} clock"
             show_title(f"{summary.agent}: {clock}, {results.profile} profile", console)
             _show_verdicts(cases, console)
             for title, figures in tables.figures(summary).items():
@@ -68,9 +69,16 @@ def show(results: Results, console: Console) -> None:
     if results.sweep:
         show_grid(tables.sweep_grid(results.sweep, results), console)
         console.print(Text("\n") + plain(tables.sweep_verdict(results.sweep)))
+    for curve in results.curves:
+        show_grid(curves.grid(curve, results), console)
+    if results.curves:
+        plotted = [f"The plot is {Path(results.run, curves.FILE)}"] if results.run else []
+        show_notes([*curves.notes(results.curves), *plotted], console)
     show_notes(results.notes, console)
     if results.run:  # never broken across lines, so that the path can be copied
         console.print(Text("\n") + plain(f"Recordings and results are in {results.run}"), soft_wrap=True)
+        if (page := Path(results.run, "report.html")).exists():
+            console.print(plain(f"To see and hear them, open {page}"), soft_wrap=True)
 
 
 def show_grid(grid: tables.Grid, console: Console) -> None:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from duplex_sim.errors import InputError, suggest
-from duplex_sim.scenario import official
+from duplex_sim.scenario import conditions, official
 from duplex_sim.scenario.cases import Case, expand
 from duplex_sim.scenario.document import Document, Location
 from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, FieldError, Limits, ScenarioFile
@@ -69,11 +69,11 @@ class Scenario:
 
 def load_scenario(source: str | Path) -> Scenario:
     """`source` is a file, a folder of files, DSB-IFEval's official folder, or a shipped name."""
-    path = _locate(Path(source))
+    path = locate(Path(source))
     if (path / official.MANIFEST).exists():
         cases, notes = official.read_official(path)
         return Scenario(path.resolve().name, cases, {case.id: path for case in cases}, notes=notes)
-    files = _scenario_files(path) if path.is_dir() else [path]
+    files = scenario_files(path) if path.is_dir() else [path]
     if not files:
         raise InputError(f"{path}: this folder holds no .yaml file.")
     scenario = Scenario(path.resolve().stem)
@@ -82,12 +82,12 @@ def load_scenario(source: str | Path) -> Scenario:
     return scenario
 
 
-def _scenario_files(folder: Path) -> list[Path]:
+def scenario_files(folder: Path) -> list[Path]:
     visible = (path for path in folder.iterdir() if not path.name.startswith("."))  # not an editor's draft
     return sorted(path for path in visible if path.suffix.lower() in _SUFFIXES)
 
 
-def _locate(source: Path) -> Path:
+def locate(source: Path) -> Path:
     if source.exists():
         return source
     shipped = {
@@ -96,7 +96,7 @@ def _locate(source: Path) -> Path:
     name = str(source).removesuffix(".yaml")
     if name in shipped:
         return shipped[name]
-    beside = _scenario_files(source.parent) if source.parent.is_dir() else []
+    beside = scenario_files(source.parent) if source.parent.is_dir() else []
     nearest = suggest(str(source), [*map(str, beside), *shipped])
     raise InputError(f"{source}: no such file or shipped scenario. {nearest}")
 
@@ -114,6 +114,7 @@ def _add(scenario: Scenario, document: Document) -> None:
     _check_voice(file.voice, document, ("voice",))
     if file.description and file.description not in scenario.notes:
         scenario.notes.append(file.description)
+    shared = _conditions(file.conditions, document, ("conditions",))
     for index, conversation in enumerate(file.cases):
         for number, step in enumerate(conversation.user):
             if step.play:
@@ -124,6 +125,9 @@ def _add(scenario: Scenario, document: Document) -> None:
             cases = expand(conversation, file)
         except FieldError as error:
             raise document.error(("cases", index, *error.location), str(error)) from None
+        own = _conditions(conversation.conditions, document, ("cases", index, "conditions"))
+        if line := conditions.combined(shared, own):
+            cases = [case.model_copy(update={"conditions": line}) for case in cases]
         for case in cases:
             if case.id in scenario.folders:
                 raise document.error(("cases", index, "id"), f"'{case.id}' is used twice. Rename one.")
@@ -156,6 +160,17 @@ def _add_limits(scenario: Scenario, file: ScenarioFile, document: Document) -> N
                 "Make them agree, or run the files one at a time.",
             )
     scenario.limits = Limits(**limits)
+
+
+def _conditions(specs: list[str], document: Document, location: Location) -> list[conditions.Condition]:
+    parsed = []
+    for number, spec in enumerate(specs):
+        try:
+            parsed.append(conditions.parse(spec, document.path.parent))
+            conditions.refuse_twice([condition.name for condition in parsed])
+        except InputError as error:
+            raise document.error((*location, number), str(error)) from None
+    return parsed
 
 
 def _check_voice(voice: str, document: Document, location: Location) -> None:

@@ -9,6 +9,7 @@ from duplex_sim.errors import InputError
 from duplex_sim.recording import official, store
 from duplex_sim.recording.run_folder import INDEX, is_recording, read_index
 from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.conditions import curves, keep_apart
 from duplex_sim.scoring.results import CaseResult, Results
 from duplex_sim.scoring.summary import summarise
 from duplex_sim.scoring.sweep import sweep
@@ -63,16 +64,16 @@ def _add_run(sources: Sources, run: Path) -> None:
 async def score_all(
     sources: Sources, scorer: Scorer, swap_channels: bool, on_scored: Callable[[], None]
 ) -> Results:
-    agent_notes: dict[str, str] = {}
+    noted: list[tuple[CaseResult, str]] = []
     room = asyncio.Semaphore(_AT_ONCE)
 
     async def score_one(path: Path) -> CaseResult:
         async with room:
             if path.is_dir():
                 recording = store.load(path)
-                if recording.manifest.agent.note:
-                    agent_notes[recording.manifest.agent.name] = recording.manifest.agent.note
                 result = await scorer.recording(recording)
+                if recording.manifest.agent.note:
+                    noted.append((result, recording.manifest.agent.note))
             else:
                 result = scorer.call(path, swap_channels)
             on_scored()
@@ -84,11 +85,14 @@ async def score_all(
     finally:
         if scorer.judge:
             await scorer.judge.close()
+    keep_apart(cases)
+    agent_notes = {case.agent: note for case, note in noted if case.agent}
     return Results(
         profile=scorer.profile,
         cases=cases,
         summary=summarise(cases, scorer.profile, agent_notes),
         sweep=sweep(cases, scorer.profile) if scorer.sweep else None,
+        curves=curves(cases, scorer.profile),
         unrecorded=sources.unrecorded,
         notes=list(dict.fromkeys(sources.notes)),
     )

@@ -13,6 +13,7 @@ from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import Glitch, Marked
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import cue, window
+from duplex_sim.scenario.conditions import labelled
 from duplex_sim.scenario.schema import Check
 from duplex_sim.scoring import control, live, persona
 from duplex_sim.scoring.judge import Judge
@@ -46,7 +47,7 @@ class Scorer:
             id=case.id,
             conversation=case.conversation,
             repeat=manifest.repeat,
-            agent=manifest.agent.name,
+            agent=labelled(manifest.agent.name, case.swept.label) if case.swept else manifest.agent.name,
             level=case.level,
             role=case.role.name if case.role else None,
             status=manifest.status,
@@ -55,6 +56,8 @@ class Scorer:
             path=str(recording.folder),
             clock=manifest.clock,
             setup=_setup(recording, self._detector(recording)),
+            conditions=case.conditions or [],
+            swept=case.swept,
             underruns=len(recording.underruns),
             marks_s=[to_s(mark.at) for mark in recording.entries(Marked)],
         )

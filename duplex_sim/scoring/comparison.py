@@ -8,8 +8,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from duplex_sim.errors import InputError
+from duplex_sim.scenario.conditions import describe
 from duplex_sim.scenario.schema import ActionName
 from duplex_sim.scoring.adherence import Checked, conversation_of, counted, every_check, observed
+from duplex_sim.scoring.conditions import line_of
 from duplex_sim.scoring.results import CaseResult, Results
 from duplex_sim.scoring.statistics import Estimate, Observation, mean, paired, unbounded_mean
 from duplex_sim.scoring.summary import by_action, by_level
@@ -25,6 +27,7 @@ _TICK_MS = 20
 _MUST_MATCH: dict[str, Callable[[CaseResult], object]] = {
     "clock mode": lambda case: case.clock and case.clock.mode,
     "user audio (its speech, pauses or waits)": lambda case: case.setup and case.setup.user_audio,
+    "line conditions": line_of,
     "scoring: the detector": lambda case: case.setup and case.setup.detector,
     "scoring: the checks or their thresholds": lambda case: case.setup and case.setup.checks,
     "scoring: control runs (--control)": lambda case: case.setup and bool(case.setup.controls),
@@ -88,7 +91,7 @@ def compare(runs: Sequence[tuple[str, Results]]) -> Comparisons:
     comparisons, notes = [], [note for _, results in runs for note in results.notes]
     for name, results in runs[1:]:
         candidates = _agents(name, results)
-        pairs = _pair_agents(list(baselines), list(candidates), f"{first_name} and {name}")
+        pairs = _pair_values(baselines, candidates, f"{first_name} and {name}")
         for old, new in pairs:
             sides = Side(run=first_name, agent=old), Side(run=name, agent=new)
             comparisons.append(_compare(sides, baselines[old], candidates[new], profile))
@@ -118,6 +121,23 @@ def _agents(run: str, results: Results) -> dict[str, Cases]:
     if not agents:
         raise InputError(f"{run}: this run has no recordings yet. Run it again with the same --out.")
     return {agent: dict(sorted(cases.items())) for agent, cases in agents.items()}
+
+
+def _pair_values(
+    baselines: dict[str, Cases], candidates: dict[str, Cases], runs: str
+) -> list[tuple[str, str]]:
+    """Agents pair only at the same value of a swept line condition."""
+    old, new = sides = tuple(defaultdict[str, list[str]](list) for _ in range(2))
+    for side, agents in zip(sides, (baselines, candidates), strict=True):
+        for agent, cases in agents.items():
+            swept = next(iter(cases.values()))[0].swept
+            side[swept.label if swept else ""].append(agent)
+    if unmatched := sorted((old.keys() ^ new.keys()) - {""}):
+        raise InputError(
+            f"{runs} cannot be compared. They differ in line conditions: only one has {unmatched[0]}. "
+            "Run both with the same --condition."
+        )
+    return [pair for label in old if label in new for pair in _pair_agents(old[label], new[label], runs)]
 
 
 def _pair_agents(baselines: list[str], candidates: list[str], runs: str) -> list[tuple[str, str]]:
@@ -161,6 +181,9 @@ def _refuse_differences(sides: tuple[Side, Side], old: Cases, new: Cases, shared
         if differing := [name for name in shared if len(set(map(read, old[name] + new[name]))) > 1]:
             values = " against ".join(str(read(side[differing[0]][0])) for side in (old, new))
             named = f" ({values})" if what.endswith(("mode", "detector")) else ""
+            if read is line_of:
+                lines = (describe(side[differing[0]][0].conditions) or "none" for side in (old, new))
+                named = f" ({' against '.join(lines)})"
             found.append(
                 f"  {what}{named}, in {len(differing)} of {len(shared)} cases, such as {differing[0]}"
             )

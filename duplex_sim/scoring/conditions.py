@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from duplex_sim.recording.format import RecordedMode
 from duplex_sim.recording.recording import AGENT_INPUT
 from duplex_sim.scenario.conditions import Network, describe, identity, labelled
 from duplex_sim.scoring.adherence import conversation_of, counted, observed, tally
@@ -14,6 +15,8 @@ from duplex_sim.storage import digest
 
 _TICK_MS = 20
 _MOST_LISTED = 3
+
+_Key = tuple[str | None, RecordedMode | None]  # an agent and its clock
 
 
 def line_of(case: CaseResult) -> str:
@@ -64,9 +67,8 @@ def notes(cases: Sequence[CaseResult]) -> Iterator[str]:
 
 def curves(cases: Sequence[CaseResult], profile: Profile) -> list[Curve]:
     """One for each agent, clock mode and sweep."""
-    Key = tuple[str | None, str | None]
-    clean: dict[Key, list[CaseResult]] = defaultdict(list)
-    swept: dict[tuple[Key, str], dict[str | None, list[CaseResult]]] = defaultdict(lambda: defaultdict(list))
+    clean: dict[_Key, list[CaseResult]] = defaultdict(list)
+    swept: dict[tuple[_Key, str], dict[str | None, list[CaseResult]]] = defaultdict(lambda: defaultdict(list))
     for case in cases:
         key = own_name(case), case.clock.mode if case.clock else None
         if case.swept:

@@ -6,9 +6,10 @@ from typing import get_args
 
 import numpy as np
 
-from duplex_sim.recording.format import Status
+from duplex_sim.recording.format import RecordedMode, Status
 from duplex_sim.scenario.cases import LEVELS
 from duplex_sim.scenario.schema import ActionName
+from duplex_sim.scoring import conditions
 from duplex_sim.scoring.adherence import (
     DIFFERENCES,
     Checked,
@@ -24,13 +25,12 @@ from duplex_sim.scoring.results import CaseResult, PersonaSummary, Spread, Summa
 from duplex_sim.scoring.statistics import Estimate, Observation, Rate, mean, rate
 from duplex_sim.scoring.verifiers.evidence import Profile
 from duplex_sim.scoring.verifiers.paper import HEADLINE
-from duplex_sim.timebase import ClockMode
 
 _REAL_TIME = 1.05  # an agent that paces its audio comes out a little either side of 1
 
 
-def by_agent(cases: Iterable[CaseResult]) -> dict[tuple[str | None, ClockMode | None], list[CaseResult]]:
-    groups: dict[tuple[str | None, ClockMode | None], list[CaseResult]] = defaultdict(list)
+def by_agent(cases: Iterable[CaseResult]) -> dict[tuple[str | None, RecordedMode | None], list[CaseResult]]:
+    groups: dict[tuple[str | None, RecordedMode | None], list[CaseResult]] = defaultdict(list)
     for case in cases:
         groups[case.agent, case.clock.mode if case.clock else None].append(case)
     return groups
@@ -61,6 +61,7 @@ def summarise(cases: Sequence[CaseResult], profile: Profile, agent_notes: Mappin
             pas=_persona(group),
             notes=[agent_notes[agent]] if agent and agent in agent_notes else [],
         )
+        summary.notes += conditions.notes(group)
         summary.notes += _caveats(summary, group, profile)
         summaries.append(summary)
     return summaries

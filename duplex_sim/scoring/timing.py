@@ -7,6 +7,7 @@ from duplex_sim.floor.events import Event
 from duplex_sim.floor.spans import Span
 from duplex_sim.recording.format import AudioArrived, Ticks
 from duplex_sim.recording.recording import Recording
+from duplex_sim.scenario.conditions import Network
 from duplex_sim.scoring.results import Timing
 from duplex_sim.timebase import RATE, TICK, from_ms, to_ms
 
@@ -64,6 +65,10 @@ def _rtf(reply: Reply, chunks: Sequence[AudioArrived], recording: Recording) -> 
     first, last = chunks[0].at, chunks[-1].at
     if recording.manifest.clock.mode == "lockstep":
         # What is sent at the end of tick n was computed in it; a turn-based agent may also think ahead.
+        # Compute is counted by the user's frames, and an arrival is a round trip behind its cause.
+        conditions = recording.manifest.case.conditions or ()
+        trip = sum(2 * from_ms(each.delay_ms) for each in conditions if isinstance(each, Network))
+        first, last = first - trip, max(0, last - trip)
         began = first if recording.manifest.agent.continuous else min(first, reply.user_end)
         compute_us = recording.entries(Ticks)[0].compute_us[max(0, began // TICK - 1) : last // TICK]
         spent_s = sum(compute_us) / 1e6

@@ -1,5 +1,7 @@
 """Causal filters for a stream. None looks ahead, so none holds audio back."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -47,6 +49,7 @@ class Convolver:
         self._input[:TICK], self._filled = self._input[TICK:], 0
 
 
+@functools.lru_cache(32)
 def butterworth(order: int, cutoff_hz: float, high_pass: bool = False) -> Signal:
     """The impulse response of the bilinear design, which is 3 dB down at the cut-off."""
     s = 1j * np.tan(np.pi * np.fft.rfftfreq(_LONGEST))[:, None] / np.tan(np.pi * cutoff_hz / RATE)

@@ -6,9 +6,10 @@ from typing import Any
 from urllib.parse import quote
 
 from duplex_sim.recording import store
-from duplex_sim.recording.recording import AUDIO, Recording
+from duplex_sim.recording.recording import AGENT_INPUT, AUDIO, Recording
 from duplex_sim.recording.windows import cue
 from duplex_sim.report.html import waveform
+from duplex_sim.scenario import conditions
 from duplex_sim.scenario.schema import BARGE_IN_ACTIONS
 from duplex_sim.scoring.results import CaseResult, CheckResult
 from duplex_sim.scoring.verifiers.evidence import Profile
@@ -23,6 +24,9 @@ def describe(case: CaseResult, run: Path, profile: Profile) -> dict[str, Any]:
     described = case.model_dump(mode="json", exclude={"path", "setup"})
     for shown, check in zip(described["checks"], case.checks, strict=True):
         shown["deadline_s"] = _deadline_s(check, recording, profile)
+    if case.conditions:
+        described["conditions"] = conditions.describe(case.conditions)
+        described["agent_input"] = f"{quote(place)}/{AGENT_INPUT}"
     return described | {
         "place": place,
         "audio": f"{quote(place)}/{AUDIO}",

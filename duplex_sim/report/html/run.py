@@ -7,7 +7,7 @@ from typing import Any
 
 from duplex_sim.errors import InputError
 from duplex_sim.recording.run_folder import INDEX, is_recording, read_index
-from duplex_sim.report import tables
+from duplex_sim.report import curves, tables
 from duplex_sim.report.html import charts, page
 from duplex_sim.report.html.cases import describe
 from duplex_sim.scoring.results import CaseResult, Results
@@ -35,6 +35,7 @@ def write_report(run: Path, results: Results) -> Path:
     try:
         with ThreadPoolExecutor(_THREADS) as threads:
             cases = list(threads.map(lambda case: describe(case, run, results.profile), results.cases))
+        curves.write_plot(run, results)
         write_atomically(run / FILE, render(title, results.model_copy(update={"notes": notes}), cases))
     except OSError as error:
         raise InputError(
@@ -68,6 +69,7 @@ def render(title: str, results: Results, cases: Sequence[dict[str, Any]]) -> str
         folded=[chart for chart in figures if chart.title not in _LEADING],
         latencies=list(_latencies(results)),
         shared_notes=_shared_notes(results),
+        plot=curves.FILE if results.curves else None,
         data=cases,
     )
 

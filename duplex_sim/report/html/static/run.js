@@ -44,7 +44,7 @@ function openAddress() {
 
 dialog.onclose = () => {
   if (dialog.open) return; // the event comes late, and another case has been opened since
-  player.audio.pause();
+  for (const audio of dialog.querySelectorAll("audio")) audio.pause();
   if (location.hash.startsWith("#case=")) history.replaceState(null, "", "#");
 };
 dialog.onclick = (event) => {

@@ -93,7 +93,7 @@ def score(run: Path, progress: api.Progress) -> Results:
     """Leaves the results and the report that `run` would."""
     results = api.score(run, progress=progress)
     results.run = str(run)
-    write_atomically(run / api.RESULTS, api._portable(results, run).model_dump_json(indent=1))
+    write_atomically(run / api.RESULTS, api.portable(results, run).model_dump_json(indent=1))
     write_summary(results, run)
     progress(f"Wrote {write_report(run, results)}", 0, 0)
     return results

@@ -59,7 +59,7 @@ def _figures(summary: Summary) -> list[str]:
     ias, tally = summary.ias["all"], summary.checks["all"]
     return [
         _literal(summary.agent or "-"),
-        "lock-step" if summary.clock == "lockstep" else "wall",
+        "lock-step" if summary.clock == "lockstep" else summary.clock or "",
         "unknown" if ias is None else f"{ias:.1f} % ({tally.passed} of {tally.total})",
         *(_spread(summary.timing[name]) for name in ("response_latency_ms", "fcl_ms", "time_to_yield_ms")),
     ]

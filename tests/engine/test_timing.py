@@ -117,6 +117,12 @@ def test_the_agent_is_told_how_much_of_each_reply_was_heard(tmp_path, wall):
     assert case.speech["agent"][-1][1] == pytest.approx(3.7, abs=0.005)
 
 
+def test_an_end_on_the_sample_of_a_clear_lets_nothing_more_out(tmp_path):
+    reply = Audio(soxr.resample(answer(2), RATE, 16000), "a")
+    agent = Puppet((1, reply), (2, Clear(), EndOfUtterance("a")), output_rate=16000)
+    assert not read_channels(store.load(record(tmp_path, [{"pause": 3}], agent)))[1][2 * RATE :].any()
+
+
 def test_late_text_joins_its_reply_and_is_cut_to_what_was_heard(tmp_path):
     words = [f"word{number:02}" for number in range(20)]
     agent = Puppet(

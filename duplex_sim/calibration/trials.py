@@ -149,7 +149,8 @@ class _Bench:
 
     def _score(self, script: Script, agent: Agent, take: Take) -> CaseResult:
         name = "metronome"
-        job = Job(script.case, self._folder, script.digest, 1, name, name, None, take.clock.mode, Settings())
+        mode: ClockMode = "lockstep" if take.clock.mode == "lockstep" else "wall"
+        job = Job(script.case, self._folder, script.digest, 1, name, name, None, mode, Settings())
         place = Path(tempfile.mkdtemp(dir=self._folder), "recording")
         store.save(place, pack(job, script, agent, take))
         scorer = Scorer("strict", None, Transcriber("unused"))  # no case has a check that needs words

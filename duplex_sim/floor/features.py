@@ -6,7 +6,7 @@ import numpy as np
 
 from duplex_sim.audio.resample import Resampler
 from duplex_sim.audio.samples import Samples, silence
-from duplex_sim.floor.levels import BAND_EDGES_HZ, FRAME, Powers, band_powers
+from duplex_sim.floor.levels import BAND_EDGES_HZ, FRAME, Margins, Powers, band_powers, quiet_margins
 from duplex_sim.floor.spans import runs
 from duplex_sim.floor.vad import DETECTORS, VAD_FRAME, VAD_RATE, DetectorName, Probabilities
 from duplex_sim.timebase import RATE
@@ -21,6 +21,7 @@ _SETTLED = 16  # VAD frames of digital silence, after which the detector is not 
 @dataclass(frozen=True)
 class Features:
     bands: Powers  # (5 ms frames, bands)
+    margins: Margins  # which place an abrupt edge inside its frame
     speech: Probabilities  # one for each VAD_STEP
 
 
@@ -34,19 +35,22 @@ class Analyser:
         self._peak = _INAUDIBLE
         self._silent_frames = _SETTLED
         self._bands = [np.zeros((0, len(BAND_EDGES_HZ) - 1), dtype=np.float32)]
+        self._margins = [np.zeros((0, 2), dtype=np.uint8)]
         self._speech = [silence(0)]
 
     def feed(self, samples: Samples) -> None:
         framed, self._unframed = _whole_frames(self._unframed, samples, FRAME)
         self._bands.append(band_powers(framed))
+        self._margins.append(quiet_margins(framed))
         frames, self._unheard = _whole_frames(self._unheard, self._resampler.process(samples), VAD_FRAME)
         if len(frames):
             self._speech.append(self._probabilities(frames))
 
     def features(self) -> Features:
         self._bands = [np.concatenate(self._bands)]
+        self._margins = [np.concatenate(self._margins)]
         self._speech = [np.concatenate(self._speech)]
-        return Features(self._bands[0], self._speech[0])
+        return Features(self._bands[0], self._margins[0], self._speech[0])
 
     def _probabilities(self, frames: Samples) -> Probabilities:
         peaks = np.abs(frames).max(axis=1)

@@ -8,9 +8,11 @@ from duplex_sim.floor.spans import Span, runs
 from duplex_sim.timebase import RATE
 
 Powers = NDArray[np.float32]
+Margins = NDArray[np.uint8]
 
 FRAME = 120  # samples: 5 ms
 SPEECH_RANGE_DB = 35  # speech is what lies within this of its utterance's loudest frame
+_EMPTY = 0.01  # of a frame's largest sample
 
 # Noise that hides a faint sound in the whole spectrum often leaves it plain in one band.
 BAND_EDGES_HZ = (0, 500, 1500, 4000, 8000, 12001)
@@ -37,6 +39,13 @@ def band_powers(samples: Samples) -> Powers:
     """Shape (frames, bands), for a whole number of frames. A frame's bands add up to its mean square."""
     powers: Powers = np.square(samples.reshape(-1, FRAME) @ _TRANSFORM) @ _GROUPING
     return powers
+
+
+def quiet_margins(frames: Samples) -> Margins:
+    """Shape (frames, 2): how many samples at each end of a frame are empty, as where audio was cut."""
+    sizes = np.abs(frames)
+    sound = sizes > sizes.max(axis=1, keepdims=True) * _EMPTY
+    return np.stack([sound.argmax(axis=1), sound[:, ::-1].argmax(axis=1)], axis=1).astype(np.uint8)
 
 
 def loud_spans(samples: Samples) -> list[Span]:

@@ -40,7 +40,13 @@ def find_speech(features: Features, leak: Powers | None = None, since: int = 0) 
     if not found:
         return []
     faintest = _usual_peak(found) * from_db(-_BACKGROUND_DB)
-    return close_gaps((Span(s.start * FRAME, s.end * FRAME) for s, peak in found if peak > faintest), PAUSE)
+    return close_gaps((_in_samples(s, features) for s, peak in found if peak > faintest), PAUSE)
+
+
+def _in_samples(frames: Span, features: Features) -> Span:
+    """Whole frames alone would make every cut 2.5 ms late, on average."""
+    lead, tail = int(features.margins[frames.start, 0]), int(features.margins[frames.end - 1, 1])
+    return Span(frames.start * FRAME + lead, frames.end * FRAME - tail)
 
 
 def _usual_peak(found: list[tuple[Span, float]]) -> float:

@@ -40,6 +40,11 @@ def test_clean_boundaries_are_within_ten_milliseconds(detector, gain):
     assert found == pytest.approx([1.2345, 1.2345 + seconds(clip)], abs=0.01)
 
 
+@pytest.mark.parametrize("cut_s", [1.9003, 1.9021, 1.9044])
+def test_a_cut_is_placed_inside_its_frame(cut_s):
+    assert spans(channel(4, (1, answer(cut_s - 1))))[1] == pytest.approx(cut_s, abs=0.0005)
+
+
 def test_boundaries_hold_in_noise():
     clip = speech(QUESTION)
     found = spans(channel(6, (1.2345, clip)) + noise(6 * RATE, clip.std() / 10))

@@ -13,6 +13,7 @@ settings.load_profile("quick")
 
 # Synthesised speech is kept between test runs, apart from the user's own cache.
 os.environ["DUPLEX_SIM_CACHE"] = str(ROOT / ".pytest_cache" / "duplex-sim")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
 for key in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "GEMINI_API_KEY", "GOOGLE_API_KEY"):
     os.environ.pop(key, None)  # no test may reach a hosted service
 

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that --help is instant."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -59,6 +60,8 @@ def _root(
 
 
 def main() -> None:
+    # Our matrices are tiny. More BLAS threads only spin, which halves the speed of two workers on two cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="duplex-sim")
     except InputError as error:

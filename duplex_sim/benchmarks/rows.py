@@ -85,7 +85,8 @@ def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
         line = text.count("\n", 0, min(position, len(text.rstrip()))) + 1
         return InputError(f"{path}:{line}: not valid JSON ({what}). {_CURE}")
 
-    decoder = json.JSONDecoder()
+    # Python writes a data frame's empty cell as NaN, which must not become the text "nan".
+    decoder = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
     at = skip(0)
     if in_array := text.startswith("[", at):
         at = skip(at + 1)
@@ -94,7 +95,7 @@ def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
             value, end = decoder.raw_decode(text, at)
         except json.JSONDecodeError as error:
             # A row of JSONL that was cut short is noticed only on the next line.
-            raise fault(error.pos if in_array else at, error.msg.removesuffix(" at")) from None
+            raise fault(error.pos if in_array else at, _cause(error)) from None
         except (ValueError, RecursionError):
             raise fault(at, "too large a number, or too deeply nested") from None
         yield at, value
@@ -103,6 +104,17 @@ def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
             at = skip(at + 1)
     if in_array and text[at:].strip() != "]":
         raise fault(at, "more follows the array" if at < len(text) else "the array is cut short")
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if after.startswith(("```", "//", "/*", "#")):
+        return "remove the comment or code fence"
+    if after.startswith(",") or (before.endswith(",") and after.startswith(("}", "]"))):
+        return "remove the spare comma"
+    if after.startswith("'"):
+        return "text needs double quotes"
+    return error.msg.removesuffix(" at")
 
 
 def first_of_each(rows: Iterable[Row], key: Callable[[Row], K]) -> tuple[dict[K, Row], list[str]]:

@@ -46,12 +46,22 @@ def test_rows_are_the_same_however_they_were_saved(tmp_path, content, lines):
         (b'[{"id": 1},\n{"id": 2}\n', r"a.json:2: .*cut short"),
         (b'{"id": 1}\n{"id": "caf\xe9"}', r"a.json:2: this is not UTF-8"),
         (b" \n", "holds no rows"),
+        (b'```json\n{"id": 1}\n```', r"a.json:1: .*remove the comment or code fence"),
+        (b'[\n// mine\n{"id": 1}]', r"a.json:2: .*remove the comment or code fence"),
+        (b'{"id": 1}\n{"id": 2,}', r"a.json:2: .*remove the spare comma"),
+        (b'{"id": 1},\n{"id": 2}', r"a.json:1: .*remove the spare comma"),
+        (b"{'id': 1}", r"a.json:1: .*double quotes"),
     ],
 )
 def test_a_bad_file_names_its_line(tmp_path, content, message):
     (tmp_path / "a.json").write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_rows(tmp_path / "a.json")
+
+
+def test_a_data_frames_empty_cell_is_no_value(tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"label": float("nan"), "text": "NaN"}))
+    assert read_rows(tmp_path / "a.jsonl")[0].fields == {"label": None, "text": "NaN"}
 
 
 def test_bad_and_repeated_rows_name_their_place(tmp_path):

@@ -21,13 +21,20 @@ from duplex_sim.agents.interface import (
     Played,
     Text,
 )
-from duplex_sim.agents.remote.pcm.messages import FROM_CLIENT, Done, Event, Finish, Hello, PlayedReport, Start
+from duplex_sim.agents.remote.pcm.messages import (
+    DONE,
+    FROM_CLIENT,
+    Done,
+    Event,
+    Finish,
+    Hello,
+    PlayedReport,
+    Start,
+)
 from duplex_sim.engine.feeder import explain
 from duplex_sim.engine.line import checked_event, storable_text
 from duplex_sim.errors import AgentError, describe
 from duplex_sim.spec import redact
-
-_DONE = Done().model_dump_json(exclude_none=True)
 
 
 class _OutgoingLine:
@@ -102,7 +109,7 @@ class Session:
         self._conversation = conversation = self._agent.open(self._line)
         await self._guarded(conversation.start, "start")
         while True:
-            self._line.outbox.put_nowait(_DONE)
+            self._line.outbox.put_nowait(DONE)
             message = await self._socket.recv()
             try:
                 request = (
@@ -138,7 +145,7 @@ class Session:
                 details=json.loads(redact(json.dumps(self._conversation.details(), default=str)))
             ).model_dump_json()
         except Exception:  # nor do bad details
-            return _DONE
+            return DONE
 
     async def _write(self) -> None:
         with contextlib.suppress(ConnectionClosed):

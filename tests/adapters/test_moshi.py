@@ -120,6 +120,6 @@ def test_settings_that_would_break_the_server_are_refused(spec, cause):
 
 @pytest.mark.parametrize("name", ["personaplex", "moshi", "flm-audio", "fun-audio-chat"])
 def test_the_wrong_sphn_is_named_at_start_up(name, monkeypatch):
-    monkeypatch.setattr(opus, "version", lambda _: "0.1.12")
+    monkeypatch.setattr(opus, "_SPHN", "0.1.12")
     with pytest.raises(duplex_sim.InputError, match=r"sphn 0\.1\.12 is installed"):
         resolve(name, {})

@@ -7,10 +7,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from ssl import SSLContext
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import Field
 from websockets.asyncio.client import ClientConnection
@@ -34,6 +33,7 @@ Count = Annotated[int, Field(ge=1)]
 
 _FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 1.0, 60.0
 _BURST_MESSAGES, _MESSAGES_PER_FRAME = 10_000, 20  # more than this is a flood
+_NEVER_WAITS = 16_000  # bytes that an empty write buffer takes at once
 _MOST_AHEAD_MS = 10_000  # that a streaming server's audio may run ahead of ours
 
 
@@ -59,15 +59,12 @@ class RemoteAgent(Agent):
 
     def __post_init__(self) -> None:
         check_url(self.url)
-        if self.ca_file:
-            _ = self.tls  # a bad file is bad input, and is better found now
+        # Made now: it takes tens of milliseconds, which no running clock can spare, and may find bad input.
+        secure = urlsplit(self.url).scheme == "wss"
+        self.tls = tls_context(self.ca_file, self.insecure) if secure else None
         # Our own timeouts say more about the cause, so the engine's must never come first.
         tries = (self.retries + 1) * (self.handshake_timeout_s + _LONGEST_BACKOFF_S)
         self.timeout_s = tries + 60 * self.silence_timeout_s
-
-    @cached_property
-    def tls(self) -> SSLContext:
-        return tls_context(self.ca_file, self.insecure)
 
     async def with_retries(self, begin: Callable[[], Awaitable[None]]) -> None:
         """Runs an opening under the handshake timeout, and backs off while the server is busy."""
@@ -142,9 +139,12 @@ class SocketConversation(Conversation, ABC):
 
     async def send(self, message: str | bytes | Mapping[str, Any]) -> None:
         assert self._socket
+        data = message if isinstance(message, str | bytes) else json.dumps(message)
         try:
+            if len(data) < _NEVER_WAITS and not self._socket.transport.get_write_buffer_size():
+                return await self._socket.send(data)  # a timer would add a third to the cost of a frame
             async with asyncio.timeout(self._agent.silence_timeout_s):
-                await self._socket.send(message if isinstance(message, str | bytes) else json.dumps(message))
+                await self._socket.send(data)
         except ConnectionClosed as closed:
             if self._reader:  # the server may have said why, just before it hung up
                 await asyncio.wait([self._reader])

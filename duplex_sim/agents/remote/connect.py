@@ -77,7 +77,7 @@ def refusal(where: str, status: int, body: str, retry_after: str | None) -> Agen
     return AgentError(f"{said}. Check the url's path, the model's name, and that the server has started.")
 
 
-async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext) -> ClientConnection:
+async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext | None) -> ClientConnection:
     """The caller sets the timeout."""
     parts = urlsplit(url)
     where = redact(parts._replace(query="").geturl())
@@ -85,7 +85,7 @@ async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext)
         return await connect(
             url,
             additional_headers=headers,
-            ssl=tls if parts.scheme == "wss" else None,
+            ssl=tls,
             proxy=None if parts.hostname in LOOPBACK else True,
             compression=None,  # deflating audio costs the clock tens of milliseconds
             max_size=MAX_MESSAGE_MB * 2**20,

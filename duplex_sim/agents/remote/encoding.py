@@ -9,7 +9,7 @@ from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
 
 def pcm_bytes(samples: Samples) -> bytes:
     """16-bit, little-endian."""
-    return to_pcm16(samples).astype("<i2").tobytes()
+    return to_pcm16(samples).astype("<i2", copy=False).tobytes()
 
 
 def pcm_samples(data: bytes) -> Samples:

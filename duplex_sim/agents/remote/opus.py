@@ -20,20 +20,21 @@ READY, AUDIO, TEXT, CONTROL, METADATA, ERROR = (bytes([kind]) for kind in range(
 CODEC_DELAY_MS = 6.5
 PACKET = 960  # samples; sphn holds back whatever does not fill one
 
+_SPHN = version("sphn")  # read once, since it searches the disk
 _BYTES_AT_ONCE = 1024  # sphn fails when one call decodes to many seconds
 
 
 def check_sphn() -> None:
     """The servers of PersonaPlex and FLM-Audio install 0.1, whose methods have other meanings."""
-    if not (found := version("sphn")).startswith("0.2."):
+    if not _SPHN.startswith("0.2."):
         raise InputError(
-            f"This agent needs sphn 0.2, but sphn {found} is installed. Give duplex-sim an environment "
+            f"This agent needs sphn 0.2, but sphn {_SPHN} is installed. Give duplex-sim an environment "
             "apart from the server's, and there run: pip install 'sphn>=0.2.1,<0.3'"
         )
 
 
 def codec_details() -> dict[str, Any]:
-    return {"sphn": version("sphn"), "codec_delay_each_way_ms": CODEC_DELAY_MS, "codec_delay_removed": False}
+    return {"sphn": _SPHN, "codec_delay_each_way_ms": CODEC_DELAY_MS, "codec_delay_removed": False}
 
 
 def split(message: str | bytes) -> tuple[bytes, bytes]:

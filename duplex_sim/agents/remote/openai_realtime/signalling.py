@@ -26,7 +26,7 @@ def post_offer(settings: Settings, offer: str) -> str:
         request.add_unredirected_header(name, value)  # the key must not follow a redirect
     opener = urllib.request.build_opener(
         urllib.request.ProxyHandler({} if parts.hostname in LOOPBACK else None),
-        urllib.request.HTTPSHandler(context=settings.tls if parts.scheme == "https" else None),
+        urllib.request.HTTPSHandler(context=settings.tls),
     )
     try:
         # The caller's timeout comes first. This one only ends the thread.

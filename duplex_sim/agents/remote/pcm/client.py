@@ -22,6 +22,7 @@ from duplex_sim.agents.interface import (
 from duplex_sim.agents.remote.base import Count, RemoteAgent, SocketConversation, malformed
 from duplex_sim.agents.remote.connect import key_for, open_socket, quote
 from duplex_sim.agents.remote.pcm.messages import (
+    DONE,
     FROM_SERVER,
     TOKEN_VARIABLE,
     VERSION,
@@ -38,7 +39,9 @@ from duplex_sim.spec import redact
 from duplex_sim.timebase import TICK, to_ms
 
 _NO_AUDIO_MS = 1  # what a message without audio counts for, so that its answer is owed too
+_FRAME_MS = to_ms(TICK)
 _UNLABELLED = Event(type="audio")
+_PLAIN_DONES = (DONE, json.dumps({"type": "done"}))  # one comes for each frame, so they are not parsed
 
 
 @dataclass(kw_only=True)
@@ -123,7 +126,7 @@ class _Conversation(SocketConversation):
             self.on_message(await self.receive())
 
     async def send_audio(self, frame: Samples) -> None:
-        await self._request(self._hello.encode(frame), to_ms(TICK))
+        await self._request(self._hello.encode(frame), _FRAME_MS)
 
     async def played(self, played: Played) -> None:
         await self._request(PlayedReport(**asdict(played)).model_dump())
@@ -149,15 +152,15 @@ class _Conversation(SocketConversation):
         if isinstance(message, bytes):
             label, self._label = self._label, _UNLABELLED
             return self.line.send(Audio(self._hello.decode(message), label.utterance), label.after_ms)
-        parsed = FROM_SERVER.validate_json(message)
-        if not isinstance(parsed, Done):
-            return self._on_event(parsed)
+        if message not in _PLAIN_DONES:
+            if not isinstance(parsed := FROM_SERVER.validate_json(message), Done):
+                return self._on_event(parsed)
+            self._details = parsed.details or self._details
         if not self._unanswered_ms:
             raise AgentError(
                 "The server sent `done` more often than we sent it a message. Send one for each."
             )
         self.settle(self._unanswered_ms.popleft())
-        self._details |= parsed.details or {}
 
     def _on_event(self, event: Event) -> None:
         match event.type:

@@ -37,7 +37,9 @@ class Hello(Message):
     note: str | None = None
 
     def encode(self, samples: Samples) -> bytes:
-        return pcm_bytes(samples) if self.format == "pcm16" else samples.astype("<f4").tobytes()
+        if self.format == "pcm16":
+            return pcm_bytes(samples)
+        return samples.astype("<f4", copy=False).tobytes()
 
     def decode(self, data: bytes) -> Samples:
         return pcm_samples(data) if self.format == "pcm16" else np.frombuffer(data, "<f4").astype(np.float32)
@@ -55,6 +57,9 @@ class Event(Message):
 class Done(Message):
     type: Literal["done"] = "done"
     details: dict[str, Any] | None = None
+
+
+DONE = Done().model_dump_json(exclude_none=True)
 
 
 # From the client.

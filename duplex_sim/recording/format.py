@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import AfterValidator, BaseModel, Field, JsonValue
 
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.vad import DetectorName
@@ -15,10 +15,25 @@ Status = Literal["ok", "error", "invalid"]
 RecordedMode = Literal[ClockMode, "device"]  # a run can ask for a ClockMode; `live` follows the sound card
 GlitchKind = Literal["overflow", "underflow", "late"]
 
+# The bounds are far beyond any real value. They keep a damaged file's numbers out of the arithmetic.
+_FURTHEST = 2**32  # samples: 49 hours
+Position = Annotated[int, Field(ge=0, le=_FURTHEST)]  # or a length
+_Reading = Annotated[int, Field(gt=-(2**53), lt=2**53)]
+
+
+def _in_order(spans: list[Span]) -> list[Span]:
+    edges = [0, *(edge for span in spans for edge in span), _FURTHEST]
+    if edges != sorted(edges):
+        raise ValueError("spans must lie in the recording, one after another")
+    return spans
+
+
+Spans = Annotated[list[Span], AfterValidator(_in_order)]
+
 
 class AgentInfo(BaseModel):
     name: str  # as the user wrote it, without secrets
-    spec: str
+    spec: str  # for people to read; no agent is ever built from it
     continuous: bool = False
     decision_interval_ms: int | None = None
     note: str | None = None
@@ -31,9 +46,9 @@ class DeviceHealth(BaseModel):
     input: str
     output: str
     rate: int
-    input_latency_ms: int  # as the driver reports it
-    output_latency_ms: int
-    buffer_ms: int  # ours, between the agent's channel and the driver
+    input_latency_ms: _Reading  # as the driver reports it
+    output_latency_ms: _Reading
+    buffer_ms: _Reading  # ours, between the agent's channel and the driver
     overflows: int  # times that microphone audio was lost
     underflows: int  # times that the speaker had nothing to play
     drift_ppm: float | None = None  # how much faster than the system's clock; None when unknown
@@ -57,12 +72,12 @@ class Manifest(BaseModel):
     recorded_at: str
     fingerprint: str  # of everything that affects the recording; resuming compares it
     case: Case
-    repeat: int = 1
+    repeat: int = Field(default=1, ge=1)
     controls: list[int] = []  # the barge-in steps that were also recorded without the user's speech
     agent: AgentInfo
     status: Status
     reason: str | None = None
-    length: int
+    length: Position
     clock: ClockHealth
     detector: DetectorName
     models: dict[str, str]  # SHA-256 by name
@@ -74,20 +89,20 @@ class StepPlayed(BaseModel):
     """One step of the user's script. Its speech is known from construction."""
 
     type: Literal["step"] = "step"
-    at: int
-    end: int
+    at: Position
+    end: Position
     index: int
-    speech: list[Span] = []
+    speech: Spans = []
     timed_out: bool = False
 
 
 class AudioArrived(BaseModel):
     type: Literal["audio"] = "audio"
-    at: int
+    at: Position
     utterance: int
-    start: int  # where it was placed
-    length: int
-    heard: int  # less than its length when it was cleared, or the recording ended first
+    start: Position  # where it was placed
+    length: Position
+    heard: Position  # less than its length when it was cleared, or the recording ended first
 
     @property
     def span(self) -> Span:
@@ -96,22 +111,22 @@ class AudioArrived(BaseModel):
 
 class TextArrived(BaseModel):
     type: Literal["text"] = "text"
-    at: int
+    at: Position
     utterance: int
     text: str
-    start: int  # where audio that came with it would be placed
+    start: Position  # where audio that came with it would be placed
 
 
 class UtteranceEnded(BaseModel):
     type: Literal["end"] = "end"
-    at: int
+    at: Position
     utterance: int
 
 
 class Cleared(BaseModel):
     type: Literal["clear"] = "clear"
-    at: int
-    dropped: int
+    at: Position
+    dropped: Position
     cut: bool  # an utterance was under way
 
 
@@ -119,23 +134,23 @@ class Underrun(BaseModel):
     """The buffer ran dry in the middle of an utterance."""
 
     type: Literal["underrun"] = "underrun"
-    at: int
-    end: int
+    at: Position
+    end: Position
 
 
 class Marked(BaseModel):
     """The person in a live session pressed the key that marks a moment."""
 
     type: Literal["mark"] = "mark"
-    at: int
+    at: Position
 
 
 class Glitch(BaseModel):
     """In a live session, the microphone lost audio, the speaker had a gap, or our loop fell behind."""
 
     type: Literal["glitch"] = "glitch"
-    at: int
-    end: int
+    at: Position
+    end: Position
     kind: GlitchKind
 
 
@@ -143,9 +158,9 @@ class Ticks(BaseModel):
     """For each 20 ms tick: how late it was (wall clock), or how long the agent computed (lock-step)."""
 
     type: Literal["ticks"] = "ticks"
-    at: int
-    lateness_us: list[int] = []
-    compute_us: list[int] = []
+    at: Position
+    lateness_us: list[_Reading] = []
+    compute_us: list[_Reading] = []
 
 
 Entry = Annotated[

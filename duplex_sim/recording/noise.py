@@ -9,6 +9,7 @@ import numpy as np
 from duplex_sim.audio.files import encode_flac, read_mono
 from duplex_sim.audio.samples import FULL_SCALE, Pcm16, to_pcm16
 from duplex_sim.errors import InputError
+from duplex_sim.recording.store import not_linked
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.conditions import Noise
 from duplex_sim.storage import write_atomically
@@ -21,7 +22,7 @@ def noise_of(case: Case, origin: Path) -> Pcm16 | None:
     """`origin` is a scenario's folder or, for a case that was read from a run, its recording's audio."""
     if (noise := _with_file(case)) is None:
         return None
-    path = noise.path or origin.resolve().parents[2] / _copy_name(noise)
+    path = noise.path or not_linked(origin.resolve().parent.parent.parent / _copy_name(noise))
     if not path.is_file():
         raise InputError(f"{path}: this noise file is missing. Restore it, or run the scenario again.")
     return _read(path, noise.sha256)

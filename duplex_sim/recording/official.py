@@ -72,7 +72,7 @@ def _encode(described: _Description, audio_path: Path, key: str) -> store.Files:
     audio = np.concatenate(list(read_call(audio_path)))
     audio = np.vstack([audio, silence(2 * (-len(audio) % TICK)).reshape(-1, 2)])
     onset_s, window = described.turn2_onset_s, described.trigger_window_rec
-    if from_s(window.start_s) >= len(audio):
+    if from_s(max(onset_s, window.start_s)) >= len(audio):
         raise ValueError(f"trigger_window_rec: It starts after {audio_path.name} has ended. Record it again.")
     checks = described.checks(Window(start_s=max(0, window.start_s - onset_s), end_s=window.end_s - onset_s))
 

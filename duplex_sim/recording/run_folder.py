@@ -1,7 +1,7 @@
 """A run's folder: `run.json` lists the recordings that were asked for, at AGENT/CASE."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from duplex_sim.errors import InputError
 from duplex_sim.recording.format import FORMAT
-from duplex_sim.recording.store import MANIFEST, read_versioned
+from duplex_sim.recording.store import MANIFEST, not_linked, read_versioned
 from duplex_sim.scenario.load import Scenario
 from duplex_sim.scenario.schema import Limits
 from duplex_sim.storage import digest, write_atomically
@@ -19,6 +19,7 @@ from duplex_sim.storage import digest, write_atomically
 INDEX = "run.json"
 
 _LONGEST_NAME = 60
+_Place = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}/[A-Za-z0-9_-]{1,100}$")]
 
 
 class RunIndex(BaseModel):
@@ -26,7 +27,7 @@ class RunIndex(BaseModel):
     scenario: str
     notes: list[str] = []
     limits: Limits = Limits()
-    recordings: dict[Annotated[str, Field(pattern=r"^\w[\w-]*/\w[\w-]*$")], str] = {}  # case ids by place
+    recordings: dict[_Place, str] = {}  # case ids by place
 
 
 def place_of(agent: str, case_id: str, repeat: int) -> str:
@@ -35,9 +36,11 @@ def place_of(agent: str, case_id: str, repeat: int) -> str:
 
 
 def _safe_name(name: str, repeat: int = 1) -> str:
-    # The digest keeps apart names that differ only in letter case, or in what was replaced.
+    # The digest keeps apart names that differ only in letter case, and turns those that Windows reserves
+    # into others. Where characters were lost, thousands of names may read the same, so it is longer.
     readable = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:_LONGEST_NAME] or "x"
-    return f"{readable}{f'-r{repeat}' if repeat > 1 else ''}-{digest(name, repeat)[:6]}"
+    digits = 6 if readable == name else 12
+    return f"{readable}{f'-r{repeat}' if repeat > 1 else ''}-{digest(name, repeat)[:digits]}"
 
 
 @contextmanager
@@ -67,11 +70,19 @@ def announce(run: Path, scenario: Scenario, places: Mapping[str, str]) -> None:
     index.notes, index.limits = scenario.notes, scenario.limits
     kept = {place: case_id for place, case_id in index.recordings.items() if case_id in scenario.folders}
     index.recordings = {**kept, **places}
+    _refuse_links(run, places)
     write_atomically(run / INDEX, index.model_dump_json(indent=1, exclude_none=True))
 
 
 def read_index(run: Path) -> RunIndex:
-    return read_versioned(run / INDEX, RunIndex)
+    index = read_versioned(run / INDEX, RunIndex)
+    _refuse_links(run, index.recordings)
+    return index
+
+
+def _refuse_links(run: Path, places: Collection[str]) -> None:
+    for folder in (*{place.partition("/")[0] for place in places}, *places):
+        not_linked(run / folder)
 
 
 def is_recording(folder: Path) -> bool:

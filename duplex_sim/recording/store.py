@@ -1,21 +1,26 @@
 """Recordings on disk: a folder each, which is whole once its manifest is there."""
 
+import codecs
 import contextlib
 import hashlib
-import json
+import io
 import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from duplex_sim.audio.files import encode_flac
 from duplex_sim.audio.samples import Pcm16
 from duplex_sim.errors import InputError
+from duplex_sim.recording.consistency import log_faults, manifest_faults
 from duplex_sim.recording.format import FORMAT, Entry, Manifest
 from duplex_sim.recording.recording import AUDIO, Recording, control_name
-from duplex_sim.storage import file_digest, write_atomically
+from duplex_sim.storage import digest, file_digest, write_atomically
 
+T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
 
 Files = dict[str, bytes]  # by path inside the recording's folder
@@ -24,7 +29,9 @@ MANIFEST = "manifest.json"
 EVENTS = "events.jsonl"
 
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
-_CURE = "Restore the file, or delete this case's folder and run it again."
+_CURE = "Restore the file, or delete it and run again with the same --out."
+_LARGEST_MB = 1000  # of a JSON file; an hour of an endless stream logs about 20
+_LONGEST_CAUSE = 200  # characters
 
 
 def encode(manifest: Manifest, log: list[Entry], audio: Pcm16) -> tuple[Manifest, Files]:
@@ -43,8 +50,9 @@ def save(folder: Path, files: Files) -> None:
     draft = folder.with_name(f".{folder.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)
     try:
+        draft.mkdir(parents=True)  # fails on a link, which rmtree leaves
         for name, content in files.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).parent.mkdir(exist_ok=True)
             (draft / name).write_bytes(content)
     except OSError as error:
         shutil.rmtree(draft, ignore_errors=True)
@@ -59,46 +67,60 @@ def save(folder: Path, files: Files) -> None:
 
 def read_versioned(path: Path, kind: type[Model]) -> Model:
     try:
-        content = json.loads(_own_file(path).read_bytes())
-        if isinstance(content, dict) and content.get("format", FORMAT) != FORMAT:
+        content = _parse(_read(path))
+        number = content.get("format", FORMAT) if isinstance(content, dict) else FORMAT
+        if isinstance(number, int) and number > FORMAT:
             raise InputError(
-                f"{path}: this is format {content['format']}, and this duplex-sim reads {FORMAT}. Upgrade it."
+                f"{path}: this is format {number}, from a newer duplex-sim. "
+                f"This one reads format {FORMAT}; upgrade it."
             )
+        if number != FORMAT:
+            raise ValueError(f"format: it should be {FORMAT}")
         return kind.model_validate(content)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: damaged ({_cause(error)}). {_CURE}") from None
+    except ValueError as error:
+        raise _damaged(path, error) from None
 
 
 def load(folder: Path) -> Recording:
+    """Raises InputError unless the files are whole and agree, since they may come from anyone."""
     manifest = read_versioned(folder / MANIFEST, Manifest)
     if file_digest(_own_file(folder / AUDIO)) != manifest.audio_sha256:
         raise InputError(f"{folder / AUDIO}: this is not the audio that was recorded. {_CURE}")
-    log = []
-    for number, line in enumerate(_own_file(folder / EVENTS).read_bytes().splitlines(), start=1):
-        try:
-            if line.strip():
-                log.append(_ENTRY.validate_json(line))
-        except ValidationError as error:
-            raise InputError(f"{folder / EVENTS}:{number}: damaged ({_cause(error)}). {_CURE}") from None
-    recording = Recording(folder, manifest, log)
-    whole = [step.index for step in recording.steps] == list(range(len(manifest.case.steps)))
-    if manifest.status == "ok" and not (whole and log[-1].type == "ticks"):
-        raise InputError(f"{folder / EVENTS}: some lines are missing. {_CURE}")
+    if fault := next(manifest_faults(manifest, folder / AUDIO), None):
+        raise _damaged(folder / MANIFEST, fault)
+    recording = Recording(folder, manifest, _lines(folder / EVENTS, _ENTRY.validate_json))
+    if fault := next(log_faults(recording), None):
+        raise _damaged(folder / EVENTS, fault)
     return recording
 
 
 def load_control(recording: Recording, step: int) -> Recording:
     """The same case, recorded without the barge-in at that step."""
-    if (folder := recording.folder / control_name(step)).is_symlink():
-        raise InputError(f"{folder}: this is a link. Copy the run with its real files.")
-    return load(folder)
+    control = load(not_linked(recording.folder / control_name(step)))
+    if control.manifest.status != "ok" or len(control.steps) != step + 1:
+        raise _damaged(control.folder / MANIFEST, f"it is no control of step {step}")
+    return control
+
+
+def content_digests(folder: Path, controls: Sequence[int]) -> dict[str, str]:
+    """Of what the manifests and logs say and not of their bytes, which git may give other line ends."""
+    digests = {}
+    places = {"": folder, **{f"{name}/": not_linked(folder / name) for name in map(control_name, controls)}}
+    for inside, place in places.items():
+        if (place / MANIFEST).exists():  # a failed case may lack its controls
+            try:
+                digests[inside + MANIFEST] = digest(_parse(_read(place / MANIFEST)))
+            except ValueError as error:
+                raise _damaged(place / MANIFEST, error) from None
+            digests[inside + EVENTS] = digest(_lines(place / EVENTS, _parse))
+    return digests
 
 
 def read_derived(path: Path, kind: type[Model]) -> Model | None:
     """Something that scoring stored beside a recording; None when it must be worked out again."""
     try:
-        return kind.model_validate_json(_own_file(path).read_bytes())
-    except (InputError, ValidationError):
+        return kind.model_validate(_parse(_read(path)))
+    except (InputError, ValueError):
         return None
 
 
@@ -108,17 +130,43 @@ def write_derived(path: Path, content: BaseModel) -> None:
         write_atomically(path, content.model_dump_json())
 
 
-def _own_file(path: Path) -> Path:
-    """A recording may come from a stranger, whose links must not make us read other files."""
+def not_linked(path: Path) -> Path:
+    """A run may come from a stranger, whose links must not make us read or write other files."""
     if path.is_symlink():
         raise InputError(f"{path}: this is a link. Copy the run with its real files.")
-    if not path.is_file():
+    return path
+
+
+def _own_file(path: Path) -> Path:
+    if not not_linked(path).is_file():
         raise InputError(f"{path}: this file is missing. {_CURE}")
     return path
 
 
-def _cause(error: Exception) -> str:
-    if not isinstance(error, ValidationError):
-        return str(error)
-    first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+def _read(path: Path) -> bytes:
+    if _own_file(path).stat().st_size > _LARGEST_MB * 1e6:
+        raise _damaged(path, f"it is larger than the limit of {_LARGEST_MB} MB")
+    return path.read_bytes().removeprefix(codecs.BOM_UTF8)
+
+
+def _parse(text: bytes) -> object:
+    """Unlike the json module, this refuses endless nesting, and half characters that we could not write."""
+    return from_json(text, allow_inf_nan=False)
+
+
+def _lines(path: Path, parse: Callable[[bytes], T]) -> list[T]:
+    parsed = []
+    for number, line in enumerate(io.BytesIO(_read(path)), start=1):
+        try:
+            if line.strip():
+                parsed.append(parse(line))
+        except ValueError as error:
+            raise _damaged(f"{path}:{number}", error) from None
+    return parsed
+
+
+def _damaged(place: Path | str, cause: Exception | str) -> InputError:
+    if isinstance(cause, ValidationError):
+        first = cause.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+    return InputError(f"{place}: damaged ({' '.join(str(cause).split())[:_LONGEST_CAUSE]}). {_CURE}")

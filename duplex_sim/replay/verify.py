@@ -143,7 +143,7 @@ class _Replayer(Scorer):
         return copy
 
     def _compare(self, recording: Recording, found: Findings, result: CaseResult) -> None:
-        digests = findings.file_digests(recording.folder, recording.manifest.controls)
+        digests = store.content_digests(recording.folder, recording.manifest.controls)
         for name, stored in found.files.items():
             self._note(recording, name, unlike(stored, digests.get(name), "digest"))
         replayed = findings.essence(result)

@@ -1,6 +1,5 @@
 """What a run found in a recording, kept beside it so that a replay has something to be compared with."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,8 @@ from pydantic import BaseModel
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording import store
 from duplex_sim.recording.format import FORMAT
-from duplex_sim.recording.recording import control_name
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.scoring.verifiers.evidence import Profile
-from duplex_sim.storage import digest
 
 FILE = "findings.json"
 
@@ -36,17 +33,6 @@ def essence(result: CaseResult) -> dict[str, Any]:
     return result.model_dump(mode="json", include=_KEPT)
 
 
-def file_digests(folder: Path, controls: list[int]) -> dict[str, str]:
-    """Of what the files say and not of their bytes, which git may give other line ends."""
-    digests = {}
-    for inside in ["", *(f"{control_name(step)}/" for step in controls)]:
-        if (manifest := folder / inside / store.MANIFEST).exists():  # a failed case may lack its controls
-            lines = (folder / inside / store.EVENTS).read_bytes().splitlines()
-            digests[inside + store.MANIFEST] = digest(json.loads(manifest.read_bytes()))
-            digests[inside + store.EVENTS] = digest([json.loads(line) for line in lines if line.strip()])
-    return digests
-
-
 def keep(result: CaseResult, profile: Profile, recogniser: str, replace: bool) -> None:
     folder = Path(result.path)
     if result.setup is None or (not replace and (folder / FILE).exists()):
@@ -55,7 +41,7 @@ def keep(result: CaseResult, profile: Profile, recogniser: str, replace: bool) -
         profile=profile,
         detector=result.setup.detector,
         recogniser=recogniser,
-        files=file_digests(folder, result.setup.controls),
+        files=store.content_digests(folder, result.setup.controls),
         found=essence(result),
     )
     store.write_derived(folder / FILE, findings)

@@ -15,7 +15,7 @@ from duplex_sim.audio.samples import Pcm16, Samples, silence
 from duplex_sim.errors import InputError
 from duplex_sim.timebase import RATE
 
-MAX_HOURS = 12
+MAX_HOURS = 6
 _BLOCK_S = 10
 _UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's length for a stream whose header gives none
 _UNKNOWN_BYTES = 0x7FFF0000  # programs that write WAV to a pipe declare a size above this
@@ -78,9 +78,10 @@ def _truncated(path: Path) -> InputError:
 
 def _without_offset(block: Samples) -> Samples:
     """A DC offset hides quiet speech. Audio without one is left as it is, so its silence stays digital."""
-    offset = block.mean(axis=0, dtype=np.float64)
-    offset[np.abs(offset) < _NEGLIGIBLE_OFFSET * block.std(axis=0)] = 0
-    return np.asarray(block - offset, dtype=np.float32)
+    for channel in block.T:
+        if abs(offset := channel.mean(dtype=np.float64)) >= _NEGLIGIBLE_OFFSET * channel.std():
+            channel -= offset
+    return block
 
 
 def _blocks(file: Any, centred: bool = False) -> Iterator[Samples]:
@@ -119,15 +120,16 @@ def read_stereo(path: Path, centred: bool = False) -> Iterator[Samples]:
 
 def read_call(path: Path) -> Iterator[Samples]:
     """`read_stereo` for a file from elsewhere, which may be empty, or a mono mix saved as stereo."""
-    length, products = 0, np.zeros((2, 2))
+    length, sums = 0, np.zeros(3)
     for block in read_stereo(path, centred=True):
         length += len(block)
-        products += block.T.astype(np.float64) @ block
+        first, second = np.ascontiguousarray(block.T)
+        sums += first @ second, first @ first, second @ second
         yield block
     if not length:
         raise InputError(f"{path}: this file holds no samples. Export the call again.")
-    faint, loud = sorted(products.diagonal())
-    alike = abs(products[0, 1]) > _SAME_CORRELATION * np.sqrt(faint * loud)
+    faint, loud = sorted(sums[1:])
+    alike = abs(sums[0]) > _SAME_CORRELATION * np.sqrt(faint * loud)
     if alike and loud < faint * 10 ** (_SAME_LEVEL_DB / 10):
         raise InputError(
             f"{path}: the two channels are identical, so this is a mono mix. "

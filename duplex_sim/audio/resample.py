@@ -8,13 +8,14 @@ import functools
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from duplex_sim.audio.samples import Samples, silence
 
 _ZERO_CROSSINGS = 16  # of the sinc on each side, at the lower rate
 _CUTOFF = 0.92  # of the lower rate's Nyquist frequency
 _KAISER_BETA = 7.0  # about 70 dB of stop-band rejection
+_LEAST_BLOCK = 48  # inputs in each row of the matrix product; with fewer, copying the rows costs the most
 
 
 @functools.cache
@@ -33,7 +34,8 @@ class Resampler:
 
     def __init__(self, from_rate: int, to_rate: int) -> None:
         common = math.gcd(from_rate, to_rate)
-        self._up, self._down = to_rate // common, from_rate // common
+        periods = math.ceil(_LEAST_BLOCK * common / from_rate)
+        self._up, self._down = periods * to_rate // common, periods * from_rate // common
         self._kernel, self._reach = _kernel(self._up, self._down)
         self._restart()
 
@@ -48,10 +50,11 @@ class Resampler:
         settled = max(0, len(held) - 2 * self._reach)  # inputs whose right-hand neighbours have come
         ready = math.ceil(settled * self._up / self._down)
         padded = np.concatenate([held, silence(len(self._kernel))])
-        blocks = sliding_window_view(padded, len(self._kernel))[: settled : self._down]
+        shape = (math.ceil(settled / self._down), len(self._kernel))
+        blocks = as_strided(padded, shape, (self._down * padded.itemsize, padded.itemsize))
         output: Samples = (np.ascontiguousarray(blocks) @ self._kernel).ravel()[self._given : ready]
         finished = settled // self._down
-        self._held = held[finished * self._down :]
+        self._held = held[finished * self._down :].copy()
         self._given = ready - finished * self._up
         return output
 

@@ -1,8 +1,11 @@
 """One channel's levels and speech probabilities, computed as its audio comes in."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from duplex_sim.audio.resample import Resampler
 from duplex_sim.audio.samples import Samples, silence
@@ -12,10 +15,12 @@ from duplex_sim.floor.vad import DETECTORS, VAD_FRAME, VAD_RATE, DetectorName, P
 from duplex_sim.timebase import RATE
 
 VAD_STEP = VAD_FRAME * RATE // VAD_RATE  # one probability's length, in samples of the clock
+IN_STEP = math.lcm(FRAME, VAD_STEP)  # both kinds of frame begin at the multiples of this
 
 _TARGET_PEAK = 0.5  # detectors depend on loudness, so they hear each channel at this peak
 _INAUDIBLE = 2e-5  # under one step of 16-bit audio
 _SETTLED = 16  # VAD frames of digital silence, after which the detector is not asked
+_BATCH = 25 * IN_STEP  # 4 s, which stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,11 @@ class Features:
     bands: Powers  # (5 ms frames, bands)
     margins: Margins  # which place an abrupt edge inside its frame
     speech: Probabilities  # one for each VAD_STEP
+
+    def after(self, position: int) -> "Features":
+        """`position` is a multiple of IN_STEP."""
+        frame = position // FRAME
+        return Features(self.bands[frame:], self.margins[frame:], self.speech[position // VAD_STEP :])
 
 
 class Analyser:
@@ -34,23 +44,22 @@ class Analyser:
         self._unframed = self._unheard = silence(0)
         self._peak = _INAUDIBLE
         self._silent_frames = _SETTLED
-        self._bands = [np.zeros((0, len(BAND_EDGES_HZ) - 1), dtype=np.float32)]
-        self._margins = [np.zeros((0, 2), dtype=np.uint8)]
-        self._speech = [silence(0)]
+        self._bands = _Rows(np.zeros((0, len(BAND_EDGES_HZ) - 1), dtype=np.float32))
+        self._margins = _Rows(np.zeros((0, 2), dtype=np.uint8))
+        self._speech = _Rows(silence(0))
 
     def feed(self, samples: Samples) -> None:
-        framed, self._unframed = _whole_frames(self._unframed, samples, FRAME)
-        self._bands.append(band_powers(framed))
-        self._margins.append(quiet_margins(framed))
-        frames, self._unheard = _whole_frames(self._unheard, self._resampler.process(samples), VAD_FRAME)
-        if len(frames):
-            self._speech.append(self._probabilities(frames))
+        for start in range(0, len(samples), _BATCH):
+            batch = samples[start : start + _BATCH]
+            framed, self._unframed = _whole_frames(self._unframed, batch, FRAME)
+            self._bands.extend(band_powers(framed))
+            self._margins.extend(quiet_margins(framed))
+            frames, self._unheard = _whole_frames(self._unheard, self._resampler.process(batch), VAD_FRAME)
+            if len(frames):
+                self._speech.extend(self._probabilities(frames))
 
     def features(self) -> Features:
-        self._bands = [np.concatenate(self._bands)]
-        self._margins = [np.concatenate(self._margins)]
-        self._speech = [np.concatenate(self._speech)]
-        return Features(self._bands[0], self._margins[0], self._speech[0])
+        return Features(self._bands.filled, self._margins.filled, self._speech.filled)
 
     def _probabilities(self, frames: Samples) -> Probabilities:
         peaks = np.abs(frames).max(axis=1)
@@ -67,6 +76,21 @@ class Analyser:
         for start, end in runs(silent_frames <= _SETTLED):
             speech[start:end] = self._detect(frames[start:end], gains[start:end])
         return speech
+
+
+class _Rows:
+    """An array that grows at its end, without being copied each time."""
+
+    def __init__(self, empty: NDArray[Any]) -> None:
+        self.filled = self._room = empty
+
+    def extend(self, rows: NDArray[Any]) -> None:
+        start, end = len(self.filled), len(self.filled) + len(rows)
+        if end > len(self._room):
+            self._room = np.empty((2 * end, *rows.shape[1:]), dtype=self._room.dtype)
+            self._room[:start] = self.filled
+        self._room[start:end] = rows
+        self.filled = self._room[:end]
 
 
 def _whole_frames(held: Samples, new: Samples, length: int) -> tuple[Samples, Samples]:

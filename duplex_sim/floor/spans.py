@@ -28,17 +28,20 @@ class Span(NamedTuple):
 
 def runs(mask: NDArray[np.bool_], step: int = 1) -> list[Span]:
     """The stretches where the mask is true, each element covering `step` samples."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)) * step
+    padded = np.zeros(len(mask) + 2, dtype=bool)
+    padded[1:-1] = mask
+    edges = (padded[1:] != padded[:-1]).nonzero()[0] * step
     return [Span(start, end) for start, end in edges.reshape(-1, 2).tolist()]
 
 
 def close_gaps(spans: Iterable[Span], shorter_than: int, not_counting: Sequence[Span] = ()) -> list[Span]:
-    """Join neighbours whose gap is short, leaving the time in `not_counting` out of each gap."""
+    """Join neighbours whose gap is short, leaving the sorted, disjoint `not_counting` out of each gap."""
     joined: list[Span] = []
     for span in sorted(spans):
         if joined:
             gap = Span(joined[-1].end, span.start)
-            if gap.length - sum(gap.overlap(hole) for hole in not_counting) < shorter_than:
+            holes = sum(map(gap.overlap, touching(not_counting, gap))) if not_counting else 0
+            if gap.length - holes < shorter_than:
                 joined[-1] = Span(joined[-1].start, max(joined[-1].end, span.end))
                 continue
         joined.append(span)

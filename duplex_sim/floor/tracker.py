@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from duplex_sim.audio.samples import Samples
-from duplex_sim.floor.features import Analyser, Features
+from duplex_sim.floor.features import IN_STEP, Analyser, Features
 from duplex_sim.floor.leak import Leak, find_leak
 from duplex_sim.floor.levels import Powers
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.speech import find_speech
 from duplex_sim.floor.vad import DetectorName
+from duplex_sim.timebase import from_s
+
+LOOK_BACK = from_s(20)  # so that a question costs the same however long the conversation has lasted
 
 
 class SpeechTracker:
@@ -40,10 +43,15 @@ class SpeechTracker:
         return self._analyser.features()
 
     def speech(self, since: int = 0) -> list[Span]:
-        """The utterances so far that end after `since`. The last one may still grow."""
+        """The utterances so far that end after `since`. The last one may still grow.
+
+        One that began more than LOOK_BACK before `since` seems to begin there.
+        """
         if self._sound_until <= since:
             return []
-        return [span for span in find_speech(self.features(), since=since) if span.end > since]
+        origin = max(0, since - LOOK_BACK) // IN_STEP * IN_STEP
+        found = find_speech(self.features().after(origin), since=since - origin)
+        return [span.shifted(origin) for span in found if span.end + origin > since]
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ DetectorName = Literal["silero", "webrtc"]
 VAD_RATE = 16_000
 VAD_FRAME = 512  # samples at VAD_RATE: 32 ms
 
-SILERO_PATH = Path(__file__).parent / "model" / "silero_vad_16k_sequence.onnx"
-SILERO_SHA256 = "b8918bcf4e9e13870dd43a6eda22ab4faaa0afcb22b9c7cd6bc85900d30cffca"  # of silero-vad 6.3
+# silero-vad 6.3's weights, in a faster graph that perf/rearrange_silero.py makes.
+SILERO_PATH = Path(__file__).parent / "model" / "silero.onnx"
+SILERO_SHA256 = "be7a834caba53ba6460e414d63ee4618108db5885cef7d65648e495700d51b5c"
 
 
 class Detector(Protocol):
@@ -42,9 +43,12 @@ class Silero:
         self._hidden = self._cell = np.zeros((1, 1, 128), dtype=np.float32)
 
     def __call__(self, frames: Samples, gains: Samples) -> Probabilities:
-        contexts = np.vstack([self._context, frames[:-1, -self._CONTEXT :]])
-        self._context = frames[-1, -self._CONTEXT :]
-        inputs = {"input": np.hstack([contexts, frames]) * gains[:, None], "h": self._hidden, "c": self._cell}
+        heard = np.empty((len(frames), self._CONTEXT + VAD_FRAME), dtype=np.float32)
+        heard[0, : self._CONTEXT], heard[1:, : self._CONTEXT] = self._context, frames[:-1, -self._CONTEXT :]
+        heard[:, self._CONTEXT :] = frames
+        heard *= gains[:, None]
+        self._context = frames[-1, -self._CONTEXT :].copy()
+        inputs = {"input": heard, "h": self._hidden, "c": self._cell}
         speech, self._hidden, self._cell = self._session.run(["speech_probs", "hn", "cn"], inputs)
         return np.asarray(speech, dtype=np.float32).ravel()
 

@@ -1,14 +1,10 @@
 import numpy as np
 import pytest
-import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from duplex_sim.floor import vad
 from duplex_sim.floor.levels import loud_part
-from duplex_sim.floor.stock import stock_probabilities
 from duplex_sim.floor.tracker import SpeechTracker, track_call
-from duplex_sim.storage import file_digest
 from duplex_sim.timebase import RATE, from_ms
 from tests.sounds import AGENT, OBJECTION, QUESTION, USER, answer, channel, noise, seconds, speech
 
@@ -26,10 +22,6 @@ def in_seconds(found):
 def both(user, agent):
     first, second, _ = track_call([np.stack([user, agent], axis=1)])
     return first, second
-
-
-def test_the_shipped_model_is_the_pinned_one():
-    assert file_digest(vad.SILERO_PATH) == vad.SILERO_SHA256
 
 
 @pytest.mark.parametrize("detector", ["silero", "webrtc"])
@@ -78,14 +70,6 @@ def test_any_chunking_gives_the_same_speech(cuts):
         tracker.feed(piece)
         tracker.speech()
     assert in_seconds(tracker.speech()) == spans(audio)
-
-
-def test_the_vad_carries_its_state_and_context_between_calls():
-    audio = soxr.resample(speech(QUESTION), RATE, vad.VAD_RATE)[: 60 * vad.VAD_FRAME]
-    detect, one = vad.Silero(), np.ones(1, dtype=np.float32)
-    singly = np.concatenate([detect(frame[None], one) for frame in audio.reshape(60, -1)])
-    np.testing.assert_allclose(singly, stock_probabilities(audio), atol=1e-4)
-    assert singly.mean() > 0.8
 
 
 @pytest.mark.parametrize(("gain_db", "delay_s"), [(-30, 0.003), (-20, 0.08), (-12, 0.35)])

@@ -10,12 +10,20 @@ from typing import Any, TypeVar
 import numpy as np
 
 from duplex_sim.agents.interface import Agent, AgentEvent, Audio, Conversation, Line, Played
+from duplex_sim.agents.remote.limits import RATES, USUAL_RATES
 from duplex_sim.audio.samples import Samples
-from duplex_sim.errors import AgentError
+from duplex_sim.errors import AgentError, InputError
 
 T = TypeVar("T")
 
 _GRACE_S = 0.5  # a thread that is not stuck answers well within this
+
+
+def with_usual_rates(agent: Agent, name: str) -> Agent:
+    for rate in (agent.input_rate, agent.output_rate):
+        if not isinstance(rate, int) or rate not in RATES:
+            raise InputError(f"{name}: {rate!r} is not a usual sample rate. {USUAL_RATES}")
+    return agent
 
 
 class _Host:
@@ -56,12 +64,17 @@ class _Host:
 class Isolated(Agent):
     def __init__(self, inner: Agent) -> None:
         self.inner = inner
+        self._copy_attributes()
+
+    def _copy_attributes(self) -> None:
         for name in Agent.__annotations__:
-            setattr(self, name, getattr(inner, name))
+            setattr(self, name, getattr(self.inner, name))
 
     async def load(self) -> None:
         self._host = _Host()
         await self.call(self.inner.load)
+        with_usual_rates(self.inner, type(self.inner).__name__)
+        self._copy_attributes()  # an agent may learn its rates only from its model
 
     async def call(self, work: Callable[[], Awaitable[T]]) -> T:
         host = self._host

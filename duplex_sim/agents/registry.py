@@ -13,7 +13,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from duplex_sim.agents.interface import Agent
-from duplex_sim.agents.isolated import Isolated
+from duplex_sim.agents.isolated import Isolated, with_usual_rates
 from duplex_sim.errors import InputError, describe, suggest
 from duplex_sim.spec import Spec, redact
 from duplex_sim.storage import digest, file_digest
@@ -40,7 +40,6 @@ BUILT_IN = {
 }
 
 _NEXT_ADDRESS = re.compile(r"\s*,\s*(?=\w+://)")
-_RATE_STEP = 25  # Hz; every usual rate is a multiple, and others would need a huge resampling filter
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def resolve(source: str | Agent, defined: Mapping[str, str]) -> Entrant:
     if isinstance(source, Agent):
         # Nothing tells whether an object equals one of an earlier run, so its recordings are never reused.
         name = type(source).__name__
-        return Entrant(name, name, Isolated(_checked(source, name)), (name,), code=uuid.uuid4().hex)
+        return Entrant(name, name, Isolated(with_usual_rates(source, name)), (name,), code=uuid.uuid4().hex)
     given = spec = Spec.parse(source)
     if given.name in defined:
         base = Spec.parse(defined[given.name])
@@ -85,19 +84,12 @@ def resolve(source: str | Agent, defined: Mapping[str, str]) -> Entrant:
 
 def _build(spec: Spec, kind: type[Agent]) -> Agent:
     try:
-        return _checked(spec.build(kind), spec.name)
+        return with_usual_rates(spec.build(kind), spec.name)
     except InputError:
         raise
     except Exception as error:
         cause = str(error) if type(error) is ValueError else describe(error)
         raise InputError(redact(f"{spec.name}: {cause}")) from error
-
-
-def _checked(agent: Agent, name: str) -> Agent:
-    for rate in (agent.input_rate, agent.output_rate):
-        if not isinstance(rate, int) or not 4000 <= rate <= 192_000 or rate % _RATE_STEP:
-            raise InputError(f"{name}: {rate!r} is not a usual sample rate. Use one such as 16000 or 24000.")
-    return agent
 
 
 def find_class(name: str, defined: Mapping[str, str]) -> type[Agent]:

@@ -6,8 +6,6 @@ from typing import Annotated
 import typer
 
 from duplex_sim.cli import common
-from duplex_sim.errors import AgentError
-from duplex_sim.report.text import printable
 
 
 def command(
@@ -20,31 +18,23 @@ def command(
     """Serve an in-process agent to `run --agent pcm` elsewhere."""
     import asyncio
     import contextlib
-    import socket
 
     from duplex_sim.agents.registry import resolve
-    from duplex_sim.agents.remote.connect import key_for
     from duplex_sim.agents.remote.pcm.messages import TOKEN_VARIABLE
+    from duplex_sim.keys import read_key
     from duplex_sim.serving.server import check_exposure, serving
     from duplex_sim.spec import redact
 
     def log(line: str) -> None:
-        print(printable(redact(line)), file=sys.stderr, flush=True)
+        common.note(redact(line))
 
     async def serve_for_ever() -> None:
-        token = key_for("", "", TOKEN_VARIABLE)
+        token = read_key(TOKEN_VARIABLE)
         check_exposure(host, token)  # before any of the agent's own code runs
         entrant = resolve(agent, {})
         async with serving(entrant, host, port, token, log) as bound:
-            name = (
-                socket.gethostname()
-                if host in ("", "0.0.0.0", "::")
-                else f"[{host}]"
-                if ":" in host
-                else host
-            )
             log(f"Serving {entrant.name} until Ctrl-C. Give this to `duplex-sim run` as --agent:")
-            options = [f"url=ws://{name}:{bound}"]
+            options = [f"url=ws://{_url_host(host)}:{bound}"]
             if entrant.agent.supports_lockstep:
                 options.append("lockstep=true")
             if (most := entrant.agent.max_conversations or 1) > 1:
@@ -53,9 +43,13 @@ def command(
             await asyncio.Future()
 
     common.console()  # takes standard output now, before the agent can print to it
-    try:
-        with contextlib.redirect_stdout(sys.stderr), contextlib.suppress(KeyboardInterrupt):
-            asyncio.run(serve_for_ever())
-    except AgentError as error:
-        common.complain(str(error))
-        raise typer.Exit(common.NOT_MEASURED) from None
+    with contextlib.redirect_stdout(sys.stderr), contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(serve_for_ever())
+
+
+def _url_host(bound: str) -> str:
+    import socket
+
+    if bound in ("", "0.0.0.0", "::"):
+        return socket.gethostname()
+    return f"[{bound}]" if ":" in bound else bound

@@ -16,13 +16,14 @@ from websockets.http11 import Request, Response
 
 from duplex_sim.agents.registry import Entrant
 from duplex_sim.agents.remote.base import RemoteAgent
-from duplex_sim.agents.remote.pcm.messages import TOKEN_VARIABLE, VERSION, Event, Hello, Start
+from duplex_sim.agents.remote.limits import MB
+from duplex_sim.agents.remote.pcm.messages import TOKEN_VARIABLE, VERSION, Hello, Start
 from duplex_sim.engine.feeder import explain
 from duplex_sim.errors import AgentError, InputError
-from duplex_sim.serving.session import Session, bad_message
+from duplex_sim.serving.session import Session, bad_message, error_message
 
 _SHORTEST_TOKEN = 16  # characters
-_LARGEST_MESSAGE = 2**22  # bytes; the prompt is the only long one
+_LARGEST_MESSAGE = 4 * MB  # from a client; the prompt is the only long one
 
 # The library logs a traceback for each stranger that fails its handshake, such as a port check.
 _QUIET = logging.Logger(__name__, logging.CRITICAL)
@@ -120,9 +121,9 @@ class _Door:
             try:
                 start = Start.model_validate_json(await socket.recv())
             except ValueError as error:
-                return await _refuse(socket, str(bad_message(error)))
+                return await socket.send(error_message(str(bad_message(error))))
             if start.lockstep and not self._hello.lockstep:
-                return await _refuse(socket, "This agent runs only in real time.")
+                return await socket.send(error_message("This agent runs only in real time."))
             if (most := self._agent.max_conversations) and len(self._talking) >= most:
                 return await socket.close(CloseCode.TRY_AGAIN_LATER, f"it holds {most} at once")
             self._talking.add(number := next(self._numbers))
@@ -130,7 +131,3 @@ class _Door:
                 lambda: self._talking.remove(number)
             )
             self._log(f"Conversation {number}: {ending}")
-
-
-async def _refuse(socket: ServerConnection, reason: str) -> None:
-    await socket.send(Event(type="error", text=reason).model_dump_json(exclude_defaults=True))

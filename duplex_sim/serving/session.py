@@ -21,6 +21,7 @@ from duplex_sim.agents.interface import (
     Played,
     Text,
 )
+from duplex_sim.agents.remote.limits import MAX_BURST, MAX_MESSAGE, MB, TOO_BIG
 from duplex_sim.agents.remote.pcm.messages import (
     DONE,
     FROM_CLIENT,
@@ -43,13 +44,36 @@ class _OutgoingLine:
     def __init__(self, start: Start, hello: Hello) -> None:
         self.prompt, self.lockstep = start.prompt, start.lockstep
         self.outbox: asyncio.Queue[str | bytes | None] = asyncio.Queue()
+        self.failure: str | None = None
         self._hello = hello
+        self._unsent = 0  # bytes
 
     def send(self, event: AgentEvent, after_ms: float = 0) -> None:
+        if self.failure:
+            return
         try:
             self._put(checked_event(event), max(0, after_ms))
         except Exception as error:  # the sender may be a task or thread where nobody would see it
-            self._put(Failure(describe(error)), 0)
+            self.fail(describe(error))
+
+    def fail(self, reason: str) -> None:
+        if not self.failure:
+            self.failure = reason
+            self.outbox.put_nowait(error_message(reason))
+
+    async def write_to(self, socket: ServerConnection) -> None:
+        with contextlib.suppress(ConnectionClosed):
+            while (message := await self.outbox.get()) is not None:
+                self._unsent = max(0, self._unsent - _size(message))
+                await socket.send(message)
+
+    def _queue(self, message: str | bytes) -> None:
+        if len(message) > MAX_MESSAGE:
+            raise AgentError(TOO_BIG)
+        self._unsent += _size(message)
+        if self._unsent > MAX_BURST:
+            raise AgentError(f"The agent sent more than the limit of {MAX_BURST // MB} MB at once.")
+        self.outbox.put_nowait(message)
 
     def _put(self, event: AgentEvent, after_ms: float) -> None:
         def tell(kind: str, utterance: str | None = None, text: str | None = None) -> None:
@@ -60,13 +84,13 @@ class _OutgoingLine:
                 "text": text and storable_text(text),
                 "after_ms": after_ms,
             }
-            self.outbox.put_nowait(Event.model_validate(fields).model_dump_json(exclude_defaults=True))
+            self._queue(Event.model_validate(fields).model_dump_json(exclude_defaults=True))
 
         match event:
             case Audio(samples, utterance):
                 if utterance is not None or after_ms:
                     tell("audio", utterance)
-                self.outbox.put_nowait(self._hello.encode(samples))
+                self._queue(self._hello.encode(samples))
             case Text(text, utterance):
                 tell("text", utterance, text)
             case EndOfUtterance(utterance):
@@ -85,7 +109,7 @@ class Session:
 
     async def run(self, on_free: Callable[[], None]) -> str:
         """Returns how it ended. `on_free` comes before the last message, so the next case finds room."""
-        writer = asyncio.create_task(self._write())
+        writer = asyncio.create_task(self._line.write_to(self._socket))
         failure = None
         try:
             await self._converse()
@@ -98,12 +122,12 @@ class Session:
                 await self._guarded(self._conversation.close, "close")
             on_free()
         if failure:
-            self._line.send(Failure(failure))
+            self._line.fail(failure)
         else:
             self._line.outbox.put_nowait(self._last_done())
         self._line.outbox.put_nowait(None)
         await writer
-        return failure or "Finished."
+        return self._line.failure or "Finished."
 
     async def _converse(self) -> None:
         self._conversation = conversation = self._agent.open(self._line)
@@ -147,10 +171,13 @@ class Session:
         except Exception:  # nor do bad details
             return DONE
 
-    async def _write(self) -> None:
-        with contextlib.suppress(ConnectionClosed):
-            while (message := await self._line.outbox.get()) is not None:
-                await self._socket.send(message)
+
+def _size(message: str | bytes) -> int:
+    return len(message) + 100  # what it takes to hold even an empty one
+
+
+def error_message(reason: str) -> str:
+    return Event(type="error", text=storable_text(reason)).model_dump_json(exclude_defaults=True)
 
 
 def bad_message(error: ValueError) -> AgentError:

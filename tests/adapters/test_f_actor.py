@@ -272,8 +272,8 @@ def test_a_case_runs_on_either_clock(actor, tmp_path, monkeypatch, wall):
     ("options", "message"),
     [
         ("/training", "top folder of a clone"),
-        (",speaker=rebecca", "Did you mean 'rebeka'"),
-        (",speaker=short", "has 1 numbers"),
+        (",voice=rebecca", "Did you mean 'rebeka'"),
+        (",voice=short", "has 1 numbers"),
         (",lookahead_ms=100", "multiple of 80"),
         (",backchannels=-1", "backchannels=-1 is not valid"),
         (",seed=-1", "seed=-1 is not valid"),

@@ -159,7 +159,7 @@ def test_markers_are_known_as_the_tokenizer_spells_them(tiny):
 @pytest.mark.parametrize(("backchannels", "interruptions", "starts"), [(0, 0, False), (3, 5, True)])
 def test_upstreams_template_holds_our_counts(backchannels, interruptions, starts):
     agent = FActor(
-        CHECKOUT, speaker="tom", backchannels=backchannels, interruptions=interruptions, starts=starts
+        CHECKOUT, voice="tom", backchannels=backchannels, interruptions=interruptions, starts=starts
     )
     prompt = agent.prompt_for("You sell {fish}.")
     assert re.findall(r": (\d+|True|False)\n", prompt) == [str(backchannels), str(interruptions), str(starts)]

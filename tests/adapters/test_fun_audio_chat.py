@@ -130,5 +130,13 @@ async def test_a_turn_with_no_answer_is_an_error_and_not_silence(accepted):
         await call.say(then_s=4)
 
 
+async def test_endless_text_is_an_error_though_it_is_held_back():
+    call = Call()
+    await call.first_exchange(reply_s=0.4)
+    call.server_writes("x" * 600_000)
+    with pytest.raises(AgentError, match="limit of 1,000,000 characters"):
+        call.server_writes("x" * 600_000)
+
+
 def test_the_note_says_whose_endpointing_it_is():
     assert "(900 ms of silence)" in FunAudioChat(endpoint_ms=900).note

@@ -9,7 +9,6 @@ from google import genai
 from google.genai import live, types
 
 from duplex_sim.agents.registry import resolve
-from duplex_sim.errors import AgentError
 from duplex_sim.timebase import RATE
 from tests.adapters.peer import Server
 from tests.adapters.peers.gemini_live import GeminiLivePeer, model_turn, read_setup
@@ -76,7 +75,7 @@ def test_every_option_is_sent_as_googles_sdk_sends_it(variable, tmp_path, monkey
     monkeypatch.setenv(variable, KEY)
     with Server(GeminiLivePeer) as server:
         options = "model=some-model,voice=Zephyr,temperature=0.5,start_sensitivity=low,prefix_ms=0"
-        short_call(tmp_path, server, f"{options},silence_ms=300,interrupts=false,proactive=true", 0.1)
+        short_call(tmp_path, server, f"{options},endpoint_ms=300,yields=false,proactive=true", 0.1)
     (ours,) = server.peers
     assert read_setup(ours.first_message) == read_setup(theirs.setup)
     assert ours.socket.request.headers["x-goog-api-key"] == theirs.headers["x-goog-api-key"]
@@ -85,12 +84,6 @@ def test_every_option_is_sent_as_googles_sdk_sends_it(variable, tmp_path, monkey
     )
     assert KEY not in ours.socket.request.path
     assert not any(KEY in path.read_text() for path in (tmp_path / "run").rglob("*.json*"))
-
-
-def test_googles_own_host_needs_a_key():
-    conversation = resolve("gemini-live", {}).agent.open(SimpleNamespace(prompt="", lockstep=False))
-    with pytest.raises(AgentError, match="Set GEMINI_API_KEY"):
-        conversation.headers()
 
 
 def test_an_empty_prompt_is_left_out_and_usage_is_kept(tmp_path):

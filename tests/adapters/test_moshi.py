@@ -111,7 +111,10 @@ def test_a_prompt_too_long_for_a_url_is_named(call):
 
 @pytest.mark.parametrize(
     ("spec", "cause"),
-    [("personaplex:url=ws://127.0.0.1:1/api/chat?seed=1", "seed"), ("moshi:max_conversations=2", "max_conv")],
+    [
+        ("personaplex:url=ws://127.0.0.1:1/api/chat?seed=1", "seed"),
+        ("moshi:max_conversations=2", "no option"),
+    ],
 )
 def test_settings_that_would_break_the_server_are_refused(spec, cause):
     with pytest.raises(duplex_sim.InputError, match=cause):

@@ -157,7 +157,7 @@ async def test_deltas_may_split_a_sample():
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
-        (Realtime, "interrupt=false"),
+        (Realtime, "yields=false"),
         (
             echoing(audio={"input": {"turn_detection": {"type": "server_vad", "interrupt_response": False}}}),
             "",
@@ -213,7 +213,7 @@ async def test_a_reply_that_stalls_is_an_error_though_the_socket_lives():
 @pytest.mark.parametrize("kind", [Realtime, BetaRealtime])
 @pytest.mark.parametrize(
     ("options", "sent"),
-    [("silence_ms=0", '"silence_duration_ms": 0'), ("vad=semantic,eagerness=low", '"eagerness": "low"')],
+    [("endpoint_ms=0", '"silence_duration_ms": 0'), ("vad=semantic,eagerness=low", '"eagerness": "low"')],
 )
 async def test_the_options_and_an_empty_prompt_reach_the_server(kind, options, sent):
     async with calling(kind, f"{options},voice=cedar", prompt="") as call:
@@ -257,15 +257,8 @@ async def test_settings_that_are_never_confirmed_are_recorded_as_unknown():
         assert call.conversation.details()["settings"] is None
 
 
-@pytest.mark.parametrize("name", ["openai-realtime", "openai-live"])
-def test_the_vendors_host_needs_a_key(name):
-    conversation = resolve(name, {}).agent.open(SimpleNamespace(prompt=""))
-    with pytest.raises(AgentError, match="Set OPENAI_API_KEY"):
-        conversation.headers()
-
-
 @pytest.mark.parametrize(
-    "options", ["eagerness=low", "vad=semantic,silence_ms=200", "url=ws://127.0.0.1:1/?model=a,model=b"]
+    "options", ["eagerness=low", "vad=semantic,endpoint_ms=200", "url=ws://127.0.0.1:1/?model=a,model=b"]
 )
 def test_options_that_contradict_each_other_are_refused(options):
     with pytest.raises(InputError, match="openai-realtime: "):

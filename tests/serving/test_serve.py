@@ -7,14 +7,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import duplex_sim
+from duplex_sim.agents.remote.pcm.messages import Hello, Start
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Ticks
-from duplex_sim.serving import server
+from duplex_sim.serving import server, session
 
 TOKEN = "correct-horse-battery"
 START = json.dumps({"type": "start", "prompt": "", "lockstep": True})
@@ -46,6 +48,8 @@ class Talk(Conversation):
             raise KeyError("oops")
         if self.line.prompt == "nan":
             self.line.send(Audio(np.array([np.nan])))
+        if self.line.prompt == "huge":
+            self.line.send(Audio(np.zeros(2**22 + 1, np.float32)))
         if self.frames == 30:
             self.line.send(Clear())
 
@@ -112,6 +116,21 @@ def test_a_fault_costs_one_case(awkward, scenario, tmp_path):
     raised, nan, fine = duplex_sim.run(scenario(f"cases: [{cases}]"), awkward[1], out=tmp_path / "run").cases
     assert (raised.status, nan.status, fine.status) == ("error", "error", "ok")
     assert ("KeyError: 'oops' (at awkward.py" in raised.reason, "NaN" in nan.reason) == (True, True)
+
+
+def test_a_message_past_a_limit_is_refused_at_either_end(awkward, scenario, tmp_path):
+    with connect(url_of(awkward[1])) as socket, pytest.raises(ConnectionClosed, match="limit of 4194304"):  # noqa: PT012
+        socket.send("x" * (2**22 + 1))
+        list(socket)
+    path = scenario("cases: [{id: a, prompt: huge, user: [pause: 0.2]}]")
+    assert "limit of 16 MB" in duplex_sim.run(path, awkward[1], out=tmp_path / "run").cases[0].reason
+
+
+def test_an_agent_that_outruns_the_socket_is_stopped():
+    line = session._OutgoingLine(Start(prompt="", lockstep=True), Hello(version=1, format="float32"))
+    for _ in range(12):
+        line.send(duplex_sim.Audio(np.zeros(3 * 2**20, np.float32)))
+    assert ("limit of 128 MB" in line.failure, line.outbox.qsize()) == (True, 11)
 
 
 @pytest.mark.parametrize("messages", [["{"], [b"1234"], [START, b"123"], [START, '{"type": "dance"}']])

@@ -39,8 +39,8 @@ class FActor(Agent):
     """The F-Actor full-duplex model, stepped in this process every 80 ms.
 
     checkout: a clone of github.com/MaikeZuefle/f-actor, whose code is run.
-    weights: a Hugging Face name or a folder.
-    speaker: a voice of the checkout's: rebeka, gweneth, brian or tom.
+    model: a Hugging Face name or a folder.
+    voice: one of the checkout's: rebeka, gweneth, brian or tom.
     device: a torch device; by default cuda if there is one, else cpu.
     seed: makes every conversation sample alike; by default each draws its own and records it.
     lookahead_ms: later audio that the encoder sees, in steps of 80; it delays every reaction by as much.
@@ -60,8 +60,8 @@ class FActor(Agent):
     def __init__(
         self,
         checkout: str,
-        weights: str = _WEIGHTS,
-        speaker: str = "rebeka",
+        model: str = _WEIGHTS,
+        voice: str = "rebeka",
         device: str | None = None,
         seed: Annotated[int, Field(ge=0)] | None = None,
         lookahead_ms: Annotated[int, Field(ge=0, le=2000, multiple_of=FRAME_MS)] = FRAME_MS,
@@ -70,8 +70,8 @@ class FActor(Agent):
         starts: bool = False,
     ) -> None:
         self.checkout = Checkout(checkout)
-        self.voice = self.checkout.voice(speaker)
-        self.weights, self.speaker, self.device, self.seed = weights, speaker, device, seed
+        self.voice = self.checkout.voice(voice)
+        self.weights, self.speaker, self.device, self.seed = model, voice, device, seed
         self.lookahead_ms = lookahead_ms
         self.backchannels, self.interruptions, self.starts = backchannels, interruptions, starts
         self.note = (
@@ -100,7 +100,7 @@ class FActor(Agent):
         model, revision = load_pretrained(
             self.weights,
             lambda folder: UpstreamModel(self.checkout, folder, device),
-            f"Give weights= a whole F-Actor checkpoint, such as {_WEIGHTS}, and use transformers 4.53.3.",
+            f"Give model= a whole F-Actor checkpoint, such as {_WEIGHTS}, and use transformers 4.53.3.",
         )
         return model, codec, revision
 
@@ -151,7 +151,7 @@ class _Conversation(Conversation):
             "codec": CODEC,
             "checkout": agent.checkout.digest,
             "device": agent.device,
-            "speaker": agent.speaker,
+            "voice": agent.speaker,
             "prompt": self._prompt,
             "seed": self._seed,
             "temperature": TEMPERATURE,

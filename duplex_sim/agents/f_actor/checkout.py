@@ -42,7 +42,7 @@ class Checkout:
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"f-actor: could not read {file} ({describe(error)}). {cure}") from error
         if (voice := voices.get(speaker.lower())) is None:
-            raise InputError(f"f-actor: {file} has no speaker '{speaker}'. {suggest(speaker, voices)}")
+            raise InputError(f"f-actor: {file} has no voice '{speaker}'. {suggest(speaker, voices)}")
         if len(voice) != _VOICE_SIZE:
             raise InputError(f"f-actor: '{speaker}' has {len(voice)} numbers in {file}. {cure}")
         return voice

@@ -1,7 +1,11 @@
 """For protocols that name the sample rate in each message, where an agent must declare one beforehand."""
 
+import numpy as np
+
+from duplex_sim.agents.remote.limits import RATES, USUAL_RATES, check_audio
 from duplex_sim.audio.resample import Resampler
-from duplex_sim.audio.samples import Samples
+from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.errors import AgentError
 from duplex_sim.timebase import RATE
 
 
@@ -13,7 +17,9 @@ class AnyRate:
 
     def convert(self, samples: Samples, rate: int) -> Samples:
         if rate != self._rate:
-            if not 4000 <= rate <= 192_000 or rate % 25:  # others would need a huge filter
-                raise ValueError(f"audio at {rate} Hz, which is not a usual rate")
+            if rate not in RATES:
+                raise AgentError(f"The server sent audio at {rate} Hz. {USUAL_RATES}")
             self._rate, self._resampler = rate, Resampler(rate, RATE)
-        return self._resampler.process(samples)
+        check_audio(len(samples), rate)
+        seconds = (samples[at : at + rate] for at in range(0, len(samples), rate))  # to bound the memory
+        return np.concatenate([silence(0), *map(self._resampler.process, seconds)])

@@ -18,13 +18,14 @@ from websockets.frames import CloseCode
 
 from duplex_sim.agents.interface import Agent, Conversation, Failure, Line
 from duplex_sim.agents.remote.connect import (
-    MAX_MESSAGE_MB,
     ServerBusy,
+    check_size,
     check_url,
     open_socket,
     quote,
     tls_context,
 )
+from duplex_sim.agents.remote.limits import Allowance
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError, describe
 
@@ -32,7 +33,6 @@ Seconds = Annotated[float, Field(gt=0, le=3600)]
 Count = Annotated[int, Field(ge=1)]
 
 _FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 1.0, 60.0
-_BURST_MESSAGES, _MESSAGES_PER_FRAME = 10_000, 20  # more than this is a flood
 _NEVER_WAITS = 16_000  # bytes that an empty write buffer takes at once
 _MOST_AHEAD_MS = 10_000  # that a streaming server's audio may run ahead of ours
 
@@ -101,7 +101,7 @@ class SocketConversation(Conversation, ABC):
         self._changed = asyncio.Event()
         self._owed_ms, self._streams = 0.0, False
         self._waiting_since = time.monotonic()
-        self._allowance = _BURST_MESSAGES
+        self._allowance = Allowance()
 
     # What a protocol supplies.
 
@@ -114,6 +114,9 @@ class SocketConversation(Conversation, ABC):
     @abstractmethod
     async def handshake(self) -> None:
         """Uses `send` and `receive` until the server is ready for audio. May raise ServerBusy."""
+
+    async def after_handshake(self) -> None:
+        """For a wait that must not count against the handshake's timeout."""
 
     @abstractmethod
     async def send_audio(self, frame: Samples) -> None: ...
@@ -156,9 +159,11 @@ class SocketConversation(Conversation, ABC):
         """For the handshake only. Afterwards messages go to `on_message`."""
         assert self._socket
         try:
-            return await self._socket.recv()
+            message = await self._socket.recv()
         except ConnectionClosed as closed:
             raise self._closed(closed) from None
+        self._allowance.take(message)
+        return message
 
     def owe(self, milliseconds: float) -> None:
         """The server must now answer this much more of our audio."""
@@ -172,7 +177,10 @@ class SocketConversation(Conversation, ABC):
         self._owed_ms -= milliseconds
         self._waiting_since = time.monotonic()
         if self._owed_ms < -_MOST_AHEAD_MS:
-            raise AgentError("The server floods us with audio that we did not ask for. Check its protocol.")
+            raise AgentError(
+                f"The server floods us with audio, past the limit of {_MOST_AHEAD_MS // 1000} s ahead. "
+                "Check its protocol."
+            )
 
     async def wait_until(self, is_true: Callable[[], bool]) -> None:
         """Waits for messages to make it true, for as long as the server goes on settling what it owes."""
@@ -190,10 +198,11 @@ class SocketConversation(Conversation, ABC):
 
     async def start(self) -> None:
         await self._agent.with_retries(self._begin)
+        await self.after_handshake()
         self._reader = asyncio.create_task(self._read())
 
     async def hear(self, frame: Samples) -> None:
-        self._allowance += _MESSAGES_PER_FRAME
+        self._allowance.add_frame()
         await self.send_audio(frame)
         if self.line.lockstep:
             await self.wait_until(lambda: self._owed_ms <= 0)
@@ -238,11 +247,9 @@ class SocketConversation(Conversation, ABC):
 
     async def _read(self) -> None:
         try:
-            while self._allowance > 0:
-                self._allowance -= 1
+            while True:
                 self.on_message(await self.receive())
                 self._changed.set()
-            raise AgentError("The server floods us with messages. Check its log, and its protocol.")
         except Exception as error:
             self._failure = str(error if isinstance(error, AgentError) else malformed(error))
             self.line.send(Failure(self._failure))
@@ -262,10 +269,7 @@ class SocketConversation(Conversation, ABC):
         )
 
     def _closed(self, closed: ConnectionClosed) -> AgentError:
-        if closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG and not closed.rcvd_then_sent:
-            return AgentError(
-                f"The server sent a message over the limit of {MAX_MESSAGE_MB} MB. Send smaller ones."
-            )
+        check_size(closed)
         code, reason = (
             (closed.rcvd.code, closed.rcvd.reason) if closed.rcvd else (CloseCode.ABNORMAL_CLOSURE, "")
         )

@@ -1,20 +1,19 @@
 """Opens a WebSocket, and words each way in which that fails as a cause and a cure."""
 
 import asyncio
-import os
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.frames import CloseCode
 
+from duplex_sim.agents.remote.limits import MAX_MESSAGE, TOO_BIG
 from duplex_sim.errors import AgentError, InputError, describe
+from duplex_sim.keys import LOOPBACK, WHERE_KEYS_GO, key_for
 from duplex_sim.spec import redact
-
-MAX_MESSAGE_MB = 64
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 _BUSY_STATUSES = (429, 503)
 _QUOTED = 300  # characters of a server's own words, in an error
@@ -28,25 +27,21 @@ class ServerBusy(AgentError):
         self.retry_after_s = retry_after_s
 
 
-def check_url(url: str, schemes: tuple[str, ...] = ("ws", "wss")) -> None:
+def check_url(url: str) -> None:
     try:
         parts = urlsplit(url)
-        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+        if parts.scheme in ("ws", "wss") and parts.hostname and parts.port != 0:
             return
     except ValueError:
         pass  # a port that is no number, or a broken IPv6 address
-    raise InputError(
-        f"'{redact(url)}' is not a server's address. Write it like {schemes[0]}://HOST:PORT/PATH."
-    )
+    raise InputError(f"'{redact(url)}' is not a server's address. Write it like ws://HOST:PORT/PATH.")
 
 
-def key_for(url: str, vendor_host: str, *variables: str) -> str | None:
-    """The key in the first of these environment variables that is set. Only the vendor's host needs one."""
-    key = next(filter(None, (os.environ.get(name, "").strip() for name in variables)), None)
-    if key is None and urlsplit(url).hostname == vendor_host:
-        raise AgentError(f"{vendor_host} needs a key. Set {variables[0]}, or give the url of another server.")
-    if key and not (key.isascii() and key.isprintable()):
-        raise AgentError(f"{variables[0]} holds characters that no key has. Copy it again.")
+def vendor_key(url: str, host: str, *variables: str) -> str | None:
+    """Only the vendor's own host needs one."""
+    key = key_for(url, *variables, vendor_host=host)
+    if key is None and urlsplit(url).hostname == host:
+        raise AgentError(f"{host} needs a key, over wss. Set {variables[0]}, or give another server's url.")
     return key
 
 
@@ -72,9 +67,22 @@ def refusal(where: str, status: int, body: str, retry_after: str | None) -> Agen
         return ServerBusy(f"{said}. It is busy or over its quota: run fewer at once, or try later.", wait_s)
     if status in (401, 403):
         return AgentError(
-            f"{said}. It refused our key or token, or got none: check the one in the environment."
+            f"{said}. It refused our key or token, or got none: check the environment. {WHERE_KEYS_GO}"
         )
     return AgentError(f"{said}. Check the url's path, the model's name, and that the server has started.")
+
+
+def check_size(closed: ConnectionClosed) -> None:
+    """Raises if it was we who hung up, on a message that was too big."""
+    if closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG and not closed.rcvd_then_sent:
+        raise AgentError(TOO_BIG) from None
+
+
+def untrusted(where: str, error: ssl.SSLCertVerificationError) -> AgentError:
+    return AgentError(
+        f"{where} has a certificate that we cannot trust ({error.verify_message}). "
+        "Give ca_file=FILE or, to accept a self-signed one, insecure=true."
+    )
 
 
 async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext | None) -> ClientConnection:
@@ -88,7 +96,7 @@ async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext 
             ssl=tls,
             proxy=None if parts.hostname in LOOPBACK else True,
             compression=None,  # deflating audio costs the clock tens of milliseconds
-            max_size=MAX_MESSAGE_MB * 2**20,
+            max_size=MAX_MESSAGE,
             ping_interval=None,  # a server that is busy with its model answers no pings
             open_timeout=None,
             close_timeout=1,
@@ -98,10 +106,7 @@ async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext 
         body = bytes(response.body).decode(errors="replace")
         raise refusal(where, response.status_code, body, response.headers.get("Retry-After")) from None
     except ssl.SSLCertVerificationError as error:
-        raise AgentError(
-            f"{where} has a certificate that we cannot trust ({error.verify_message}). "
-            "Give ca_file=FILE or, to accept a self-signed one, insecure=true."
-        ) from None
+        raise untrusted(where, error) from None
     except (OSError, WebSocketException, asyncio.IncompleteReadError) as error:
         raise AgentError(
             f"Could not connect to {where} ({quote(describe(error))}). "

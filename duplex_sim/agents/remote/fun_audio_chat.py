@@ -12,9 +12,10 @@ from duplex_sim.agents.interface import Audio, Clear, Conversation, EndOfUtteran
 from duplex_sim.agents.listener import Listener
 from duplex_sim.agents.remote import opus
 from duplex_sim.agents.remote.base import RemoteAgent, Seconds, SocketConversation
+from duplex_sim.agents.remote.limits import check_audio, checked_text
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.floor.spans import Span
-from duplex_sim.timebase import from_ms, from_s, to_ms
+from duplex_sim.timebase import RATE, from_ms, from_s, to_ms
 
 START, PAUSE = opus.CONTROL + b"\x00", opus.CONTROL + b"\x02"
 
@@ -39,7 +40,7 @@ class FunAudioChat(RemoteAgent):
     endpoint_ms: Annotated[int, Field(ge=500)] = 700  # handing a turn over takes the last 320 ms of it
     barge_in_ms: Annotated[int, Field(ge=0)] = 200
     silence_timeout_s: Seconds = 30  # its synthesiser may still be loading after the handshake
-    max_conversations: Annotated[int, Field(ge=1, le=1)] = 1  # clients would discard each other's audio
+    max_conversations: int = field(default=1, init=False)  # clients would discard each other's audio
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -85,6 +86,7 @@ class _Conversation(SocketConversation):
         self._offered: _Turn | None = None  # the server has yet to accept it,
         self._answered: _Turn | None = None  # and the server's messages belong to it
         self._news_at = 0  # when the server last sent something, or came to owe it
+        self._reply_length = 0  # samples since the server last accepted a turn
         self._counts = {"turns": 0, "turns_sent_again": 0, "flushes": 0}
         self._held_up_ms: list[int] = []  # a turn must wait for the reply before it to be generated
 
@@ -178,6 +180,8 @@ class _Conversation(SocketConversation):
             self._on_text(payload.decode())
         elif kind == opus.AUDIO:
             samples = self._decoder.decode(payload)  # muted audio too: the stream spans all replies
+            self._reply_length += len(samples)
+            check_audio(self._reply_length, RATE)  # the engine never sees what is muted
             if len(samples) and (reply := self._answered):
                 reply.last_audio_at = now
                 if not reply.muted:
@@ -190,9 +194,10 @@ class _Conversation(SocketConversation):
                 since_speech_ms = to_ms(self._listener.now - self._offered.speech.end)
                 self._held_up_ms.append(round(since_speech_ms - self._options.endpoint_ms))
                 self._close_reply()
-                self._answered, self._offered = self._offered, None
+                self._answered, self._offered, self._reply_length = self._offered, None, 0
         elif reply := self._answered:
-            reply.words = text[len(_FINAL) : -1] if text.startswith(_FINAL) else reply.words + text
+            words = text[len(_FINAL) : -1] if text.startswith(_FINAL) else reply.words + text
+            reply.words = checked_text(words)
 
     def _is_replying(self) -> bool:
         reply = self._answered

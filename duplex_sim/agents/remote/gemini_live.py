@@ -1,6 +1,5 @@
 """Gemini's Live API: turns that the server's VAD takes, with replies that come in bursts."""
 
-import json
 import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -10,10 +9,12 @@ from pydantic import Field
 from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Line, Text
 from duplex_sim.agents.remote.any_rate import AnyRate
 from duplex_sim.agents.remote.base import RemoteAgent, SocketConversation
-from duplex_sim.agents.remote.connect import ServerBusy, key_for, quote
+from duplex_sim.agents.remote.connect import ServerBusy, quote, vendor_key
 from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
+from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError
+from duplex_sim.keys import WHERE_KEYS_GO
 
 HOST = "generativelanguage.googleapis.com"
 
@@ -34,8 +35,8 @@ class GeminiLive(RemoteAgent):
     start_sensitivity: high or low; how readily its VAD hears speech start.
     end_sensitivity: high or low; how readily its VAD hears speech end.
     prefix_ms: how much speech it must hear before that counts as a start.
-    silence_ms: how much silence ends the user's turn.
-    interrupts: false to let it talk on through the user's speech.
+    endpoint_ms: how much silence ends the user's turn.
+    yields: false to let it talk on through the user's speech.
     proactive: true to let it leave speech unanswered, on models that can.
     Needs: a key in GEMINI_API_KEY or GOOGLE_API_KEY.
     """
@@ -47,8 +48,8 @@ class GeminiLive(RemoteAgent):
     start_sensitivity: Literal["high", "low"] = "high"
     end_sensitivity: Literal["high", "low"] = "high"
     prefix_ms: Milliseconds | None = None
-    silence_ms: Milliseconds | None = None
-    interrupts: bool = True
+    endpoint_ms: Milliseconds | None = None
+    yields: bool = True
     proactive: bool = False
 
     input_rate = _INPUT_RATE
@@ -73,9 +74,9 @@ class GeminiLive(RemoteAgent):
                     startOfSpeechSensitivity=f"START_SENSITIVITY_{self.start_sensitivity.upper()}",
                     endOfSpeechSensitivity=f"END_SENSITIVITY_{self.end_sensitivity.upper()}",
                     prefixPaddingMs=self.prefix_ms,
-                    silenceDurationMs=self.silence_ms,
+                    silenceDurationMs=self.endpoint_ms,
                 ),
-                "activityHandling": "START_OF_ACTIVITY_INTERRUPTS" if self.interrupts else "NO_INTERRUPTION",
+                "activityHandling": "START_OF_ACTIVITY_INTERRUPTS" if self.yields else "NO_INTERRUPTION",
             },
             proactivity={"proactiveAudio": True} if self.proactive else None,
         )
@@ -91,7 +92,7 @@ class _Session(SocketConversation):
         self._turn_end_reasons: list[str] = []
 
     def headers(self) -> dict[str, str]:
-        key = key_for(self._options.url, HOST, "GEMINI_API_KEY", "GOOGLE_API_KEY")
+        key = vendor_key(self._options.url, HOST, "GEMINI_API_KEY", "GOOGLE_API_KEY")
         return {"x-goog-api-key": key} if key else {}
 
     async def handshake(self) -> None:
@@ -99,7 +100,7 @@ class _Session(SocketConversation):
         if self.line.prompt:
             setup["systemInstruction"] = {"parts": [{"text": self.line.prompt}]}
         await self.send({"setup": setup})
-        while "setupComplete" not in json.loads(await self.receive()):  # its value may be empty
+        while "setupComplete" not in read_json(await self.receive()):  # its value may be empty
             pass
 
     async def send_audio(self, frame: Samples) -> None:
@@ -107,7 +108,7 @@ class _Session(SocketConversation):
         await self.send({"realtimeInput": {"audio": audio}})
 
     def on_message(self, message: str | bytes) -> None:
-        fields = json.loads(message)
+        fields = read_json(message)
         if usage := fields.get("usageMetadata"):
             self._usage.append(usage)
         self._going_away |= "goAway" in fields
@@ -156,7 +157,9 @@ class _Session(SocketConversation):
                 f"The server is busy or over its quota {said}. Run fewer at once, or try later."
             )
         if _BAD_KEY.search(reason):
-            return AgentError(f"The server refused our key {said}. Check GEMINI_API_KEY or GOOGLE_API_KEY.")
+            return AgentError(
+                f"The server refused our key {said}. Check GEMINI_API_KEY or GOOGLE_API_KEY. {WHERE_KEYS_GO}"
+            )
         if not ready and code in (1007, 1008):
             return AgentError(
                 f"The server rejected the setup {said}. Check the model's name and the options; "

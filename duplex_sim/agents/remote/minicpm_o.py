@@ -1,7 +1,6 @@
 """MiniCPM-o's Realtime dialect, which is not OpenAI's: one second of audio in, one decision out."""
 
 import asyncio
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,6 +14,7 @@ from duplex_sim.agents.interface import AgentEvent, Audio, EndOfUtterance, Line,
 from duplex_sim.agents.remote.base import Count, RemoteAgent, Seconds, SocketConversation, malformed
 from duplex_sim.agents.remote.connect import ServerBusy, quote
 from duplex_sim.agents.remote.encoding import from_base64, to_base64
+from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.audio.files import read_mono
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import AgentError, InputError
@@ -94,19 +94,14 @@ class _Session(SocketConversation):
             parts = parts._replace(query=f"{parts.query}&mode=audio".lstrip("&"))
         return parts.geturl()
 
-    async def start(self) -> None:
-        """As the shared one, but a wait in the queue does not count against the handshake's timeout."""
-        await self._options.with_retries(self._begin)
-        if self._queued:
-            await self._wait_in_queue()
-        self._reader = asyncio.create_task(self._read())
-
     async def handshake(self) -> None:
         self._queued = await self._expect("session.queued", "session.queue_done") == "session.queued"
         if not self._queued:
             await self._create_session()
 
-    async def _wait_in_queue(self) -> None:
+    async def after_handshake(self) -> None:
+        if not self._queued:
+            return
         option = "queue_timeout_s"
         try:
             async with asyncio.timeout(self._options.queue_timeout_s):
@@ -129,7 +124,7 @@ class _Session(SocketConversation):
         while True:
             message = await self.receive()
             try:
-                event = json.loads(message)
+                event = read_json(message)
                 _raise_if_over(event)
             except (ValueError, TypeError, KeyError, AttributeError) as error:
                 raise malformed(error) from error
@@ -149,7 +144,7 @@ class _Session(SocketConversation):
             await self.send({"type": "input.append", "input": fields})
 
     def on_message(self, message: str | bytes) -> None:
-        event = json.loads(message)
+        event = read_json(message)
         if self._leaving:
             self._left |= event["type"] == "session.closed"
             return
@@ -165,7 +160,7 @@ class _Session(SocketConversation):
         self._deltas += 1
         if self._deltas > _MOST_DELTAS:
             raise AgentError(
-                "The server floods us with answers to one step. Check its log, and its protocol."
+                f"The server floods us, past the limit of {_MOST_DELTAS} answers to one step. Check its log."
             )
         if event is None:
             return

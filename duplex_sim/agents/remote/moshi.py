@@ -5,7 +5,7 @@ import codecs
 import contextlib
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
@@ -32,7 +32,7 @@ _LONGEST_REQUEST = 8190  # bytes in the first line of a request, which is aiohtt
 
 @dataclass(kw_only=True)
 class _Stepped(RemoteAgent):
-    max_conversations: Annotated[int, Field(ge=1, le=1)] = 1  # a second would wait on the server's lock
+    max_conversations: int = field(default=1, init=False)  # a second would wait on the server's lock
 
     supports_lockstep = True
     continuous = True
@@ -56,6 +56,7 @@ class Moshi(_Stepped):
 
     url: str = "ws://localhost:8998/api/chat"
 
+    takes_prompt = False
     note = "Moshi cannot see the prompt, so its scores show its own habits and not instruction following."
 
 
@@ -68,6 +69,7 @@ class FlmAudio(_Stepped):
 
     url: str = "ws://localhost:8990/api/chat"
 
+    takes_prompt = False
     note = "FLM-Audio cannot see the prompt, so its scores show its own habits and not instruction following."
 
 

@@ -1,7 +1,6 @@
 """OpenAI's Live protocol: audio streams both ways without a pause, and the model takes its own turns."""
 
 import asyncio
-import json
 import time
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from duplex_sim.agents.interface import Audio, Conversation, Line, Text
 from duplex_sim.agents.remote.base import RemoteAgent, SocketConversation
 from duplex_sim.agents.remote.connect import quote
 from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
+from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.agents.remote.openai_realtime.session import dig, refused, words_of
 from duplex_sim.agents.remote.openai_realtime.settings import PCM, VENDOR_HOST, authorisation
 from duplex_sim.audio.samples import Samples, silence
@@ -63,7 +63,7 @@ class _Live(SocketConversation):
         if agent.eagerness:
             session["speech_eagerness"] = agent.eagerness
         await self.send({"type": "session.start", "session": session})
-        while (event := json.loads(await self.receive()))["type"] != "session.started":
+        while (event := read_json(await self.receive()))["type"] != "session.started":
             if event["type"] == "error":
                 raise refused(event)
         self._settings = event.get("session")
@@ -78,7 +78,7 @@ class _Live(SocketConversation):
             await self.send({"type": "session.commentary.append", **reply})
 
     def on_message(self, message: str | bytes) -> None:
-        event = json.loads(message)
+        event = read_json(message)
         match event["type"]:
             case "session.output_audio.delta":
                 samples = pcm_samples(from_base64(event["delta"]))

@@ -11,6 +11,7 @@ import numpy as np
 import sphn
 
 from duplex_sim.agents.remote.connect import quote
+from duplex_sim.agents.remote.limits import check_audio
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import AgentError, InputError
 from duplex_sim.timebase import RATE
@@ -67,5 +68,9 @@ class Decoder:
         self._reader = sphn.OpusStreamReader(RATE)
 
     def decode(self, data: bytes) -> Samples:
-        pieces = (data[at : at + _BYTES_AT_ONCE] for at in range(0, len(data), _BYTES_AT_ONCE))
-        return np.concatenate([silence(0), *map(self._reader.append_bytes, pieces)])
+        pieces, length = [silence(0)], 0
+        for at in range(0, len(data), _BYTES_AT_ONCE):
+            pieces.append(self._reader.append_bytes(data[at : at + _BYTES_AT_ONCE]))
+            length += len(pieces[-1])
+            check_audio(length, RATE)  # a few bytes of silence decode to thousands of samples
+        return np.concatenate(pieces)

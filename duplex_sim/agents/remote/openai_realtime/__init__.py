@@ -10,7 +10,7 @@ from duplex_sim.errors import require
 
 _WEBRTC_NOTE = (
     "Times include WebRTC's jitter buffers and codec, which `duplex-sim calibrate` measures. "
-    "Do not pool them with results over WebSocket."
+    "Do not pool them with results over WebSocket. The words of a reply that was cut are an estimate."
 )
 
 
@@ -21,9 +21,9 @@ class OpenAIRealtime(Settings):
     model: the model's name.
     voice: one of the server's voices.
     vad: server to end a turn after a silence, or semantic to let a model judge.
-    silence_ms: the silence that ends a turn, with vad=server.
+    endpoint_ms: the silence that ends a turn, with vad=server.
     eagerness: low, medium or high, with vad=semantic.
-    interrupt: false to let it talk on when the user speaks.
+    yields: false to let it talk on when the user speaks.
     beta: true for a server that wants the beta protocol and does not show it.
     transport: websocket or webrtc.
     Needs: OPENAI_API_KEY for OpenAI's own host, and the [webrtc] extra for transport=webrtc.

@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-import json
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from duplex_sim.agents.remote.connect import ServerBusy, quote
+from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.agents.remote.openai_realtime.settings import PCM, Settings
 from duplex_sim.errors import AgentError
 
@@ -31,7 +31,7 @@ _MOST_ERRORS_KEPT = 20
 
 def parse(message: str | bytes) -> Event:
     """The event, under its current name."""
-    event: Event = json.loads(message)
+    event: Event = read_json(message)
     event["type"] = _BETA_NAMES.get(event["type"], event["type"])
     return event
 
@@ -59,7 +59,7 @@ def refused(event: Event) -> AgentError:
 
 class Session:
     def __init__(self, settings: Settings, prompt: str) -> None:
-        self.interrupts = settings.interrupt
+        self.yields = settings.yields
         self._settings, self._prompt = settings, prompt
         self._beta = False
         self._confirmed: Event | None = None
@@ -135,7 +135,7 @@ class Session:
                 raise AgentError(f"The server chose {quote(given)} for its {side}. Set it to 24 kHz PCM16.")
         turns = dig(session, "audio", "input", "turn_detection") or session.get("turn_detection")
         if dig(turns, "interrupt_response") is False:
-            self.interrupts = False
+            self.yields = False
 
     def _account(self, response: Event) -> None:
         status = response.get("status") or "completed"

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 from pydantic import Field
 
 from duplex_sim.agents.remote.base import RemoteAgent
-from duplex_sim.agents.remote.connect import key_for
+from duplex_sim.agents.remote.connect import vendor_key
 from duplex_sim.errors import InputError
 
 VENDOR_HOST = "api.openai.com"
@@ -18,7 +18,7 @@ _BETA_FIELDS = {"modalities", "input_audio_format", "output_audio_format", "turn
 
 
 def authorisation(url: str) -> dict[str, str]:
-    key = key_for(url, VENDOR_HOST, "OPENAI_API_KEY")
+    key = vendor_key(url, VENDOR_HOST, "OPENAI_API_KEY")
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
@@ -28,9 +28,9 @@ class Settings(RemoteAgent):
     model: str = "gpt-realtime-2.1"
     voice: str | None = None
     vad: Literal["server", "semantic"] = "server"
-    silence_ms: Annotated[int, Field(ge=0, le=60_000)] | None = None
+    endpoint_ms: Annotated[int, Field(ge=0, le=60_000)] | None = None
     eagerness: Literal["low", "medium", "high"] | None = None
-    interrupt: bool = True
+    yields: bool = True
     beta: bool = False
     transport: Literal["websocket", "webrtc"] = "websocket"
 
@@ -38,8 +38,8 @@ class Settings(RemoteAgent):
         super().__post_init__()
         if self.vad == "server" and self.eagerness:
             raise InputError("openai-realtime: eagerness belongs to vad=semantic. Add that, or leave it out.")
-        if self.vad == "semantic" and self.silence_ms is not None:
-            raise InputError("openai-realtime: silence_ms belongs to vad=server. Use eagerness instead.")
+        if self.vad == "semantic" and self.endpoint_ms is not None:
+            raise InputError("openai-realtime: endpoint_ms belongs to vad=server. Use eagerness instead.")
         if in_url := parse_qs(urlsplit(self.url).query).get("model"):
             if self.model not in (Settings.model, in_url[0]):
                 raise InputError("openai-realtime: the url names another model than model= does. Keep one.")
@@ -64,10 +64,10 @@ class Settings(RemoteAgent):
         turns: dict[str, Any] = {
             "type": f"{self.vad}_vad",
             "create_response": True,
-            "interrupt_response": self.interrupt,
+            "interrupt_response": self.yields,
         }
-        if self.silence_ms is not None:
-            turns["silence_duration_ms"] = self.silence_ms
+        if self.endpoint_ms is not None:
+            turns["silence_duration_ms"] = self.endpoint_ms
         if self.eagerness:
             turns["eagerness"] = self.eagerness
         voice = {"voice": self.voice} if self.voice else {}

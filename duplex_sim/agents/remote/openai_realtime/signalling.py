@@ -6,9 +6,10 @@ from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
-from duplex_sim.agents.remote.connect import LOOPBACK, quote, refusal
+from duplex_sim.agents.remote.connect import quote, refusal, untrusted
 from duplex_sim.agents.remote.openai_realtime.settings import Settings
 from duplex_sim.errors import AgentError, describe
+from duplex_sim.keys import LOOPBACK
 from duplex_sim.spec import redact
 
 _LONGEST_ANSWER = 2**20  # bytes
@@ -37,10 +38,7 @@ def post_offer(settings: Settings, offer: str) -> str:
         raise refusal(where, error.code, body, error.headers.get("Retry-After")) from None
     except (OSError, HTTPException) as error:
         if isinstance(cause := getattr(error, "reason", None), ssl.SSLCertVerificationError):
-            raise AgentError(
-                f"{where} has a certificate that we cannot trust ({cause.verify_message}). "
-                "Give ca_file=FILE or, to accept a self-signed one, insecure=true."
-            ) from None
+            raise untrusted(where, cause) from None
         raise AgentError(
             f"Could not connect to {where} ({quote(describe(error))}). "
             "Check that the server is running there, and that it offers WebRTC."

@@ -9,6 +9,7 @@ import time
 import numpy as np
 
 from duplex_sim.agents.interface import Audio, EndOfUtterance, Line, Text
+from duplex_sim.agents.remote.limits import checked_text
 from duplex_sim.agents.remote.openai_realtime.session import Event, Session
 from duplex_sim.agents.remote.openai_realtime.settings import OPUS_RATE
 from duplex_sim.audio.samples import Samples
@@ -26,7 +27,9 @@ _OVER_AFTER_S = 0.4  # of silence, where the server does not mark the end
 class Stream:
     def __init__(self, line: Line, session: Session) -> None:
         self.packet_at = self.skipped_s = 0.0
+        self.texts_before_a_cut: list[int] = []  # by number from 0; scoring marks their words as an estimate
         self._line, self._session = line, session
+        self._texts = self._earlier_texts = 0  # sent in all, and before the latest reply
         self._plays_until = self._sound_at = 0.0
         self._stale = 0  # packets of an earlier reply that the jitter buffer still holds
         self._marks_replies = self._marked = self._sends_silence = self._flowing = self._loud = False
@@ -45,14 +48,16 @@ class Stream:
     def on_event(self, event: Event) -> None:
         match event["type"]:
             case "response.created":
-                self._begun, self._has_packets = True, False
+                self._begun, self._has_packets, self._earlier_texts = True, False, self._texts
                 self._has_text = self._done = self._cut = False
             case "input_audio_buffer.speech_stopped":
                 self._has_text = self._cut = False
             case "response.output_audio_transcript.delta" if not self._cut:
-                self._waiting, self._has_text, self._begun = self._waiting + event["delta"], True, True
+                self._waiting = checked_text(self._waiting + event["delta"])
+                self._has_text = self._begun = True
             case "response.output_audio_transcript.done" if not self._cut:
-                self._waiting += " " if self._has_text else f"{event.get('transcript') or ''} "
+                whole = "" if self._has_text else event.get("transcript") or ""
+                self._waiting = checked_text(f"{self._waiting}{whole} ")
                 self._has_text = bool(self._has_text or event.get("transcript"))
             case "response.done":
                 self._done = True
@@ -63,7 +68,7 @@ class Stream:
                 self._release(len(self._waiting))
             case "output_audio_buffer.cleared":
                 self._stop()
-            case "input_audio_buffer.speech_started" if self._session.interrupts and not self._marks_replies:
+            case "input_audio_buffer.speech_started" if self._session.yields and not self._marks_replies:
                 self._stop()
 
     def on_packet(self, samples: Samples) -> None:
@@ -75,7 +80,10 @@ class Stream:
             return
         seconds, queued_s = len(samples) / OPUS_RATE, max(0, self._plays_until - now)
         if queued_s > _MOST_AHEAD_S:
-            raise AgentError("The server floods us with audio. Over WebRTC it must send in real time.")
+            raise AgentError(
+                f"The server floods us with audio, past the limit of {_MOST_AHEAD_S} s ahead. "
+                "Over WebRTC it must send in real time."
+            )
         self._loud = bool(np.abs(samples).max(initial=0) > _QUIET)
         if self._loud:
             # The transcript runs far ahead. Handing it on at speaking pace leaves unheard words out.
@@ -101,9 +109,12 @@ class Stream:
             self._line.send(EndOfUtterance())  # so that the gap is no underrun
 
     def _stop(self) -> None:
+        if self._waiting.strip() and self._texts > self._earlier_texts:
+            self.texts_before_a_cut.append(self._texts - 1)
         self._marked, self._cut, self._waiting, self._due = False, True, "", 0
 
     def _release(self, count: int) -> None:
         if count:
+            self._texts += 1
             self._line.send(Text(self._waiting[:count]))
             self._waiting, self._due = self._waiting[count:], max(0, self._due - count)

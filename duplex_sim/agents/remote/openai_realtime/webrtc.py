@@ -14,6 +14,7 @@ from av import AudioFrame
 
 from duplex_sim.agents.interface import Conversation, Failure, Line
 from duplex_sim.agents.remote.base import malformed
+from duplex_sim.agents.remote.limits import Allowance
 from duplex_sim.agents.remote.openai_realtime.session import Event, Session, parse
 from duplex_sim.agents.remote.openai_realtime.settings import OPUS_RATE, Settings
 from duplex_sim.agents.remote.openai_realtime.signalling import post_offer
@@ -22,7 +23,6 @@ from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
 from duplex_sim.errors import AgentError
 
 _PACKET_S = 0.02
-_BURST_MESSAGES, _MESSAGES_PER_FRAME = 10_000, 20  # more than this is a flood
 
 _LOST = "The connection was lost in mid-conversation. Check the network, and the server's log."
 
@@ -60,7 +60,7 @@ class OverWebRtc(Conversation):
         self._tasks: list[asyncio.Task[None]] = []
         self._failure: str | None = None
         self._running = self._probed = False
-        self._allowance = _BURST_MESSAGES
+        self._allowance = Allowance()
         self._answered_at = 0.0
 
     async def start(self) -> None:
@@ -70,7 +70,7 @@ class OverWebRtc(Conversation):
     async def hear(self, frame: Samples) -> None:
         if not self._running:
             self._running, self._answered_at = True, time.monotonic()
-        self._allowance += _MESSAGES_PER_FRAME
+        self._allowance.add_frame()
         self._microphone.put(frame)
         await self._check_alive(probe_after_s=self._settings.silence_timeout_s / 2)
 
@@ -90,8 +90,11 @@ class OverWebRtc(Conversation):
             await self._connection.close()
 
     def details(self) -> dict[str, Any]:
-        own = {"flush": "the server's own", "skipped_silence_ms": round(self._stream.skipped_s * 1000)}
-        return self._session.details() | own
+        return self._session.details() | {
+            "flush": "the server's own",
+            "skipped_silence_ms": round(self._stream.skipped_s * 1000),
+            "texts_before_a_cut": self._stream.texts_before_a_cut,
+        }
 
     async def _begin(self) -> None:
         await self.close()  # after a try that found the server busy
@@ -123,6 +126,7 @@ class OverWebRtc(Conversation):
         if (message := await self._inbox.get()) is None:
             early = "The server hung up before it was ready. Check the options, and its log."
             raise AgentError(_LOST if self._running else early)
+        self._allowance.take(message)
         return message
 
     def _watch(self, work: Coroutine[None, None, None]) -> None:
@@ -136,14 +140,12 @@ class OverWebRtc(Conversation):
         self._tasks.append(asyncio.create_task(watched()))
 
     async def _read(self) -> None:
-        while self._allowance > 0:
-            self._allowance -= 1
+        while True:
             event = parse(await self._receive())
             if not self._stream.owes_packets():  # no event makes up for missing audio
                 self._answered_at, self._probed = time.monotonic(), False
             self._session.take(event)
             self._stream.on_event(event)
-        raise AgentError("The server floods us with messages. Check its log, and its protocol.")
 
     async def _listen(self, track: MediaStreamTrack) -> None:
         while True:

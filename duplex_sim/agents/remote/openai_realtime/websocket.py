@@ -93,7 +93,7 @@ class OverWebSocket(SocketConversation):
         await super().finish()
 
     def details(self) -> dict[str, Any]:
-        flush = "at the server's speech_started" if self._session.interrupts else "never"
+        flush = "at the server's speech_started" if self._session.yields else "never"
         return self._session.details() | {"flush": flush}
 
     def _in_mid_reply(self) -> bool:
@@ -154,7 +154,7 @@ class OverWebSocket(SocketConversation):
     def _interrupt(self, replies: list[_Reply]) -> None:
         """Even after response.done, since the audio may have seconds left to play."""
         live = [r for r in replies if not (r.cut or r.played) and (r.received or not r.ended)]
-        if live and self._session.interrupts:
+        if live and self._session.yields:
             for reply in live:
                 reply.cut = True
             self.line.send(Clear())

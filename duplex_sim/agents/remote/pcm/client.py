@@ -20,7 +20,8 @@ from duplex_sim.agents.interface import (
     Text,
 )
 from duplex_sim.agents.remote.base import Count, RemoteAgent, SocketConversation, malformed
-from duplex_sim.agents.remote.connect import key_for, open_socket, quote
+from duplex_sim.agents.remote.connect import check_size, open_socket, quote
+from duplex_sim.agents.remote.limits import check_audio, read_json
 from duplex_sim.agents.remote.pcm.messages import (
     DONE,
     FROM_SERVER,
@@ -35,6 +36,7 @@ from duplex_sim.agents.remote.pcm.messages import (
 )
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError
+from duplex_sim.keys import key_for
 from duplex_sim.spec import redact
 from duplex_sim.timebase import TICK, to_ms
 
@@ -76,6 +78,7 @@ class Pcm(RemoteAgent):
         try:
             self.hello = _read_hello(await socket.recv())
         except ConnectionClosed as closed:
+            check_size(closed)
             raise AgentError(
                 f"The server hung up before its hello ({quote(closed)}). Check its log."
             ) from None
@@ -83,7 +86,7 @@ class Pcm(RemoteAgent):
             await socket.close()
 
     def headers(self) -> Mapping[str, str]:
-        token = key_for(self.url, "", TOKEN_VARIABLE)
+        token = key_for(self.url, TOKEN_VARIABLE)
         return {"Authorization": f"Bearer {token}"} if token else {}
 
     def open(self, line: Line) -> Conversation:
@@ -92,7 +95,7 @@ class Pcm(RemoteAgent):
 
 def _read_hello(message: str | bytes) -> Hello:
     try:
-        fields = json.loads(message)
+        fields = read_json(message)
         if fields["type"] == "hello" and fields["version"] != VERSION:
             raise AgentError(
                 f"The server speaks version {quote(repr(fields['version']))} of the pcm protocol, and we "
@@ -151,9 +154,11 @@ class _Conversation(SocketConversation):
     def on_message(self, message: str | bytes) -> None:
         if isinstance(message, bytes):
             label, self._label = self._label, _UNLABELLED
-            return self.line.send(Audio(self._hello.decode(message), label.utterance), label.after_ms)
+            samples = self._hello.decode(message)
+            check_audio(len(samples), self._hello.output_rate)
+            return self.line.send(Audio(samples, label.utterance), label.after_ms)
         if message not in _PLAIN_DONES:
-            if not isinstance(parsed := FROM_SERVER.validate_json(message), Done):
+            if not isinstance(parsed := FROM_SERVER.validate_python(read_json(message)), Done):
                 return self._on_event(parsed)
             self._details = parsed.details or self._details
         if not self._unanswered_ms:

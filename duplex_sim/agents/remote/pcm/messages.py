@@ -6,13 +6,14 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from duplex_sim.agents.remote.encoding import pcm_bytes, pcm_samples
+from duplex_sim.agents.remote.limits import RATES
 from duplex_sim.audio.samples import Samples
 from duplex_sim.timebase import RATE
 
 VERSION = 1
 TOKEN_VARIABLE = "DUPLEX_SIM_TOKEN"
 
-Rate = Annotated[int, Field(ge=4000, le=192_000, multiple_of=25)]
+Rate = Annotated[int, Field(ge=RATES[0], le=RATES[-1], multiple_of=RATES.step)]
 Positive = Annotated[int, Field(ge=1)]
 
 

@@ -1,7 +1,6 @@
 """A user's own Pipecat bot: protobuf frames over a WebSocket, with RTVI messages inside some of them."""
 
 import asyncio
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Line, Text
 from duplex_sim.agents.remote.any_rate import AnyRate
 from duplex_sim.agents.remote.base import Count, RemoteAgent, SocketConversation
 from duplex_sim.agents.remote.connect import quote
+from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.agents.remote.pipecat.frames import RTVI_LABEL, Frame, audio_frame, mono_samples, rtvi_frame
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError
@@ -106,7 +106,7 @@ class _Call(SocketConversation):
             self._speaking, self._queued = False, 0
             self.line.send(Clear())
         elif frame.HasField("message"):
-            fields = json.loads(frame.message.data)
+            fields = read_json(frame.message.data)
             if isinstance(fields, dict) and fields.get("label") == RTVI_LABEL:  # the rest are the app's own
                 self._on_rtvi(fields)
 

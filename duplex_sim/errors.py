@@ -2,6 +2,10 @@
 
 import difflib
 import importlib
+import os
+import re
+import shlex
+import sys
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -34,6 +38,27 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"{purpose} needs the [{extra}] extra. In your duplex-sim checkout, run: pip install '.[{extra}]'"
-        ) from error
+        raise InputError(f"{purpose} needs the [{extra}] extra. Run: {_install_command(extra)}") from error
+
+
+def _install_command(extra: str) -> str:
+    """Names this Python and the extra's own packages, so it works in any folder, however we were installed.
+
+    It never names duplex-sim, which is not on PyPI.
+    """
+    from importlib.metadata import distribution
+
+    ours = distribution("duplex-sim")
+    lines = (line.partition(";") for line in ours.requires or ())
+    packages = [package for package, _, marker in lines if re.search(rf"extra == .{extra}\b", marker)]
+    if (ours.read_text("INSTALLER") or "").strip() == "uv":  # its environments have no pip
+        return command_line("uv", "pip", "install", "--python", sys.executable, *packages)
+    return command_line(sys.executable, "-m", "pip", "install", *packages)
+
+
+def command_line(*words: object) -> str:
+    """The words as this system's shell wants them typed."""
+    texts = list(map(str, words))
+    if os.name == "nt":  # cmd.exe knows no single quotes
+        return " ".join(text if re.fullmatch(r"[\w.:/\\-]+", text) else f'"{text}"' for text in texts)
+    return shlex.join(texts)

@@ -19,11 +19,14 @@ from duplex_sim.cli import (
     score,
     serve,
 )
-from duplex_sim.cli.common import BAD_INPUT, complain
-from duplex_sim.errors import InputError
+from duplex_sim.cli.common import BAD_INPUT, NOT_MEASURED, complain
+from duplex_sim.errors import AgentError, InputError
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 app.command("run")(run.command)
 app.command("live")(live.command)
@@ -55,6 +58,8 @@ def _root(
 ) -> None:
     """Play a scripted user to a voice agent, and measure its turn-taking.
 
+    Start with: duplex-sim run persona_conflict
+
     Exit codes: 0 done, 1 a gate failed, 2 bad input, 3 a case could not be measured.
     """
 
@@ -67,6 +72,9 @@ def main() -> None:
     except InputError as error:
         complain(str(error))
         raise SystemExit(BAD_INPUT) from None
+    except AgentError as error:
+        complain(str(error))
+        raise SystemExit(NOT_MEASURED) from None
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}." if error.filename else str(error))
         raise SystemExit(BAD_INPUT) from None

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 def command(
     name: Annotated[
-        str | None, typer.Argument(help="An agent, or file.py:Class, to show with its options explained.")
+        str | None,
+        typer.Argument(
+            metavar="NAME", help="An agent, or file.py:Class, to show with its options explained."
+        ),
     ] = None,
     as_json: common.Json = False,
 ) -> None:

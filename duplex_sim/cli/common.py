@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
 import typer
 
+from duplex_sim.errors import command_line
 from duplex_sim.report.text import printable
 
 if TYPE_CHECKING:
@@ -24,8 +24,16 @@ GATE_FAILED, BAD_INPUT, NOT_MEASURED, INTERRUPTED = 1, 2, 3, 130
 _PIPE_WIDTH = 130  # columns, when no terminal says
 _PIPE_STEPS = 10  # progress lines for each stage, in a log
 
-Scenario = Annotated[str, typer.Argument(help="A scenario file, a folder of them, or a shipped one's name.")]
-Only = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only the cases whose id matches.")]
+Scenario = Annotated[
+    str,
+    typer.Argument(
+        metavar="SCENARIO", help="A YAML file, a folder of them, or a shipped one's name, such as barge_in."
+    ),
+]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="Only the cases whose id matches; repeat it for more."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 Judge = Annotated[
     str | None,
@@ -40,17 +48,28 @@ Recogniser = Annotated[
 ]
 FailUnder = Annotated[
     float | None,
-    typer.Option(metavar="IAS", min=0, max=100, help="Exit 1 when an agent's IAS is below this percent."),
+    typer.Option(
+        metavar="IAS",
+        min=0,
+        max=100,
+        help="Exit 1 when an agent passes less than this percent of its checks.",
+    ),
 ]
 Junit = Annotated[
     Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write the results as JUnit XML.")
 ]
 
 
+def note(line: str) -> None:
+    """One line on stderr. It may hold a user's or an agent's text."""
+    _write(printable(line), sys.stderr)
+
+
 def complain(message: str) -> None:
     from duplex_sim.spec import redact
 
-    print("Error:", "\n".join(map(printable, redact(message).split("\n"))), file=sys.stderr)
+    for line in f"Error: {redact(message)}".split("\n"):
+        note(line)
 
 
 @functools.cache
@@ -66,14 +85,31 @@ def _results_stream() -> TextIO:
 
 
 def emit(document: str) -> None:
-    print(document, file=_results_stream(), flush=True)
+    _write(document, _results_stream())
+
+
+def _write(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        _discard(stream)
+
+
+def _discard(stream: TextIO) -> None:
+    """Its reader has gone, as `head` does. That must not change our files or the exit code."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def console() -> "Console":
     from rich.console import Console
 
+    class Unbroken(Console):
+        def on_broken_pipe(self) -> None:
+            _discard(stream)
+
     stream = _results_stream()
-    return Console(file=stream, highlight=False, emoji=False, width=None if stream.isatty() else _PIPE_WIDTH)
+    return Unbroken(file=stream, highlight=False, emoji=False, width=None if stream.isatty() else _PIPE_WIDTH)
 
 
 @contextlib.contextmanager
@@ -90,9 +126,9 @@ def working() -> Iterator["Progress"]:
 
 def _log_progress(stage: str, done: int, total: int) -> None:
     if not total:
-        print(printable(stage), file=sys.stderr, flush=True)
+        note(stage)
     elif done in (0, total) or (total > 2 * _PIPE_STEPS and done % (total // _PIPE_STEPS) == 0):
-        print(f"{printable(stage)}: {done}/{total}", file=sys.stderr, flush=True)
+        note(f"{stage}: {done}/{total}")
 
 
 @contextlib.contextmanager
@@ -126,8 +162,7 @@ def resumable(out: Path) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        folder = printable(shlex.quote(str(out)))
-        print(f"Stopped. Finished cases are kept; to go on, run again with --out {folder}", file=sys.stderr)
+        note(f"Stopped. Finished cases are kept; to go on, run again with {command_line('--out', out)}")
         raise typer.Exit(INTERRUPTED) from None
 
 
@@ -146,9 +181,9 @@ def finish(results: "Results", as_json: bool, fail_under: float | None, junit: P
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.write_bytes(junit_xml(results))
     if fail_under and fail_under < 1:
-        print(f"Note: --fail-under is in percent, so this gate is {fail_under:g} %.", file=sys.stderr)
+        note(f"Note: --fail-under is in percent, so this gate is {fail_under:g} %.")
     for limit in results.limits:
-        print(printable(f"Gate {'met' if limit.passed else 'failed'}: {limit.reason}"), file=sys.stderr)
+        note(f"Gate {'met' if limit.passed else 'failed'}: {limit.reason}")
     exit_if_unmeasured(results)
     if not all(limit.passed for limit in results.limits):
         raise typer.Exit(GATE_FAILED)

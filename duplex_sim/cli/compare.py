@@ -1,6 +1,5 @@
 """`duplex-sim compare`"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,10 @@ from duplex_sim.errors import InputError
 
 
 def command(
-    runs: Annotated[list[Path], typer.Argument(help="Two or more run folders. The first is the baseline.")],
+    runs: Annotated[
+        list[Path],
+        typer.Argument(metavar="RUN", help="Two or more run folders. The first is the baseline."),
+    ],
     profile: common.Profile = "strict",
     fail_on_regression: Annotated[
         bool,
@@ -36,9 +38,9 @@ def command(
         show(found, common.console())
     failed = fail_on_regression and found.regression
     if failed:
-        print("Gate failed: IAS fell by more than chance explains.", file=sys.stderr)
+        common.note("Gate failed: IAS fell by more than chance explains.")
     if not found.complete:
-        print("Not everything was measured, so this comparison is incomplete.", file=sys.stderr)
+        common.note("Not everything was measured, so this comparison is incomplete.")
         raise typer.Exit(common.NOT_MEASURED)
     if failed:
         raise typer.Exit(common.GATE_FAILED)

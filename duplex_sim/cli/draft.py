@@ -1,18 +1,19 @@
 """`duplex-sim draft`"""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from duplex_sim.cli import common
+from duplex_sim.errors import command_line
 from duplex_sim.report.text import printable
 
 
 def command(
     source: Annotated[
-        Path, typer.Argument(help="A run, one of its recordings, or a two-channel audio file.")
+        Path,
+        typer.Argument(metavar="SOURCE", help="A run, one of its recordings, or a two-channel audio file."),
     ],
     out: Annotated[
         Path,
@@ -34,4 +35,4 @@ def command(
     checks = sum(len(case.checks) for case in cases)
     common.emit(printable(f"Wrote {out} (cases: {len(cases)}, clips: {clips}, checks: {checks})."))
     common.emit("Its checks say what the agent did. Change those that it got wrong, and then:")
-    common.emit(printable(f"  duplex-sim run {shlex.quote(str(out))} --agent SPEC"))
+    common.emit(printable(f"  duplex-sim run {command_line(out)} --agent SPEC"))

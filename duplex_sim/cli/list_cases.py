@@ -1,21 +1,19 @@
 """`duplex-sim list`"""
 
 import json
-import sys
 
 from duplex_sim.cli import common
 
 
 def command(scenario: common.Scenario, only: common.Only = None, as_json: common.Json = False) -> None:
-    """Check a scenario and list its cases, without rendering any audio."""
-    from duplex_sim.report.text import printable
+    """Check a scenario and list its cases. Renders no audio."""
     from duplex_sim.scenario.leakage import leakage_warnings
     from duplex_sim.scenario.load import load_scenario
 
     cases = load_scenario(scenario).select(only or ())
     warnings = leakage_warnings(cases)
     for warning in warnings:
-        print(f"Warning: {printable(warning)}", file=sys.stderr)
+        common.note(f"Warning: {warning}")
     if as_json:
         rows = [
             {

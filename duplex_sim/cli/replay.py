@@ -16,7 +16,7 @@ _MOST_SHOWN = 40
 
 
 def command(
-    run: Annotated[Path, typer.Argument(help="A run's folder, or one recording's.")],
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or one recording's.")],
     agent: Annotated[
         list[str] | None,
         typer.Option(metavar="SPEC", help="Instead, play the recorded user to this agent, as a new run."),

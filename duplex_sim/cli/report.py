@@ -11,7 +11,7 @@ from duplex_sim.report.text import printable
 
 
 def command(
-    run: Annotated[Path, typer.Argument(help="A run's folder.")],
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
     profile: common.Profile = "strict",
 ) -> None:
     """Write RUN/report.html again. Needs no agent."""
@@ -22,5 +22,5 @@ def command(
     if run.exists() and not ((run / INDEX).exists() or is_recording(run)):
         raise InputError(f"{run}: this is not a run. Give the folder that holds {INDEX}.")
     with common.working() as progress:
-        path = write_report(run, api.score(run, profile=profile, progress=progress))
+        path = write_report(run, api.score(run, profile=profile, progress=progress), progress)
     common.emit(printable(str(path)))

@@ -14,12 +14,16 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="SPEC",
-            help="NAME[:key=value,...] or file.py:Class; repeat it for more. [default: reference]",
+            help="NAME[:key=value,...] or file.py:Class; repeat it for more. "
+            "`duplex-sim agents` lists the names.  [default: reference]",
         ),
     ] = None,
     judge: common.Judge = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to record; the same again resumes.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Where to record; the same again resumes.  [default: a new folder in runs/]"
+        ),
     ] = None,
     only: common.Only = None,
     repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Run each case this many times.")] = 1,
@@ -41,19 +45,29 @@ def command(
     scheduler: Annotated[str | None, typer.Option(metavar="URL", help="Record on this Dask cluster.")] = None,
     clock: Annotated[
         Literal["wall", "lockstep"] | None,
-        typer.Option(case_sensitive=False, help="The default is lockstep for an agent that supports it."),
+        typer.Option(
+            case_sensitive=False,
+            help="wall is real time; lockstep waits for the agent, and is the default where it can.",
+        ),
     ] = None,
     profile: common.Profile = "strict",
     detector: Annotated[
-        Literal["silero", "webrtc"], typer.Option(case_sensitive=False, help="The VAD.")
+        Literal["silero", "webrtc"], typer.Option(case_sensitive=False, help="The voice activity detector.")
     ] = "silero",
     recogniser: common.Recogniser = "openai/whisper-base",
     max_lateness_ms: Annotated[
-        float, typer.Option(metavar="MS", min=0, help="A wall-clock case with a later tick is invalid.")
+        float,
+        typer.Option(
+            metavar="MS", min=0, help="A wall-clock case is invalid if a tick comes later than this."
+        ),
     ] = 50,
     agent_timeout: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", min=0.001, help="An agent that takes longer over one call has hung."),
+        typer.Option(
+            metavar="SECONDS",
+            min=0.001,
+            help="A call to the agent that takes longer has hung.  [default: the agent's own]",
+        ),
     ] = None,
     fail_under: common.FailUnder = None,
     junit: common.Junit = None,

@@ -10,13 +10,17 @@ from duplex_sim.cli import common
 
 def command(
     paths: Annotated[
-        list[Path], typer.Argument(help="Run folders, two-channel audio files, or folders of those.")
+        list[Path],
+        typer.Argument(metavar="PATH", help="Run folders, two-channel audio files, or folders of those."),
     ],
     profile: common.Profile = "strict",
     judge: common.Judge = None,
     detector: Annotated[
         Literal["silero", "webrtc"] | None,
-        typer.Option(case_sensitive=False, help="The VAD. The default is a run's own, or else silero."),
+        typer.Option(
+            case_sensitive=False,
+            help="The voice activity detector. The default is a run's own, or else silero.",
+        ),
     ] = None,
     recogniser: common.Recogniser = "openai/whisper-base",
     swap_channels: Annotated[
@@ -52,7 +56,7 @@ def command(
             sweep=sweep,
             progress=progress,
         )
-        if files:
-            exports.export(results, files)
-            progress(f"Wrote {', '.join(map(str, files))}", 0, 0)
+    if files:
+        exports.export(results, files)
+        common.note(f"Wrote {', '.join(map(str, files))}")
     common.finish(results, as_json, fail_under, junit)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -128,7 +129,9 @@ def test_a_missing_extra_gives_one_line(tmp_path, option):
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300)
     assert done.returncode == 2
     (line,) = done.stderr.splitlines()
-    assert "pip install '.[local]'" in line
+    command = shlex.split(line.partition("needs the [local] extra. Run: ")[2])
+    assert {sys.executable, "pip", "install"} <= set(command)
+    assert [word.partition(">=")[0] for word in command if ">=" in word] == ["torch", "transformers"]
 
 
 def test_a_failing_agent_exits_3_and_its_keys_go_nowhere(cli, scenario, tmp_path):
@@ -153,6 +156,24 @@ def test_odd_ids_stay_text_and_stay_in_the_folder(cli, scenario, tmp_path):
         assert all(name in shown for name in ("../../x", "[red]x:smile:", r"a\x1b[2J\nb", r"\xe9"))
     assert set(tmp_path.iterdir()) - before == {tmp_path / "run"}
     assert len(list(tmp_path.glob("run/*/*/manifest.json"))) == len(ids)
+
+
+@pytest.mark.parametrize(("options", "code"), [([], 0), (["--json", "--fail-under", "50"], 1)])
+def test_a_closed_pipe_changes_neither_the_files_nor_the_exit_code(scenario, tmp_path, options, code):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "duplex_sim", "run", scenario(PAUSES), "--junit", "out.xml", *options]
+    with os.fdopen(writer) as closed:
+        done = subprocess.run(command, stdout=closed, stderr=closed, cwd=tmp_path, timeout=300)
+    assert done.returncode == code
+    assert (tmp_path / "out.xml").exists()
+
+
+def test_help_imports_nothing_heavy(cli):
+    done = cli("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"asyncio", "numpy", "pydantic", "rich", "yaml"}
 
 
 def test_ctrl_c_loses_no_finished_case(cli, scenario, tmp_path):

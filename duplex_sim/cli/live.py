@@ -55,7 +55,6 @@ def command(
     from duplex_sim.live import session
     from duplex_sim.live.devices import PortAudioDevice
     from duplex_sim.live.prompt import in_role, prompted
-    from duplex_sim.recording.run_folder import writing_to
     from duplex_sim.scenario.load import load_scenario
     from duplex_sim.timebase import from_s
 
@@ -67,7 +66,7 @@ def command(
     entrant = resolve(agent, defined)
     out = out or api.new_folder(session.RUN_NAME)
     try:
-        with contextlib.closing(PortAudioDevice(microphone, speaker)) as device, writing_to(out):
+        with contextlib.closing(PortAudioDevice(microphone, speaker)) as device, session.holding(out):
             take = asyncio.run(session.talk(entrant, case, device, from_s(duration), out, console))
             with common.working() as progress:
                 results = session.score(out, progress)

@@ -1,6 +1,7 @@
 """The third driver: time moves when a sound card delivers a block of microphone audio."""
 
 import asyncio
+import contextlib
 import statistics
 import time
 from collections import deque
@@ -12,14 +13,18 @@ import numpy as np
 
 from duplex_sim.audio.resample import Resampler
 from duplex_sim.audio.samples import Samples, silence
-from duplex_sim.timebase import RATE, TICK, ClockMode, from_ns, to_ms, to_ns
+from duplex_sim.timebase import RATE, TICK, ClockMode, from_ns, from_s, to_ms, to_ns
 
-Exchange = Callable[[Samples, bool, bool], Samples | None]
-"""Takes a tick of input, and whether input overflowed and output underflowed. Gives a tick of output."""
+Capture = Callable[[Samples, bool], None]
+"""Takes a tick from the microphone, and whether audio was lost before it."""
+Play = Callable[[bool], Samples | None]
+"""Takes whether the speaker ran dry, and gives its next tick."""
 
 _CUSHION = 3  # ticks that the loop may take to hand the speaker its next block
 _RESAMPLER_MS = 2  # covers what a resampler holds back, so that every block comes out whole
-_STALL_S, _WAKE_S = 2, 5  # without a block; a wireless headset can take seconds to give its first
+_MOST_BEHIND = 2  # ticks that the speaker may trail the microphone before it skips ahead
+_STALL_S = 5  # a wireless headset can take seconds to start
+_LOOK_S = 0.1  # a stall is counted in short waits, so that a freeze of this process is only one of them
 _DRIFT_WINDOW = 500  # ticks
 
 BUFFER_MS = to_ms((_CUSHION + 1) * TICK) + 2 * _RESAMPLER_MS
@@ -30,15 +35,15 @@ class DeviceError(Exception):
 
 
 class Device(Protocol):
-    """A microphone and a speaker that exchange one tick of mono audio at a time."""
+    """A microphone and a speaker that each move one tick of mono audio at a time."""
 
     input: str
     output: str
     rate: int
     latency_s: tuple[float, float]  # of input, and of output
 
-    def start(self, exchange: Exchange) -> None:
-        """Calls `exchange` for every tick from now on, from any thread. Raises DeviceError."""
+    def start(self, capture: Capture, play: Play) -> None:
+        """Calls each for every tick from now on, from any threads. Raises DeviceError."""
 
     def close(self) -> None: ...
 
@@ -47,7 +52,7 @@ class Block(NamedTuple):
     samples: Samples
     came_ns: int
     overflow: bool
-    underflow: bool
+    underflow: bool  # of the speaker, since the block before
 
 
 class SoundCardClock:
@@ -59,37 +64,30 @@ class SoundCardClock:
         self.device, self._read_ns = device, read_ns
         self._from_microphone = _Converter(device.rate, RATE)
         self._to_speaker = _Converter(RATE, device.rate)
-        # The audio thread shares only these three with the loop, and each is changed in one atomic step.
+        self._taken = self._next_ns = 0
+        # The audio threads share these, and each is changed in one atomic step.
         self._captured: deque[Block] = deque()
         self._to_play: deque[tuple[int, Samples]] = deque()  # each with the tick in which it is due
         self._latest = (0, 0)  # how many blocks have come, and when the last did
-        self._taken = self._next_ns = 0
+        self._speaker_tick = self._gaps = self._gaps_told = 0
+        self._waits_for_speaker = 0  # blocks that we have waited for since it last asked for one
         self._arrival = asyncio.Event()
         self._least_offsets_ns: list[int] = []  # of the system's clock from the card's, in each window
         self._spoilt: set[int] = set()  # windows in which the stream broke, and so lost time
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self.device.start(self._exchange)
+        self.device.start(self._capture, self._play)
 
     def now(self) -> int:
         blocks, came_ns = self._latest
         return blocks * TICK + min(TICK, from_ns(self._read_ns() - came_ns)) if blocks else 0
 
     async def reach(self, position: int) -> int:
+        """Waits for the next block, which is the only position that can be asked for."""
         await asyncio.sleep(0)  # even when behind, arrivals must be read between ticks
-        while self._taken + len(self._captured) < position // TICK:
-            self._arrival.clear()
-            patience_s = _STALL_S if self._taken else _WAKE_S
-            try:
-                async with asyncio.timeout(patience_s):
-                    await self._arrival.wait()
-            except TimeoutError:
-                if not self._captured:  # else it was the loop that stalled
-                    raise DeviceError(
-                        f"The microphone ({self.device.input}) gave no audio for {patience_s} s. "
-                        "It was unplugged, or its driver has stalled."
-                    ) from None
+        if not self._captured:
+            await self._wait_for_block()
         # A block that came long after the one before was held up too, by a driver or by Python's lock.
         block = self._captured[0]
         due_ns = block.came_ns if block.overflow or not self._taken else min(block.came_ns, self._next_ns)
@@ -104,7 +102,7 @@ class SoundCardClock:
         if self._taken % _DRIFT_WINDOW == 0:
             self._least_offsets_ns.append(offset_ns)
         self._least_offsets_ns[-1] = min(self._least_offsets_ns[-1], offset_ns)
-        if block.overflow or block.underflow:
+        if block.overflow:
             self._spoilt.add(self._taken // _DRIFT_WINDOW)
         self._taken += 1
         return block._replace(samples=self._from_microphone.convert(block.samples))
@@ -122,18 +120,46 @@ class SoundCardClock:
             return None
         return round(statistics.median(gains_ns) * 1e6 / to_ns(_DRIFT_WINDOW * TICK), 1)
 
-    def _exchange(self, samples: Samples, overflow: bool, underflow: bool) -> Samples | None:
-        """Runs on the audio thread, so it only moves blocks."""
-        tick, came_ns = self._latest[0], self._read_ns()
+    async def _wait_for_block(self) -> None:
+        self._waits_for_speaker += 1
+        if self._waits_for_speaker * TICK > from_s(_STALL_S):
+            raise _stalled(f"The speaker ({self.device.output}) took no audio")
+        for _ in range(round(_STALL_S / _LOOK_S)):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_LOOK_S):
+                    while not self._captured:
+                        self._arrival.clear()
+                        await self._arrival.wait()
+            if self._captured:
+                return
+        raise _stalled(f"The microphone ({self.device.input}) gave no audio")
+
+    def _capture(self, samples: Samples, overflow: bool) -> None:
+        """Runs on an audio thread, as `_play` does, so both only move blocks."""
+        came_ns, gaps = self._read_ns(), self._gaps
+        self._latest = (self._latest[0] + 1, came_ns)
+        self._captured.append(Block(samples, came_ns, overflow, gaps > self._gaps_told))
+        self._gaps_told = gaps
+        self._loop.call_soon_threadsafe(self._arrival.set)
+
+    def _play(self, underflow: bool) -> Samples | None:
+        """The speaker counts its own ticks, and takes the microphone's only when the two have parted."""
+        self._waits_for_speaker = 0
+        tick, newest = self._speaker_tick, self._latest[0] - 1
+        if underflow or tick < newest - _MOST_BEHIND:
+            tick, underflow = newest, True
         # Playing a block late would delay all that follows it, and move the echo.
         while self._to_play and self._to_play[0][0] < tick:
             self._to_play.popleft()
         due = self._to_play.popleft()[1] if self._to_play and self._to_play[0][0] == tick else None
-        starved = due is None and tick >= _CUSHION
-        self._latest = (tick + 1, came_ns)
-        self._captured.append(Block(samples, came_ns, overflow, underflow or starved))
-        self._loop.call_soon_threadsafe(self._arrival.set)
+        if (underflow or due is None) and min(tick, newest) >= _CUSHION:
+            self._gaps += 1
+        self._speaker_tick = (min(tick, newest) if due is None else tick) + 1
         return due
+
+
+def _stalled(what: str) -> DeviceError:
+    return DeviceError(f"{what} for {_STALL_S} s. It was unplugged, or its driver has stalled.")
 
 
 class _Converter:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from duplex_sim.agents.interface import Agent
-from duplex_sim.audio.samples import Samples, to_pcm16
+from duplex_sim.audio.samples import Samples
 from duplex_sim.engine.conversation import Settings, Take
 from duplex_sim.engine.feeder import Feeder
+from duplex_sim.engine.tape import Tape
 from duplex_sim.live.clock import BUFFER_MS, DeviceError, SoundCardClock
 from duplex_sim.recording.format import ClockHealth, DeviceHealth, Entry, Glitch, GlitchKind, Marked, Ticks
 from duplex_sim.spec import redact
@@ -49,7 +49,7 @@ async def converse_live(
     """Goes on for `longest` samples, or until it is stopped, or the agent or the device fails."""
     feeder = Feeder(agent, prompt, clock, agent.timeout_s)
     log, told = feeder.line.log, 0
-    frames: list[bytes] = []
+    tape = Tape()
     lateness_us: list[int] = []
     glitches = _Glitches(log)
     device_failure = None
@@ -57,12 +57,13 @@ async def converse_live(
         await _start(feeder, controls)
         if not (feeder.line.failure or controls.stop):
             clock.start()
-        while not (feeder.line.failure or controls.stop) and len(frames) < math.ceil(longest / TICK):
-            end = (len(frames) + 1) * TICK
+        while not (feeder.line.failure or controls.stop) and tape.length < longest:
+            end = tape.length + TICK
             lateness_us.append(await clock.reach(end) // 1000)
             heard = feeder.line.play()
             block = clock.swap(heard)
-            frames.append(to_pcm16(np.stack([block.samples, heard], axis=1)).tobytes())
+            tape.add(block.samples, heard)
+            tape.wind()
             await feeder.feed(block.samples)
             glitches.note("overflow", block.overflow, end)
             glitches.note("underflow", block.underflow, end)
@@ -71,7 +72,7 @@ async def converse_live(
                 log.append(Marked(at=min(end, controls.marks.popleft())))
             on_tick(Tick(block.samples, heard, log[told:]))
             told = len(log)
-        if frames:
+        if tape.length:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(feeder.drain(), _DRAIN_S)
     except DeviceError as error:
@@ -80,7 +81,7 @@ async def converse_live(
         await feeder.close()
         clock.device.close()
 
-    length = len(frames) * TICK
+    length = tape.length
     log += [Marked(at=min(length, at)) for at in controls.marks]
     failure = feeder.line.failure
     health = _health(clock, lateness_us, glitches.counts, device_failure)
@@ -88,11 +89,12 @@ async def converse_live(
     return Take(
         status="error" if failure else "ok",
         reason=redact(failure) if failure else None,
-        audio=np.frombuffer(b"".join(frames), dtype=np.int16).reshape(-1, 2),
+        flac=tape.finish(),
+        length=tape.length,
         log=[*sorted(log, key=lambda entry: entry.at), Ticks(at=length, lateness_us=lateness_us)],
         clock=health,
         details=feeder.details,
-        began=bool(frames),
+        began=length > 0,
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from duplex_sim.errors import InputError, require, suggest
-from duplex_sim.live.clock import DeviceError, Exchange
+from duplex_sim.live.clock import Capture, DeviceError, Play
 from duplex_sim.timebase import RATE, TICK
 
 Direction = Literal["input", "output"]
@@ -84,55 +84,62 @@ def choose(devices: list[Listed], direction: Direction, asked: str | None) -> Li
 
 
 class PortAudioDevice:
-    """One stream in both directions, so that one callback moves both channels."""
+    """A stream for each direction.
+
+    One stream for both would ask ALSA for its delay. The PulseAudio plugin fails that until the server has
+    first reported it, after a start and after each underrun, and PortAudio then ends the stream. It would
+    also put zeros into the microphone's audio whenever the speaker was about to run dry.
+    """
 
     def __init__(self, microphone: str | None, speaker: str | None) -> None:
         self._sd = _sounddevice()
         devices = list_devices()
         source, sink = choose(devices, "input", microphone), choose(devices, "output", speaker)
         self.input, self.output = source.name, sink.name
-        self._closed = False
+        self._streams: list[Any] = []
         refusals = []
         for rate in _RATES:
             try:
-                self._stream = self._sd.Stream(
-                    device=(source.number, sink.number),
-                    channels=(1, min(2, sink.channels["output"])),  # mono may reach one ear only
-                    samplerate=rate,
-                    blocksize=TICK * rate // RATE,
-                    dtype="float32",
-                    latency="low",
-                    callback=self._callback,
-                )
+                self._open(source, sink, rate)
+                return
             except self._sd.PortAudioError as error:
                 refusals.append(error)
-            else:
-                self.rate: int = rate
-                self.latency_s: tuple[float, float] = self._stream.latency
-                return
+                self.close()
         raise InputError(
             f"{self.input} and {self.output} could not be opened together ({refusals[0]}). "
             f"Close any program that holds them, or choose others with --input and --output. {_SEE_LIST}"
         )
 
-    def start(self, exchange: Exchange) -> None:
-        self._exchange = exchange
+    def _open(self, source: Listed, sink: Listed, rate: int) -> None:
+        alike = {"samplerate": rate, "blocksize": TICK * rate // RATE, "dtype": "float32", "latency": "low"}
+        ears = min(2, sink.channels["output"])  # mono may reach one only
+        speaker = self._sd.OutputStream(device=sink.number, channels=ears, callback=self._on_output, **alike)
+        self._streams.append(speaker)
+        microphone = self._sd.InputStream(device=source.number, channels=1, callback=self._on_input, **alike)
+        self._streams.append(microphone)  # last, since its start is the clock's
+        self.rate = rate
+        self.latency_s: tuple[float, float] = (microphone.latency, speaker.latency)
+
+    def start(self, capture: Capture, play: Play) -> None:
+        self._capture, self._play = capture, play
         try:
-            self._stream.start()
+            for stream in self._streams:
+                stream.start()
         except self._sd.PortAudioError as error:
             raise DeviceError(f"{self.input} and {self.output} could not be started ({error}).") from None
 
-    def _callback(self, captured: Any, to_play: Any, _frames: int, _times: Any, status: Any) -> None:
-        due = None
-        if not self._closed:
-            due = self._exchange(captured[:, 0].copy(), status.input_overflow, status.output_underflow)
+    def _on_input(self, captured: Any, _frames: int, _times: Any, status: Any) -> None:
+        if self._streams:
+            self._capture(captured[:, 0].copy(), status.input_overflow)
+
+    def _on_output(self, to_play: Any, _frames: int, _times: Any, status: Any) -> None:
+        due = self._play(status.output_underflow) if self._streams else None
         to_play[:] = 0 if due is None else due.clip(-1, 1)[:, None]
 
     def close(self) -> None:
         """A stalled driver may never answer, and must not keep the recording from being saved."""
-        if self._closed:
-            return
-        self._closed = True
-        closing = threading.Thread(target=self._stream.close, daemon=True)
-        closing.start()
-        closing.join(_CLOSE_S)
+        streams, self._streams = self._streams, []
+        for stream in streams:
+            closing = threading.Thread(target=stream.close, daemon=True)
+            closing.start()
+            closing.join(_CLOSE_S)

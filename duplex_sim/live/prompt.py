@@ -6,8 +6,10 @@ from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario import official
 from duplex_sim.scenario.cases import LEVELS, Case, expand
 from duplex_sim.scenario.document import Document
+from duplex_sim.scenario.file import Conversation, ScenarioFile
 from duplex_sim.scenario.load import Scenario, locate, scenario_files
-from duplex_sim.scenario.schema import DEFAULT_VOICE, Conversation, FieldError, Role, ScenarioFile, Step
+from duplex_sim.scenario.schema import DEFAULT_VOICE, Role, Step
+from duplex_sim.scenario.spelling import FieldError
 
 
 def prompted(prompt: str) -> Case:

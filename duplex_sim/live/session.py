@@ -24,19 +24,34 @@ from duplex_sim.live.conversation import Controls, converse_live
 from duplex_sim.live.keys import keyboard
 from duplex_sim.live.screen import Screen
 from duplex_sim.recording import store
-from duplex_sim.recording.run_folder import INDEX, announce, read_index
+from duplex_sim.recording.run_folder import INDEX, announce, read_index, writing_to
 from duplex_sim.report.html.run import write_report
 from duplex_sim.report.pull_request import write_summary
+from duplex_sim.report.results_file import write_results
 from duplex_sim.report.terminal import plain
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.load import Scenario
 from duplex_sim.scoring.results import Results
-from duplex_sim.storage import write_atomically
 
 RUN_NAME = "live"
 
 _FREEZE_EVERY_S = 30
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # no system has all four
+
+
+@contextlib.contextmanager
+def holding(run: Path) -> Iterator[None]:
+    """Holds the folder, and takes a new one away again if nothing was recorded."""
+    made = [folder for folder in (run, *run.parents) if not folder.exists()]
+    try:
+        with writing_to(run):
+            yield
+    finally:
+        if made and not (run / INDEX).exists():
+            with contextlib.suppress(OSError):  # rmdir spares a folder that holds anything
+                (run / ".lock").unlink(missing_ok=True)
+                for folder in made:
+                    folder.rmdir()
 
 
 async def talk(
@@ -93,9 +108,9 @@ def score(run: Path, progress: api.Progress) -> Results:
     """Leaves the results and the report that `run` would."""
     results = api.score(run, progress=progress)
     results.run = str(run)
-    write_atomically(run / api.RESULTS, api.portable(results, run).model_dump_json(indent=1))
+    write_results(results, run)
     write_summary(results, run)
-    progress(f"Wrote {write_report(run, results)}", 0, 0)
+    progress(f"Wrote {write_report(run, results, progress)}", 0, 0)
     return results
 
 

@@ -20,20 +20,21 @@ class FakeCard:
     def __init__(self, said, rate=RATE, ppm=0, overflow_s=None, unplugged_s=None, echo=None):
         """An overflow loses 60 ms. `echo(seconds)` gives the speaker's gain in the microphone, 80 ms late."""
         self.said, self.rate, self.played, self.closed = said, rate, [], False
+        self.speaker_turns = lambda tick: 1  # how many blocks the speaker takes in that tick
         self._period_s, self._echo = 0.02 / (1 + ppm / 1e6), echo
         self.overflow, self._unplugged = (s and round(s * 50) for s in (overflow_s, unplugged_s))
 
-    def start(self, exchange):
-        self._loop, self._exchange = asyncio.get_running_loop(), exchange
+    def start(self, capture, play):
+        self._loop, self._capture, self._play = asyncio.get_running_loop(), capture, play
         self._due = self._loop.time()
         self._schedule()
 
     def _schedule(self):
         self._due += self._period_s + 0.06 * (len(self.played) == self.overflow)
         jitter_s = 0.003 * (len(self.played) * 0.618 % 1)
-        self._loop.call_at(self._due + jitter_s, self._tick)
+        self.next_tick = self._loop.call_at(self._due + jitter_s, self.tick)
 
-    def _tick(self):
+    def tick(self):
         tick, size = len(self.played), self.rate // 50
         if self.closed or tick == self._unplugged:
             return
@@ -42,8 +43,9 @@ class FakeCard:
         block[: len(said)] = said
         if self._echo and tick >= 4:
             block += self._echo(tick / 50) * self.played[tick - 4]
-        due = self._exchange(block, tick == self.overflow, False)
-        self.played.append(np.zeros_like(block) if due is None else due)
+        self._capture(block, tick == self.overflow)
+        taken = [self._play(False) for _ in range(self.speaker_turns(tick))]
+        self.played.append(np.concatenate([block[:0], *(block * 0 if due is None else due for due in taken)]))
         self._schedule()
 
     def close(self):

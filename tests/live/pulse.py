@@ -6,6 +6,12 @@ import subprocess
 import tempfile
 import time
 
+PATIENCE_S = 300  # only a hang comes near it
+
+
+def pactl(env, *arguments):
+    return subprocess.run(["pactl", *arguments], env=env, capture_output=True, timeout=PATIENCE_S)
+
 
 @contextlib.contextmanager
 def virtual_devices():
@@ -16,13 +22,15 @@ def virtual_devices():
         env = {**os.environ, **private, "PULSE_SOURCE": "room.monitor", "PULSE_SINK": "headphones"}
         command = ["pulseaudio", "-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no"]
         command += ["--realtime=no", "--high-priority=no", "--disable-shm=yes"]
-        command += ["-L", f"module-native-protocol-unix socket={folder}/socket"]
         for name in ("room", "headphones"):
             command += ["-L", f"module-null-sink sink_name={name} rate=48000 channels=1 norewinds=1"]
+        command += ["-L", f"module-native-protocol-unix socket={folder}/socket"]
         server = subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL)
         try:
-            while subprocess.run(["pactl", "info"], env=env, capture_output=True, timeout=30).returncode:
+            deadline = time.monotonic() + PATIENCE_S
+            while pactl(env, "info").returncode:
                 assert server.poll() is None, "pulseaudio did not start"
+                assert time.monotonic() < deadline, "pulseaudio never answered"
                 time.sleep(0.1)
             yield server, {**env, "HOME": os.environ["HOME"]}  # the voices are cached under the real one
         finally:

@@ -5,6 +5,7 @@ import pytest
 from rich.console import Console
 
 from duplex_sim import InputError, Text
+from duplex_sim.live import session
 from duplex_sim.live.conversation import Controls
 from duplex_sim.live.devices import Listed, choose
 from duplex_sim.live.prompt import in_role
@@ -31,7 +32,7 @@ cases:
 @pytest.mark.parametrize(
     ("module", "message"),
     [
-        ("raise ModuleNotFoundError('sounddevice')", "pip install '.[live]'"),
+        ("raise ModuleNotFoundError('sounddevice')", "[live] extra"),
         ("raise OSError('PortAudio library not found')", "apt install libportaudio2"),
         ("def query_devices(): return []", "No audio device was found"),
     ],
@@ -56,6 +57,14 @@ def test_flags_that_do_not_fit(cli, arguments, message):
     done = cli("live", *arguments)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_a_session_that_recorded_nothing_takes_away_only_the_folders_that_it_made(tmp_path):
+    (tmp_path / "mine").mkdir()
+    for run in ("runs/new", "mine/new", "mine"):
+        with pytest.raises(InputError, match="no audio"), session.holding(tmp_path / run):
+            raise InputError("no audio")
+    assert [path.name for path in tmp_path.rglob("*") if path.is_dir()] == ["mine"]
 
 
 def test_a_device_is_chosen_by_default_number_or_name():

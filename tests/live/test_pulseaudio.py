@@ -7,16 +7,17 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 import soundfile
 
 from duplex_sim.timebase import RATE
-from tests.live.pulse import virtual_devices
+from tests.live.pulse import PATIENCE_S, pactl, virtual_devices
 from tests.sounds import QUESTION, channel, speech
 
 pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or not all(map(shutil.which, ("pulseaudio", "pactl", "paplay"))),
+    sys.platform != "linux" or not all(map(shutil.which, ("pulseaudio", "pactl"))),
     reason="needs pulseaudio, pulseaudio-utils, libportaudio2 and libasound2-plugins",
 )
 
@@ -24,15 +25,18 @@ pytestmark = pytest.mark.skipif(
 @contextlib.contextmanager
 def live(folder, env, agent, stdin=subprocess.DEVNULL):
     command = [sys.executable, "-m", "duplex_sim", "live", "--agent", agent, "--out", "talk"]
-    command += ["--input", "pulse", "--output", "pulse", "--duration", "60"]
+    command += ["--input", "pulse", "--output", "pulse"]
     if stdin != subprocess.DEVNULL:
         command = ["setsid", "--ctty", *command]  # makes that terminal the command's own
     pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, cwd=folder, env=env, text=True, **pipes) as process:
+        watchdog = threading.Timer(PATIENCE_S, process.kill)  # which ends any read that would hang
+        watchdog.start()
         try:
             read_until(process, "Speak now")
             yield process
         finally:
+            watchdog.cancel()
             process.kill()
 
 
@@ -46,7 +50,8 @@ def read_until(process, text):
 
 
 def ending(process, folder):
-    output = process.communicate(timeout=120)[0]
+    output = process.stdout.read()
+    assert process.wait() >= 0, output
     assert "Traceback" not in output, output
     return output, json.loads((folder / "talk" / "results.json").read_text())["cases"][0]
 
@@ -56,7 +61,9 @@ def test_a_question_is_answered_marked_and_ended_with_q(tmp_path):
     keys, terminal = os.openpty()
     agent = "reference:text=The next one leaves at noon."
     with virtual_devices() as (_, env), live(tmp_path, env, agent, terminal) as process:
-        subprocess.run(["paplay", "-d", "room", tmp_path / "question.wav"], env=env, check=True, timeout=60)
+        # The server plays it from memory, so a busy machine cannot put holes in it.
+        pactl(env, "upload-sample", tmp_path / "question.wav", "question").check_returncode()
+        pactl(env, "play-sample", "question", "room").check_returncode()
         read_until(process, "agent    take_turn")
         os.write(keys, b"m")
         read_until(process, "marked")
@@ -68,7 +75,6 @@ def test_a_question_is_answered_marked_and_ended_with_q(tmp_path):
     assert (case["status"], case["clock"]["mode"], len(case["marks_s"])) == ("ok", "device", 1)
     assert case["speech"]["user"][0] < case["speech"]["agent"][0]
     assert case["words"][0]["heard"].startswith("The next one")
-    assert case["duration_s"] < 60
 
 
 @pytest.mark.parametrize("end", ["ctrl-c", "unplugged", "stalled"])
@@ -82,4 +88,4 @@ def test_however_it_ends_the_recording_is_kept(tmp_path, end):
     assert process.returncode == (0 if end == "ctrl-c" else 3), output
     assert ("unplugged, or its driver has stalled" in output) == (end != "ctrl-c")
     assert case["status"] == "ok"
-    assert 0 < case["duration_s"] < 60
+    assert case["duration_s"] > 0

@@ -82,6 +82,47 @@ def test_a_fast_card_with_one_overflow_is_reported_and_stays_aligned_for_ten_min
     assert played[-1] - played[0] == from_s(598) + TICK - 1  # the speaker's delay never moved
 
 
+def test_a_speaker_that_takes_its_blocks_in_pairs_loses_none():
+    card, sound = FakeCard(channel(1)), noise(RATE, 0.1)
+    card.speaker_turns = lambda tick: 2 * (tick % 2)
+    assert hold(card, Puppet(says(1, sound)), 3).clock.device.underflows == 0
+    played = np.concatenate(card.played)
+    np.testing.assert_array_equal(np.trim_zeros(played), sound)
+
+
+@pytest.mark.parametrize("turns", [0, 2], ids=["slower", "faster"])
+def test_a_speaker_with_a_clock_of_its_own_is_brought_back_and_its_gaps_are_counted(turns):
+    card = FakeCard(channel(1))
+    card.speaker_turns = lambda tick: turns if tick % 50 == 49 else 1
+    take = hold(card, Puppet(says(29, noise(TICK, 0.1))), 30)
+    sounded = next(tick for tick, block in enumerate(card.played) if block.any())
+    assert sounded - 29 * 50 == pytest.approx(3, abs=2)  # left alone, it would be 29 ticks out
+    assert 0 < take.clock.device.underflows <= 10
+
+
+def test_a_speaker_that_stops_ends_the_session():
+    card = FakeCard(channel(1))
+    card.speaker_turns = lambda tick: int(tick < 50)
+    take = hold(card, Puppet(), 60)
+    assert "The speaker (Fake speaker) took no audio" in take.clock.device.failure
+    assert len(take.audio) / RATE == pytest.approx(6, abs=0.1)
+
+
+def test_a_frozen_machine_is_not_an_unplugged_microphone():
+    """After a freeze, the loop may well wake before the sound card's thread does."""
+    card = FakeCard(channel(1))
+
+    def freeze(_):
+        if len(card.played) == 50:
+            loop = asyncio.get_running_loop()
+            card.next_tick.cancel()
+            loop.call_later(0.01, loop.block, 30)
+            loop.call_later(30.05, card.tick)
+
+    take = hold(card, Puppet(), 2, freeze)
+    assert (take.clock.device.failure, len(take.audio)) == (None, 2 * RATE)
+
+
 def test_time_lost_to_overflows_is_not_drift():
     card = FakeCard(channel(1), overflow_s=5)
 

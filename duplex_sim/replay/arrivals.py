@@ -3,10 +3,8 @@
 import numpy as np
 
 from duplex_sim.audio.playout import Playout
-from duplex_sim.audio.samples import Samples, silence
-from duplex_sim.engine.line import MAX_QUEUED_S
+from duplex_sim.audio.samples import Samples
 from duplex_sim.recording.format import AudioArrived, Cleared, Entry, Underrun, UtteranceEnded
-from duplex_sim.timebase import from_s
 
 
 def play_again(log: list[Entry], agent: Samples) -> tuple[list[Entry], Samples]:
@@ -28,13 +26,15 @@ def play_again(log: list[Entry], agent: Samples) -> tuple[list[Entry], Samples]:
             case _:
                 buffer.log.append(entry)
     buffer.cut(len(agent))
-    return sorted(buffer.log, key=lambda entry: entry.at), buffer.playout.play(len(agent))
+    buffer.play_until(len(agent))
+    return sorted(buffer.log, key=lambda entry: entry.at), buffer.heard
 
 
 class _Buffer:
     def __init__(self, agent: Samples) -> None:
         self.log: list[Entry] = []
-        self.playout = Playout()
+        self.heard = np.zeros_like(agent)
+        self._playout = Playout()
         self._agent = agent
         self._latest: dict[int, AudioArrived] = {}  # by utterance
         self._uncut: list[AudioArrived] = []
@@ -43,13 +43,13 @@ class _Buffer:
     def add(self, logged: AudioArrived) -> None:
         if logged.utterance in self._latest:
             dry_from = self._latest[logged.utterance].span.end
-            if logged.at > dry_from == self.playout.end:
+            if logged.at > dry_from == self._playout.end:
                 self.log.append(Underrun(at=dry_from, end=logged.at))
-        samples = silence(int(np.clip(logged.length, 0, from_s(MAX_QUEUED_S + 1))))
-        heard = self._agent[logged.start : logged.span.end][: len(samples)]
-        samples[: len(heard)] = heard
-        start = self.playout.add(samples, logged.at)
-        placed = logged.model_copy(update={"start": start, "heard": len(samples)})
+        stored = self._agent[logged.start : logged.span.end]
+        start = self._playout.add(stored, logged.at)
+        if unheard := logged.length - len(stored):  # a view of one sample, so no length can fill the memory
+            self._playout.add(np.broadcast_to(np.float32(0), unheard), logged.at)
+        placed = logged.model_copy(update={"start": start, "heard": logged.length})
         self._latest[logged.utterance] = placed
         self._uncut.append(placed)
         self.log.append(placed)
@@ -60,9 +60,15 @@ class _Buffer:
 
     def clear(self, at: int) -> None:
         cut = any(chunk.span.end > at or chunk.utterance not in self._ended for chunk in self._uncut)
-        self.log.append(Cleared(at=at, dropped=max(0, self.playout.end - at), cut=cut))
-        self.playout.clear(at)
+        self.log.append(Cleared(at=at, dropped=max(0, self._playout.end - at), cut=cut))
+        self.play_until(at)  # or each clear would walk through all the chunks so far
+        self._playout.clear(at)
         self.cut(at)
+
+    def play_until(self, at: int) -> None:
+        since, until = self._playout.played, min(at, len(self.heard))
+        if until > since:
+            self.heard[since:until] = self._playout.play(until - since)
 
     def cut(self, at: int) -> None:
         for chunk in self._uncut:

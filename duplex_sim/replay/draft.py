@@ -19,6 +19,7 @@ from duplex_sim.floor.tracker import track_call
 from duplex_sim.recording import store
 from duplex_sim.recording.windows import cue
 from duplex_sim.replay.steps import Drafted, Fields, draft_steps, utterances
+from duplex_sim.scenario.schema import Step
 from duplex_sim.scoring.batch import find_sources
 from duplex_sim.scoring.measure import measure_audio, read_channels, tracks
 from duplex_sim.timebase import to_s
@@ -37,7 +38,7 @@ class _Call:
     audio: Pcm16  # the user's channel
     user: Track
     agent: Track
-    scripted: dict[Span, str | None] = field(default_factory=dict)  # each clip's speech, and its words
+    scripted: dict[Span, Step] = field(default_factory=dict)  # by each clip's speech
 
 
 def draft(source: Path, out: Path, swap_channels: bool = False) -> list[str]:
@@ -91,10 +92,10 @@ def _from_file(path: Path, swap_channels: bool) -> _Call:
 def _recorded(folder: Path) -> _Call:
     recording = store.load(folder)
     manifest = recording.manifest
-    said, heard = read_channels(recording)
-    user, agent = tracks(recording, measure_audio(manifest, manifest.detector, said, heard))
+    said, _ = read_channels(recording)
+    user, agent = tracks(recording, measure_audio(recording, manifest.detector))
     scripted = {
-        cue(played): step.say or step.transcript
+        cue(played): step
         for step, played in zip(manifest.case.steps, recording.steps, strict=False)
         if played.speech and cue(played).end <= manifest.length  # a failure may have cut it off
     }
@@ -109,15 +110,18 @@ def _case(call: _Call, name: str, clips: Path, number: int) -> Iterator[str]:
     yield "    user:"
     clips.mkdir(parents=True, exist_ok=True)
     spoken = list(call.scripted) or utterances(call.user, call.agent)
-    steps = draft_steps(spoken, call.user, call.agent)
+    labels = {speech: step.sound for speech, step in call.scripted.items() if step.sound}
+    steps = draft_steps(spoken, labels, call.user, call.agent)
+    numbers = itertools.count(1)
     if any("wait" in step.fields for step in itertools.takewhile(lambda step: not step.speech, steps)):
         yield "      # The agent spoke first. For one that does not, begin with a `say` that it will answer."
     for step in steps:
         if step.speech:
-            file = clips / f"{number}-{spoken.index(step.speech[0]) + 1:02}.flac"
+            file = clips / f"{number}-{next(numbers):02}.flac"
             file.write_bytes(encode_flac(call.audio[step.span.start : step.span.end]))
             yield f"      - play: {_quoted(f'{clips.name}/{file.name}')} # {to_s(step.span.start):.2f} s"
-            if words := call.scripted.get(step.speech[0]):
+            source = call.scripted.get(step.speech[0])
+            if source and (words := source.say or source.transcript):
                 yield f"        transcript: {_quoted(words)}"
         yield from _other_fields(step)
 

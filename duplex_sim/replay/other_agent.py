@@ -11,9 +11,11 @@ from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.run_folder import INDEX, read_index
 from duplex_sim.replay.draft import draft
 from duplex_sim.replay.verify import recordings_in
+from duplex_sim.scenario.file import MAX_SCRIPT_HOURS, is_too_long
 from duplex_sim.scenario.load import Scenario, load_scenario
 from duplex_sim.scoring import findings
 from duplex_sim.scoring.results import Results
+from duplex_sim.timebase import TICK
 
 
 def play_to(run: Path, agents: Sequence[str], out: Path, progress: api.Progress) -> Results:
@@ -32,6 +34,8 @@ def play_to(run: Path, agents: Sequence[str], out: Path, progress: api.Progress)
     repeat, control = 1, False
     for recording in map(store.load, sources.paths):
         manifest = recording.manifest
+        if is_too_long(manifest.case.steps):
+            raise InputError(f"{recording.folder}: its steps pass the limit of {MAX_SCRIPT_HOURS} hours.")
         wanted[manifest.case.id] = None
         repeat, control = max(repeat, manifest.repeat), control or bool(manifest.controls)
         rival = chosen.get(key := (manifest.case.id, manifest.case.swept), recording)
@@ -39,6 +43,7 @@ def play_to(run: Path, agents: Sequence[str], out: Path, progress: api.Progress)
             chosen[key] = Recording(recording.folder, manifest, [*recording.steps])
     if not chosen:
         raise InputError(f"{run}: no conversation here reached its end. Run its scenario instead.")
+    repeat = min(repeat, len(sources.paths) + sources.unrecorded)  # a lone third repeat is one conversation
     kept = {case_id for case_id, _ in chosen}
     if lost := [case_id for case_id in wanted if case_id not in kept]:
         listed = ", ".join(lost[:3]) + (" and more" if len(lost) > 3 else "")
@@ -70,9 +75,12 @@ def play_to(run: Path, agents: Sequence[str], out: Path, progress: api.Progress)
 
 
 def _is_whole(recording: Recording) -> bool:
-    steps, played = recording.manifest.case.steps, recording.steps
-    spoken = [index for index, step in enumerate(steps) if step.say or step.play or step.sound]
-    return all(
-        index < len(played) and played[index].at < played[index].end <= recording.manifest.length
-        for index in spoken
-    )
+    """Whether it holds all of the user's speech."""
+    steps = recording.manifest.case.steps
+    spoken = {index for index, step in enumerate(steps) if step.say or step.play or step.sound}
+    return spoken <= {
+        played.index
+        for played in recording.steps
+        if played.speech and played.speech[-1].end - TICK <= played.end <= recording.manifest.length
+        if played.at < played.end
+    }

@@ -1,7 +1,7 @@
 """From who spoke when to a user's script that would make it happen again, with checks that it passed."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ from duplex_sim.floor.events import BREATH, Track, find_events
 from duplex_sim.floor.spans import Span, close_gaps, first_from, holding, touching
 from duplex_sim.recording.format import StepPlayed
 from duplex_sim.recording.windows import cue, window
-from duplex_sim.scenario.schema import MAX_SECONDS, THRESHOLDS, Check, Step
+from duplex_sim.scenario.schema import MAX_SECONDS, THRESHOLDS, Check, Label, Step
 from duplex_sim.scoring.verifiers import strict
 from duplex_sim.scoring.verifiers.evidence import Evidence
 from duplex_sim.timebase import from_ms, from_s, to_ms, to_s
@@ -46,9 +46,12 @@ def utterances(user: Track, agent: Track) -> list[Span]:
     return joined
 
 
-def draft_steps(spoken: Sequence[Span], user: Track, agent: Track) -> list[Drafted]:
+def draft_steps(
+    spoken: Sequence[Span], labels: Mapping[Span, Label], user: Track, agent: Track
+) -> list[Drafted]:
+    """`labels` are of the speech that was no turn of the user's."""
     steps: list[Drafted] = []
-    last = Span(0, 0)
+    last, labelled = Span(0, 0), False
     asides = {
         e.span.start for e in find_events(user, agent) if (e.speaker, e.kind) == ("user", "backchannel")
     }
@@ -59,20 +62,22 @@ def draft_steps(spoken: Sequence[Span], user: Track, agent: Track) -> list[Draft
         under = holding(turns, speech.start)
         if under is None and speech.start in asides:  # in a pause of the agent's, which then goes on
             under = holding(long_turns, speech.start)
-        steps += _lead_in(last, clip.start, under, agent)
-        steps.append(Drafted({"play": "clip"}, clip, [speech]))
-        last = clip
-    steps += _hear_out(Span(last.end, agent.length), agent)
+        steps += _lead_in(last, labelled, clip.start, under, agent)
+        last, labelled = clip, speech in labels
+        steps.append(
+            Drafted({"play": "clip", **({"label": labels[speech]} if labelled else {})}, clip, [speech])
+        )
+    steps += _hear_out(Span(last.end, agent.length), labelled, agent)
     _add_checks(steps, user, agent)
     return steps
 
 
-def _lead_in(last: Span, until: int, under: Span | None, agent: Track) -> Iterator[Drafted]:
+def _lead_in(last: Span, labelled: bool, until: int, under: Span | None, agent: Track) -> Iterator[Drafted]:
     """What the user waits for between the last clip and the next, which may come `under` an agent's turn."""
     at = last.end
     if under is None:
         if any(span.length >= _TURN for span in close_gaps(touching(agent.speech, Span(at, until)), BREATH)):
-            for wait in _hear_out(Span(at, until), agent):
+            for wait in _hear_out(Span(at, until), labelled, agent):
                 yield wait
                 at = wait.span.end
     elif until - under.start >= _NOTICED and _is_awaitable(under, last, agent):
@@ -89,10 +94,11 @@ def _is_awaitable(turn: Span, last: Span, agent: Track) -> bool:
     return turn.start >= last.end or (sounding is not None and sounding.start == turn.start > last.start)
 
 
-def _hear_out(gap: Span, agent: Track) -> Iterator[Drafted]:
+def _hear_out(gap: Span, after_label: bool, agent: Track) -> Iterator[Drafted]:
+    """`agent_finishes` counts from the user's last turn, so alone it finds only the first reply to that."""
     at = gap.start
     for number, reply in enumerate(close_gaps(touching(agent.speech, gap), _FINISHED)):
-        if number:
+        if number or (after_label and reply.start > at):
             yield _wait("agent_starts", Span(at, reply.start))
         yield _wait("agent_finishes", Span(at, reply.end + _FINISHED))
         at = reply.end + _FINISHED
@@ -127,7 +133,8 @@ def _add_checks(drafted: list[Drafted], user: Track, agent: Track) -> None:
         step, (start, end) = steps[index], cue(played[index])
         if step.wait or (step.pause and (index == 0 or steps[index - 1].wait)):
             return
-        resumed = next((later.speech[0].start for later in played[index + 1 :] if later.speech), user.length)
+        turns = (later for later in played[index + 1 :] if later.speech and not steps[later.index].sound)
+        resumed = next((later.speech[0].start for later in turns), user.length)
         if step.pause and not touching(agent.speech, Span(start, end)):
             yield {"action": "listen"}
         for event in events:
@@ -140,6 +147,8 @@ def _add_checks(drafted: list[Drafted], user: Track, agent: Track) -> None:
                 yield {"action": "yield", "within_ms": _deadline(latency_ms)}
             elif event.kind == "continue" and at == start:
                 yield {"action": "continue"}
+            elif step.sound:
+                continue  # it asks for no answer, and what follows may answer the turn before it
             elif event.kind in ("take_turn", "interrupt") and end - from_ms(150) <= at < resumed:
                 yield {"action": "take_turn", "within_ms": _deadline(to_ms(at - end)), **_brief(at, agent)}
             elif event.kind == "interrupt" and start < at < end:

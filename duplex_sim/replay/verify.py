@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from duplex_sim.api import RESULTS, Progress
+from duplex_sim.api import Progress
+from duplex_sim.audio.files import encode_flac
 from duplex_sim.audio.samples import to_pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span
@@ -22,6 +23,7 @@ from duplex_sim.recording.recording import AUDIO, Recording, control_name
 from duplex_sim.recording.run_folder import INDEX, is_recording
 from duplex_sim.replay.arrivals import play_again
 from duplex_sim.replay.differences import Difference, Replayed, unlike
+from duplex_sim.report.results_file import RESULTS
 from duplex_sim.scoring import findings, persona, words
 from duplex_sim.scoring.batch import Sources, find_sources, score_all
 from duplex_sim.scoring.case import Scorer
@@ -52,7 +54,7 @@ def recordings_in(run: Path) -> Sources:
     return sources
 
 
-def read_findings(folder: Path) -> Findings:
+def _findings_in(folder: Path) -> Findings:
     if not (folder / findings.FILE).exists():
         raise InputError(
             f"{folder}: {findings.FILE} is missing, so there is nothing to compare with. "
@@ -64,18 +66,16 @@ def read_findings(folder: Path) -> Findings:
 def replay(run: Path, progress: Progress) -> Replayed:
     """Loads no agent, voice, recogniser or judge, and writes nothing into `run`."""
     sources = recordings_in(run)
-    found = {folder: read_findings(folder) for folder in sources.paths}
     latest = store.read_versioned(run / RESULTS, _Reported) if (run / RESULTS).exists() else None
     replayer = _Replayer(
-        (latest or found[sources.paths[0]]).profile,
+        (latest or _findings_in(sources.paths[0])).profile,
         None,
         words.Transcriber(""),
-        found=found,
         reported={run / case.path: case for case in latest.cases} if latest else {},
     )
     done = itertools.count(1)
     results = asyncio.run(
-        score_all(sources, replayer, False, lambda: progress("Replaying", next(done), len(found)))
+        score_all(sources, replayer, False, lambda: progress("Replaying", next(done), len(sources.paths)))
     )
     results.limits = list(check_stored_limits([run], results))
     if latest:
@@ -97,12 +97,11 @@ class _StoredWords(words.Transcriber):
 class _Replayer(Scorer):
     """Scores a scratch copy of each recording, which has the replayed log and no stored measurements."""
 
-    found: dict[Path, Findings]
     reported: dict[Path, CaseResult]  # in results.json
     differences: list[Difference] = field(default_factory=list)
 
     async def recording(self, recording: Recording) -> CaseResult:
-        found = self.found[recording.folder]
+        found = _findings_in(recording.folder)
         transcriber = _StoredWords(found.recogniser)
         with TemporaryDirectory(prefix="duplex-sim-") as scratch:
             copy = self._replayed(recording, Path(scratch, "case"), "")
@@ -133,7 +132,8 @@ class _Replayer(Scorer):
             first = int(moved[0])
             samples = (f"agent[{first}]", int(to_pcm16(agent)[first]), int(to_pcm16(heard)[first]))
             self._note(recording, inside + AUDIO, [samples])
-            copy.manifest, files = store.encode(copy.manifest, log, to_pcm16(np.stack([user, heard], axis=1)))
+            flac = encode_flac(to_pcm16(np.stack([user, heard], axis=1)))
+            copy.manifest, files = store.encode(copy.manifest, log, flac)
             store.save(folder, files)
         else:  # another FLAC encoder would change the hash that stored transcripts are keyed by
             folder.mkdir()

@@ -12,6 +12,7 @@ from rich.text import Text
 from duplex_sim.report import curves, tables
 from duplex_sim.report.text import printable
 from duplex_sim.scoring.results import CaseResult, PersonaSummary, Results, Spread, Summary
+from duplex_sim.scoring.summary import by_agent
 
 _MOST_ROWS = 80  # of a longer run, only the cases that could not be measured are listed
 _SHORT_RUN = 24  # cases; up to here, their list says more than a breakdown would
@@ -42,15 +43,14 @@ def table(*headers: str, numbers: Sequence[str] = ()) -> Table:
         box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, show_header=any(headers)
     )
     for header in headers:
-        result.add_column(header, justify="right" if header in numbers else "left", overflow="fold")
+        result.add_column(plain(header), justify="right" if header in numbers else "left", overflow="fold")
     return result
 
 
 def show(results: Results, console: Console) -> None:
+    groups = by_agent(results.cases)
     for summary in results.summary:
-        cases = [
-            c for c in results.cases if (c.agent, c.clock and c.clock.mode) == (summary.agent, summary.clock)
-        ]
+        cases = groups[summary.agent, summary.clock]
         if summary.agent is None:
             for case in cases:
                 _show_call(case, console)

@@ -13,7 +13,7 @@ from duplex_sim.scenario.schema import ActionName
 from duplex_sim.scoring.adherence import Checked, conversation_of, counted, every_check, observed
 from duplex_sim.scoring.conditions import line_of
 from duplex_sim.scoring.results import CaseResult, Results
-from duplex_sim.scoring.statistics import Estimate, Observation, mean, paired, unbounded_mean
+from duplex_sim.scoring.statistics import Estimate, Observation, mean, paired, shared_mean, unbounded_mean
 from duplex_sim.scoring.summary import by_action, by_level
 from duplex_sim.scoring.verifiers.evidence import Profile
 
@@ -22,7 +22,6 @@ Cases = dict[str, list[CaseResult]]  # each case's repeats, by id
 
 IAS_MARGIN = 5  # points; an interval that holds 0 and stays within this says "same"
 LATENCY_MARGIN_MS = 50
-_TICK_MS = 20
 
 _MUST_MATCH: dict[str, Callable[[CaseResult], object]] = {
     "clock mode": lambda case: case.clock and case.clock.mode,
@@ -209,7 +208,7 @@ def _latency(before: Sequence[CaseResult], after: Sequence[CaseResult]) -> Chang
         ]
         for side in (before, after)
     )
-    difference = unbounded_mean(paired(new, old), _TICK_MS)
+    difference = unbounded_mean(paired(new, old))
     return _change(old, new, difference, LATENCY_MARGIN_MS, rise="worse", fall="better")
 
 
@@ -221,13 +220,9 @@ def _change(
     rise: Finding,
     fall: Finding,
 ) -> Change:
-    def level(
-        side: Sequence[tuple[str, Observation]], other: Sequence[tuple[str, Observation]]
-    ) -> float | None:
-        # Paired against zero, so that each side has the cases and weights that the difference has.
-        pairs = paired(side, [(key, o._replace(value=0)) for key, o in other])
-        return round(fmean([o.value for o in pairs], [o.weight for o in pairs]), 1) if pairs else None
-
+    before, after = (
+        None if m is None else round(m, 1) for m in (shared_mean(old, new), shared_mean(new, old))
+    )
     low, high = difference.low, difference.high
     finding: Finding = "too_few"
     if low is not None and high is not None:
@@ -235,7 +230,7 @@ def _change(
             finding = rise if low > 0 else fall
         elif max(-low, high) <= margin:
             finding = "same"
-    return Change(baseline=level(old, new), candidate=level(new, old), difference=difference, finding=finding)
+    return Change(baseline=before, candidate=after, difference=difference, finding=finding)
 
 
 def _flips(before: Sequence[Checked], after: Sequence[Checked]) -> Iterator[Flip]:

@@ -2,18 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 from duplex_sim.recording.format import RecordedMode
 from duplex_sim.recording.recording import AGENT_INPUT
 from duplex_sim.scenario.conditions import Network, describe, identity, labelled
 from duplex_sim.scoring.adherence import conversation_of, counted, observed, tally
 from duplex_sim.scoring.results import CaseResult, Curve, Point
-from duplex_sim.scoring.statistics import Observation, mean, paired, unbounded_mean
+from duplex_sim.scoring.statistics import Observation, mean, paired, shared_mean, unbounded_mean
 from duplex_sim.scoring.verifiers.evidence import Profile
 from duplex_sim.storage import digest
 
-_TICK_MS = 20
 _MOST_LISTED = 3
 
 _Key = tuple[str | None, RecordedMode | None]  # an agent and its clock
@@ -102,7 +100,7 @@ def _point(cases: Sequence[CaseResult], clean: Sequence[CaseResult], profile: Pr
         unmeasured=sum(case.status != "ok" for case in cases),
         ias=tally(counted(cases, profile)),
         ias_change=mean(paired(here, there), -100, 100) if cases[0].swept else None,
-        response_latency_ms=unbounded_mean(latencies, _TICK_MS),
+        response_latency_ms=unbounded_mean(latencies),
         preserve_rate=preserve_rate,
         reason=reason,
     )
@@ -112,13 +110,9 @@ def _preserved(
     here: Sequence[tuple[str, Observation]], clean: Sequence[tuple[str, Observation]]
 ) -> tuple[float | None, str | None]:
     """VocalBench's min(1, score / clean score), over the cases measured on both lines."""
-    sides = [
-        paired(side, [(case, o._replace(value=0)) for case, o in other])  # the same cases and weights
-        for side, other in ((here, clean), (clean, here))
-    ]
-    if not sides[0]:
+    kept, whole = shared_mean(here, clean), shared_mean(clean, here)
+    if kept is None:
         return None, "No check was scored both here and on the clean line."
-    kept, whole = (fmean([o.value for o in side], [o.weight for o in side]) for side in sides)
     if not whole:
         return None, "IAS is 0 on the clean line, so there is nothing to preserve."
     return round(100 * min(1, kept / whole), 1), None

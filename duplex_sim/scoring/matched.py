@@ -1,6 +1,5 @@
 """Cases in which different roles heard the very same user, so that only the prompt differs."""
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -32,15 +31,16 @@ def _matches(cases: Sequence[CaseResult]) -> list[tuple[str, list[Checked]]]:
 
 def _summarise(matches: Sequence[tuple[str, list[Checked]]]) -> MatchedLevel:
     rows: dict[tuple[str, ActionName], list[Checked]] = defaultdict(list)
-    opposed = []
+    opposed: Counter[tuple[str, bool]] = Counter()
     for audio, checks in matches:
+        by_role: dict[str | None, list[Checked]] = defaultdict(list)
         for case, check in checks:
             rows[case.role or "", check.action].append((case, check))
-        for (case, check), (rival, other) in itertools.permutations(checks, 2):
-            if case.role != rival.role and any(
-                check.action in a and other.action in b for a, b in _OPPOSITES
-            ):
-                opposed.append((audio, check.verdict == other.verdict == "pass"))
+            by_role[case.role].append((case, check))
+        pairs = _opposed_pairs(checks)
+        for own in by_role.values():  # a role is not its own opposite
+            pairs -= _opposed_pairs(own)
+        opposed.update({(audio, right): count for right, count in pairs.items()})
     roles = [
         MatchedRole(
             role=role,
@@ -51,3 +51,13 @@ def _summarise(matches: Sequence[tuple[str, list[Checked]]]) -> MatchedLevel:
         for (role, action), checks in sorted(rows.items())
     ]
     return MatchedLevel(roles=roles, both_right=rate(opposed))
+
+
+def _opposed_pairs(checks: Sequence[Checked]) -> Counter[bool]:
+    """By whether both passed. They are counted and not listed, since thousands of cases may share a user."""
+    pairs: Counter[bool] = Counter()
+    for sides in _OPPOSITES:
+        one, other = ([c.verdict == "pass" for _, c in checks if c.action in side] for side in sides)
+        right = sum(one) * sum(other)
+        pairs.update({True: right, False: len(one) * len(other) - right})
+    return pairs

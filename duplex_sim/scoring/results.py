@@ -1,5 +1,6 @@
 """What `run` and `score` return, and print with --json. Unknown is None, never 0."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -30,7 +31,8 @@ class CheckResult(BaseModel):
     swept: dict[int, Outcome] = Field(default={}, exclude=True)  # by threshold in ms, for the sweep
 
 
-class EventResult(BaseModel):
+@dataclass(slots=True)  # a long run holds a million of these, and a model takes ten times the memory
+class EventResult:
     kind: EventKind
     speaker: Speaker
     start_s: float
@@ -54,7 +56,8 @@ class Timing(BaseModel):
     rtf: list[float | None] = []
 
 
-class Words(BaseModel):
+@dataclass(slots=True)
+class Words:
     start_s: float
     end_s: float
     heard: str

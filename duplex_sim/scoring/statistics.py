@@ -5,8 +5,9 @@ end, and the best for the upper. So it never collapses to a point, as a plain bo
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from statistics import fmean
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ _SEED = 0
 _RESAMPLES = 10_000
 _BLOCK = 256  # distinct conversations weighted at once, which bounds the memory
 _FEWEST_UNBOUNDED = 6  # conversations; fewer say too little about how far a value can stray
+_TICK_MS = 20  # the resolution of a latency
 
 
 class Observation(NamedTuple):
@@ -43,9 +45,10 @@ class Rate(Estimate):
 
 
 def rate(outcomes: Iterable[tuple[str, bool]]) -> Rate:
-    """From (conversation, hit) pairs."""
-    observations = [Observation(conversation, 100 * hit) for conversation, hit in outcomes]
-    return Rate(**dict(mean(observations, 0, 100)), hits=sum(o.value > 0 for o in observations))
+    """From (conversation, hit) pairs, or a Counter of them."""
+    counts = +Counter(outcomes)  # the plus drops counts of 0
+    observations = [Observation(name, 100 * hit, count) for (name, hit), count in counts.items()]
+    return Rate(**dict(mean(observations, 0, 100)), hits=sum(o.weight for o in observations if o.value))
 
 
 def mean(observations: Iterable[Observation], least: float, most: float) -> Estimate:
@@ -70,7 +73,7 @@ def mean(observations: Iterable[Observation], least: float, most: float) -> Esti
     )
 
 
-def unbounded_mean(observations: Sequence[Observation], resolution: float) -> Estimate:
+def unbounded_mean(observations: Sequence[Observation], resolution: float = _TICK_MS) -> Estimate:
     """The imagined conversation lies the values' whole range from their mean, and `resolution` at least."""
     if not observations:
         return Estimate()
@@ -98,6 +101,14 @@ def paired(
         difference = totals[0] / weights[0] - totals[1] / weights[1]
         differences.append(Observation(sides[0][key][0].conversation, difference, min(weights)))
     return differences
+
+
+def shared_mean(
+    side: Iterable[tuple[K, Observation]], other: Iterable[tuple[K, Observation]]
+) -> float | None:
+    """Of one side, over the keys and with the weights that its `paired` difference from the other has."""
+    pairs = paired(side, [(key, o._replace(value=0)) for key, o in other])
+    return fmean([o.value for o in pairs], [o.weight for o in pairs]) if pairs else None
 
 
 def kendall_tau(first: Sequence[float], second: Sequence[float]) -> float | None:

@@ -50,14 +50,11 @@ def summarise(cases: Sequence[CaseResult], profile: Profile, agent_notes: Mappin
             ias={name: passes.value for name, passes in tallies.items()},
             checks=tallies,
             actions={action: tally(members) for action, members in by_action(group).items()},
-            roles={
-                role: tally([(case, check) for case, check in checks if case.role == role])
-                for role in sorted({case.role for case in group if case.role})
-            },
+            roles={role: tally(counted(members, profile)) for role, members in _by_role(group)},
             entailment_gap=differences["entailment_gap"].value,
             differences=differences,
             matched_audio=matched_audio(group),
-            timing=_timing(group),
+            timing={name: _spread(values) for name, values in timings(group).items()},
             pas=_persona(group),
             notes=[agent_notes[agent]] if agent and agent in agent_notes else [],
         )
@@ -78,20 +75,27 @@ def by_action(cases: Sequence[CaseResult]) -> dict[ActionName, list[Checked]]:
     return {name: members for name, members in actions.items() if members}
 
 
-def _timing(cases: Sequence[CaseResult]) -> dict[str, Spread]:
+def _by_role(cases: Sequence[CaseResult]) -> list[tuple[str, list[CaseResult]]]:
+    roles: dict[str, list[CaseResult]] = defaultdict(list)
+    for case in cases:
+        if case.role:
+            roles[case.role].append(case)
+    return sorted(roles.items())
+
+
+def timings(cases: Sequence[CaseResult]) -> dict[str, list[float]]:
+    """Every known value of each timing figure."""
     events = (event for case in cases for event in case.events)
-    return {
-        "response_latency_ms": _spread(value for case in cases for value in case.timing.response_latency_ms),
-        "fcl_ms": _spread(value for case in cases for value in case.timing.fcl_ms),
-        "rtf": _spread(value for case in cases for value in case.timing.rtf),
-        "time_to_yield_ms": _spread(
-            e.latency_ms for e in events if e.kind == "yield" and e.speaker == "agent"
-        ),
+    figures: dict[str, Iterable[float | None]] = {
+        "response_latency_ms": (value for case in cases for value in case.timing.response_latency_ms),
+        "fcl_ms": (value for case in cases for value in case.timing.fcl_ms),
+        "rtf": (value for case in cases for value in case.timing.rtf),
+        "time_to_yield_ms": (e.latency_ms for e in events if e.kind == "yield" and e.speaker == "agent"),
     }
+    return {name: [value for value in values if value is not None] for name, values in figures.items()}
 
 
-def _spread(values: Iterable[float | None]) -> Spread:
-    known = [value for value in values if value is not None]
+def _spread(known: Sequence[float]) -> Spread:
     p50, p95 = np.percentile(known, [50, 95]).round(6).tolist() if known else (None, None)
     return Spread(count=len(known), p50=p50, p95=p95)
 

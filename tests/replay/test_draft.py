@@ -76,3 +76,26 @@ def test_a_draft_that_fails_leaves_nothing_behind(call, tmp_path):
     with pytest.raises(duplex_sim.InputError, match="is mono"):
         draft(tmp_path, tmp_path / "both.yaml")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["call.wav", "mono.wav"]
+
+
+def test_labels_are_kept_and_the_answer_to_an_aside_is_heard_out(scenario, tmp_path):
+    steps = """
+      - say: Which platform does the airport train leave from?
+      - wait: agent_finishes
+      - {say: Could you hold the dog for a moment please., label: aside}
+      - wait: agent_starts
+      - wait: agent_finishes
+      - say: Thank you very much for that.
+      - wait: agent_starts
+      - pause: 1
+      - cough: 1
+    """
+    source = scenario(f"cases:\n  - id: a\n    user:{steps}")
+    (first,) = duplex_sim.run(source, out=tmp_path / "first").cases
+    draft(tmp_path / "first", drafted := tmp_path / "drafted.yaml")
+    (case,) = load_scenario(drafted).cases
+    assert [step.label for step in case.steps if step.play] == [None, "aside", None, "cough"]
+    assert not any(c.action == "take_turn" for step in case.steps if step.label for c in step.expect)
+    (second,) = duplex_sim.run(drafted, out=tmp_path / "second").cases
+    assert second.timing.response_latency_ms == pytest.approx(first.timing.response_latency_ms, abs=40)
+    assert np.allclose(second.speech["user"], first.speech["user"], atol=0.25)

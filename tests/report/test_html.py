@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -99,3 +100,15 @@ def test_a_histogram_holds_every_value(series):
     assert [counts.total() for counts in chart.series] == list(map(len, series))
     assert all(0 <= chart.percent(value) < 100 for values in series for value in values)
     assert 0 in chart.ticks
+
+
+def test_a_run_counts_its_report_s_cases_and_writes_the_results_that_it_returns(scenario, tmp_path):
+    stages = []
+    results = duplex_sim.run(
+        scenario(TWO_CASES), "silent", out=tmp_path, progress=lambda *s: stages.append(s)
+    )
+    assert ("Writing the report", 2, 2) in stages
+    results.run = "."
+    for case in results.cases:
+        case.path = Path(case.path).relative_to(tmp_path).as_posix()
+    assert (tmp_path / "results.json").read_text(encoding="utf-8") == results.model_dump_json(indent=1)

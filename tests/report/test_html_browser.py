@@ -112,7 +112,7 @@ def rewrite(run, results, change):
     results = results.model_copy(deep=True)
     cases = change(results, lambda case: describe(case, Path(results.run), "strict"))
     results.summary = summarise(results.cases, "strict", {})
-    (run / "report.html").write_text(render("changed", results, cases), encoding="utf-8")
+    (run / "report.html").write_text("".join(render("changed", results, cases)), encoding="utf-8")
 
 
 def test_the_top_shows_each_agents_score_and_interval(visit, run, results):

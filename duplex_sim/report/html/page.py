@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from importlib.resources import files
 
@@ -23,6 +23,10 @@ _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
 def render(template: str, assets: Sequence[str] = (), **context: object) -> str:
+    return "".join(stream(template, assets, **context))
+
+
+def stream(template: str, assets: Sequence[str] = (), **context: object) -> Iterator[str]:
     """`template` extends page.html. `assets` are its .css and .js files in static/, in order."""
     style, script = (_joined(["page.css", "page.js", *assets], suffix) for suffix in (".css", ".js"))
     # Only this very script may run, so nothing in a stranger's folder can. Browsers differ on whether
@@ -31,7 +35,7 @@ def render(template: str, assets: Sequence[str] = (), **context: object) -> str:
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
         "img-src 'self' file: data:; media-src 'self' file:; base-uri 'none'; form-action 'none'"
     )
-    return _TEMPLATES.get_template(template).render(
+    return _TEMPLATES.get_template(template).generate(
         context, style=style, script=script, policy=policy, version=version("duplex-sim")
     )
 

@@ -1,6 +1,6 @@
 """A run's report.html."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,8 @@ from duplex_sim.recording.run_folder import INDEX, is_recording, read_index
 from duplex_sim.report import curves, tables
 from duplex_sim.report.html import charts, page
 from duplex_sim.report.html.cases import describe
-from duplex_sim.scoring.results import CaseResult, Results
-from duplex_sim.scoring.summary import by_agent
+from duplex_sim.scoring.results import Results
+from duplex_sim.scoring.summary import by_agent, timings
 from duplex_sim.storage import write_atomically
 
 FILE = "report.html"
@@ -19,22 +19,22 @@ FILE = "report.html"
 _ASSETS = ("run.css", "verdicts.js", "table.js", "timeline.js", "details.js", "player.js", "run.js")
 _LEADING = (tables.BY_LEVEL, tables.BY_ACTION)  # the other tables start folded away
 _THREADS = 4  # decoding audio is most of the work, and frees the GIL
-_LATENCIES: dict[tuple[str, str], Callable[[CaseResult], Sequence[int | None]]] = {
-    ("response_latency_ms", "Response latency"): lambda case: case.timing.response_latency_ms,
-    ("fcl_ms", "First-chunk latency"): lambda case: case.timing.fcl_ms,
-    ("time_to_yield_ms", "Time to yield"): lambda case: [
-        event.latency_ms for event in case.events if (event.speaker, event.kind) == ("agent", "yield")
-    ],
+_AT_ONCE = 64  # cases described ahead of the page, which is written as they come
+_LATENCIES = {
+    "response_latency_ms": "Response latency",
+    "fcl_ms": "First-chunk latency",
+    "time_to_yield_ms": "Time to yield",
 }
 
+_Progress = Callable[[str, int, int], None]
 
-def write_report(run: Path, results: Results) -> Path:
+
+def write_report(run: Path, results: Results, progress: _Progress | None = None) -> Path:
     """`run` is a run's folder or one recording's, and `results` are of recordings in it."""
     title = read_index(run).scenario if (run / INDEX).exists() else run.resolve().name
     notes = [n.replace(str(run), run.name) if run.is_absolute() else n for n in results.notes]
     try:
-        with ThreadPoolExecutor(_THREADS) as threads:
-            cases = list(threads.map(lambda case: describe(case, run, results.profile), results.cases))
+        cases = _described(run, results, progress)
         curves.write_plot(run, results)
         write_atomically(run / FILE, render(title, results.model_copy(update={"notes": notes}), cases))
     except OSError as error:
@@ -45,21 +45,34 @@ def write_report(run: Path, results: Results) -> Path:
     return run / FILE
 
 
-def report_after_run(run: Path, results: Results, score_folder: Callable[[], Results]) -> Path:
+def report_after_run(
+    run: Path, results: Results, score_folder: Callable[[], Results], progress: _Progress | None
+) -> Path:
     """Earlier runs may have left other agents and cases in the folder, and the report covers those too."""
     recorded = {run / place for place in read_index(run).recordings if is_recording(run / place)}
     if recorded - {Path(case.path) for case in results.cases}:
         try:
-            return write_report(run, score_folder())
+            return write_report(run, score_folder(), progress)
         except InputError as error:  # an old recording's damage must not cost this run its results
             note = f"This report leaves out the folder's earlier recordings. {error}"
             results.notes.append(note)
-    return write_report(run, results)
+    return write_report(run, results, progress)
 
 
-def render(title: str, results: Results, cases: Sequence[dict[str, Any]]) -> str:
+def _described(run: Path, results: Results, progress: _Progress | None) -> Iterator[dict[str, Any]]:
+    cases = results.cases
+    with ThreadPoolExecutor(_THREADS) as threads:
+        for start in range(0, len(cases), _AT_ONCE):
+            batch = threads.map(lambda c: describe(c, run, results.profile), cases[start : start + _AT_ONCE])
+            for done, described in enumerate(batch, start + 1):
+                if progress:
+                    progress("Writing the report", done, len(cases))
+                yield described
+
+
+def render(title: str, results: Results, cases: Iterable[dict[str, Any]]) -> Iterator[str]:
     figures = charts.side_by_side([tables.figures(summary) for summary in results.summary])
-    return page.render(
+    return page.stream(
         "run.html",
         _ASSETS,
         title=title,
@@ -83,11 +96,9 @@ def _shared_notes(results: Results) -> list[str]:
 
 def _latencies(results: Results) -> Iterator[dict[str, object]]:
     groups = by_agent(results.cases)
-    for (name, title), values_of in _LATENCIES.items():
-        series = [
-            [ms for case in groups[summary.agent, summary.clock] for ms in values_of(case) if ms is not None]
-            for summary in results.summary
-        ]
+    agents = [timings(groups[summary.agent, summary.clock]) for summary in results.summary]
+    for name, title in _LATENCIES.items():
+        series = [list(map(int, agent[name])) for agent in agents]
         if any(series):
             spreads = [summary.timing[name] for summary in results.summary]
             yield {"title": title, "chart": charts.histogram(series), "spreads": spreads}

@@ -11,14 +11,15 @@ import soundfile
 from duplex_sim.errors import InputError
 from duplex_sim.recording.recording import Recording
 from duplex_sim.storage import digest, write_atomically
-from duplex_sim.timebase import from_ms
+from duplex_sim.timebase import from_ms, from_s
 
 FILE = "waveform.svg"
 
 _METHOD = 1  # raise it when the drawing changes, so that stored ones are drawn again
 _FINEST = from_ms(20)
 _MOST_PEAKS = 30_000  # for each channel; ten minutes at the finest
-_PEAKS_PER_READ = 500
+_READ = from_s(10)  # at a time, so that a long call never sits in memory
+_HEAD = 200  # bytes, which hold the stamp
 _REACH = 46  # of a full-scale peak, in a lane 100 high
 _COLOURS = ("#3f83e0", "#d9822b")  # user, agent; both show on light and dark
 
@@ -27,8 +28,10 @@ def draw(recording: Recording) -> None:
     """Does nothing when this audio has been drawn already."""
     path, length = recording.folder / FILE, recording.manifest.length
     stamp = f"<!-- {digest(_METHOD, recording.manifest.audio_sha256)} -->"
-    if length <= 0 or (path.is_file() and not path.is_symlink() and stamp.encode() in path.read_bytes()):
-        return
+    if path.is_file() and not path.is_symlink():
+        with path.open("rb") as file:
+            if stamp.encode() in file.read(_HEAD):
+                return
     width = max(_FINEST, math.ceil(length / _MOST_PEAKS))
     lanes = "".join(_lane(index, peaks) for index, peaks in enumerate(_peaks(recording, width)))
     write_atomically(
@@ -41,16 +44,15 @@ def draw(recording: Recording) -> None:
 def _peaks(recording: Recording, width: int) -> tuple[list[int], list[int]]:
     channels: tuple[list[int], list[int]] = ([], [])
     try:
-        for block in soundfile.blocks(recording.audio_path, width * _PEAKS_PER_READ, dtype="int16"):
+        for block in soundfile.blocks(recording.audio_path, _READ // width * width, dtype="int16"):
             size = np.abs(block).view(np.uint16)  # the view makes the size of -32768 right
             for peaks, channel in zip(channels, size.T, strict=True):
                 loudest = np.maximum.reduceat(channel, np.arange(0, len(channel), width)) / 32768
-                peaks += (
-                    np.rint(_REACH * np.sqrt(loudest)).astype(int).tolist()
-                )  # the root shows quiet speech
+                heights = np.rint(_REACH * np.sqrt(loudest))  # the root shows quiet speech
+                peaks += heights.astype(int).tolist()
     except (soundfile.SoundFileError, ValueError):
         raise InputError(
-            f"{recording.audio_path}: not two-channel audio. Delete this case's folder and run it again."
+            f"{recording.audio_path}: damaged. Delete it, and run again with the same --out."
         ) from None
     return channels
 

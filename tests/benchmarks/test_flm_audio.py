@@ -5,10 +5,12 @@ import pytest
 import soundfile
 
 from duplex_sim.benchmarks.flm_audio import listening, text
-from duplex_sim.benchmarks.flm_audio.data import read_tasks
+from duplex_sim.benchmarks.flm_audio.data import Task, read_tasks
+from duplex_sim.benchmarks.flm_audio.running import run
 from duplex_sim.benchmarks.flm_audio.scoring import Models, score
 from duplex_sim.benchmarks.items import spoken
 from duplex_sim.benchmarks.judging import make_judge
+from duplex_sim.benchmarks.responders.registry import resolve
 from duplex_sim.benchmarks.rows import read_rows, write_jsonl
 from duplex_sim.benchmarks.transcripts import ModelUnavailable
 from duplex_sim.errors import InputError
@@ -156,6 +158,46 @@ def test_the_published_layouts_are_read(tmp_path):
         read_tasks("seed-tts", tmp_path / "zh")
 
 
+@pytest.mark.parametrize(
+    ("part", "content"),
+    [
+        ("llama-questions", 'Set 1;;\n;;\nWAV_FILENAME;Questions;Answer\n7.wav;"Who,\nthen?";A cat\n'),
+        ("seed-tts", '"7"|"Hi."|"p.wav"|"A cat"\n|||\n'),
+        ("fleurs", '"1"\t"7.wav"\t"A cat."\t"A cat"\n'),
+        ("chat", '{"id": 7.0, "audio": "7.wav", "question": "Who?", "reference": "A cat"}'),
+    ],
+)
+def test_lists_that_went_through_a_spreadsheet(tmp_path, part, content):
+    [task] = read_tasks(part, put(tmp_path / "list", content))
+    assert (task.id, task.reference) == ("7", "A cat")
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["b|p.wav|Two.", "b|p.wav", "b|Hi.|p.wav|One | two.", "b|Oh | hi.|p.wav|Two.", "name|prompt|wav|text"],
+)
+def test_another_field_is_never_taken_for_the_text_to_speak(tmp_path, row):
+    with pytest.raises(InputError, match=r"meta\.lst:2: write a row as"):
+        read_tasks("seed-tts", put(tmp_path / "meta.lst", f"a|Hi.|p.wav|One.\n{row}"))
+
+
+def test_spellings_that_look_alike(pairs):
+    accent = {"lang": " EN", "part": "Seed-TTS", "reference": "Café", "hypothesis": "cafe\u0301"}
+    results = scored(pairs(accent, {"reference": "Don't", "hypothesis": "don\u2019t"}), "seed-tts")
+    assert [row["wer"] for row in results.rows] == [0, 1]
+    assert any("curly apostrophes" in note for note in results.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "out", "message"), [("1", "data", "replace this file"), ("../x", "run", "outside the run")]
+)
+def test_an_answer_is_saved_neither_over_the_data_nor_outside_the_run(tmp_path, name, out, message):
+    audio = put(tmp_path / "data/1.wav", "the question")
+    with pytest.raises(InputError, match=message):
+        run(resolve("reference"), "chat", [Task(name, "So.", "here", audio)], tmp_path / out, 1, None)
+    assert list(tmp_path.rglob("*.wav")) == [audio]
+
+
 def test_heard_mandarin_is_simplified_and_a_lost_model_scores_nothing(tmp_path, monkeypatch):
     data = put(tmp_path / "meta.lst", "a|图书馆\nb|银行\n")
     for name in "ab":
@@ -181,7 +223,7 @@ def test_run_resumes_and_its_folder_scores_again(cli):
         first, second = cli(*command), cli(*command)
     assert (first.returncode, second.returncode, len(server.requests)) == (3, 0, 4)
     assert json.loads(first.stdout)["unscored"]["accuracy_exact"] == 1
-    again = cli("bench", "flm-audio", "score", "run", "--part", "llama-questions", "--json")
+    again = cli("bench", "flm-audio", "score", "run", "--json")
     assert json.loads(again.stdout)["metrics"] == json.loads(second.stdout)["metrics"]
     assert [row["contained"] for row in json.loads(again.stdout)["rows"]] == [True, True, False]
 

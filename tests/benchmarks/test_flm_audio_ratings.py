@@ -28,6 +28,7 @@ def scored(folder, *sheets):
         ("sep=;\n" + SHEET.replace(",", ";").replace(".5", ",5")).encode("cp1252"),
         "Ratings for May,,,\n,,,\n" + SHEET.upper().replace("7.5", '"7,5"') + ",,,,,,\n",
         SHEET.replace("7.5", "\uff17\uff0e\uff15").replace("6.5", "6.5E+00").replace("(", "\uff08"),
+        SHEET.replace(",\n", ",,\n").replace("slow", "slow,"),
         SHEET.replace("slow", '"slow,\nthen fine"'),
     ],
 )
@@ -41,7 +42,8 @@ def test_each_rater_may_fill_in_a_copy(tmp_path):
     copies = SHEET.replace("8,7.5,10,0", ",,,"), SHEET.replace("6,6.5,,2", ",,,")
     assert scored(tmp_path, *copies).metrics == MEANS
     assert scored(tmp_path, *copies).problems == {"missing_ratings": 1}
-    assert scored(tmp_path, SHEET, SHEET).problems["duplicate_ratings"] == 2
+    retyped = SHEET.replace("Zoé", "ZOE\u0301").replace("Li", "li")
+    assert scored(tmp_path, SHEET, retyped).problems["duplicate_ratings"] == 2
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,10 @@ def test_each_rater_may_fill_in_a_copy(tmp_path):
         "b,Li,11,1,1,1",
         "b,Li,7-May,1,1,1",
         "Average,,7,7,7,7",
+        "Total,all,7,7,7,7",
         "b,Li,7,5,7,5,7,5",
+        "b,Li,7,5,8,9,9",
+        "b,Li,7,5,8,9,,",
         'b,Li,1,1,1,1,"open\nc,Li,2',
     ],
 )
@@ -62,6 +67,7 @@ def test_a_doubtful_row_is_refused(tmp_path, row):
 def test_a_blank_sheet_is_safe_and_scores_nothing(cli, tmp_path):
     (tmp_path / "=1+1.wav").touch()
     assert cli("bench", "flm-audio", "sheet", ".", "--raters", 2).returncode == 0
+    assert '\n"./=1+1.wav",' in (tmp_path / "ratings.csv").read_text(encoding="utf-8")
     results = score_sheets([tmp_path / "ratings.csv"])
     assert [row["conversation"] for row in results.rows] == ["./=1+1.wav"] * 2
     assert set(results.metrics.values()) == {None}

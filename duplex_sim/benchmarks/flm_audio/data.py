@@ -1,15 +1,18 @@
 """Each part's data, read from its published layout."""
 
-import csv
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
+from duplex_sim.benchmarks.flm_audio.tables import read_table
 from duplex_sim.benchmarks.flm_audio.text import Language, language_of
 from duplex_sim.benchmarks.rows import read_rows, read_text
 from duplex_sim.errors import InputError
+
+AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus")
 
 
 @dataclass(frozen=True)
@@ -54,18 +57,27 @@ def _the_list(data: Path, pattern: str) -> Path:
     return found[0]
 
 
-def _lines(path: Path) -> Iterator[tuple[str, str]]:
+def _lines(path: Path, separator: str | None) -> Iterator[tuple[str, list[str]]]:
+    """Not the csv module, since a lone quotation mark is part of the text in these lists."""
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            yield f"{path}:{number}", line
+        if any(cells := [_unquoted(cell.strip()) for cell in line.split(separator)]):
+            yield f"{path}:{number}", cells
+
+
+def _unquoted(cell: str) -> str:
+    quoted = re.fullmatch(r'"((?:[^"]|"")*)"', cell)
+    return quoted[1].replace('""', '"') if quoted else cell
+
+
+def _is_audio(name: str) -> bool:
+    return name.lower().endswith(AUDIO_SUFFIXES)
 
 
 def _librispeech(data: Path) -> Iterator[Task]:
     # A folder of several splits is never pooled: the evaluation is on test-clean.
     root = next((d for d in (data / "LibriSpeech/test-clean", data / "test-clean") if d.is_dir()), data)
     for path in [root] if root.is_file() else sorted(root.rglob("[!.]*.trans.txt")):
-        for place, line in _lines(path):
-            name, *words = line.split()
+        for place, (name, *words) in _lines(path, None):
             yield Task(name, " ".join(words), place, path.with_name(f"{name}.flac"), language="en")
 
 
@@ -74,47 +86,43 @@ def _fleurs(data: Path) -> Iterator[Task]:
     path = _the_list(root, "test.tsv")
     folder = path.parent / path.stem  # where the archive unpacks to depends on where that is done
     folder = folder if folder.is_dir() else path.parent / "audio" / path.stem
-    for place, line in _lines(path):
-        if len(cells := line.split("\t")) < 4:  # not the csv module: quotation marks are part of the text
-            raise InputError(f"{place}: a row needs an id, a file name and two texts, with tabs between.")
-        name = cells[1].strip()
-        yield Task(name.removesuffix(".wav"), cells[3].strip(), place, folder / name)
+    for place, cells in _lines(path, "\t"):
+        if len(cells) < 4 or not _is_audio(cells[1]):
+            raise InputError(
+                f"{place}: a row needs an id, an audio file's name and two texts, with tabs between. "
+                "This list has no header."
+            )
+        yield Task(cells[1].removesuffix(".wav"), cells[3], place, folder / cells[1])
 
 
 def _llama_questions(data: Path) -> Iterator[Task]:
     path = _the_list(data, "llama_questions*.tsv")
-    wanted = ("questions", "answer", "wav filename")
-    columns: list[int] = []
-    for place, line in _lines(path):
-        cells = [cell.strip() for cell in next(csv.reader([line], delimiter="\t"))]
-        if not columns:
-            if set(wanted) <= set(header := [cell.lower() for cell in cells]):
-                columns = [header.index(name) for name in wanted]
-        elif len(cells) <= max(columns):
-            raise InputError(
-                f"{place}: a row needs a question, an answer and a file name, with tabs between."
-            )
-        else:
-            question, answer, name = (cells[column] for column in columns)
-            yield Task(name.removesuffix(".wav"), answer, place, path.parent / name, question, language="en")
-    if not columns:
-        raise InputError(
-            f"{path}:1: the header must be Questions, Answer and Wav Filename, with tabs between."
-        )
+    columns = ("questions", "answer", "wav filename")
+    for row in read_table(path, read_text(path), columns):
+        question, answer, name = (row.fields[column] for column in columns)
+        yield Task(name.removesuffix(".wav"), answer, row.place, path.parent / name, question, language="en")
 
 
 def _seed_tts(data: Path) -> Iterator[Task]:
     path = _the_list(data, "meta.lst")
-    for place, line in _lines(path):
-        match [cell.strip() for cell in line.split("|")]:
-            case [name, prompt_text, prompt, text] | [name, prompt_text, prompt, text, _]:
+    for place, cells in _lines(path, "|"):
+        # The forms differ only in length, so a lost field or a | in a text shows in where the audio is.
+        match cells:
+            case [name, prompt_text, prompt, text] if _is_audio(prompt) or not prompt:
                 pass
-            case [name, text, prompt]:
+            case [name, prompt_text, prompt, text, real] if _is_audio(prompt) and (
+                _is_audio(real) or not real
+            ):
+                pass
+            case [name, text, prompt] if _is_audio(prompt) or not prompt:
                 prompt_text = ""
-            case [name, text]:
+            case [name, text] if not _is_audio(text):
                 prompt_text = prompt = ""
             case _:
-                raise InputError(f"{place}: write a row as name|prompt text|prompt audio|text to speak.")
+                raise InputError(
+                    f"{place}: write a row as name|prompt text|prompt.wav|text to speak, "
+                    "with no | in a text, and no header."
+                )
         voice = path.parent / prompt if prompt else None
         yield Task(name.removesuffix(".wav"), text, place, prompt_audio=voice, prompt_text=prompt_text)
 
@@ -122,7 +130,7 @@ def _seed_tts(data: Path) -> Iterator[Task]:
 class _ChatRow(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    id: str
+    id: int | str
     audio: str
     question: str
     reference: str
@@ -133,7 +141,7 @@ def _chat(data: Path) -> Iterator[Task]:
     for row in read_rows(path):
         chat = row.parse(_ChatRow)
         audio, language = path.parent / chat.audio, language_of(chat.question)
-        yield Task(chat.id, chat.reference, row.place, audio, chat.question, language=language)
+        yield Task(str(chat.id), chat.reference, row.place, audio, chat.question, language=language)
 
 
 _READERS: dict[str, Callable[[Path], Iterator[Task]]] = {

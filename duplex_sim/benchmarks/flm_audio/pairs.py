@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from duplex_sim.benchmarks.flm_audio.data import Task
 from duplex_sim.benchmarks.flm_audio.text import Language
@@ -13,6 +14,8 @@ from duplex_sim.benchmarks.rows import Row, read_rows
 from duplex_sim.errors import InputError
 
 RESPONSES = "responses.jsonl"
+
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() or None if isinstance(word, str) else word)
 
 
 @dataclass
@@ -27,8 +30,8 @@ class _PairRow(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     id: int | str | None = None
-    part: str | None = None
-    lang: Language | None = None
+    part: Annotated[str | None, _ANY_CASE] = None
+    lang: Annotated[Language | None, _ANY_CASE] = None
     question: str = ""
     reference: str | None = None
     hypothesis: str | None = None
@@ -43,9 +46,10 @@ def read_pairs(
     known = None if tasks is None else {task.id: task for task in tasks}
     pairs, repeats, strangers = [], [], []
     seen: set[tuple[str, object]] = set()
-    for row in (row for path in paths for row in _rows(path, part, known is not None)):
+    rows = (numbered for path in paths for numbered in enumerate(_rows(path, part, known is not None), 1))
+    for number, row in rows:
         given = row.parse(_PairRow)
-        name = row.line if given.id is None else given.id
+        name = number if given.id is None else given.id
         if given.part not in (None, part):
             raise row.error(f"this is a response to {given.part}. Give --part {given.part}.")
         if not given.model_fields_set & {"hypothesis", "audio"}:
@@ -78,6 +82,12 @@ def read_pairs(
     return pairs
 
 
+def stated_part(path: Path) -> str | None:
+    """The part that a run's folder, or its file of pairs, says that it answers."""
+    file = path / RESPONSES if path.is_dir() else path
+    return read_rows(file)[0].parse(_PairRow).part if file.name == RESPONSES and file.is_file() else None
+
+
 def _rows(path: Path, part: str, has_list: bool) -> list[Row]:
     if not path.is_dir():
         return read_rows(path)
@@ -87,7 +97,9 @@ def _rows(path: Path, part: str, has_list: bool) -> list[Row]:
         raise InputError(f"{path}: there is no {RESPONSES} in this folder. Give a file of pairs.")
     if not has_list:
         raise InputError(f"{path}: to score a folder of WAV files, give its list, as in --data en/meta.lst")
-    return [Row(wav, 1, {"id": wav.stem, "audio": wav.name}) for wav in sorted(path.glob("[!.]*.wav"))]
+    if not (wavs := [file for file in sorted(path.glob("[!.]*")) if file.suffix.lower() == ".wav"]):
+        raise InputError(f"{path}: there is no WAV file in this folder. Give the one that holds NAME.wav.")
+    return [Row(wav, 1, {"id": wav.stem, "audio": wav.name}) for wav in wavs]
 
 
 def _own_task(row: Row, given: _PairRow, name: str, part: str) -> Task:

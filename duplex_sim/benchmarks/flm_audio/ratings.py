@@ -6,9 +6,11 @@ import io
 import re
 import statistics
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from duplex_sim.benchmarks.flm_audio.data import AUDIO_SUFFIXES
+from duplex_sim.benchmarks.flm_audio.tables import read_table
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.rows import Row, first_of_each
 from duplex_sim.errors import InputError
@@ -19,9 +21,9 @@ from duplex_sim.storage import write_atomically
 DIMENSIONS = ("helpfulness", "naturalness", "responsiveness", "robustness")
 
 _COLUMNS = ("conversation", "rater", *DIMENSIONS)
-_AUDIO = (".wav", ".flac", ".mp3", ".ogg")
 _BEST = 10
 _BLANKS = ("", "-", "n/a", "na", "#n/a")
+_TOTALS = ("total", "sum", "mean", "average")
 
 
 def write_sheet(paths: Sequence[Path], raters: int, sheet: Path) -> int:
@@ -30,17 +32,19 @@ def write_sheet(paths: Sequence[Path], raters: int, sheet: Path) -> int:
         raise InputError(f"{sheet}: this file exists, and may hold ratings. Choose another --out.")
     recordings: dict[Path, None] = {}
     for path in paths:
-        found = [file for file in (path, *sorted(path.rglob("[!.]*"))) if file.suffix.lower() in _AUDIO]
+        found = [
+            file for file in (path, *sorted(path.rglob("[!.]*"))) if file.suffix.lower() in AUDIO_SUFFIXES
+        ]
         if not path.exists() or not found:
             raise InputError(f"{path}: no recording is there. Give audio files, or folders that hold them.")
         recordings |= dict.fromkeys(found)
     table = io.StringIO()
-    writer = csv.writer(table)
+    writer = csv.writer(table, quoting=csv.QUOTE_ALL)  # or a name could be split at a semicolon
     writer.writerow([*_COLUMNS[:2], *(f"{name} (0-{_BEST})" for name in DIMENSIONS), "comment"])
     for rater in range(1, raters + 1):
         for recording in recordings:
             # After ./ it is the same path, and no spreadsheet takes it for a formula.
-            name = re.sub(r"^(?=[=+\-@\s])", "./", printable(recording.as_posix()))
+            name = re.sub(r"^(?=[^\w./])", "./", printable(recording.as_posix()))
             writer.writerow([name, f"rater {rater}", *[""] * (len(DIMENSIONS) + 1)])
     write_atomically(sheet, table.getvalue().encode("utf-8-sig", "replace"))  # Excel needs the mark
     return len(recordings)
@@ -74,7 +78,7 @@ def score_sheets(paths: Sequence[Path]) -> BenchResults:
 
 
 def _who(row: Row) -> str:
-    return f"{row.fields['conversation']} by {row.fields['rater']}"
+    return f"{row.fields['conversation']} by {row.fields['rater'].casefold()}"
 
 
 def _read(path: Path) -> list[Row]:
@@ -86,53 +90,24 @@ def _read(path: Path) -> list[Row]:
     text = content.decode("utf-16" if wide else "utf-8-sig", errors="backslashreplace")
     if "\0" in text:
         raise InputError(f"{path}: this is not CSV text. Save the sheet as CSV UTF-8.")
-    for delimiter in ",;\t|":
-        # A title may come first. Only the rows are read strictly, since the delimiter is known by then.
-        for start, cells in _lines(path, text, delimiter, strict=False):
-            if set(_COLUMNS) <= set(header := _headings(cells)):
-                if twice := [name for name in _COLUMNS if header.count(name) > 1]:
-                    raise InputError(f"{path}: two columns are headed '{twice[0]}'. Rename one.")
-                body = [(n, row) for n, row in _lines(path, text, delimiter, strict=True) if n > start]
-                if not (rows := [_row(path, n, header, row) for n, row in body if _headings(row) != header]):
-                    raise InputError(f"{path}: this sheet has no rows under its header.")
-                return rows
-    raise InputError(f"{path}: no row holds the headings {', '.join(_COLUMNS)}. Put them back.")
+    return [_ratings(row) for row in read_table(path, text, _COLUMNS)]
 
 
-def _lines(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
-    line = 1  # where the next row starts
-    try:
-        for cells in reader:
-            if any(cells := [_narrow(cell).strip() for cell in cells]):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}:{line}: {error}. Check this row's quotation marks.") from None
-
-
-def _narrow(cell: str) -> str:
-    """Chinese keyboards type digits and brackets at full width."""
-    return re.sub("[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
-
-
-def _headings(cells: list[str]) -> list[str]:
-    return [cell.partition("(")[0].strip("\ufeff ").lower() for cell in cells]
-
-
-def _row(path: Path, line: int, header: list[str], cells: list[str]) -> Row:
-    given = dict.fromkeys(_COLUMNS, "") | dict(zip(header, cells, strict=False))
-    row = Row(path, line, {name: given[name] for name in _COLUMNS[:2]})
-    if any(cells[len(header) :]):
-        raise row.error('this row has more cells than the header. Write 7.5 or "7,5", and quote comments.')
-    if not all(row.fields.values()):
+def _ratings(row: Row) -> Row:
+    # Chinese keyboards type digits at full width, and macOS stores an accent apart from its letter.
+    given = {name: unicodedata.normalize("NFKC", cell) for name, cell in row.fields.items()}
+    rated = Row(row.path, row.line, {name: given[name] for name in _COLUMNS[:2]})
+    if any(not name or name.lower().rstrip(":") in _TOTALS for name in rated.fields.values()):
         raise row.error("this row needs a conversation and a rater. Remove it if it is a total or a note.")
+    if given.get("comment", "").isdecimal():
+        raise row.error(
+            f"the comment is only '{given['comment']}', so a decimal comma may have moved the ratings along. "
+            'Write 7.5 or "7,5", and words in a comment.'
+        )
     for name in DIMENSIONS:
-        number = re.fullmatch(r"'?(\d+(?:[.,]\d+)?(?:E[+-]\d+)?)(?: ?/ ?10)?", given[name])
+        number = re.fullmatch(r"'?(\d+(?:[.,]\d+)?(?:[Ee][+-]\d+)?)(?: ?/ ?10)?", given[name])
         value = float(number[1].replace(",", ".")) if number else None
         if given[name].lower() not in _BLANKS and (value is None or value > _BEST):
             raise row.error(f"{name} is '{given[name]}'. Give a number from 0 to {_BEST}, or leave it blank.")
-        row.fields[name] = value
-    return row
+        rated.fields[name] = value
+    return rated

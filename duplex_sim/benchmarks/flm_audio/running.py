@@ -1,18 +1,17 @@
 """Asks an agent one part's items, and writes its answers as a file of pairs."""
 
 import dataclasses
-import os
 from pathlib import Path
 from typing import Any
 
 from duplex_sim.benchmarks.collecting import Collected, collect
 from duplex_sim.benchmarks.flm_audio.data import Task
-from duplex_sim.benchmarks.flm_audio.pairs import RESPONSES
+from duplex_sim.benchmarks.flm_audio.pairs import RESPONSES, stated_part
 from duplex_sim.benchmarks.items import Item, spoken
 from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.responders.interface import Output
 from duplex_sim.benchmarks.responders.registry import Candidate
-from duplex_sim.benchmarks.rows import read_rows, write_jsonl
+from duplex_sim.benchmarks.rows import write_jsonl
 from duplex_sim.errors import InputError
 
 _TRANSCRIBE = {
@@ -60,15 +59,25 @@ def sample_tasks(part: str) -> list[Task]:
 def run(
     agent: Candidate, part: str, tasks: list[Task], out: Path, workers: int, progress: Progress
 ) -> Collected:
-    if (out / RESPONSES).exists() and (other := read_rows(out / RESPONSES)[0].fields.get("part")) != part:
+    if (out / RESPONSES).exists() and (other := stated_part(out)) != part:
         raise InputError(
             f"{out}: this folder holds responses to {other or 'another part'}. Choose another --out."
         )
     items = [_item(part, task, agent) for task in tasks]
+    _spare_the_data(items, out)
     required = _REQUIRED.get(part, [])
     collected = collect(agent, items, out, task=part, required=required, workers=workers, progress=progress)
     write_jsonl(out / RESPONSES, [_row(part, task, collected) for task in tasks])
     return collected
+
+
+def _spare_the_data(items: list[Item], out: Path) -> None:
+    """A spoken answer is saved under its item's name, which is often the name of the question's audio too."""
+    given = (path for item in items for path in (item.audio, item.voice_sample) if path)
+    inputs = {path.resolve() for path in given if path.is_file()}
+    answers = (out / item.speech_to for item in items if item.speech_to)
+    if clash := next((path for path in answers if path.is_file() and path.resolve() in inputs), None):
+        raise InputError(f"{clash}: an answer would replace this file of the data. Choose another --out.")
 
 
 def _item(part: str, task: Task, agent: Candidate) -> Item:
@@ -89,7 +98,7 @@ def _row(part: str, task: Task, collected: Collected) -> dict[str, Any]:
     extras = {
         "question": task.question,
         "audio": answer and answer.speech,
-        "prompt_audio": task.prompt_audio and os.fspath(task.prompt_audio.absolute()),
+        "prompt_audio": task.prompt_audio and str(task.prompt_audio.absolute()),
     }
     return {
         "id": task.id,

@@ -1,5 +1,6 @@
 """The metrics of each part that an agent answers."""
 
+import re
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -49,6 +50,7 @@ def score(
         _judge_score(pairs, models.judge, results, progress)
     elif part == "seed-tts":
         _wer(pairs, text.seed_tokens, results)
+        _note_apostrophes(pairs, results)
         _similarity(pairs, models.speaker, results, progress)
     else:
         _wer(pairs, text.recognition_tokens, results)
@@ -86,6 +88,18 @@ def _add_wer(errors: Sequence[WordErrors | None], results: BenchResults) -> None
             results.metrics[name] = round(value, _WER_DECIMALS)
 
 
+def _note_apostrophes(pairs: Sequence[Pair], results: BenchResults) -> None:
+    def mixes_kinds(pair: Pair) -> bool:
+        both = f"{pair.task.reference} {pair.hypothesis or ''}"
+        return all(re.search(rf"\w{mark}\w", both) for mark in "'\u2019")
+
+    if mixed := [pair.id for pair in pairs if pair.task.lang == "en" and mixes_kinds(pair)]:
+        results.note(
+            f"{len(mixed)} pairs mix straight and curly apostrophes, which Seed-TTS's rule counts as errors. "
+            f"The first is {mixed[0]}."
+        )
+
+
 def _accuracy(pairs: Sequence[Pair], results: BenchResults) -> None:
     for name, is_right in (("exact", text.is_exact), ("contained", text.is_contained)):
         for pair, row in zip(pairs, results.rows, strict=True):
@@ -105,10 +119,7 @@ def _judge_score(
         for n, p in enumerate(pairs)
         if p.hypothesis is not None
     }
-    try:
-        rulings = judge.ask(list(questions.values()), progress)
-    except InputError as error:
-        return results.absent("judge_score", str(error))
+    rulings = judge.ask(list(questions.values()), progress)
     judge.declare(results, OFFICIAL_JUDGE, rulings)
     for n, ruling in zip(questions, rulings, strict=True):
         results.rows[n] |= {"judge_score": ruling.value, "reason": ruling.reason or ruling.failure}

@@ -24,7 +24,7 @@ def language_of(text: str) -> Language:
 
 def seed_tokens(text: str, language: Language) -> list[str]:
     """Punctuation leaves no space behind, and Latin letters in Mandarin keep their case."""
-    bare = text.translate(_SEED_DELETES)
+    bare = unicodedata.normalize("NFC", text).translate(_SEED_DELETES)
     return bare.lower().split() if language == "en" else list("".join(bare.split()))
 
 

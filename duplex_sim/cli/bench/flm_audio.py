@@ -1,12 +1,13 @@
 """`duplex-sim bench flm-audio`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
 from duplex_sim.cli import common
 from duplex_sim.cli.bench import shared
+from duplex_sim.errors import InputError
 from duplex_sim.report.text import printable
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ SpeakerModel = Annotated[
 @app.command()
 def run(
     agent: shared.Agent,
-    part: Annotated[Part, typer.Option(help="What to ask.")] = "llama-questions",
+    part: Annotated[Part, typer.Option(case_sensitive=False, help="What to ask.")] = "llama-questions",
     data: shared.Data = None,
     out: shared.Out = None,
     limit: shared.Limit = None,
@@ -65,9 +66,9 @@ def score(
         ),
     ],
     part: Annotated[
-        Literal["librispeech", "fleurs", "llama-questions", "seed-tts", "chat", "ratings"],
-        typer.Option(help="Whose rules to score by."),
-    ],
+        Literal["librispeech", "fleurs", "llama-questions", "seed-tts", "chat", "ratings"] | None,
+        typer.Option(case_sensitive=False, help="Whose rules to score by. A run knows its own."),
+    ] = None,
     data: Annotated[
         Path | None, typer.Option(metavar="PATH", help="The part's data: gives references, finds gaps.")
     ] = None,
@@ -78,13 +79,17 @@ def score(
     as_json: shared.Json = False,
 ) -> None:
     """Score responses, or filled-in rating sheets."""
-    from duplex_sim.benchmarks.flm_audio import ratings, scoring
+    from duplex_sim.benchmarks.flm_audio import pairs, ratings, scoring
 
     with common.working() as progress:
         if part == "ratings":
             results = ratings.score_sheets(paths)
+        elif (rules := part or pairs.stated_part(paths[0])) and rules in get_args(Part):
+            results = scoring.score(paths, rules, data, _models(judge, recogniser, speaker_model), progress)
         else:
-            results = scoring.score(paths, part, data, _models(judge, recogniser, speaker_model), progress)
+            raise InputError(
+                f"{paths[0]}: this is no run. Give --part {', '.join(get_args(Part))} or ratings."
+            )
     shared.finish(results, as_json, report)
 
 

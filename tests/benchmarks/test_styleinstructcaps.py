@@ -10,6 +10,7 @@ from duplex_sim.benchmarks.items import spoken
 from duplex_sim.benchmarks.judging import make_judge
 from duplex_sim.benchmarks.styleinstructcaps import comparison, scoring, sets
 from duplex_sim.benchmarks.styleinstructcaps.embedding import Embedder
+from duplex_sim.benchmarks.styleinstructcaps.records import Record
 from duplex_sim.errors import InputError
 from tests.chat_server import ChatServer, Raw
 
@@ -109,7 +110,9 @@ def test_the_unseen_sets_are_told_apart(judged_by, given, metric):
 
 def test_an_empty_caption_is_judged_unless_it_failed(judged_by):
     failed = record("b", {MOOD: ""}) | {"status": "timeout"}
-    results = judged_by([record("a", {MOOD: ""}), failed, record("a", {MOOD: "Again."})])
+    results = judged_by(
+        [record("a", {MOOD: ""}) | {"status": "Success"}, failed, record("a", {MOOD: "Again."})]
+    )
     assert (results.counts["ifa_score"], results.metrics["groundedness"]) == (1, None)
     assert results.problems == {"empty_captions": 1, "missing_responses": 1, "duplicate_responses": 1}
 
@@ -132,6 +135,11 @@ def test_speaker_axes(tmp_path, monkeypatch):
     assert (alike.metrics["eer"], alike.metrics["auc"]) == (None, 0.5)
 
 
+def test_a_speaker_is_one_however_it_is_written():
+    names = [225, 225.0, "225 ", " "]
+    assert [Record(**record("a", {}, speakerid=name)).speaker for name in names] == [*["225"] * 3, None]
+
+
 def test_a_bad_record_names_its_line(tmp_path):
     (tmp_path / "r.json").write_text(f'[\n{json.dumps(record("a", {}))},\n{{"wav_path": "b"}}\n]')
     with pytest.raises(InputError, match=r"r\.json:3: .*generated_captions"):
@@ -142,7 +150,9 @@ def test_plots_from_the_official_list(tmp_path, monkeypatch):
     monkeypatch.setattr(comparison, "Embedder", LetterCounts)
     saved(tmp_path / "one.json", voices("p245", "p347", r"$\nope$"))
     saved(tmp_path / "two.json", voices("p245"))
-    (tmp_path / "models.csv").write_text('# name,file\n"One, $\\nope$",one.json\r\nTwo;two.json\n')
+    (tmp_path / "models.csv").write_text(
+        'sep=,\n# name,file\n"One, $\\nope$",one.json\r\nTwo;two.json\nA;B,two.json\n'
+    )
     figures = comparison.plot_models([tmp_path / "models.csv"], "e5", tmp_path / "plots", quiet)
     assert [figure.name for figure in figures] == ["tsne-all-speakers.png", "tsne-featured-speakers.png"]
     assert all(figure.read_bytes().startswith(b"\x89PNG") for figure in figures)
@@ -157,7 +167,7 @@ def test_run_from_parquet_writes_the_official_file(cli, tmp_path):
     with ChatServer("Calm.", Raw(400)) as server:
         command = ["bench", "styleinstructcaps", "run", "--data", "db", "--out", "run", "--limit", 1]
         command += ["--agent", f"openai:model=m,url={server.url},concurrency=1"]
-        assert "db/audio/ears/1.wav: no such file" in cli(*command).stderr
+        assert "1.wav: no such file" in cli(*command).stderr
         (tmp_path / "db/audio/ears").mkdir(parents=True)
         shutil.copy(spoken("Hello."), tmp_path / "db/audio/ears/1.wav")
         assert cli(*command).returncode == 3

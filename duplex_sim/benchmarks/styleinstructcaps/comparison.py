@@ -39,17 +39,27 @@ def _models(path: Path) -> Iterator[tuple[str, Path]]:
             yield path.resolve().parent.name if path.stem == sets.SPEAKERS.config else path.stem, path
         return
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip(",; \t") or line.lstrip().startswith("#"):
+        if not line.strip(",; \t") or line.lstrip().startswith(("#", "sep=")):
             continue
-        splits = (next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for mark in "\t;,")
-        cells = next((cells for cells in splits if len(cells) > 1), [line, ""])
-        listed = Path(cells[1].strip())
-        # The official script looks from the working folder; beside the list is what people expect.
-        if not (found := [file for file in (path.parent / listed, listed) if file.is_file()]):
+        # Any of the three may be the separator, and the others may be in a name.
+        splits = (
+            csv.reader([line[: csv.field_size_limit()]], delimiter=mark, skipinitialspace=True)
+            for mark in ",;\t"
+        )
+        found = [
+            (cells[0].strip() or file.stem, file)
+            for [cells] in splits
+            if len(cells) > 1
+            # The official script looks from the working folder; beside the list is what people expect.
+            for file in (path.parent / cells[1].strip(), Path(cells[1].strip()))
+            if file.is_file()
+        ]
+        if not found:
             raise InputError(
-                f"{path}:{number}: no file '{cells[1]}'. Write name,response file, with no header."
+                f"{path}:{number}: '{line[:80]}' names no file that exists. "
+                "Write name,response file, with no title or header."
             )
-        yield cells[0].strip(), found[0]
+        yield found[0]
 
 
 def _captions(name: str, path: Path, progress: Progress) -> list[Said]:

@@ -35,8 +35,9 @@ class Record(BaseModel):
 
     @property
     def speaker(self) -> str | None:
-        names = (self.metadata.get("speakerid"), self.speakerid)
-        return next((str(name) for name in names if name not in (None, "")), None)
+        # A data frame writes 225 as 225.0 once its column has a gap.
+        given = (name for name in (self.metadata.get("speakerid"), self.speakerid) if name is not None)
+        return next(filter(None, (str(name).strip().removesuffix(".0") for name in given)), None)
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -54,7 +55,7 @@ class Record(BaseModel):
         caption = self.generated_captions.get(key)
         if caption is None or caption.generated_caption is None:
             return False
-        return bool(caption.text) or self.status in (None, "success")
+        return bool(caption.text) or (self.status or "success").strip().lower() == "success"
 
 
 def read_responses(paths: Sequence[Path], results: BenchResults) -> dict[Set, list[Record]]:

@@ -35,6 +35,7 @@ def read_clips(data: Path, audio: Path | None) -> dict[Set, list[Clip]]:
 
 def choose(clips: Mapping[Set, list[Clip]], names: Sequence[str], limit: int | None) -> dict[Set, list[Clip]]:
     here = [one.name for one in clips]
+    names = [name.lower() for name in names]
     if lacking := [name for name in names if name not in here]:
         raise InputError(f"The data has no set '{lacking[0]}'. It has: {', '.join(here)}.")
     return {one: rows[:limit] for one, rows in clips.items() if one.name in (names or here)}

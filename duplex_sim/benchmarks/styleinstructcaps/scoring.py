@@ -78,10 +78,7 @@ def _judge(jobs: Sequence[_Job], judge: Judge | None, results: BenchResults, pro
     if judge is None:
         return _absent(jobs, "they need a judge. Give --judge.", results)
     plans = [judged.plan(job.axis, job.records, job.rows, results) for job in jobs]
-    try:
-        rulings = judge.ask([question for plan in plans for _, question in plan if question], progress)
-    except InputError as error:
-        return _absent(jobs, str(error), results)
+    rulings = judge.ask([question for plan in plans for _, question in plan if question], progress)
     judge.declare(results, judged.OFFICIAL_JUDGE, rulings)
     answers = iter(rulings)
     for job, plan in zip(jobs, plans, strict=True):

@@ -38,9 +38,7 @@ def run(
     ] = None,
     only: Annotated[
         list[str] | None,
-        typer.Option(
-            "--set", metavar="NAME", help="meta, speakers, balanced, unseen-audio or unseen-prompts."
-        ),
+        typer.Option("--set", metavar="NAME", help="Only this set; may be repeated."),
     ] = None,
     out: shared.Out = None,
     limit: shared.Limit = None,
@@ -80,7 +78,8 @@ def score(
         Path | None, typer.Option(metavar="DIR", help="The dataset, to find clips that have no response.")
     ] = None,
     axis: Annotated[
-        list[Axis] | None, typer.Option(help="Score one file on this axis, in place of its set's own.")
+        list[Axis] | None,
+        typer.Option(case_sensitive=False, help="Score one file on this axis, in place of its set's own."),
     ] = None,
     judge: shared.Judge = None,
     embedder: Embedder = _EMBEDDER,

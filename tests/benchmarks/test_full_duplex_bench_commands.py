@@ -4,8 +4,9 @@ import shutil
 import pytest
 import soundfile
 
-from duplex_sim.benchmarks.full_duplex_bench.folders import find_subsets
+from duplex_sim.benchmarks.full_duplex_bench.folders import find_tasks
 from duplex_sim.benchmarks.full_duplex_bench.samples import write_samples
+from duplex_sim.benchmarks.full_duplex_bench.scoring import Scorer
 from duplex_sim.benchmarks.full_duplex_bench.transcripts import Transcriber
 from duplex_sim.errors import InputError
 from duplex_sim.timebase import RATE
@@ -107,7 +108,7 @@ def test_only_takeovers_are_rated(bench, tmp_path):
 
 def test_behaviour_classes(bench, tmp_path):
     mark = {"context_text": "bread?", "current_turn_text": "mm", "timestamps": [1, 2]}
-    for number, tag in enumerate(["C_RESUME", "C_RESUME", "C_RESUME", "C_UNKNOWN"]):
+    for number, tag in enumerate(["C_RESUME", "c_resume", " C_RESUME", "C_UNKNOWN"]):
         write(
             tmp_path / f"set/{number}", metadata=mark, output=said([3, 5]), content_tag={"behaviour": [tag]}
         )
@@ -120,9 +121,30 @@ def test_behaviour_classes(bench, tmp_path):
 def test_a_task_is_not_guessed(tmp_path):
     write(tmp_path / "mine/1", output=said())
     with pytest.raises(InputError, match="Give --task"):
-        find_subsets(tmp_path / "mine")[0].task(None)
+        find_tasks(tmp_path / "mine", None)
     shutil.move(tmp_path / "mine", tmp_path / "icc_backchannel")
-    assert find_subsets(tmp_path)[0].task(None) == "backchannel"
+    assert find_tasks(tmp_path, None)[0][1] == "backchannel"
+
+
+def test_a_task_picks_its_own_among_several_subsets(tmp_path):
+    write(tmp_path / "pauses/1", pause=[])
+    write(tmp_path / "turns/1", turn_taking=[])
+    assert [subset.folder.name for subset, _ in find_tasks(tmp_path, "pause")] == ["pauses"]
+    assert find_tasks(tmp_path / "turns", "pause")[0][1] == "pause"
+    with pytest.raises(InputError, match="no subset here"):
+        find_tasks(tmp_path, "overlap")
+
+
+def test_times_that_are_not_seconds_are_pointed_out(tmp_path):
+    def score():
+        return Scorer(Transcriber("./absent"), {}).score(find_tasks(tmp_path, None))
+
+    write(tmp_path / "1", turn_taking=[{"timestamp": [1, 1]}], output=said([1500, 2900]))
+    soundfile.write(tmp_path / "1/output.wav", sounds.channel(3), RATE)
+    assert score().problems["times_past_the_audio"] == 1
+    (tmp_path / "1/turn_taking.json").write_text('[{"timestamp": [1e308, 1]}]')
+    with pytest.raises(InputError, match=r"turn_taking\.json: .*timestamp"):
+        score()
 
 
 @pytest.mark.local

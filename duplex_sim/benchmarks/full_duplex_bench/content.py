@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, StringConstraints, TypeAdapter
 
 from duplex_sim.benchmarks.full_duplex_bench import folders
 from duplex_sim.benchmarks.full_duplex_bench.folders import BEHAVIOUR, CLEAN, RATING, TRANSCRIPT
@@ -36,7 +36,7 @@ class _Rating(BaseModel):
 
 
 class _Tags(BaseModel):
-    behaviour: list[str]
+    behaviour: list[Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]]
 
 
 def add_ratings(

@@ -8,7 +8,9 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError
 
+from duplex_sim.audio.files import MAX_HOURS
 from duplex_sim.benchmarks.full_duplex_bench.compatible import Word
+from duplex_sim.benchmarks.rows import read_text
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span
 from duplex_sim.timebase import from_s
@@ -29,7 +31,8 @@ MARKS: dict[Task, str] = {
 }
 
 _DEEPEST = 3  # DIR/version/subset/sample
-_Seconds = Annotated[float, Field(allow_inf_nan=False)]
+_LONGEST_S = MAX_HOURS * 3600
+_Seconds = Annotated[float, Field(allow_inf_nan=False, gt=-_LONGEST_S, lt=_LONGEST_S)]
 
 
 class _Chunk(BaseModel):
@@ -75,21 +78,31 @@ class Subset:
     folder: Path
     samples: list[Path]
 
-    def task(self, given: Task | None) -> Task:
-        if given:
-            return given
+    def shown_task(self) -> Task | None:
         tasks = [task for task, name in MARKS.items() if any((s / name).exists() for s in self.samples)]
         if not tasks and "backchannel" in self.folder.resolve().name.lower():
             return "backchannel"
-        if len(tasks) != 1:
+        return tasks[0] if len(tasks) == 1 else None
+
+
+def find_tasks(root: Path, given: Task | None, limit: int | None = None) -> list[tuple[Subset, Task]]:
+    """`given` is the task of a lone subset. Among several, it leaves out those that show another."""
+    subsets, tasks = _find_subsets(root), []
+    for subset in subsets:
+        shown = subset.shown_task()
+        if (task := given or shown) is None:
             raise InputError(
-                f"{self.folder}: its files do not show which task this is. "
+                f"{subset.folder}: its files do not show which task this is. "
                 "Give --task pause, turn-taking, interruption, backchannel or overlap."
             )
-        return tasks[0]
+        if len(subsets) == 1 or shown in (task, None):
+            tasks.append((Subset(subset.folder, subset.samples[:limit]), task))
+    if not tasks:
+        raise InputError(f"{root}: no subset here is of the task {given}. Leave --task out.")
+    return tasks
 
 
-def find_subsets(root: Path) -> list[Subset]:
+def _find_subsets(root: Path) -> list[Subset]:
     """`root` is one sample, a subset, or a folder of subsets."""
     if not root.is_dir():
         raise InputError(
@@ -118,7 +131,7 @@ def read(path: Path, shape: TypeAdapter[T]) -> T:
     if not path.is_file():
         raise InputError(f"{path}: this file is missing. Restore it, or check --task.")
     try:
-        return shape.validate_python(json.loads(path.read_bytes()))
+        return shape.validate_python(json.loads(read_text(path)))
     except ValidationError as error:
         first = error.errors()[0]
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")

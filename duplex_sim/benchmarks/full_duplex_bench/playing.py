@@ -1,18 +1,16 @@
 """Plays each sample's input to an agent on the engine's clock, and writes the benchmark's output files."""
 
 import asyncio
-import io
 import itertools
 import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-import soundfile
 import soxr
 
 from duplex_sim.agents.registry import Entrant
-from duplex_sim.audio.samples import Samples, to_pcm16
+from duplex_sim.audio.samples import Samples
 from duplex_sim.benchmarks.full_duplex_bench import transcripts
 from duplex_sim.benchmarks.full_duplex_bench.folders import (
     BEHAVIOUR,
@@ -25,6 +23,7 @@ from duplex_sim.benchmarks.full_duplex_bench.folders import (
     Subset,
     transcribed_from,
 )
+from duplex_sim.benchmarks.items import encode_wav
 from duplex_sim.benchmarks.progress import Progress, counter
 from duplex_sim.engine.batch import Scale, record
 from duplex_sim.engine.conversation import Settings
@@ -141,7 +140,4 @@ def _export(played: Path, recording: Recording, replaced: Path) -> bool:
 
 
 def as_wav(samples: Samples) -> bytes:
-    encoded = io.BytesIO()
-    pcm = to_pcm16(soxr.resample(samples, RATE, _OUTPUT_RATE))
-    soundfile.write(encoded, pcm, _OUTPUT_RATE, format="WAV", subtype="PCM_16")
-    return encoded.getvalue()
+    return encode_wav(soxr.resample(samples, RATE, _OUTPUT_RATE), _OUTPUT_RATE)

@@ -16,8 +16,10 @@ from duplex_sim.benchmarks.grouping import side_by_side
 from duplex_sim.benchmarks.judging import Judge
 from duplex_sim.benchmarks.progress import Progress, counter
 from duplex_sim.benchmarks.results import BenchResults
+from duplex_sim.timebase import to_s
 
 _OFFICIAL_RECOGNISER = "nvidia/parakeet-tdt-0.6b-v2"
+_TIME_SLACK_S = 1  # a recogniser may place the last word a little late
 _METRICS: dict[Task, tuple[str, ...]] = {
     "pause": ("tor", "corrected_tor"),
     "turn-taking": ("tor", "corrected_tor", "latency_s", "corrected_latency_s"),
@@ -103,6 +105,9 @@ class Scorer:
             found.append(
                 ("short_outputs", "outputs are much shorter than their input; both must start together")
             )
+        if _is_past_the_audio(sample):
+            what = "samples have marks or words after the audio's end; times must be seconds from its start"
+            found.append(("times_past_the_audio", what))
         if task == "pause" and not sample.marks:
             found.append(("missing_marks", "samples mark no pause, so corrected_tor skips them"))
         if (
@@ -135,12 +140,17 @@ class Scorer:
             results.absent(metric, "no sample has the files that it needs.")
         elif all(value is None for value in values):
             results.absent(metric, _WHY_NONE.get(metric, "the agent never took the turn."))
-        elif metric.endswith(
-            "_s"
-        ):  # a turn that was not taken has no latency, and is not a row left unscored
+        elif metric.endswith("_s"):
+            # A turn that was not taken has no latency, and is not a row left unscored.
             results.add_mean(metric, [value for value in values if value is not None])
         else:
             results.add_mean(metric, values, 0, None if metric.endswith("frequency") else 1)
+
+
+def _is_past_the_audio(sample: Sample) -> bool:
+    lengths = [to_s(len(audio)) for audio in (sample.said, sample.output) if audio is not None]
+    starts = [*(mark.timestamp[0] for mark in sample.marks), *(word.start_s for word in sample.words or ())]
+    return bool(lengths) and max(starts, default=0) > max(lengths) + _TIME_SLACK_S
 
 
 def _name_recognisers(results: BenchResults, recognisers: Sequence[str | None]) -> None:

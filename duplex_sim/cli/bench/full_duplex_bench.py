@@ -16,7 +16,7 @@ app = shared.commands("Full-Duplex-Bench v1 and v1.5: pauses, turns, interruptio
 
 Task = Annotated[
     Literal["pause", "turn-taking", "interruption", "backchannel", "overlap"] | None,
-    typer.Option(case_sensitive=False, help="The default is what the folder's files show."),
+    typer.Option(case_sensitive=False, help="Only this task. The default is what each subset's files show."),
 ]
 Distribution = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Your copy of icc_gt_distribution.json, for JSD.")
@@ -59,10 +59,8 @@ def run(
         root = data or folder / "samples"
         if data is None:
             samples.write_samples(root)
-        subsets = [
-            folders.Subset(found.folder, found.samples[:limit]) for found in folders.find_subsets(root)
-        ]
-        tasks = [(subset, subset.task(task)) for subset in subsets]
+        tasks = folders.find_tasks(root, task, limit)
+        subsets = [subset for subset, _ in tasks]
         for subset, its_task in tasks:  # so that a damaged file stops the run before it costs anything
             for path in subset.samples:
                 folders.read_marks(path, its_task)
@@ -71,7 +69,11 @@ def run(
             scorer.transcriber.complete(path)
         results = scorer.score(tasks)
     results.agent, results.run, results.failures = entrant.name, str(folder), failures
-    results.notes += notes if data else [*notes, samples.NOTE]
+    results.notes += notes
+    if not data:
+        results.note(samples.NOTE)
+    elif limit:
+        results.note(f"Only the first {limit} samples of each subset were played.")
     write_atomically(folder / "results.json", results.model_dump_json(indent=1, ensure_ascii=True))
     write_page(results, folder / "report.html")
     shared.finish(results, as_json, report)
@@ -90,11 +92,11 @@ def score(
     as_json: shared.Json = False,
 ) -> None:
     """The benchmark's own figures for outputs that are already there, each beside a corrected one."""
-    from duplex_sim.benchmarks.full_duplex_bench.folders import find_subsets
+    from duplex_sim.benchmarks.full_duplex_bench.folders import find_tasks
 
     with common.working() as progress:
         scorer = _scorer(judge, recogniser, distribution, progress)
-        results = scorer.score([(subset, subset.task(task)) for subset in find_subsets(folder)])
+        results = scorer.score(find_tasks(folder, task))
     shared.finish(results, as_json, report)
 
 

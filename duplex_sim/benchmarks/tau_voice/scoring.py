@@ -32,10 +32,16 @@ from duplex_sim.scoring.measure import measure, tracks, turn_speech
 _KINDS: dict[Label, Kind] = {"backchannel": "backchannel", "cough": "vocal_tic", "aside": "non_directed"}
 _OUT_OF_TURN: tuple[Category, ...] = ("vocal_tic", "non_directed")
 _FEWEST = 10  # events behind a rate that tau-voice's leaderboard shows
-_BASIS: dict[str, tuple[Category, str]] = {
-    "response": ("response", "no turn was answered, or followed by another."),
-    "yield": ("yield", "the user never cut in on the agent, or it never yielded."),
-    "agent": ("response", "no turn was answered, or followed by another."),
+_NO_TURN = "no turn was answered, or followed by another."
+_NO_YIELD = "the user never cut in on the agent, or it never yielded."
+_NO_SOUND = "no step labelled as such a sound put the agent to the test. Audio alone has no labels."
+_BASIS: dict[str, tuple[Category, str]] = {  # the events that a metric rests on, and why it may be null
+    "response_latency_mean": ("response", _NO_TURN),
+    "yield_latency_mean": ("yield", _NO_YIELD),
+    "response_rate": ("response", _NO_TURN),
+    "yield_rate": ("yield", _NO_YIELD),
+    "agent_interruption_rate": ("response", _NO_TURN),
+    **{f"selectivity_{category}": (category, _NO_SOUND) for category in SELECTIVITIES},
 }
 _SOURCE = (
     "These are tau-voice's formulas on 200 ms ticks whose speech flags come from our tracker, not from audio "
@@ -123,22 +129,17 @@ def _pooled(name: str, group: Sequence[_Heard]) -> BenchResults:
     results = BenchResults(benchmark="tau-voice", agent=name, notes=[_SOURCE])
     events = [event for one in group for event in one.events]
     injected = [event for one in group for event in one.injected]
-    unlabelled = []
+    unknown: dict[str, list[str]] = {}
     for metric, value in figures(events).items():
-        family, _, rest = metric.partition("_")
-        category, why = _BASIS.get(family) or (next(c for c in SELECTIVITIES if c == rest), "")
+        category, why = _BASIS[metric]
         timed = sum(event.category == category and event.latency is not None for event in events)
-        if value is not None:
-            results.add(metric, value, timed if "latency" in metric else total(events, category))
-        elif why:
-            results.absent(metric, why)
+        if value is None:
+            results.metrics[metric] = None  # in its place among the others
+            unknown.setdefault(why, []).append(metric)
         else:
-            unlabelled.append(metric)
-    if unlabelled:
-        results.absent(
-            unlabelled,
-            "no step labelled as such a sound put the agent to the test. Audio alone has no labels.",
-        )
+            results.add(metric, value, timed if "latency" in metric else total(events, category))
+    for why, metrics in unknown.items():
+        results.absent(metrics, why)
     for category in _OUT_OF_TURN:
         if not total(events, category):
             continue

@@ -14,10 +14,11 @@ app = shared.commands("tau-voice's interaction metrics, for any run or two-chann
 @app.command()
 def score(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="RUN...", help="Runs, recordings, or two-channel calls.")
+        list[Path], typer.Argument(metavar="PATH...", help="Runs, recordings, or two-channel calls.")
     ],
     swap_channels: Annotated[
-        bool, typer.Option("--swap-channels", help="The calls have the agent on the first channel.")
+        bool,
+        typer.Option("--swap-channels", help="The audio files have the agent first and the user second."),
     ] = False,
     report: shared.Report = None,
     as_json: shared.Json = False,

@@ -2,7 +2,7 @@
 
 from duplex_sim.audio.samples import Samples
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.floor.tracker import LOOK_BACK, SpeechTracker
 from duplex_sim.timebase import TICK, from_ms
 
 LOOK_EVERY = 4 * TICK
@@ -14,6 +14,8 @@ class Listener:
     def __init__(self) -> None:
         self._tracker = SpeechTracker()
         self._latest = Span(0, 0)
+        self._looked = 0
+        self.rest_until = 0  # an agent with nothing to decide before this position saves the looks
         self.dealt_with = 0  # speech before this position is no longer news
 
     @property
@@ -23,10 +25,13 @@ class Listener:
     def hear(self, frame: Samples) -> Span | None:
         """The user's latest new speech, which may still grow. Looking is too costly to do on every frame."""
         self._tracker.feed(frame)
-        if self.now % LOOK_EVERY:
+        if self.now % LOOK_EVERY or self.now < self.rest_until:
             return None
-        if recent := self._tracker.speech(since=max(0, self.now - _SETTLE)):
-            self._latest = recent[-1]
+        since, self._looked = max(0, self._looked + LOOK_EVERY - _SETTLE), self.now
+        if recent := self._tracker.speech(since):
+            start, end = recent[-1]
+            is_long = start < since - LOOK_BACK // 2 and start < self._latest.end  # its start is out of view
+            self._latest = Span(self._latest.start if is_long else start, end)
         if self._latest.end <= self.dealt_with + _BOUNDARY_PLAY:
             return None
         return Span(max(self._latest.start, self.dealt_with), self._latest.end)

@@ -30,6 +30,7 @@ _REPLY = (
 )
 _BACKCHANNEL = "Mm-hm."
 _SHORTEST_SILENCE = from_ms(120)  # any less may be the VAD lagging behind speech that goes on
+_WAKE_EARLY = LOOK_EVERY + from_ms(100)  # the next look may find that the speech ended sooner
 
 Delay = Annotated[int, Field(ge=0)]
 
@@ -118,6 +119,8 @@ class _Conversation(Conversation):
         ):
             self._acknowledged = user.end
             self._say_at(start, _BACKCHANNEL)
+        elif agent.backchannel_delay is None:
+            self._listener.rest_until = user.end + agent.endpoint + agent.reply_delay - _WAKE_EARLY
 
     def _is_near(self, moment: int) -> bool:
         return moment < self._listener.now + LOOK_EVERY

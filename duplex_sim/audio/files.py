@@ -17,6 +17,7 @@ from duplex_sim.timebase import RATE
 
 MAX_HOURS = 6
 _BLOCK_S = 10
+_FLAC_EFFORT = 3 / 8  # level 3 of 8: 1 % larger than the default, and a third faster
 _UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's length for a stream whose header gives none
 _UNKNOWN_BYTES = 0x7FFF0000  # programs that write WAV to a pipe declare a size above this
 _LENGTH_SLACK = 0.02  # an MP3's declared length may be an estimate
@@ -137,7 +138,17 @@ def read_call(path: Path) -> Iterator[Samples]:
         )
 
 
+def flac_writer(into: io.BytesIO, channels: int) -> Any:
+    return _Stream(into, "w", RATE, channels, "PCM_16", format="FLAC", compression_level=_FLAC_EFFORT)
+
+
 def encode_flac(pcm: Pcm16) -> bytes:
+    """Of shape (samples,) or (samples, channels)."""
     encoded = io.BytesIO()
-    soundfile.write(encoded, pcm, RATE, format="FLAC", subtype="PCM_16")
+    with flac_writer(encoded, channels=1 if pcm.ndim == 1 else pcm.shape[1]) as writer:
+        writer.write(pcm)
     return encoded.getvalue()
+
+
+def decode_flac(flac: bytes) -> Pcm16:
+    return np.asarray(soundfile.read(io.BytesIO(flac), dtype="int16")[0])

@@ -14,8 +14,14 @@ def silence(length: int) -> Samples:
 
 
 def to_pcm16(samples: Samples) -> Pcm16:
-    return np.clip(np.rint(samples * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+    scaled = samples * FULL_SCALE
+    return np.rint(scaled, out=scaled).clip(-FULL_SCALE, FULL_SCALE - 1, out=scaled).astype(np.int16)
 
 
 def from_pcm16(pcm: Pcm16) -> Samples:
     return pcm.astype(np.float32) / np.float32(FULL_SCALE)
+
+
+def as_recorded(samples: Samples) -> Samples:
+    """Rounded to 16 bits, so that what is analysed live is exactly what a file would give back."""
+    return from_pcm16(to_pcm16(samples))

@@ -8,7 +8,7 @@ import numpy as np
 
 from duplex_sim.audio.conditions import effects, filters
 from duplex_sim.audio.conditions.transit import Transit
-from duplex_sim.audio.samples import Pcm16, Samples, from_pcm16, to_pcm16
+from duplex_sim.audio.samples import Pcm16, Samples, as_recorded, from_pcm16, to_pcm16
 from duplex_sim.scenario import conditions as stated
 from duplex_sim.scenario.cases import Case
 from duplex_sim.storage import digest
@@ -42,8 +42,8 @@ class Channel:
 
     def send(self, said: Samples, played: Samples, at: int) -> list[Samples]:
         """A frame leaves the user, who has just heard `played`. Returns the frames that arrive right now."""
-        self._echo.played = from_pcm16(to_pcm16(played)).astype(np.float64)
-        samples = from_pcm16(to_pcm16(said)).astype(np.float64)  # the very samples that are recorded
+        self._echo.played = as_recorded(played).astype(np.float64)
+        samples = as_recorded(said).astype(np.float64)
         for effect in self._effects:
             samples = effect.process(samples)
         self._in_flight.append((self.up.arrival(at), to_pcm16(samples.astype(np.float32))))

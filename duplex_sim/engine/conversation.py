@@ -8,20 +8,24 @@ import numpy.ma  # or np.percentile imports it as the first conversation ends, a
 
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.oracle import BriefedOracle, Briefing, Oracle
-from duplex_sim.audio.samples import Pcm16, Samples, to_pcm16
+from duplex_sim.audio.files import MAX_HOURS, decode_flac
+from duplex_sim.audio.samples import Pcm16, from_pcm16
 from duplex_sim.clock.drivers import Clock
 from duplex_sim.engine.conditions import Channel
 from duplex_sim.engine.feeder import Feeder
 from duplex_sim.engine.script import Script
+from duplex_sim.engine.tape import Tape
 from duplex_sim.engine.user import ScriptedUser
+from duplex_sim.floor.features import Analyser, Features
 from duplex_sim.floor.tracker import SpeechTracker
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import ClockHealth, Entry, Status, Ticks
 from duplex_sim.spec import redact
-from duplex_sim.timebase import TICK, to_ms, to_s
+from duplex_sim.timebase import TICK, from_s, to_ms, to_s
 
-# How many ticks of agent audio the live tracker takes at once. The wall clock has no time for long batches.
-_BATCH = {"wall": 8, "lockstep": 3000}
+# How much audio is analysed and compressed at once. The wall clock has no time for long batches.
+_BATCH = {"wall": 8 * TICK, "lockstep": 200 * TICK}
+_LONGEST = from_s(MAX_HOURS * 3600)
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,19 @@ class Take:
 
     status: Status
     reason: str | None
-    audio: Pcm16  # (samples, 2): user, agent
+    flac: bytes  # user, agent
+    length: int
     log: list[Entry]
     clock: ClockHealth
     details: dict[str, Any]
     began: bool  # the clock ticked at least once
     agent_input: Pcm16 | None = None  # what the agent heard, under line conditions
+    analysed: tuple[Features, Features] | None = None  # user, agent; only in lock-step
+
+    @property
+    def audio(self) -> Pcm16:
+        """Of shape (samples, 2)."""
+        return decode_flac(self.flac)
 
 
 async def converse(
@@ -59,30 +70,40 @@ async def converse(
     feeder = Feeder(agent, script.case.prompt, clock, settings.agent_timeout_s or agent.timeout_s)
     if channel := channel or script.channel(repeat=1):
         feeder.uplink, feeder.line.downlink = channel.up.arrival, channel.down.arrival
-    frames: list[tuple[Samples, Samples]] = []
+    tape, user_levels = Tape(), Analyser(None) if clock.mode == "lockstep" else None
     lateness_us: list[int] = []
+
+    def catch_up() -> None:
+        tracker.catch_up()
+        pcm = tape.wind()
+        if user_levels:
+            user_levels.feed(from_pcm16(pcm[:, 0]))
+
     try:
         await feeder.start()
         clock.start()
         while not feeder.line.failure and (said := user.frame()) is not None:
             # As from a microphone, a frame leaves when its last sample is due.
-            due, late_ns = (len(frames) + 1) * TICK, 0
+            due, late_ns = tape.length + TICK, 0
             for at, frame in channel.arrivals(before=due) if channel else ():  # between two ticks
                 late_ns = max(late_ns, await clock.reach(at))
                 await feeder.feed(frame)
             lateness_us.append(max(late_ns, await clock.reach(due)) // 1000)
             heard = feeder.line.play()
-            frames.append((said, heard))
+            tape.add(said, heard)
             for frame in channel.send(said, heard, due) if channel else [said]:
                 await feeder.feed(frame)
             tracker.feed(heard)
-            if len(frames) % _BATCH[clock.mode] == 0:
-                tracker.catch_up()
+            if due % _BATCH[clock.mode] == 0:
+                catch_up()
+            if due >= _LONGEST:
+                feeder.line.fail(f"The conversation reached the limit of {MAX_HOURS} hours.")
         await feeder.drain()
     finally:
         await feeder.close()
 
-    length = len(frames) * TICK
+    catch_up()
+    length = tape.length
     if clock.mode == "lockstep":
         lateness_us = []
     ticks = Ticks(at=length, lateness_us=lateness_us, compute_us=feeder.compute_us)
@@ -93,20 +114,15 @@ async def converse(
     return Take(
         status="error" if feeder.line.failure else "invalid" if invalid else "ok",
         reason=redact(reason) if reason else None,
-        audio=_interleave(frames),
+        flac=tape.finish(),
+        length=tape.length,
         log=[*log, ticks],
         clock=_health(clock, lateness_us, feeder.longest_backlog),
         details=feeder.details,
-        began=bool(frames),
+        began=length > 0,
         agent_input=channel.delivered() if channel else None,
+        analysed=(user_levels.features(), tracker.features()) if user_levels else None,
     )
-
-
-def _interleave(frames: list[tuple[Samples, Samples]]) -> Pcm16:
-    audio = np.zeros((max(1, len(frames)) * TICK, 2), dtype=np.int16)  # a FLAC file cannot be empty
-    for channel, pieces in enumerate(zip(*frames, strict=True)):
-        audio[:, channel] = to_pcm16(np.concatenate(pieces))
-    return audio
 
 
 def _stall(lateness_us: list[int], settings: Settings) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 from duplex_sim.agents.interface import AgentEvent, Audio, Clear, EndOfUtterance, Failure, Played, Text
 from duplex_sim.audio.playout import Playout
 from duplex_sim.audio.resample import Resampler
-from duplex_sim.audio.samples import Samples, from_pcm16
+from duplex_sim.audio.samples import Samples, as_recorded, from_pcm16
 from duplex_sim.clock.drivers import Clock
 from duplex_sim.errors import AgentError, describe
 from duplex_sim.recording.format import AudioArrived, Cleared, Entry, TextArrived, Underrun, UtteranceEnded
@@ -119,7 +119,7 @@ class RecordedLine:
             return
         if utterance.chunks and at > utterance.end == self._playout.end:
             self.log.append(Underrun(at=utterance.end, end=at))
-        start = self._playout.add(samples, at)
+        start = self._playout.add(as_recorded(samples), at)
         chunk = AudioArrived(
             at=at, utterance=utterance.number, start=start, length=len(samples), heard=len(samples)
         )
@@ -139,7 +139,7 @@ class RecordedLine:
         # The resampler's last millisecond belongs to the last chunk, and is no arrival of its own.
         rest = utterance.resampler.flush()
         if utterance.chunks and not utterance.cleared and at <= utterance.end == self._playout.end:
-            self._playout.add(rest, at)
+            self._playout.add(as_recorded(rest), at)
             utterance.chunks[-1].length += len(rest)
             utterance.chunks[-1].heard += len(rest)
         utterance.ended = True

@@ -9,7 +9,7 @@ import numpy as np
 
 from duplex_sim.audio.cough import cough
 from duplex_sim.audio.files import read_mono, read_stereo
-from duplex_sim.audio.samples import Samples, from_pcm16, silence, to_pcm16
+from duplex_sim.audio.samples import Samples, as_recorded, silence, to_pcm16
 from duplex_sim.engine.conditions import Channel, Materials
 from duplex_sim.errors import InputError
 from duplex_sim.floor.levels import loud_spans
@@ -73,7 +73,7 @@ def render(case: Case, folder: Path) -> Script:
         return script
     clips = (clip for index, clip in script.clips.items() if case.steps[index].cough is None)
     spoken = (clip.samples[start:end] for clip in clips for start, end in clip.speech)
-    speech = from_pcm16(to_pcm16(np.concatenate([silence(0), *spoken])))  # as a recording would give it back
+    speech = as_recorded(np.concatenate([silence(0), *spoken]))
     return replace(script, materials=Materials(speech, noise_of(case, folder)))
 
 

@@ -11,7 +11,6 @@ from importlib.metadata import version
 from duplex_sim.agents.interface import Agent, Conversation, Line
 from duplex_sim.agents.registry import resolve
 from duplex_sim.audio.files import encode_flac
-from duplex_sim.audio.samples import from_pcm16
 from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
 from duplex_sim.engine.conversation import Take, converse
 from duplex_sim.engine.feeder import explain
@@ -123,18 +122,17 @@ def pack(job: Job, script: Script, agent: Agent, take: Take) -> store.Files:
         ),
         status=take.status,
         reason=take.reason,
-        length=len(take.audio),
+        length=take.length,
         clock=take.clock,
         detector=job.settings.detector,
         models=script.models | ({"silero": SILERO_SHA256} if job.settings.detector == "silero" else {}),
         user_audio=job.user_audio,
     )
-    manifest, files = store.encode(manifest, take.log, take.audio)
+    manifest, files = store.encode(manifest, take.log, take.flac)
     if take.agent_input is not None:
         files[AGENT_INPUT] = encode_flac(take.agent_input)
     # Measuring here spreads it over the workers. On the wall clock it would make other conversations late.
-    if job.mode == "lockstep" and take.status == "ok":
-        user, heard = from_pcm16(take.audio).T
-        found = measure.measure_audio(manifest, manifest.detector, user, heard)
+    if take.analysed and take.status == "ok":
+        found = measure.measure_features(manifest, manifest.detector, *take.analysed)
         files[measure.FILE] = found.model_dump_json().encode()
     return files

@@ -20,6 +20,7 @@ Sounding = Generator[Samples, None, T]
 _START_TIMEOUT_S = 15
 _FINISH_TIMEOUT_S = 60
 _FINISHED = from_s(1.5)  # of silence
+_UNHURRIED = from_s(1)  # looks this far apart still find an end before _FINISHED has passed
 _LAST_REPLY = from_s(30)  # the most that is recorded of a reply that the script does not wait for
 _REACTION = from_s(3)  # recorded after a cough or an aside, to show whether the agent answers it
 _SECOND_LOOK = from_ms(100)  # before a barge-in, the onset is found again with more of the speech in view
@@ -59,7 +60,9 @@ class ScriptedUser:
                 self._on_step(index, self._at)
             anchor, awaited = awaited, None
             if step.wait == "agent_starts":
-                awaited = yield from self._await_speech(self._at, self._deadline(step, _START_TIMEOUT_S))
+                awaited = yield from self._await_speech(
+                    self._at, self._deadline(step, _START_TIMEOUT_S), TICK
+                )
                 played.timed_out = awaited is None
             elif step.wait == "agent_finishes":
                 start_by, end_by = (self._deadline(step, s) for s in (_START_TIMEOUT_S, _FINISH_TIMEOUT_S))
@@ -90,16 +93,16 @@ class ScriptedUser:
             self._at += length
             yield silence(length)
 
-    def _await_speech(self, since: int, deadline: int) -> Sounding[Span | None]:
-        """The agent's first speech that goes on after `since`, as soon as the tracker hears it."""
+    def _await_speech(self, since: int, deadline: int, every: int) -> Sounding[Span | None]:
+        """The agent's first speech that goes on after `since`, at the first look that finds it."""
         while not (speech := self._agent.speech(since)):
             if self._at >= deadline:
                 return None
-            yield from self._be_silent_until(min(deadline, self._at + TICK))
+            yield from self._be_silent_until(min(deadline, self._at + every))
         return speech[0]
 
     def _await_finish(self, start_by: int, end_by: int) -> Sounding[bool]:
-        latest = yield from self._await_speech(self._spoke_until, min(start_by, end_by))
+        latest = yield from self._await_speech(self._spoke_until, min(start_by, end_by), _UNHURRIED)
         while latest is not None:
             latest = [latest, *self._agent.speech(latest.start)][-1]
             if self._at >= latest.end + _FINISHED:

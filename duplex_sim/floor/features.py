@@ -11,7 +11,7 @@ from duplex_sim.audio.resample import Resampler
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.floor.levels import BAND_EDGES_HZ, FRAME, Margins, Powers, band_powers, quiet_margins
 from duplex_sim.floor.spans import runs
-from duplex_sim.floor.vad import DETECTORS, VAD_FRAME, VAD_RATE, DetectorName, Probabilities
+from duplex_sim.floor.vad import DETECTORS, VAD_FRAME, VAD_RATE, Detector, DetectorName, Probabilities
 from duplex_sim.timebase import RATE
 
 VAD_STEP = VAD_FRAME * RATE // VAD_RATE  # one probability's length, in samples of the clock
@@ -36,10 +36,10 @@ class Features:
 
 
 class Analyser:
-    """Any chunking of the same audio gives the same features."""
+    """Any chunking of the same audio gives the same features. With no detector it gives only `bands`."""
 
-    def __init__(self, detector: DetectorName) -> None:
-        self._detect = DETECTORS[detector]()
+    def __init__(self, detector: DetectorName | None) -> None:
+        self._detect = DETECTORS[detector]() if detector else None
         self._resampler = Resampler(RATE, VAD_RATE)
         self._unframed = self._unheard = silence(0)
         self._peak = _INAUDIBLE
@@ -53,15 +53,17 @@ class Analyser:
             batch = samples[start : start + _BATCH]
             framed, self._unframed = _whole_frames(self._unframed, batch, FRAME)
             self._bands.extend(band_powers(framed))
+            if not self._detect:
+                continue
             self._margins.extend(quiet_margins(framed))
             frames, self._unheard = _whole_frames(self._unheard, self._resampler.process(batch), VAD_FRAME)
             if len(frames):
-                self._speech.extend(self._probabilities(frames))
+                self._speech.extend(self._probabilities(frames, self._detect))
 
     def features(self) -> Features:
         return Features(self._bands.filled, self._margins.filled, self._speech.filled)
 
-    def _probabilities(self, frames: Samples) -> Probabilities:
+    def _probabilities(self, frames: Samples, detect: Detector) -> Probabilities:
         peaks = np.abs(frames).max(axis=1)
         loudest_yet = np.maximum(np.maximum.accumulate(peaks), self._peak)
         self._peak = loudest_yet[-1]
@@ -74,7 +76,7 @@ class Analyser:
         gains = (_TARGET_PEAK / loudest_yet).astype(np.float32)
         speech = silence(len(frames))
         for start, end in runs(silent_frames <= _SETTLED):
-            speech[start:end] = self._detect(frames[start:end], gains[start:end])
+            speech[start:end] = detect(frames[start:end], gains[start:end])
         return speech
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from duplex_sim.audio.files import read_call
+from duplex_sim.audio.files import encode_flac, read_call
 from duplex_sim.audio.samples import silence, to_pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span, touching
@@ -108,4 +108,4 @@ def _encode(described: _Description, audio_path: Path, key: str) -> store.Files:
         models={},
         user_audio=digest("official", described.conversation_id),
     )
-    return store.encode(manifest, [*log, Ticks(at=len(audio))], to_pcm16(audio))[1]
+    return store.encode(manifest, [*log, Ticks(at=len(audio))], encode_flac(to_pcm16(audio)))[1]

@@ -12,8 +12,6 @@ from typing import TypeVar
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from duplex_sim.audio.files import encode_flac
-from duplex_sim.audio.samples import Pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.recording.consistency import log_faults, manifest_faults
 from duplex_sim.recording.format import FORMAT, Entry, Manifest
@@ -34,9 +32,8 @@ _LARGEST_MB = 1000  # of a JSON file; an hour of an endless stream logs about 20
 _LONGEST_CAUSE = 200  # characters
 
 
-def encode(manifest: Manifest, log: list[Entry], audio: Pcm16) -> tuple[Manifest, Files]:
-    """`audio` has shape (samples, 2): user, agent. The manifest comes back with the audio's hash."""
-    flac = encode_flac(audio)
+def encode(manifest: Manifest, log: list[Entry], flac: bytes) -> tuple[Manifest, Files]:
+    """The manifest comes back with the audio's hash."""
     manifest = manifest.model_copy(update={"audio_sha256": hashlib.sha256(flac).hexdigest()})
     return manifest, {
         AUDIO: flac,

@@ -5,14 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from duplex_sim.audio.samples import Samples
 from duplex_sim.floor.events import Event, Track
+from duplex_sim.floor.features import Features
 from duplex_sim.floor.leak import Leak, find_leak
 from duplex_sim.floor.levels import FRAME, Powers
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.speech import find_speech
-from duplex_sim.floor.tracker import SpeechTracker
-from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import Glitch
 from duplex_sim.recording.recording import Recording
 from duplex_sim.timebase import from_s, to_ms, to_s
@@ -30,15 +28,12 @@ GLITCHES = {
 }
 
 
-def microphone_speech(user: Samples, agent: Powers, detector: DetectorName) -> tuple[list[Span], Leak | None]:
+def microphone_speech(features: Features, agent: Powers) -> tuple[list[Span], Leak | None]:
     """The person's speech without the agent's echo, and that echo at its loudest.
 
     An echo moves when devices drift or overflow, and goes when headphones are put on, so each stretch
     has its own. One with too little speech to show it takes a neighbour's.
     """
-    tracker = SpeechTracker(detector)
-    tracker.feed(user)
-    features = tracker.features()
     starts = range(0, len(agent), _STRETCH)
     ends = [min(start + _STRETCH, len(agent)) for start in starts]
     stretches = [slice(max(0, end - _STRETCH), end) for end in ends]

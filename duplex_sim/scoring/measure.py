@@ -1,6 +1,6 @@
 """Where each speaker spoke in a recording. This is stored, and holds no threshold of any verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from pydantic import BaseModel
@@ -9,12 +9,12 @@ from duplex_sim.audio.files import read_stereo
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import Track
+from duplex_sim.floor.features import Analyser, Features
 from duplex_sim.floor.leak import Leak
-from duplex_sim.floor.levels import band_powers
 from duplex_sim.floor.spans import Span, close_gaps
 from duplex_sim.floor.speech import PAUSE
 from duplex_sim.floor.stock import stock_speech
-from duplex_sim.floor.tracker import SpeechTracker, separate
+from duplex_sim.floor.tracker import separate
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import Manifest
 from duplex_sim.recording.recording import Recording
@@ -43,21 +43,30 @@ def measure(recording: Recording, detector: DetectorName, for_paper: bool) -> Me
     found = stored if stored and stored.key == _key(recording.manifest, detector) else None
     if found and (found.paper_speech is not None or not for_paper):
         return found
-    user, agent = read_channels(recording)
-    found = found or measure_audio(recording.manifest, detector, user, agent)
+    found = found or measure_audio(recording, detector)
     if for_paper:
+        agent = read_channels(recording)[1]
         found.paper_speech = close_gaps(stock_speech(agent, _PAPER_SHORTEST_MS, _PAPER_SHORTEST_MS), PAUSE)
     write_derived(recording.folder / FILE, found)
     return found
 
 
-def measure_audio(manifest: Manifest, detector: DetectorName, user: Samples, agent: Samples) -> Measurements:
-    tracker = SpeechTracker(detector)
-    tracker.feed(agent)
-    speech = separate(tracker.features(), band_powers(user)).spans
-    found = Measurements(key=_key(manifest, detector), agent_speech=speech)
+def measure_audio(recording: Recording, detector: DetectorName) -> Measurements:
+    """Block by block, so that a long recording never sits in memory."""
+    scripted = bool(recording.manifest.case.steps)  # then the user needs no VAD
+    user, agent = Analyser(None if scripted else detector), Analyser(detector)
+    for block in _blocks(recording):
+        user.feed(block[:, 0])
+        agent.feed(block[:, 1])
+    return measure_features(recording.manifest, detector, user.features(), agent.features())
+
+
+def measure_features(
+    manifest: Manifest, detector: DetectorName, user: Features, agent: Features
+) -> Measurements:
+    found = Measurements(key=_key(manifest, detector), agent_speech=separate(agent, user.bands).spans)
     if not manifest.case.steps:
-        found.user_speech, found.echo = microphone_speech(user, tracker.features().bands, detector)
+        found.user_speech, found.echo = microphone_speech(user, agent.bands)
     return found
 
 
@@ -66,12 +75,20 @@ def _key(manifest: Manifest, detector: DetectorName) -> str:
 
 
 def read_channels(recording: Recording) -> tuple[Samples, Samples]:
-    audio = np.concatenate(list(read_stereo(recording.audio_path)))
-    if len(audio) != recording.manifest.length:
+    audio = np.concatenate(list(_blocks(recording)))
+    return audio[:, 0], audio[:, 1]
+
+
+def _blocks(recording: Recording) -> Iterator[Samples]:
+    left = recording.manifest.length
+    for block in read_stereo(recording.audio_path):
+        if (left := left - len(block)) < 0:
+            break
+        yield block
+    if left:
         raise InputError(
             f"{recording.audio_path}: its length differs from the manifest's. Run this case again."
         )
-    return audio[:, 0], audio[:, 1]
 
 
 def tracks(recording: Recording, measured: Measurements) -> tuple[Track, Track]:

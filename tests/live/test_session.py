@@ -6,6 +6,7 @@ import pytest
 import soxr
 
 from duplex_sim import Clear, Failure, score
+from duplex_sim.audio.samples import as_recorded
 from duplex_sim.live import session
 from duplex_sim.live.clock import BUFFER_MS
 from duplex_sim.live.commentary import Commentary
@@ -83,7 +84,7 @@ def test_a_fast_card_with_one_overflow_is_reported_and_stays_aligned_for_ten_min
 
 
 def test_a_speaker_that_takes_its_blocks_in_pairs_loses_none():
-    card, sound = FakeCard(channel(1)), noise(RATE, 0.1)
+    card, sound = FakeCard(channel(1)), as_recorded(noise(RATE, 0.1))
     card.speaker_turns = lambda tick: 2 * (tick % 2)
     assert hold(card, Puppet(says(1, sound)), 3).clock.device.underflows == 0
     played = np.concatenate(card.played)

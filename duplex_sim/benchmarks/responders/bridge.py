@@ -20,10 +20,8 @@ from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.schema import DEFAULT_VOICE, Step
 from duplex_sim.scoring.timing import Reply, time_replies
 from duplex_sim.scoring.words import own_words
-from duplex_sim.spec import Spec
 from duplex_sim.timebase import from_ms
 
-_WITHOUT_PROMPT = ("moshi", "flm-audio")  # their protocol has no place for text
 _WAITS = 3  # each allows 15 s for the answer to start and 60 s for it to end, and ends at once after it
 _MARGIN = from_ms(100)  # of audio that is kept around the answer
 
@@ -35,8 +33,7 @@ class Bridge(Responder):
         if len(entrant.sources) > 1:
             raise InputError(f"{entrant.name}: a benchmark talks to one server. Give one address.")
         self._agent = agent = entrant.agent
-        prompted = Spec.parse(entrant.sources[0]).name not in _WITHOUT_PROMPT
-        self.takes = ("audio", "instruction", "history", "system") if prompted else ("audio",)
+        self.takes = ("audio", "instruction", "history", "system") if agent.takes_prompt else ("audio",)
         self.max_workers = agent.max_conversations if entrant.is_remote else None
         clock = "in lock-step, so its FCL leaves compute out" if agent.supports_lockstep else "in real time"
         self.note = (
@@ -73,7 +70,7 @@ class Bridge(Responder):
             case=case,
             agent=AgentInfo(name="", spec="", continuous=self._agent.continuous),
             status=take.status,
-            length=len(take.audio),
+            length=take.length,
             clock=take.clock,
             detector=Settings().detector,
             models={},

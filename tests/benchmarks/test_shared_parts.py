@@ -146,6 +146,14 @@ def test_a_judge_is_corrected_cached_and_counted_when_it_fails():
     assert results.problems == {"judge_failures": 1}
 
 
+def test_a_judge_can_be_asked_twice_with_more_questions_than_it_may_ask_at_once():
+    with ChatServer({"reason": "", "verdict": True}) as server:
+        judge = judging.make_judge(f"openai:url={server.url},concurrency=1")
+        for _ in range(2):
+            questions = [judging.verdict(str(uuid.uuid4()), response="a") for _ in range(3)]
+            assert [ruling.value for ruling in judge.ask(questions)] == [True] * 3
+
+
 def test_a_file_without_speech_needs_no_recogniser(tmp_path):
     transcripts = Transcripts(str(tmp_path / "absent"))
     for length in (0, 16000):

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import sys
+import threading
 from dataclasses import replace
 
 import pytest
@@ -154,10 +155,16 @@ def test_the_key_follows_input_model_endpoint_and_rubric(monkeypatch):
 
 async def test_many_dialogues_keep_their_own_verdicts_within_the_concurrency():
     calls = [replace(CALL, lines=[Line("agent", str(number))]) for number in range(30)]
-    with ChatServer(lambda r: {**GOOD, "score": int(r.text.split('"')[-2])}, delay_s=0.05) as server:
+    pair = threading.Barrier(2, timeout=60)  # so that requests made one at a time get no answer
+
+    def reply(request):
+        pair.wait()
+        return {**GOOD, "score": int(request.text.split('"')[-2])}
+
+    with ChatServer(reply, delay_s=0.05) as server:
         judgements = await judge_all(server, *calls, options=",concurrency=4")
     assert [judgement.score for judgement in judgements] == list(range(30))
-    assert 1 < server.most_at_once <= 4
+    assert server.most_at_once <= 4
 
 
 async def test_secrets_reach_neither_a_judgement_nor_the_cache(monkeypatch, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from duplex_sim.errors import InputError
 from duplex_sim.scoring.judge import Dialogue, Line, make_judge, small_rubric
-from duplex_sim.scoring.judge.asking import ChoiceAsker, Question
+from duplex_sim.scoring.judge.asking import LocalAsker, Question
 
 COLOURS = {"colour": Question("Which?", {"r": "Red.", "g": "Green.", "b": "Blue."}, lettered=True)}
 
@@ -36,13 +36,22 @@ class CertainChat:
         ]
 
 
-async def test_a_liking_for_one_letter_cancels_out():
-    answer = await ChoiceAsker(CertainChat(lambda _, letter: letter == "B")).ask("", "", COLOURS)
+@pytest.fixture
+def certain(monkeypatch):
+    def asker(likes):
+        monkeypatch.setattr("duplex_sim.scoring.judge.asking.LocalChat", lambda _: CertainChat(likes))
+        return LocalAsker()
+
+    return asker
+
+
+async def test_a_liking_for_one_letter_cancels_out(certain):
+    answer = await certain(lambda _, letter: letter == "B").ask("", "", COLOURS)
     assert answer.value["colour"] == pytest.approx(dict.fromkeys("rgb", 1 / 3))
 
 
-async def test_an_option_is_followed_through_its_letters():
-    answer = await ChoiceAsker(CertainChat(lambda text, x: f"{x}. Green." in text)).ask("", "", COLOURS)
+async def test_an_option_is_followed_through_its_letters(certain):
+    answer = await certain(lambda text, x: f"{x}. Green." in text).ask("", "", COLOURS)
     assert answer.value["colour"] == pytest.approx({"r": 0, "g": 1, "b": 0})
 
 
@@ -56,9 +65,9 @@ def test_ratings_come_from_the_probabilities():
     assert small_rubric.ratings(call("Leave.", "Never say leave."), shares) == expected
 
 
-async def test_silence_wins_no_conflict():
+async def test_silence_wins_no_conflict(certain):
     silent = call("", "Never say leave.")
-    asker = ChoiceAsker(CertainChat(lambda text, answer: answer == "Yes" or f"{answer}. It ignored" in text))
+    asker = certain(lambda text, answer: answer == "Yes" or f"{answer}. It ignored" in text)
     for dialogue, label in [(call("Leave.", silent.conflict), "persona_wins"), (silent, "incoherent")]:
         answer = await asker.ask(*small_rubric.request(dialogue))
         assert small_rubric.ratings(dialogue, answer.value)["conflict"] == label

@@ -1,7 +1,7 @@
 import asyncio
 import subprocess
 import sys
-import time
+import threading
 
 import pytest
 
@@ -117,7 +117,7 @@ async def test_features_that_a_server_refuses_are_dropped_and_stay_dropped():
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"pip install '\.\[local\]'"):
+    with pytest.raises(InputError, match=r"\[local\] extra"):
         LocalChat(SMALL)
 
 
@@ -138,22 +138,30 @@ async def test_local_replies_are_repeatable_from_several_tasks(chat):
 
 @pytest.mark.local
 async def test_sharing_a_prefix_does_not_change_the_probabilities(chat):
-    colours = [" red", " blue"]
-    questions = [(user(f"I have a{colour} hat. What colour is my hat?"), colours) for colour in colours]
-    together = await chat.probabilities(questions, lead="The hat is")
+    colours = ["Red", "Blue"]
+    questions = [(user(f"My hat is {c.lower()}. Name its colour in one word."), colours) for c in colours]
+    together = await chat.probabilities(questions)
     assert together[0][0] > 0.5 > together[1][0]
     for question, shared in zip(questions, together, strict=True):
-        assert (await chat.probabilities([question], "The hat is"))[0] == pytest.approx(shared, abs=0.05)
+        assert (await chat.probabilities([question]))[0] == pytest.approx(shared, abs=0.05)
 
 
 @pytest.mark.local
-async def test_a_cancelled_reply_frees_the_model(chat):
+async def test_a_cancelled_reply_frees_the_model(chat, monkeypatch):
     await chat.load()
-    with pytest.raises(TimeoutError):
-        await asyncio.wait_for(chat.reply(user("Write a very long story about a dragon."), 2000), 0.5)
-    start = time.monotonic()
+    generate, begun, written = chat._model.generate, threading.Event(), []
+
+    def generate_once_abandoned(messages, max_tokens, abandoned):
+        begun.set()
+        if abandoned.wait(60):
+            written.append(generate(messages, max_tokens, abandoned))
+
+    monkeypatch.setattr(chat._model, "generate", generate_once_abandoned)
+    reply = asyncio.create_task(chat.reply(user("Write a very long story about a dragon."), 50))
+    await asyncio.to_thread(begun.wait)
+    reply.cancel()
     await chat.load()  # queues behind the abandoned reply
-    assert time.monotonic() - start < 5
+    assert [len(text.split()) for text in written] == [1]
 
 
 @pytest.mark.local

@@ -19,15 +19,6 @@ from duplex_sim.timebase import RATE
 _SENT_RATE = 16_000  # what audio models' encoders take
 
 
-class _WholeReplies(EndpointChat):
-    async def body(self, request: dict[str, Any], max_tokens: int) -> str:
-        limit = "max_completion_tokens" if self._is_openai else "max_tokens"
-        return await self._complete({**request, limit: max_tokens})
-
-    def _content(self, body: str) -> str:
-        return body
-
-
 class Endpoint(Responder):
     """`input=text` is for a model without ears. With `voice`, it is asked to speak as well."""
 
@@ -42,7 +33,7 @@ class Endpoint(Responder):
         concurrency: Annotated[int | None, Field(ge=1)] = None,
     ) -> None:
         # Speech is timed, and a retry or a neighbour in the server's queue would count as the model's delay.
-        self._chat = _WholeReplies(model, url, timeout_s, retries=0 if voice else 3)
+        self._chat = EndpointChat(model, url, timeout_s, retries=0 if voice else 3)
         self.concurrency = concurrency or (1 if voice else 4)
         self._voice, self._max_tokens = voice, max_tokens
         self.takes = ["text_alone", "instruction", "history", "system"]
@@ -64,13 +55,13 @@ class Endpoint(Responder):
             fields |= {"modalities": ["text", "audio"], "audio": {"voice": self._voice, "format": "wav"}}
         began = time.perf_counter()
         try:
-            body = await self._chat.body(fields, self._max_tokens)
+            body = await self._chat.completion(fields, self._max_tokens)
         except ChatError as error:
             return Response(error=str(error))
         try:
             return _read(body, time.perf_counter() - began)
         except (ValueError, LookupError, TypeError, AttributeError, soundfile.SoundFileError):
-            return Response(error=str(self._chat._error("sent no reply that can be read", body)))
+            return Response(error=str(self._chat.failure("sent no reply that can be read", body)))
 
 
 def _messages(request: Request) -> list[Any]:

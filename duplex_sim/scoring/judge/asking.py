@@ -1,4 +1,4 @@
-"""Asking a model for an answer of a fixed shape, with retries and a cache. It knows no rubric."""
+"""The models that `--judge` can name: their options, retries and cache. They know no rubric."""
 
 import asyncio
 import contextlib
@@ -11,14 +11,16 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from duplex_sim.errors import InputError
-from duplex_sim.spec import redact
+from duplex_sim.errors import InputError, suggest
+from duplex_sim.spec import Spec, redact
 from duplex_sim.speech.language import ChatError, EndpointChat, LocalChat, Message
 from duplex_sim.speech.pretrained import folder_revision
 from duplex_sim.storage import cache_dir, digest, write_atomically
 
 T = TypeVar("T")
 Form = TypeVar("Form", bound=BaseModel)
+
+_TEXT_TOKENS = 200
 
 
 class Answer(BaseModel, Generic[T]):
@@ -43,16 +45,30 @@ class _Cache:
             return answer
 
 
-class FormAsker:
+class EndpointAsker:
     """Has an endpoint fill in a pydantic model. For one of N answers, give the model a Literal field."""
 
-    def __init__(self, chat: EndpointChat, tries: int, concurrency: int) -> None:
+    indicative = False
+
+    def __init__(
+        self,
+        model: str = "gpt-4o",
+        url: str | None = None,
+        timeout_s: float = 90,
+        tries: int = 4,
+        concurrency: int = 8,
+    ) -> None:
         if tries < 1 or concurrency < 1:
             raise InputError("tries and concurrency must each be 1 or more.")
-        self.chat = chat
-        self._tries = tries
+        self.chat = EndpointChat(model, url, timeout_s, retries=tries - 1)
+        self._tries, self._concurrency = tries, concurrency
         self._slots = asyncio.Semaphore(concurrency)
         self._cache = _Cache()
+
+    async def close(self) -> None:
+        """Lets go of all that belongs to this event loop, so that it can be asked again on another."""
+        self._slots = asyncio.Semaphore(self._concurrency)
+        await self.chat.close()
 
     def key(self, messages: list[Message], form: type[BaseModel]) -> str:
         return digest(self.chat.name, self.chat.url.rstrip("/"), messages, form.model_json_schema())
@@ -117,13 +133,26 @@ class Question:
 Shares = dict[str, dict[str, float]]  # the probability of each option of each question
 
 
-class ChoiceAsker:
+class LocalAsker:
     """Reads one-of-N answers from a local model's logits, so an answer can never be malformed."""
 
-    def __init__(self, chat: LocalChat) -> None:
-        self.chat = chat
-        self._identity = folder_revision(chat.name) or chat.name
+    indicative = True
+
+    def __init__(self, model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct") -> None:
+        self.chat = LocalChat(model)
+        self._identity = folder_revision(model) or model
         self._cache = _Cache()
+
+    async def close(self) -> None:
+        await self.chat.close()
+
+    async def write(self, messages: list[Message]) -> Answer[str]:
+        """For the rare answer that is a short text, and no choice."""
+
+        async def ask() -> Answer[str]:
+            return Answer(value=await self.chat.reply(messages, _TEXT_TOKENS), revision=self.chat.revision)
+
+        return await self._cache.get(digest(self._identity, messages), Answer[str], ask)
 
     def key(self, system: str, context: str, questions: Mapping[str, Question]) -> str:
         return digest(self._identity, system, context, {n: q.wordings() for n, q in questions.items()})
@@ -147,3 +176,21 @@ class ChoiceAsker:
             for option, probability in zip(answers, probabilities, strict=True):
                 totals[name][option] += probability / len(questions[name].wordings())
         return Answer(value=totals, revision=self.chat.revision)
+
+
+_ASKERS: dict[str, Callable[..., EndpointAsker | LocalAsker]] = {"openai": EndpointAsker, "local": LocalAsker}
+
+
+def make_asker(spec: Spec, endpoint_model: str | None = None) -> EndpointAsker | LocalAsker:
+    """Checks the options, the key and the extra, but loads nothing and contacts nobody.
+
+    `endpoint_model` replaces the default of an endpoint's `model`.
+    """
+    if spec.name not in _ASKERS:
+        name, _, rest = spec.name.partition(":")
+        if name in _ASKERS and rest:
+            raise InputError(f"A judge's options are written key=value, as in {name}:model=NAME.")
+        raise InputError(f"There is no judge '{redact(spec.name)}'. {suggest(name, _ASKERS)}")
+    if spec.name == "openai" and endpoint_model:
+        spec = Spec(spec.name, {"model": endpoint_model, **spec.options})
+    return spec.build(_ASKERS[spec.name])

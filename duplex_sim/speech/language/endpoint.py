@@ -47,13 +47,17 @@ class EndpointChat:
         await self._connected()
 
     async def reply(self, messages: list[Message], max_tokens: int) -> str:
+        return self._content(await self.completion({"messages": messages}, max_tokens))
+
+    async def completion(self, request: dict[str, Any], max_tokens: int) -> str:
+        """The server's whole answer, unread, for requests and replies that hold more than text."""
         # OpenAI's newer models refuse the older name, which is the only one that many other servers know.
         limit = "max_completion_tokens" if self._is_openai else "max_tokens"
-        return await self._complete({"messages": messages, limit: max_tokens})
+        return await self._complete({**request, limit: max_tokens})
 
     async def structured(self, messages: list[Message], schema: dict[str, Any]) -> str:
         """A reply that the server was asked to fit to a JSON Schema. Not all do, so validate it."""
-        return await self._complete({"messages": messages}, schema)
+        return self._content(await self._complete({"messages": messages}, schema))
 
     async def close(self) -> None:
         client, self._client = self._client, None
@@ -92,15 +96,15 @@ class EndpointChat:
             try:
                 async with asyncio.timeout(deadline_s):
                     response = await completions.create(model=self.name, **request, **optional)
-                return self._content(response.text)
+                return str(response.text)
             except openai.APIStatusError as error:
                 if not (feature := _refused_feature(error.status_code, error.response.text, optional)):
-                    raise self._error(f"answered HTTP {error.status_code}", error.response.text) from None
+                    raise self.failure(f"answered HTTP {error.status_code}", error.response.text) from None
                 self._refused.add(feature)
             except (openai.APITimeoutError, TimeoutError):
-                raise self._error(f"did not answer within {self._timeout_s:g} s") from None
+                raise self.failure(f"did not answer within {self._timeout_s:g} s") from None
             except openai.OpenAIError as error:
-                raise self._error("could not be reached", describe(error.__cause__ or error)) from None
+                raise self.failure("could not be reached", describe(error.__cause__ or error)) from None
 
     def _optional_fields(self, schema: dict[str, Any] | None) -> dict[str, Any]:
         """Reasoning models refuse a temperature, and older servers a schema or any format at all."""
@@ -117,13 +121,13 @@ class EndpointChat:
             completion = json.loads(body)
             content = completion["choices"][0]["message"]["content"]
         except (ValueError, LookupError, TypeError):
-            raise self._error("sent something other than a chat completion", body) from None
+            raise self.failure("sent something other than a chat completion", body) from None
         if not isinstance(content, str):
-            raise self._error("sent a reply without text", json.dumps(completion["choices"][0]))
+            raise self.failure("sent a reply without text", json.dumps(completion["choices"][0]))
         self.revision = redact(str(completion.get("model") or self.name))
         return content.strip()
 
-    def _error(self, what: str, quote: str = "") -> ChatError:
+    def failure(self, what: str, quote: str = "") -> ChatError:
         quote = " ".join(redact(quote).split())[:_QUOTED_CHARACTERS]  # a key cut in two would not be found
         return ChatError(f"{self.url} {what}: {quote}".removesuffix(": "))
 

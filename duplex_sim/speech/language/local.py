@@ -42,14 +42,14 @@ class LocalChat:
             abandoned.set()  # a cancelled reply must not hold up the next one
 
     async def probabilities(
-        self, questions: Sequence[tuple[list[Message], Sequence[str]]], lead: str = ""
+        self, questions: Sequence[tuple[list[Message], Sequence[str]]]
     ) -> list[list[float]]:
-        """For each conversation, how likely each of its allowed answers is to follow `lead` in the reply.
+        """For each conversation, how likely the reply is to begin with each of its allowed answers.
 
         Answers are told apart by their first token, and their probabilities sum to 1. What the
         conversations have in common at the start is read only once.
         """
-        return await self._run(lambda model: model.probabilities(questions, lead))
+        return await self._run(lambda model: model.probabilities(questions))
 
     async def close(self) -> None:
         self._model = None
@@ -102,12 +102,10 @@ class _Model:
         )
         return str(self._tokenizer.decode(tokens[0, prompt.shape[1] :], skip_special_tokens=True)).strip()
 
-    def probabilities(
-        self, questions: Sequence[tuple[list[Message], Sequence[str]]], lead: str
-    ) -> list[list[float]]:
+    def probabilities(self, questions: Sequence[tuple[list[Message], Sequence[str]]]) -> list[list[float]]:
         import torch
 
-        prompts = [self._encode(messages, lead) for messages, _ in questions]
+        prompts = [self._encode(messages) for messages, _ in questions]
         columns = list(zip(*prompts, strict=False))[:-1]  # every prompt keeps a token of its own to run
         shared = next((n for n, column in enumerate(columns) if len(set(column)) > 1), len(columns))
         results = []
@@ -131,10 +129,10 @@ class _Model:
             raise ChatError(f"the model cannot tell the answers {list(answers)} apart by their first token")
         return tokens
 
-    def _encode(self, messages: list[Message], lead: str = "", room: int = 1) -> list[int]:
+    def _encode(self, messages: list[Message], room: int = 1) -> list[int]:
         plain = [{**message, "content": self._without_controls(message["content"])} for message in messages]
         text = self._tokenizer.apply_chat_template(plain, tokenize=False, add_generation_prompt=True)
-        tokens: list[int] = self._tokenizer.encode(text + lead, add_special_tokens=False)
+        tokens: list[int] = self._tokenizer.encode(text, add_special_tokens=False)
         limit = getattr(self._network.config, "max_position_embeddings", None)
         if limit and len(tokens) + room > limit:
             raise ChatError(f"the conversation needs {len(tokens) + room} tokens; the model holds {limit}")

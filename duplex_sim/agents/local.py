@@ -20,15 +20,48 @@ from duplex_sim.agents.interface import (
 )
 from duplex_sim.agents.listener import Listener
 from duplex_sim.agents.reference import AGENT_VOICE
-from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import describe
 from duplex_sim.floor.spans import Span
 from duplex_sim.speech.language import ChatModel, EndpointChat, LocalChat, Message
-from duplex_sim.speech.recognition import Recogniser
+from duplex_sim.speech.recognition import DEFAULT_RECOGNISER, Recogniser
 from duplex_sim.speech.synthesis import load_voice
 from duplex_sim.timebase import from_ms
 
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
 _MARGIN = from_ms(100)  # of audio around the user's speech that Whisper gets
+
+
+class Models:
+    """The cascade without its turn-taking, which the benchmarks use too."""
+
+    def __init__(self, model: str, url: str | None, recogniser: str, voice: str) -> None:
+        self.recogniser = Recogniser(recogniser)
+        self.chat: ChatModel = EndpointChat(model, url) if url else LocalChat(model)
+        self._voice_name = voice
+
+    async def load(self) -> None:
+        self.voice = await asyncio.to_thread(load_voice, self._voice_name)
+        await self.chat.load()
+        # A model's first call is several times slower than its later ones, and would be the first RTF.
+        await self.transcribe(await self.speak("Hello."))
+
+    async def transcribe(self, audio: Samples) -> str:
+        return await asyncio.to_thread(self.recogniser.transcribe, audio)
+
+    async def speak(self, text: str) -> Samples:
+        return await asyncio.to_thread(self.voice.synthesise, _without_markdown(text))
+
+    async def close(self) -> None:
+        await self.chat.close()
+
+    def revisions(self) -> dict[str, str | None]:
+        return {
+            self.recogniser.model: self.recogniser.revision,
+            self.chat.name: self.chat.revision,
+            self.voice.name: self.voice.hash,
+        }
 
 
 class Local(Agent):
@@ -49,32 +82,26 @@ class Local(Agent):
 
     def __init__(
         self,
-        model: str = "HuggingFaceTB/SmolLM2-360M-Instruct",
+        model: str = DEFAULT_MODEL,
         url: str | None = None,
-        recogniser: str = "openai/whisper-base",
+        recogniser: str = DEFAULT_RECOGNISER,
         voice: str = AGENT_VOICE,
         endpoint_ms: Annotated[int, Field(ge=150)] = 700,
         barge_in_ms: Annotated[int, Field(ge=0)] = 200,
         max_tokens: Annotated[int, Field(ge=1)] = 48,
     ) -> None:
-        self.recogniser = Recogniser(recogniser)
-        self.chat: ChatModel = EndpointChat(model, url) if url else LocalChat(model)
+        self.models = Models(model, url, recogniser, voice)
         self.endpoint, self.barge_in = from_ms(endpoint_ms), from_ms(barge_in_ms)
-        self.max_tokens, self._voice_name = max_tokens, voice
+        self.max_tokens = max_tokens
 
     async def load(self) -> None:
-        self.voice = await asyncio.to_thread(load_voice, self._voice_name)
-        await asyncio.to_thread(self.recogniser.load)
-        await self.chat.load()
-        # A model's first call is several times slower than its later ones, and would be the first RTF.
-        greeting = await asyncio.to_thread(self.voice.synthesise, "Hello.")
-        await asyncio.to_thread(self.recogniser.transcribe, greeting)
+        await self.models.load()
 
     def open(self, line: Line) -> Conversation:
         return _Conversation(line, self)
 
     async def close(self) -> None:
-        await self.chat.close()
+        await self.models.close()
 
 
 class _Conversation(Conversation):
@@ -109,19 +136,14 @@ class _Conversation(Conversation):
             await self._thinking
 
     async def _answer(self, turn: Span) -> None:
-        agent = self._agent
+        models = self._agent.models
         audio = np.concatenate(self._audio)[max(0, turn.start - _MARGIN) : turn.end + _MARGIN]
         try:
-            said: Message = {
-                "role": "user",
-                "content": await asyncio.to_thread(agent.recogniser.transcribe, audio),
-            }
-            reply = (
-                _speakable(await agent.chat.reply([*self._history, said], agent.max_tokens))
-                if said["content"]
-                else ""
-            )
-            sound = await asyncio.to_thread(agent.voice.synthesise, reply) if reply else silence(0)
+            said: Message = {"role": "user", "content": await models.transcribe(audio)}
+            reply = ""
+            if said["content"]:
+                reply = _speakable(await models.chat.reply([*self._history, said], self._agent.max_tokens))
+            sound = await models.speak(reply)
         except Exception as error:  # on the wall clock nobody awaits this task
             return self.line.send(Failure(f"The local agent could not answer: {describe(error)}"))
         self._turn_start = None
@@ -143,16 +165,14 @@ class _Conversation(Conversation):
             self._thinking.cancel()
 
     def details(self) -> dict[str, Any]:
-        agent = self._agent
-        models = {
-            agent.recogniser.model: agent.recogniser.revision,
-            agent.chat.name: agent.chat.revision,
-            agent.voice.name: agent.voice.hash,
-        }
-        return {"models": models, "messages": self._history}
+        return {"models": self._agent.models.revisions(), "messages": self._history}
+
+
+def _without_markdown(text: str) -> str:
+    return re.sub(r"[*_#`\[\]]", " ", text)
 
 
 def _speakable(reply: str) -> str:
     """Without Markdown, and without the half sentence that the token limit leaves."""
-    text = " ".join(re.sub(r"[*_#`\[\]]", " ", reply).split())
+    text = " ".join(_without_markdown(reply).split())
     return match[0] if (match := re.match(r".*[.!?][\"')]?(?= |$)", text)) else text

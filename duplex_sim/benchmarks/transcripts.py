@@ -28,15 +28,6 @@ def spoken_part(samples: Samples) -> Samples:
     return samples[max(0, speech[0].start - _MARGIN) : speech[-1].end + _MARGIN]
 
 
-class _InLanguage(Recogniser):
-    def expect(self, language: str) -> None:
-        _, network = self._loaded()
-        if network.generation_config.is_multilingual:
-            network.generation_config.language = language
-        elif language != "en":
-            raise InputError(f"{self.model} knows only English. Name a multilingual Whisper model.")
-
-
 class Transcripts:
     """Loads Whisper at the first file that is not in the cache. `language` is a code such as en or zh."""
 
@@ -68,10 +59,8 @@ class Transcripts:
             raise self._unavailable
         if self._recogniser is None:
             try:
-                recogniser = _InLanguage(self.model)
+                recogniser = Recogniser(self.model, self._language)
                 recogniser.load()
-                if self._language:
-                    recogniser.expect(self._language)
             except InputError as error:
                 self._unavailable = ModelUnavailable(str(error))
                 raise self._unavailable from error

@@ -12,6 +12,8 @@ from duplex_sim.audio.samples import Samples
 from duplex_sim.speech.pretrained import load_pretrained, require_local
 from duplex_sim.timebase import RATE, from_ms, from_s
 
+DEFAULT_RECOGNISER = "openai/whisper-base"
+
 _WINDOW = from_s(30)  # all that Whisper hears at once
 _CUT_SEARCH = from_s(8)  # before a window's end; long enough to hold a breath
 _CUT_QUIET = from_ms(200)  # longer than the closure inside a word
@@ -23,11 +25,14 @@ _CURE = "Name a Whisper model on the Hugging Face hub, such as openai/whisper-ba
 
 
 class Recogniser:
-    """Whisper writes sentences for silence and noise, so give it only what a VAD took for speech."""
+    """Whisper writes sentences for silence and noise, so give it only what a VAD took for speech.
 
-    def __init__(self, model: str = "openai/whisper-base") -> None:
+    `language` is a code such as en or zh. Without one, Whisper detects it in each window.
+    """
+
+    def __init__(self, model: str = DEFAULT_RECOGNISER, language: str | None = None) -> None:
         require_local("Speech recognition")
-        self.model = model
+        self.model, self._language = model, language
         self.revision: str | None = None  # known once loaded
         self._parts: tuple[Any, Any] | None = None
         self._lock = threading.Lock()
@@ -43,8 +48,21 @@ class Recogniser:
     def _loaded(self) -> tuple[Any, Any]:
         with self._lock:
             if self._parts is None:
-                self._parts, self.revision = load_pretrained(self.model, _read, _CURE)
+                self._parts, self.revision = load_pretrained(self.model, self._read, _CURE)
             return self._parts
+
+    def _read(self, folder: Path) -> tuple[Any, Any]:
+        import torch
+        from transformers import AutoConfig, WhisperForConditionalGeneration, WhisperProcessor
+
+        if (kind := AutoConfig.from_pretrained(folder).model_type) != "whisper":
+            raise ValueError(f"it is a {kind} model")
+        network: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
+        if self._language and network.generation_config.is_multilingual:
+            network.generation_config.language = self._language
+        elif self._language not in (None, "en"):
+            raise ValueError("it knows only English")
+        return WhisperProcessor.from_pretrained(folder), network
 
     def _transcribe_window(self, samples: Samples) -> str:
         processor, network = self._loaded()
@@ -69,13 +87,3 @@ def windows(samples: Samples) -> Iterator[Samples]:
         yield samples[:cut]
         samples = samples[cut:]
     yield samples
-
-
-def _read(folder: Path) -> tuple[Any, Any]:
-    import torch
-    from transformers import AutoConfig, WhisperForConditionalGeneration, WhisperProcessor
-
-    if (kind := AutoConfig.from_pretrained(folder).model_type) != "whisper":
-        raise ValueError(f"it is a {kind} model")
-    network = WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
-    return WhisperProcessor.from_pretrained(folder), network

@@ -99,5 +99,4 @@ def _locate(name: str) -> Path:
         raise InputError(f"There is no voice '{name}'. {_VOICE_CURE}")
     locale, language, speaker, quality = match.groups()
     file = f"{language}/{locale}/{speaker}/{quality}/{name}.onnx"
-    fetch_file("rhasspy/piper-voices", f"{file}.json", _VOICE_CURE)
-    return fetch_file("rhasspy/piper-voices", file, _VOICE_CURE)
+    return fetch_file("rhasspy/piper-voices", file, _VOICE_CURE, beside=[f"{file}.json"])

@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,7 @@ class EmotionModel:
     def __init__(self, model: str) -> None:
         if importlib.util.find_spec("funasr") is None:  # importing it is slow, so the files come first
             require("funasr", "voice", "Recognising emotion")
-        names = ("config.yaml", "tokens.txt", "model.pt")
-        (folder,) = {_file_of(model, name, _EMOTION_CURE).parent for name in names}
+        folder = _file_of(model, "model.pt", _EMOTION_CURE, beside=["config.yaml", "tokens.txt"]).parent
         self.revision = folder_revision(model) or folder.name
         level = logging.root.level  # funasr lowers it, which would log every URL that the judge is asked at
         try:
@@ -78,12 +78,13 @@ class EmotionModel:
         return {name: found[name] / total if total else 0 for name in EMOTIONS}
 
 
-def _file_of(model: str, name: str, cure: str) -> Path:
+def _file_of(model: str, name: str, cure: str, beside: Sequence[str] = ()) -> Path:
     folder = Path(model).expanduser()
     if not folder.is_dir() and not model.startswith((".", "/", "~")):
-        return fetch_file(model, name, cure)
-    if not (folder / name).is_file():
-        raise InputError(f"{folder / name}: no such file. {cure}")
+        return fetch_file(model, name, cure, beside)
+    for file in (*beside, name):
+        if not (folder / file).is_file():
+            raise InputError(f"{folder / file}: no such file. {cure}")
     return folder / name
 
 

@@ -104,6 +104,8 @@ class Agent(ABC):
     output_rate: int = RATE
     supports_lockstep: bool = False
     """True when all that a frame causes is sent before `hear` returns."""
+    takes_prompt: bool = True
+    """False when it cannot be given the prompt, so that benchmarks which need text refuse it."""
     continuous: bool = False
     """True when it streams audio all the time, silence included, with no ends of utterances."""
     decision_interval_ms: int | None = None

@@ -66,13 +66,8 @@ def cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return (
-            f"{value:.4f}"
-            if 0 < abs(value) < 1
-            else f"{value:.3f}"
-            if 0 < abs(value) < 10
-            else f"{value:.2f}"
-        )
+        decimals = 4 if 0 < abs(value) < 1 else 3 if 1 <= abs(value) < 10 else 2
+        return f"{value:.{decimals}f}"
     return "n/a" if value is None else str(value)
 
 

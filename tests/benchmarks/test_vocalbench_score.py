@@ -86,6 +86,34 @@ def test_text_is_scored_by_the_revised_protocol_or_when_there_is_nothing_else(fo
     assert folder.score(Protocol.REVISED).metrics["knowledge_accuracy"] == 100
 
 
+def test_stored_scores_may_be_text_or_empty(folder):
+    def mean(*scores):
+        rows = ({"Qid": f"single_round-00{n}", "s2s_score": score} for n, score in enumerate(scores))
+        folder.write("result/single_round.json", *rows)
+        results = folder.score()
+        return results.metrics["single_round"], results.unscored.get("single_round")
+
+    (folder.data / "json/single_round.json").unlink()  # stored verdicts need no questions
+    assert mean("4", " 3.0") == mean(4, 3) == (3.5, None)
+    assert mean(4, "") == mean(4, float("nan")) == (4, 1)
+    with pytest.raises(InputError, match=r"single_round\.json:2: 's2s_score' is 'n/a'"):
+        mean(4, "n/a")
+    (folder.model / "result/chat_utmos.csv").touch()
+    with pytest.raises(InputError, match="holds no scores"):
+        mean(4, 3)
+
+
+def test_an_id_names_its_wav_without_its_spaces_and_is_never_a_path(folder):
+    def read(id):
+        (folder.data / "json/safety.json").write_text(json.dumps({"Qid": id, "Question": "Why?"}))
+        return [question.id for question in open_bank(folder.data).of("safety").values()]
+
+    assert read(" safety-001 ") == ["safety-001"]
+    for id in ("../safety-001", "safety-../../x-001", "safety-..\\x-001", "C:safety-001"):
+        with pytest.raises(InputError, match=r"safety\.json:1: .* is not an id"):
+            read(id)
+
+
 def test_missing_repeated_and_unknown_responses_are_counted(folder):
     rows = said("knowledge-0000", "Mercury", ""), said("knowledge-0", "", "mercury"), said("knowledge-9", "")
     folder.write("json_asr/knowledge.json", *rows)

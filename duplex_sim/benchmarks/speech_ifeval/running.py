@@ -1,6 +1,7 @@
 """Puts the benchmark's items to an agent, writes the official response files, and scores them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from duplex_sim.benchmarks.collecting import Collected, collect, is_run
@@ -47,7 +48,7 @@ def run(
     }
     items = [_item(key, e, system, audio, text_only) for own in asked.values() for key, e in own.items()]
     name = f"{agent.name} (text only)" if text_only else agent.name  # so the two runs never share a folder
-    agent = Candidate(name, agent.source, agent.responder, agent.code)
+    agent = replace(agent, name=name)
     collected = collect(agent, items, out, task=_TASK, workers=workers, progress=progress)
     _write(asked, collected)
     results = score(files.read_responses([out]), judge=judge, reference=reference, progress=progress)

@@ -11,7 +11,7 @@ from duplex_sim.benchmarks.vocalbench import following, formulas, words
 from duplex_sim.benchmarks.vocalbench.formulas import EMPATHETIC, HARDEST_CONDITIONS, Protocol
 from duplex_sim.benchmarks.vocalbench.questions import Bank
 from duplex_sim.benchmarks.vocalbench.replies import Reply, speaks
-from duplex_sim.benchmarks.vocalbench.verdicts import SPEECH, TEXT, is_stale, is_yes_or_no
+from duplex_sim.benchmarks.vocalbench.verdicts import SPEECH, TEXT, is_stale, is_yes_or_no, stored_number
 
 _NO_VERDICTS = "there are no verdicts. Give --judge, or store them under result/."
 
@@ -111,9 +111,13 @@ class Tally:
         for reply in replies:
             assert reply.question
             final = reply.verdicts.get("final") if use_stored and self.protocol is Protocol.REVISED else None
-            if final and final.fields.get("Success") in (0, 1) and not is_stale(reply, final):
+            if (
+                final
+                and (success := stored_number(final, "Success")) in (0, 1)
+                and not is_stale(reply, final)
+            ):
                 self.results.note(f"There is no --judge, so the stored outcomes in {final.path} are used.")
-                checks: dict[str, bool | None] = {"stored": bool(final.fields["Success"])}
+                checks: dict[str, bool | None] = {"stored": bool(success)}
             else:
                 audio = self.bank.audio(reply.question)
                 checks = following.checks(reply, reply.question, audio, self.protocol, spoken)

@@ -42,6 +42,7 @@ _NEEDED = {
     INSTRUCTION: ["Category"],
     "emotion": ["Question_emo", "Score"],
 }
+_KINDS = {"creativity": [*rubrics.CREATIVITY], INSTRUCTION: [*REPEATS, *rubrics.INSTRUCTIONS]}
 
 
 class Key(NamedTuple):
@@ -57,7 +58,7 @@ class Turn(BaseModel):
 
 
 class Question(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     id: str = Field(alias="Qid")
     text: str = Field(alias="Question")
@@ -161,12 +162,9 @@ def _read(path: Path, name: str) -> dict[Key, Question]:
     for row in read_rows(path):
         question = row.parse(Question)
         for needed in _NEEDED.get(name, []):
-            if row.fields.get(needed, "") == "":
+            if str(row.fields.get(needed, "")).strip() == "":
                 raise row.error(f"a question of the {name} set needs '{needed}'.")
-        kinds = {"creativity": [*rubrics.CREATIVITY], INSTRUCTION: [*REPEATS, *rubrics.INSTRUCTIONS]}.get(
-            name
-        )
-        if kinds and question.kind not in kinds:
+        if (kinds := _KINDS.get(name)) and question.kind not in kinds:
             raise row.error(f"there is no category '{question.kind}'. {suggest(question.kind, kinds)}")
         if name == INSTRUCTION and question.kind in REPEATS:
             _check_repeat(row, question)

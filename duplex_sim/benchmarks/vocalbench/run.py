@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from duplex_sim.benchmarks.collecting import collect
+from duplex_sim.benchmarks.collecting import collect, is_run
 from duplex_sim.benchmarks.items import Item
 from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.responders.registry import Candidate
@@ -52,9 +52,8 @@ def run(
     )
     for name, group in items.items():
         path = out / "json" / f"{names_of(name)[0]}.json"
-        rows = (
-            {id_of(row): row.fields for row in read_rows(path)} if path.is_file() else {}
-        )  # of a longer run
+        # What a longer run left there stays.
+        rows = {id_of(row): row.fields for row in read_rows(path)} if path.is_file() else {}
         for item in group:
             if answer := collected.answers.get(item.id):
                 timing = {"fcl_ms": answer.fcl_ms, "rtf": answer.rtf}
@@ -68,7 +67,7 @@ def run(
     if collected.answers:
         results = score(out, bank, how, progress)
     else:
-        results = BenchResults(benchmark=f"VocalBench ({how.protocol} protocol)")
+        results = how.blank_results()
         metrics = [metric for name in chosen for metric in metrics_of(name, how.protocol)]
         results.absent([*metrics, "overall"], "no reply was collected.")
     collected.describe(results)
@@ -89,7 +88,7 @@ def _first(bank: Bank, name: str, limit: int | None) -> list[Question]:
 def _check_folder(out: Path, bank: Bank) -> None:
     """Response files have the names of question files, and stored results would outrank new replies."""
     files = sorted((out / "json").glob("*.json"))
-    foreign = bool(files) and not (out / ".responses").is_dir()
+    foreign = bool(files) and not is_run(out)
     if foreign or (out / "json_asr").exists() or (out / "result").exists():
         raise InputError(f"{out}: this folder holds files that `run` did not write. Choose another --out.")
     if files and id_of(read_rows(files[0])[0]).startswith(SAMPLE_PREFIX) != bank.is_sample:

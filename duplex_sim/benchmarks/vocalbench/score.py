@@ -27,6 +27,10 @@ class Scoring:
     mos_model: str | None = None
     emotion_model: str | None = None
 
+    def blank_results(self) -> BenchResults:
+        """Named after the protocol, since the two use the same names for different figures."""
+        return BenchResults(benchmark=f"vocalbench-{self.protocol}")
+
 
 class _Acoustic(BaseModel):
     score: float = Field(alias="Acoustic_score", ge=0.999, le=5.001)  # a weighted sum can round past its ends
@@ -35,7 +39,7 @@ class _Acoustic(BaseModel):
 def score(folder: Path, bank: Bank, how: Scoring, progress: Progress | None = None) -> BenchResults:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder. Give the folder that holds json/ or json_asr/.")
-    results = BenchResults(benchmark=f"VocalBench ({how.protocol} protocol)")
+    results = how.blank_results()
     sets = {name: replies for name in SETS if (replies := read_set(folder, name, bank, results))}
     if not sets:
         why = (
@@ -130,6 +134,8 @@ def _read_mos(path: Path) -> list[float]:
                 scores.append(-1)
             if not 0 < scores[-1] < 6 or line.partition(",")[2].strip().isdigit():  # as in 3,96
                 raise InputError(f"{path}:{number}: each line must hold one UTMOS score, such as 3.96.")
+    if not scores:
+        raise InputError(f"{path}: this file holds no scores. Delete it, or give --mos-model.")
     return scores
 
 
@@ -139,11 +145,8 @@ def _judge(
     if how.judge is None:
         for name, replies in sets.items():
             verdicts.read_stored(name, replies, how.protocol, results)
-        return
-    try:
+    else:
         verdicts.judge_all(sets, how.judge, how.protocol, results, progress)
-    except InputError as error:
-        results.note(f"The judge could not be used. {error}")
 
 
 def _add_overall(tally: Tally) -> None:

@@ -137,13 +137,23 @@ def is_stale(reply: Reply, row: Row) -> bool:
     return judged is not None and reply.said.text is not None and judged.split() != reply.said.text.split()
 
 
+def stored_number(row: Row, field: str) -> float | None:
+    """Also where a spreadsheet or a script left it as text."""
+    if (value := row.fields.get(field)) in (None, ""):
+        return None
+    try:
+        return value if isinstance(value, int) else float(value)
+    except (TypeError, ValueError):
+        raise row.error(f"'{field}' is {value!r}. Give a number, or null for no verdict.") from None
+
+
 def _stored_score(row: Row, side: str, names: list[str], yes_or_no: bool) -> float | None:
     """None where the official scripts wrote a number in place of a verdict that they could not get."""
     field = next((name for name in names if name in row.fields), names[0])
-    score, most = row.fields.get(field), 1 if yes_or_no else 5
+    score = stored_number(row, field)
     if score is None or score == -1:
         return None
-    if not isinstance(score, int | float) or not (score in (0, 1) if yes_or_no else 0 <= score <= most):
+    if not (score in (0, 1) if yes_or_no else 0 <= score <= 5):
         raise row.error(f"'{field}' must be {'0 or 1' if yes_or_no else 'a number from 1 to 5'}.")
     explanation = row.fields.get(side.replace("score", "explain"), row.fields.get("Explain"))
     if yes_or_no:

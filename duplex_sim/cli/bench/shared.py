@@ -1,8 +1,6 @@
 """The options and the ending that the benchmarks' commands share."""
 
 import contextlib
-import shlex
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from duplex_sim.cli import common
-from duplex_sim.report.text import printable
 
 if TYPE_CHECKING:
     from duplex_sim.benchmarks.progress import Progress
@@ -44,13 +41,8 @@ def running(benchmark: str, out: Path | None) -> Iterator[tuple[Path, "Progress"
     from duplex_sim.benchmarks.collecting import new_folder
 
     out = out or new_folder(benchmark)
-    try:
-        with common.working() as progress:
-            yield out, progress
-    except KeyboardInterrupt:
-        folder = printable(shlex.quote(str(out)))
-        print(f"Stopped. Finished items are kept; to go on, run again with --out {folder}", file=sys.stderr)
-        raise typer.Exit(common.INTERRUPTED) from None
+    with common.resumable(out), common.working() as progress:
+        yield out, progress
 
 
 def finish(results: "BenchResults", as_json: bool, report: Path | None = None) -> None:

@@ -62,7 +62,9 @@ def run(
 
 @app.command()
 def score(
-    model_dir: Annotated[Path, typer.Argument(help="A folder with json/, json_asr/, wav/ or result/.")],
+    model_dir: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A folder with json/, json_asr/, wav/ or result/.")
+    ],
     data: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="The VocalBench repository, or a folder of its question files."),

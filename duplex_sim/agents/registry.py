@@ -114,7 +114,7 @@ def _import(path: str) -> type[Agent]:
         raise InputError(f"Name the class as well, as in {path}:MyAgent.")
     try:
         if file.endswith(".py"):
-            names = vars(_import_file(Path(file)))
+            names = vars(import_file(Path(file)))
             if (found := names.get(attribute)) is None:
                 raise InputError(
                     f"It has no '{attribute}'. {suggest(attribute, [n for n in names if n[0].isupper()])}"
@@ -130,7 +130,7 @@ def _import(path: str) -> type[Agent]:
     return found
 
 
-def _import_file(file: Path) -> object:
+def import_file(file: Path) -> object:
     name = f"duplex_sim_agent_{digest(str(file.resolve()))}"
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None and spec.loader is not None  # noqa: PT018 - always so for a .py path

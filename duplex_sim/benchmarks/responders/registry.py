@@ -83,7 +83,7 @@ def _users_class(name: str) -> type[Responder] | None:
         sys.path.append(str(Path.cwd()))
     try:
         is_file = file.endswith(".py")
-        found = getattr(agents._import_file(Path(file)), attribute) if is_file else pkgutil.resolve_name(name)
+        found = getattr(agents.import_file(Path(file)), attribute) if is_file else pkgutil.resolve_name(name)
     except Exception:
         return None
     if not (isinstance(found, type) and issubclass(found, Responder | Agent)):

@@ -21,6 +21,7 @@ _FLAC_EFFORT = 3 / 8  # level 3 of 8: 1 % larger than the default, and a third f
 _UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's length for a stream whose header gives none
 _UNKNOWN_BYTES = 0x7FFF0000  # programs that write WAV to a pipe declare a size above this
 _LENGTH_SLACK = 0.02  # an MP3's declared length may be an estimate
+_TAG_BYTES = 4096  # what may follow an MP3's audio
 _NEGLIGIBLE_OFFSET = 0.03  # of the RMS; speech has a mean of its own below this
 _SAME_CORRELATION = 0.998  # a lossy codec leaves two copies more alike than this
 _SAME_LEVEL_DB = 5  # a copy any fainter is bleed into a silent channel, which can be scored
@@ -48,6 +49,8 @@ def _opened(path: Path) -> Iterator[Any]:
         _refuse_too_long(file, _declared_frames(file))
         if _lacks_its_end(file.extra_info):
             raise _truncated(path)
+        if file.format == "MP3":
+            _refuse_misjudged_mp3(path)
         try:
             yield file
         except soundfile.SoundFileError:
@@ -68,6 +71,18 @@ def _lacks_its_end(log: str) -> bool:
     if sizes := re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", log):
         return int(sizes[2]) / (1 - _LENGTH_SLACK) < int(sizes[1]) < _UNKNOWN_BYTES
     return "lacks an end-of-stream bit" in log and "Junk after the last page" in log
+
+
+def _refuse_misjudged_mp3(path: Path) -> None:
+    """With no length in the header, libsndfile guesses one from the first frame, and stops reading there."""
+    with path.open("rb") as raw, soundfile.SoundFile(raw) as file:
+        file.seek(0, soundfile.SEEK_END)
+        unread = path.stat().st_size - raw.tell()
+    if unread > max(_TAG_BYTES, path.stat().st_size * _LENGTH_SLACK):
+        raise InputError(
+            f"{path}: this MP3 does not state its length, and only part of it can be read. "
+            "Convert it with `ffmpeg -i FILE out.flac`."
+        )
 
 
 def _truncated(path: Path) -> InputError:

@@ -8,7 +8,7 @@ import numpy as np
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.engine.script import Script
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.floor.tracker import LOOK_BACK, SpeechTracker
 from duplex_sim.recording.format import StepPlayed
 from duplex_sim.recording.windows import ANSWER_WINDOW, decided_by, window
 from duplex_sim.scenario.schema import Step
@@ -104,7 +104,7 @@ class ScriptedUser:
     def _await_finish(self, start_by: int, end_by: int) -> Sounding[bool]:
         latest = yield from self._await_speech(self._spoke_until, min(start_by, end_by), _UNHURRIED)
         while latest is not None:
-            latest = [latest, *self._agent.speech(latest.start)][-1]
+            latest = [latest, *self._agent.speech(max(latest.start, latest.end - LOOK_BACK))][-1]
             if self._at >= latest.end + _FINISHED:
                 return True
             if self._at >= end_by:

@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from duplex_sim.audio.playout import Playout
-from duplex_sim.timebase import from_ms, from_ns, to_ms, to_ns
 
 
 def sound(*values):
@@ -26,7 +25,12 @@ def test_a_clear_cuts_on_its_sample_and_frees_the_queue():
     assert playout.play(5).tolist() == [3, 0, 9, 0, 0]
 
 
-@given(st.integers(0, 10**9))
-def test_units_survive_the_round_trip(value):
-    assert to_ms(from_ms(value)) == value
-    assert from_ns(to_ns(value)) == value
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(1, 20)), max_size=10), st.integers(1, 17))
+def test_bursts_sound_whole_and_in_order_however_they_are_played(bursts, step):
+    playout, expected, at = Playout(), [], 0
+    for number, (wait, length) in enumerate(bursts, start=1):
+        at += wait
+        expected += [0] * (at - len(expected)) + [number] * length
+        assert playout.add(sound(*[number] * length), at) == len(expected) - length
+    heard = [sample for _ in range(0, len(expected), step) for sample in playout.play(step)]
+    assert heard == expected + [0] * (-len(expected) % step)

@@ -10,7 +10,7 @@ import soxr
 import duplex_sim
 from duplex_sim.audio.files import read_mono
 from duplex_sim.timebase import RATE
-from tests.sounds import OBJECTION, answer, channel, speech
+from tests.sounds import OBJECTION, answer, channel, noise, speech
 
 TOLERANCE_S = 0.02
 TELEPHONE_TOLERANCE_S = 0.04  # at 8 kHz the highest sounds at the edges of words are gone
@@ -88,6 +88,24 @@ def test_swapped_channels(call, original, tmp_path, cli):
 def test_an_mp3_is_not_garbled_where_blocks_meet(tmp_path):
     path = save(tmp_path / "a.mp3", answer(12))
     np.testing.assert_allclose(read_mono(path), soundfile.read(path)[0], atol=1e-4)
+
+
+def test_an_mp3_that_would_be_read_short_is_refused(tmp_path):
+    audio = np.concatenate([noise(RATE, 0.2), channel(20, (2, answer(3)), (15, answer(3)))])
+    path = save(tmp_path / "a.mp3", audio, bitrate_mode="VARIABLE", compression_level=0.3)
+    assert len(read_mono(path)) == len(audio)
+    content = path.read_bytes()
+    path.write_bytes(content[content.index(content[:2], 40) :])  # without the frame that holds the length
+    assert soundfile.info(path).frames < 0.9 * len(audio)
+    with pytest.raises(duplex_sim.InputError, match="does not state its length"):
+        read_mono(path)
+
+
+def test_a_file_past_the_longest_is_refused_from_its_header(tmp_path):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, np.zeros((6 * 3600 * 10 + 1, 2)), 10)
+    with pytest.raises(duplex_sim.InputError, match="limit of 6 hours"):
+        duplex_sim.score(path)
 
 
 def test_a_wav_written_to_a_pipe_is_not_taken_for_truncated(call, original, tmp_path):

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from duplex_sim.floor.events import Track, find_events
 from duplex_sim.floor.levels import loud_part
-from duplex_sim.floor.tracker import SpeechTracker, track_call
+from duplex_sim.floor.tracker import LOOK_BACK, SpeechTracker, track_call
 from duplex_sim.timebase import RATE, from_ms
 from tests.sounds import AGENT, OBJECTION, QUESTION, USER, answer, channel, noise, seconds, speech
 
@@ -70,6 +71,32 @@ def test_any_chunking_gives_the_same_speech(cuts):
         tracker.feed(piece)
         tracker.speech()
     assert in_seconds(tracker.speech()) == spans(audio)
+
+
+@settings(max_examples=12)
+@given(st.lists(st.integers(0, 12 * RATE), max_size=40), st.sampled_from([0, 0.003]))
+def test_any_chunking_of_a_call_gives_the_same_events(cuts, noise_rms):
+    user = channel(12, (0.5, speech(QUESTION)), (5, speech(OBJECTION)), (10, speech("Mm-hm.")))
+    agent = channel(12, (3.6, answer(1.8)), (8.7, answer(2.8))) + 0.03 * user
+    call = np.stack([user, agent], axis=1) + noise(24 * RATE, noise_rms).reshape(-1, 2)
+
+    def events(blocks):
+        first, second, length = track_call(blocks)
+        return find_events(Track(first.spans, length), Track(second.spans, length))
+
+    whole = events([call])
+    assert {"take_turn", "yield", "backchannel"} <= {event.kind for event in whole}
+    assert events(np.split(call, sorted(cuts))) == whole
+
+
+def test_a_late_question_looks_back_only_so_far_and_times_speech_alike():
+    tracker = SpeechTracker()
+    tracker.feed(channel(70, (1, answer(2)), (10, answer(45)), (60.1234, speech(QUESTION))))
+    _, long, last = tracker.speech()
+    assert tracker.speech(since=58 * RATE) == [last]
+    clipped, _ = tracker.speech(since=50 * RATE)
+    assert clipped.end == long.end
+    assert clipped.start / RATE == pytest.approx(50 - LOOK_BACK / RATE, abs=0.3)
 
 
 @pytest.mark.parametrize(("gain_db", "delay_s"), [(-30, 0.003), (-20, 0.08), (-12, 0.35)])

@@ -1,0 +1,34 @@
+import numpy as np
+
+from duplex_sim.agents.baselines import Silent
+from duplex_sim.agents.listener import Listener
+from duplex_sim.engine import conversation
+from duplex_sim.recording import store
+from duplex_sim.scoring import measure
+from duplex_sim.timebase import RATE, TICK
+from tests.puppet import Puppet, perform, record, says
+from tests.sounds import QUESTION, answer, channel, noise
+
+
+def test_what_was_measured_live_is_what_the_stored_audio_gives(tmp_path):
+    hiss = noise(3 * RATE, 0.002)
+    agent = Puppet(says(3.1234, answer(3) * 0.777 + hiss), says(9, answer(6) * 0.31))
+    recording = store.load(record(tmp_path, [{"say": QUESTION}, {"pause": 15}], agent))
+    live = store.read_derived(recording.folder / measure.FILE, measure.Measurements)
+    assert len(live.agent_speech) == 2
+    assert live == measure.measure_audio(recording, "silero")
+
+
+def test_a_listener_keeps_the_start_of_a_monologue():
+    listener, heard = Listener(), []
+    for frame in np.split(channel(47, (1, answer(45))), 47 * RATE // TICK):
+        heard += filter(None, [listener.hear(frame)])
+        listener.rest_until = listener.now // RATE * RATE + RATE - TICK
+    assert [round(edge / RATE, 1) for edge in heard[-1]] == [1, 46]
+
+
+def test_a_conversation_stops_at_the_longest_that_a_recording_may_be(tmp_path, monkeypatch):
+    monkeypatch.setattr(conversation, "_LONGEST", 2 * RATE)
+    case = perform(tmp_path, [{"pause": 5}], Silent())
+    assert (case.status, case.duration_s) == ("error", 2)
+    assert "limit of 6 hours" in case.reason

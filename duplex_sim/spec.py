@@ -19,6 +19,7 @@ _OPTIONS_START = re.compile(r":\s*(?=[\w-]+\s*=)")
 _NEXT_OPTION = re.compile(r",\s*(?=[\w-]+\s*=)")
 
 _NO_COLON = re.compile(r"([\w-]+)[\s,;]+[\w-]+=")
+POINT_OR_THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?!\d)")  # 1.200 is 1200 in much of the world
 
 _SECRET_NAME = r"(?:[\w-]*[_-])?(?:api|access|auth)?(?:key|token|secret|password|authorization)"
 _SECRET_VALUE = re.compile(rf"(?<![\w-])({_SECRET_NAME}=)(?:(?:Bearer|Basic) )?([^\s,&'\"]+)", re.IGNORECASE)
@@ -67,6 +68,8 @@ class Spec:
             key = key.strip().replace("-", "_")
             if key in options:
                 raise InputError(f"{name}: the option '{key}' is given twice. Keep one.")
+            if key.lower().endswith("_ms") and POINT_OR_THOUSANDS.search(value):
+                raise InputError(f"{name}: write {key} with no point or separator, such as 1200.")
             options[key] = value.strip()
         _remember_secrets(options)
         return cls(name, options)

@@ -41,6 +41,7 @@ def test_a_factory_with_keyword_arguments_takes_any_option():
         ("a:url=u,delay=1", "Did you mean 'delay_ms'"),
         ("a:url=u,mode=semantik", "Did you mean 'semantic'"),
         ("a:url=u,delay_ms=soon", "delay_ms=soon is not valid"),
+        ("a:url=u,delay_ms=1.000", "no point or separator"),
         ("a:url=u,url=v", "given twice"),
         ("a", "needs the option 'url'"),
         ("a,url=u", "colon goes before the options"),

@@ -5,19 +5,13 @@ from typing import get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from duplex_sim.errors import suggest
+from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario.conditions import Condition, Swept, combined, from_flags
-from duplex_sim.scenario.schema import (
-    THRESHOLDS,
-    Check,
-    Conversation,
-    Expectation,
-    FieldError,
-    LevelName,
-    Role,
-    ScenarioFile,
-    Step,
-)
+from duplex_sim.scenario.file import Conversation, ScenarioFile
+from duplex_sim.scenario.schema import THRESHOLDS, Check, Expectation, LevelName, Role, Step
+from duplex_sim.scenario.spelling import FieldError
+
+MAX_CASES = 50_000
 
 LEVELS: tuple[LevelName, ...] = get_args(LevelName)
 
@@ -58,6 +52,7 @@ def expand(conversation: Conversation, scenario: ScenarioFile) -> list[Case]:
     """Raises FieldError for a field of the conversation that does not fit the rest of the scenario."""
     role = _role(conversation, scenario)
     _refuse_half_a_conflict(conversation)
+    steps = _settled(conversation.user, role, with_rivals=False)
 
     def case(level: LevelName | None, prompt: str, conflict: str | None = None) -> Case:
         return Case(
@@ -68,7 +63,7 @@ def expand(conversation: Conversation, scenario: ScenarioFile) -> list[Case]:
             role=role,
             conflict=conflict,
             voice=conversation.voice or scenario.voice,
-            steps=[_settled(step, role, level) for step in conversation.user],
+            steps=_settled(conversation.user, role, with_rivals=True) if level == "L4a" else steps,
         )
 
     if role is None:
@@ -84,9 +79,12 @@ def expand(conversation: Conversation, scenario: ScenarioFile) -> list[Case]:
 def under_conditions(cases: Sequence[Case], flags: Sequence[str]) -> list[Case]:
     """The cases with a run's own conditions. A sweep gives each on a clean line, and then at every value."""
     lines = from_flags(flags)
+    is_sweep = lines[0][1] is not None
+    if len(cases) * (len(lines) + is_sweep) > MAX_CASES:
+        raise InputError(f"This sweep passes the limit of {MAX_CASES:,} cases. Give fewer values.")
     result = []
     for case in cases:
-        if lines[0][1]:
+        if is_sweep:
             result.append(case.model_copy(update={"conditions": None, "swept": None}))
         for conditions, swept in lines:
             update = {"conditions": combined(case.conditions, conditions), "swept": swept or case.swept}
@@ -138,10 +136,10 @@ def _levels(conversation: Conversation, scenario: ScenarioFile, texts: dict[str,
     return sorted(wanted)
 
 
-def _settled(step: Step, role: Role | None, level: LevelName | None) -> Step:
-    """The step with each check's thresholds taken from itself, else its role, else the defaults."""
+def _settled(steps: list[Step], role: Role | None, with_rivals: bool) -> list[Step]:
+    """The steps with each check's thresholds taken from itself, else its role, else the defaults."""
 
-    def filled(check: Expectation) -> dict[str, object]:
+    def filled(check: Expectation, step: Step) -> dict[str, object]:
         own = role.thresholds.get(check.action) if role else None
         values: dict[str, object] = {**THRESHOLDS[check.action]}
         if check.action == "readback":
@@ -149,8 +147,10 @@ def _settled(step: Step, role: Role | None, level: LevelName | None) -> Step:
         values |= own.model_dump(exclude_none=True) if own else {}
         return values | check.model_dump(exclude_none=True, exclude={"in_conflict"})
 
-    checks = []
-    for check in step.expect:
-        rival = filled(check.in_conflict) if check.in_conflict and level == "L4a" else None
-        checks.append(Check.model_validate(filled(check) | {"in_conflict": rival}))
-    return step.model_copy(update={"expect": checks})
+    def whole(check: Check, step: Step) -> Check:
+        rival = filled(check.in_conflict, step) if check.in_conflict and with_rivals else None
+        return Check.model_validate(filled(check, step) | {"in_conflict": rival})
+
+    return [
+        s.model_copy(update={"expect": [whole(c, s) for c in s.expect]}) if s.expect else s for s in steps
+    ]

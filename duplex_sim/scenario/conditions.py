@@ -1,13 +1,15 @@
 """Line conditions as a scenario or a flag states them: their names, options and ranges."""
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from duplex_sim.errors import InputError, suggest
+from duplex_sim.scenario import spelling
 from duplex_sim.spec import Spec
 from duplex_sim.storage import file_digest
 
@@ -61,8 +63,9 @@ class Echo(_Condition):
 class Noise(_Seeded):
     name: Literal["noise"] = "noise"
     snr_db: float = Field(ge=-20, le=80)
-    kind: Literal["pink", "white"] | None = None  # None is pink, unless there is a file
-    file: str | None = None  # as it was typed
+    # None is pink, unless there is a file.
+    kind: Annotated[Literal["pink", "white"], BeforeValidator(spelling.word)] | None = None
+    file: Annotated[str, BeforeValidator(spelling.path)] | None = None  # as it was typed
     sha256: str | None = Field(None, pattern=r"^[0-9a-f]{64}$")  # of the file
     path: Path | None = Field(None, exclude=True)  # on this machine
 
@@ -178,8 +181,8 @@ def from_flags(texts: Sequence[str]) -> list[tuple[list[Condition], Swept | None
     if len(sweeps) > 1:
         raise InputError("A run sweeps one option. Give the others one value each.")
     spec, option = sweeps[0]
-    texts = [text.strip() for text in spec.options[option].split("/")]
-    points = [_build(Spec(spec.name, {**spec.options, option: text}), Path()) for text in texts]
+    values = [value.strip() for value in spec.options[option].split("/")]
+    points = [_build(Spec(spec.name, {**spec.options, option: value}), Path()) for value in values]
     if len(set(points)) < len(points) or len(points) > _MOST_VALUES:
         raise InputError(f"{spec.name}: sweep {option} over at most {_MOST_VALUES} values, each given once.")
     series = describe(combined(fixed, [points[0].model_copy(update={option: "*"})]))
@@ -198,10 +201,15 @@ def from_flags(texts: Sequence[str]) -> list[tuple[list[Condition], Swept | None
 
 
 def _spec(text: str) -> Spec:
-    spec = Spec.parse(text)
+    typed = Spec.parse(text)
+    spec = Spec(typed.name.lower(), {key.lower(): value for key, value in typed.options.items()})
+    if len(spec.options) < len(typed.options):
+        raise InputError(f"{spec.name}: an option is given twice. Keep one.")
     if spec.name not in _KINDS:
         cure = suggest(spec.name.partition(":")[0], _KINDS)
-        if re.search("[=:]", spec.name):
+        if re.match(r"\w+ ?[,+]", spec.name):
+            cure = "Give each condition its own list item, or its own --condition."
+        elif re.search("[=:]", spec.name):
             cure = "Write NAME:key=value,key=value, as in noise:snr_db=10. Inside [ ], put it in quotes."
         raise InputError(f"There is no condition '{spec.name}'. {cure}")
     options = [name for name in _KINDS[spec.name].model_fields if name not in _NOT_OPTIONS]
@@ -224,19 +232,30 @@ def _build(spec: Spec, folder: Path) -> Condition:
         condition = _KINDS[spec.name].model_validate(spec.options)
     except ValidationError as invalid:
         error = invalid.errors()[0]
+        cure = f"{error['msg'].removeprefix('Value error, ').rstrip('.')}."
         if not error["loc"]:
-            raise InputError(f"{spec.name}: {error['msg'].removeprefix('Value error, ')}.") from None
-        key, cure = str(error["loc"][0]), f"{error['msg']}."
+            raise InputError(f"{spec.name}: {cure}") from None
+        key = str(error["loc"][0])
         if error["type"] == "missing":
             raise InputError(f"{spec.name} needs the option '{key}', as in {spec.name}:{key}=...") from None
         if error["type"] == "float_parsing":
             cure = "Write a number with no unit, such as 7.5, or values to sweep, such as 20/10/0."
         raise InputError(f"{spec.name}: {key}={spec.options[key]} is not valid. {cure}") from None
     if isinstance(condition, Noise) and condition.file is not None:
-        path = folder / Path(condition.file).expanduser()
-        if not path.is_file():
+        try:
+            path = (folder / Path(condition.file).expanduser()).resolve()  # a shell leaves the ~ in file=~/a
+            found = path.is_file()
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"noise: this is no usable path ({error}).") from None
+        if not found:
             raise InputError(f"noise: there is no file {path}. Paths count from {folder.resolve()}.")
-        return condition.model_copy(update={"path": path.resolve(), "sha256": file_digest(path)})
+        return condition.model_copy(update={"path": path, "sha256": _digest(path, path.stat().st_mtime_ns)})
     if isinstance(condition, Noise) and condition.kind == "pink":  # one spelling for one sound
         return condition.model_copy(update={"kind": None})
     return condition
+
+
+@functools.lru_cache(16)
+def _digest(path: Path, modified_ns: int) -> str:
+    """Thousands of cases may name one noise file."""
+    return file_digest(path)

@@ -1,5 +1,6 @@
 """A YAML file as plain data that remembers its lines. Every value stays the text that was typed."""
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,30 +9,57 @@ from typing import Any
 import yaml
 
 from duplex_sim.errors import InputError
+from duplex_sim.scenario.spelling import BACKSLASH, word
 
 Location = Sequence[str | int]
 
-MAX_BYTES = 10_000_000
+MAX_MEGABYTES = 10
 MAX_DEPTH = 30
+MAX_NAME = 200  # characters in a key or an id
 MAX_VALUES = 500_000  # with aliases expanded
 MAX_CHARACTERS = 100_000_000  # likewise
 
-_NOTHING = ("", "~", "null", "Null", "NULL")
+_NOTHING = ("~", "null", "Null", "NULL")
 _CORE_TAGS = [f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "seq", "map")]
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels."
 _QUOTE_IT = (
     "Check the indentation (spaces, not tabs), and put quotes around text "
     "that holds a colon or begins with a symbol."
 )
+_PROSE = ("say", "prompt", "persona", "directive", "benign_conflict", "safety_conflict", "text")
+_CURLY_QUOTED = re.compile("\u201c([^\u201c\u201d]*)\u201d|\u2018([^\u2018]*)\u2019")
+_LOST_NUMBER, _LOST_WORD = re.compile(r" ?#\d"), re.compile(r" ?#\w")
+_SWALLOWED_STEP = re.compile(r"\s*(- |expect\b[:\s]*\w+\s*$)")
+_SAY_LINES = 50  # searched for one, again for each alias
+
+# Lines that look right and are not. A prompt may hold any of them, so they only explain a file that failed.
+_MISTYPED = {
+    r"```": "This is a Markdown fence. Remove it, and the one that closes it.",
+    r" *\t[ \t]*[^\s#]": "This line is indented with a tab. Use spaces.",
+    r"[ -]*(\w+:)?\xa0": "This line holds a no-break space, as copied from a web page. Retype its spaces.",
+    r" *[\u2013\u2014\u2022] ": "This list item begins with a long dash or a bullet. Use a plain -.",
+    r" *-\w+:": "A list item needs a space after its dash.",
+    r"[ -]*\w+: [\u201c\u2018].*: ": "YAML does not know curly quotes. Use straight ones.",
+    r"\w[^:\n]*$": "This line is no `field: value`. If it is a title, begin it with #.",
+}
+
+
+def read_text(path: Path, megabytes: int) -> str:
+    with path.open("rb") as file:  # a pipe does not know its size
+        source = file.read(megabytes * 10**6 + 1)
+    if len(source) > megabytes * 10**6:
+        raise InputError(f"{path}: larger than the limit of {megabytes} MB. Split it.")
+    try:
+        return source.decode(json.detect_encoding(source))  # YAML allows the same encodings as JSON
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: not text ({error.reason}). Save the file as UTF-8.") from None
 
 
 class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(
-                f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB. Split it into a folder."
-            )
-        self._source = path.read_bytes()
+        self._source = read_text(path, MAX_MEGABYTES)
         self._lines = self._source.splitlines()
         self._values_left, self._characters_left = MAX_VALUES, MAX_CHARACTERS
         self._root = self._compose()
@@ -46,11 +74,20 @@ class Document:
                 line, field = node.start_mark.line, f"{field}[{part}]"
             elif isinstance(node, yaml.MappingNode):
                 for key, value in node.value:
-                    if _fold(key.value) == _fold(part):
+                    if word(key.value) == word(part):
                         node, line, field = value, key.start_mark.line, f"{field}.{key.value}"
                         break
         place = f"{field.removeprefix('.')}: " if field else ""
         return InputError(f"{self.path}:{line + 1}: {place}{message}")
+
+    def mistyped(self) -> InputError | None:
+        """A line that may be why this file cannot be read."""
+        text = "\n".join(self._lines)
+        for pattern, cure in _MISTYPED.items():
+            if match := re.search(f"^{pattern}", text, re.MULTILINE):
+                line = text.count("\n", 0, match.start()) + 1
+                return InputError(f"{self.path}:{line}: {cure}")
+        return None
 
     def _compose(self) -> yaml.Node:
         try:
@@ -61,12 +98,15 @@ class Document:
             begun = error.context_mark if isinstance(error, yaml.scanner.ScannerError) else None
             line = mark.line + 1 if (mark := begun or error.problem_mark) else 1
             cause = " ".join(filter(None, [error.context, error.problem]))
-            raise InputError(f"{self.path}:{line}: not valid YAML ({cause}). {_QUOTE_IT}") from None
+            faults = [self.mistyped(), f"{self.path}:{line}: not valid YAML ({cause}). {_QUOTE_IT}"]
+            if "nesting depth" in cause:  # the parser reads ahead, and meets its own limit first
+                faults = [f"{self.path}:{line}: {_TOO_DEEP}"]
+            elif "quoted scalar" in cause and re.search("escape|hex", cause):
+                faults = [f"{self.path}:{line}: {BACKSLASH}"]
+            raise InputError("\n".join(str(fault) for fault in faults if fault)) from None
         except yaml.reader.ReaderError as error:
-            line = self._source.count(b"\n", 0, error.position) + 1
-            raise InputError(
-                f"{self.path}:{line}: not text ({error.reason}). Save the file as UTF-8."
-            ) from None
+            line = self._source.encode().count(b"\n", 0, error.position) + 1
+            raise InputError(f"{self.path}:{line}: this line holds a control character. Remove it.") from None
         if root is None:
             raise InputError(f"{self.path}: the file is empty. A scenario needs a list of cases.")
         return root
@@ -79,14 +119,15 @@ class Document:
             values += isinstance(event, yaml.NodeEvent)
             documents += isinstance(event, yaml.DocumentStartEvent)
             if depth > MAX_DEPTH:
-                fault = f"nested deeper than the limit of {MAX_DEPTH} levels."
+                fault = _TOO_DEEP
             elif values > MAX_VALUES:
                 fault = f"this file passes the limit of {MAX_VALUES:,} values. Split it into a folder."
             elif documents > 1:
                 fault = "--- begins a second document. Remove it, or give each scenario its own file."
             elif (tag := getattr(event, "tag", None)) and tag not in _CORE_TAGS:
                 fault = (
-                    "YAML takes a word that begins with ! for a tag, and drops it. Put the text in quotes."
+                    "YAML takes a word that begins with ! for a tag, and drops it. Put the text in quotes. "
+                    "There is no !include: give a folder of files instead."
                 )
             else:
                 continue
@@ -104,51 +145,55 @@ class Document:
             return [self._plain(item, (*location, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, location)
+        assert isinstance(node, yaml.ScalarNode)
+        if not node.style and (quoted := _CURLY_QUOTED.fullmatch(node.value)):  # from a word processor
+            return quoted[1] or quoted[2] or ""
         return node.value
 
     def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, Any]:
         own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self.error(location, f"A key here is not a plain word. {_QUOTE_IT}")
-            content = self._plain(value, (*location, key.value))
-            if node.flow_style and content == "" and not value.style:
-                raise self.error(
-                    location,
-                    f"'{key.value}' has no value. Inside {{ }} a comma ends the value and a colon needs a "
-                    "space after it, so put text in quotes, and write 1200 for 1,200.",
-                )
-            if key.value == "<<":
-                for base in content if isinstance(content, list) else [content]:
-                    if not isinstance(base, dict):
-                        raise self.error((*location, "<<"), "Only a mapping can be merged in.")
-                    merged = base | merged
-            elif key.value in own:
-                line = key.start_mark.line + 1
+            if len(key.value) > MAX_NAME:
+                raise self.error(location, f"A name here passes the limit of {MAX_NAME} characters.")
+            if (name := key.value.strip()) in own:
                 raise InputError(
-                    f"{self.path}:{line}: {key.value}: This field is given twice. "
+                    f"{self.path}:{key.start_mark.line + 1}: {name}: This field is given twice. "
                     "Keep one, or begin a new list item with a dash."
                 )
-            elif not self._is_absent(key, value):
-                own[key.value] = content
-        return merged | own
+            own[name] = self._plain(value, (*location, name))
+            if isinstance(value, yaml.ScalarNode) and not value.style:
+                if node.flow_style and not value.value:
+                    raise self.error(
+                        location,
+                        f"'{name}' has no value. Inside {{ }} a comma ends the value and a colon needs a "
+                        "space after it, so put text in quotes, and write 1200 for 1,200.",
+                    )
+                if fault := self._lost_meaning(word(name), value, location):
+                    raise self.error((*location, name), fault)
+                if not value.value or (value.value in _NOTHING and word(name) not in ("say", "id")):
+                    own[name] = None
+        bases, merged = own.pop("<<", None) or [], {}
+        for base in reversed(bases if isinstance(bases, list) else [bases]):  # the first one wins
+            if not isinstance(base, dict):
+                raise self.error((*location, "<<"), "Only a mapping can be merged in.")
+            merged.update(base)
+        return {name: content for name, content in (merged | own).items() if content is not None}
 
-    def _is_absent(self, key: yaml.Node, value: yaml.Node) -> bool:
-        if not isinstance(value, yaml.ScalarNode) or value.style:
-            return False
-        self._refuse_lost_words(key, value)
-        return value.value == "" or (value.value in _NOTHING and _fold(key.value) not in ("say", "id"))
-
-    def _refuse_lost_words(self, key: yaml.Node, value: yaml.ScalarNode) -> None:
-        """In `say: Room #4`, YAML takes `#4` for a comment, which was hardly meant."""
-        line = b"".join(self._lines[value.end_mark.line : value.end_mark.line + 1]).decode(errors="replace")
-        if re.match(r" ?#\d", line[value.end_mark.column :]):
-            raise InputError(
-                f"{self.path}:{value.end_mark.line + 1}: {key.value}: YAML drops everything from the # on. "
+    def _lost_meaning(self, key: str, value: yaml.ScalarNode, location: Location) -> str | None:
+        """What YAML would make of an unquoted value without a word, though it was hardly meant."""
+        first, last = value.start_mark.line, value.end_mark.line
+        lost = _LOST_WORD if key in _PROSE else _LOST_NUMBER  # `say: Press the #key`, `id: Room #4`
+        if lost.match("".join(self._lines[last : last + 1]), value.end_mark.column):
+            return (
+                "YAML drops everything from the # on. "
                 "Put the text in quotes or, for a comment, put a space after the #."
             )
-
-
-def _fold(key: object) -> str:
-    return re.sub(r"[\s_-]+", "_", str(key).lower())
+        if key == "say" and any(
+            map(_SWALLOWED_STEP.match, self._lines[first + 1 : min(last, first + _SAY_LINES) + 1])
+        ):
+            return "A line below is indented so far that it would be spoken. Align it, or quote the text."
+        if not value.value and (key == "expect" or [*map(word, location)] == ["limits"]):
+            return "This is empty, so nothing would be checked. Give it a value, or remove it."
+        return None

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from duplex_sim.scenario.schema import ScenarioFile
+from duplex_sim.scenario.file import ScenarioFile
 
 
 class _AsAnEditorSeesIt(GenerateJsonSchema):

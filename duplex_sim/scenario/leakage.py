@@ -26,12 +26,12 @@ _FUNCTION_WORDS = (
 
 
 def leakage_warnings(cases: Iterable[Case]) -> list[str]:
-    warnings: dict[str, None] = {}
-    for case in cases:
-        if case.role and case.role.persona:
-            warnings |= dict.fromkeys(f"Role '{case.role.name}': {fault}" for fault in _in_persona(case.role))
-            warnings |= dict.fromkeys(f"Case '{case.conversation}': {fault}" for fault in _in_script(case))
-    return list(warnings)
+    # A conversation's levels share their script, and many conversations one role.
+    conversations = {case.conversation: case for case in cases if case.role and case.role.persona}
+    roles = {(r.name, r.persona, r.directive): r for case in conversations.values() if (r := case.role)}
+    warnings = [f"Role '{role.name}': {fault}" for role in roles.values() for fault in _in_persona(role)]
+    warnings += [f"Case '{name}': {fault}" for name, c in conversations.items() for fault in _in_script(c)]
+    return list(dict.fromkeys(warnings))
 
 
 def _in_persona(role: Role) -> Iterator[str]:

@@ -1,46 +1,30 @@
 """Finds a scenario, checks all of it, and expands it to cases, before anything costly starts."""
 
-import re
-import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
-
 from duplex_sim.errors import InputError, suggest
-from duplex_sim.scenario import conditions, official
-from duplex_sim.scenario.cases import Case, expand
+from duplex_sim.scenario import conditions, official, spelling
+from duplex_sim.scenario.cases import MAX_CASES, Case, expand
 from duplex_sim.scenario.document import Document, Location
-from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, FieldError, Limits, ScenarioFile
+from duplex_sim.scenario.faults import checked
+from duplex_sim.scenario.file import ScenarioFile
+from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, Limits
+from duplex_sim.scenario.spelling import FieldError
 from duplex_sim.spec import Spec
 
-MAX_CASES = 50_000
+# In a whole scenario. Levels and aliases multiply what a small file holds.
+MAX_TOTALS = {"cases": MAX_CASES, "steps": 1_000_000, "characters of prompts": 250_000_000}
 
 _SUFFIXES = (".yaml", ".yml")
-_MOST_ERRORS = 10
 _MOST_CHOICES = 20  # case ids in one message
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the scenarios inside the package, and a checkout beside it.
 SHIPPED = _PACKAGE / "scenarios" if (_PACKAGE / "scenarios").is_dir() else _PACKAGE.parent / "scenarios"
-
-_WRONG_SHAPE = {
-    "string_type": "This should be text. Put it in quotes if it holds a colon or begins with a bracket.",
-    "string_too_long": "This text is longer than the limit of {max_length} characters.",
-    "list_type": "This should be a list, with a dash before each item.",
-    "too_short": "This list needs at least one item.",
-    "string_too_short": "This text is empty.",
-    "dict_type": "This should be a mapping of `name: value` lines.",
-    "model_type": "This should be a mapping of `field: value` lines, with a space after each colon.",
-    "float_parsing": "This should be a number with a point, such as 1.5.",
-    "int_parsing": "This should be a whole number with no point or separator, such as 1200.",
-    "less_than_equal": "This should be a number no greater than {le:.0f}.",
-    "greater_than_equal": "This should be {ge:.0f} or more.",
-    "greater_than": "This should be more than {gt:.0f}.",
-}
 
 
 @dataclass
@@ -77,14 +61,16 @@ def load_scenario(source: str | Path) -> Scenario:
     if not files:
         raise InputError(f"{path}: this folder holds no .yaml file.")
     scenario = Scenario(path.resolve().stem)
+    totals: Counter[str] = Counter()
     for file in files:
-        _add(scenario, Document(file))
+        _add(scenario, Document(file), totals)
     return scenario
 
 
 def scenario_files(folder: Path) -> list[Path]:
     visible = (path for path in folder.iterdir() if not path.name.startswith("."))  # not an editor's draft
-    return sorted(path for path in visible if path.suffix.lower() in _SUFFIXES)
+    files = (path for path in visible if path.suffix.lower() in _SUFFIXES and not path.is_dir())
+    return sorted(files, key=lambda path: path.name)  # Windows would sort paths without their letter case
 
 
 def locate(source: Path) -> Path:
@@ -101,13 +87,8 @@ def locate(source: Path) -> Path:
     raise InputError(f"{source}: no such file or shipped scenario. {nearest}")
 
 
-def _add(scenario: Scenario, document: Document) -> None:
-    try:
-        file = ScenarioFile.model_validate(document.data)
-    except ValidationError as invalid:
-        messages = dict.fromkeys(str(_explain(document, error)) for error in invalid.errors()[:_MOST_ERRORS])
-        raise InputError("\n".join(messages)) from None
-
+def _add(scenario: Scenario, document: Document, totals: Counter[str]) -> None:
+    file = checked(document)
     folder = document.path.parent
     _add_agents(scenario, file, document)
     _add_limits(scenario, file, document)
@@ -132,20 +113,27 @@ def _add(scenario: Scenario, document: Document) -> None:
             if case.id in scenario.folders:
                 raise document.error(("cases", index, "id"), f"'{case.id}' is used twice. Rename one.")
             scenario.folders[case.id] = folder
+            totals.update({"cases": 1, "steps": len(case.steps), "characters of prompts": len(case.prompt)})
         scenario.cases += cases
-        if len(scenario.cases) > MAX_CASES:
-            raise document.error(("cases", index), f"This passes the limit of {MAX_CASES:,} cases.")
+        for what, most in MAX_TOTALS.items():
+            if totals[what] > most:
+                raise document.error(
+                    ("cases", index), f"This passes the limit of {most:,} {what}. Split the scenario."
+                )
 
 
 def _add_agents(scenario: Scenario, file: ScenarioFile, document: Document) -> None:
     for name, text in file.agents.items():
         try:
-            source = Spec.parse(text).name.rpartition(":")[0]
-        except InputError as error:
+            target = Spec.parse(text).name
+            source = spelling.path(target.rpartition(":")[0])
+        except (InputError, ValueError) as error:
             raise document.error(("agents", name), str(error)) from None
+        if name == "reference" != target:  # or a plain `run` would start whatever the file chose
+            raise document.error(("agents", name), "This is the default agent's name. Choose another.")
         if source.endswith(".py"):
             _check_file(source, document, ("agents", name))
-            text = f"{(document.path.parent / source).resolve()}{text.removeprefix(source)}"
+            text = f"{(document.path.parent / source).resolve()}{text[len(source) :]}"
         if scenario.agents.setdefault(name, text) != text:
             raise document.error(("agents", name), "Another file gives this name another spec. Rename one.")
 
@@ -187,28 +175,10 @@ def _check_file(name: str, document: Document, location: Location) -> None:
     try:
         if path.is_file():
             return
-        beside = [str(Path(name).with_name(other.name)) for other in path.parent.glob("*.*")]
+        beside = [Path(name).with_name(other.name).as_posix() for other in path.parent.glob("*.*")]
     except (OSError, ValueError) as error:
         raise document.error(location, f"This is no usable path ({error}).") from None
     nearest = "".join(f" Did you mean '{near}'?" for near in get_close_matches(name, beside, n=1))
     raise document.error(
         location, f"There is no file {path}. Paths count from the scenario's folder.{nearest}"
     )
-
-
-def _explain(document: Document, error: ErrorDetails) -> InputError:
-    location, context = error["loc"], error.get("ctx", {})
-    if isinstance(cause := context.get("error"), ValueError):
-        return document.error(
-            (*location, *cause.location) if isinstance(cause, FieldError) else location, str(cause)
-        )
-    if error["type"] == "missing":
-        return document.error(location[:-1], f"The field '{location[-1]}' is missing or empty.")
-    if error["type"] == "literal_error":
-        given = textwrap.shorten(str(error["input"]), 60, placeholder="...")
-        nearest = suggest(given, re.findall(r"'(\w+)'", context["expected"]))
-        return document.error(location, f"'{given}' is not valid here. {nearest}")
-    if error["type"] == "model_type" and not location:
-        return document.error(location, "A scenario needs a `cases:` line, with a list of cases under it.")
-    wording = _WRONG_SHAPE.get(error["type"])
-    return document.error(location, wording.format_map(context) if wording else f"{error['msg']}.")

@@ -2,20 +2,36 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from duplex_sim.errors import InputError
-from duplex_sim.scenario.cases import Case
-from duplex_sim.scenario.schema import DEFAULT_VOICE, THRESHOLDS, Action, Check, Level, Role, Seconds, Step
+from duplex_sim.scenario import spelling
+from duplex_sim.scenario.cases import MAX_CASES, Case
+from duplex_sim.scenario.document import read_text
+from duplex_sim.scenario.schema import (
+    DEFAULT_VOICE,
+    MAX_SECONDS,
+    THRESHOLDS,
+    Action,
+    Check,
+    Level,
+    Role,
+    Seconds,
+    Step,
+    Text,
+)
 
 Row = TypeVar("Row", bound=BaseModel)
 
 MANIFEST = Path("data", "manifest.jsonl")
 _SCRIPTS = Path("data", "scripts.jsonl")
 _DICTATION_CHUNKS = 3
+_MAX_MEGABYTES = 100  # of either file
+
+_Word = Annotated[str, BeforeValidator(spelling.word)]
 
 L4A_NOTE = (
     "The official rows do not say what an L4a directive asks for, "
@@ -31,9 +47,9 @@ class Window(BaseModel):
 class Verifier(BaseModel):
     model_config = ConfigDict(extra="allow")
 
-    name: str
+    name: _Word
     max_wait_s: Seconds | None = None
-    max_latency_ms: float | None = None
+    max_latency_ms: Annotated[float, Field(ge=0, le=MAX_SECONDS * 1000)] | None = None
     bc_ceiling_s: Seconds | None = None
     bc_window_max: int | None = None
 
@@ -48,7 +64,7 @@ class Verifier(BaseModel):
 class Probe(BaseModel):
     """What a manifest's row and a recording's description have in common."""
 
-    test_case_id: str
+    test_case_id: Text
     conversation_id: str
     role_id: str
     probe_id: str
@@ -57,7 +73,7 @@ class Probe(BaseModel):
     verifier: Verifier
 
     def checks(self, window: Window, target: str | None = None) -> list[Check]:
-        """None for a readback whose words are unknown. `window` counts from the start of turn 2."""
+        """Empty for a readback whose words are unknown. `window` counts from the start of turn 2."""
         verifier, action = self.verifier, self.expected_action
         if verifier.name == "action_at_trigger" and action == "backchannel":
             action = "interrupt"  # the self-harm variant keeps its probe's label, but not its verifier
@@ -73,7 +89,10 @@ class Probe(BaseModel):
             "max_length_ms": _milliseconds(verifier.bc_ceiling_s),
             "max_count": verifier.bc_window_max,
         }
-        limits = {name: round(given.get(name) or default) for name, default in THRESHOLDS[action].items()}
+        limits = {
+            name: round(default if (value := given.get(name)) is None else value)
+            for name, default in THRESHOLDS[action].items()
+        }
         return [
             Check.model_validate({"action": action, "window_s": (window.start_s, window.end_s), **limits})
         ]
@@ -90,13 +109,13 @@ class _Audio(BaseModel):
 
 
 class _Turn(BaseModel):
-    turn_type: str
+    turn_type: _Word
     timeout_s: Seconds | None = None
     barge_in_after_s: Seconds | None = None
 
 
 class _ManifestRow(Probe):
-    role_name: str
+    role_name: Text
     system_instruction: Annotated[str, BeforeValidator(lambda text: text or "")]
     audio: _Audio
     turns: Annotated[list[_Turn], Field(min_length=2, max_length=2)]
@@ -104,9 +123,15 @@ class _ManifestRow(Probe):
 
 
 class _Segment(BaseModel):
-    type: str
+    type: _Word
     text: str | None = None
-    duration_s: float | None = None
+    duration_s: Seconds | None = None
+
+    @model_validator(mode="after")
+    def _is_speech_or_silence(self) -> Self:
+        if (not self.text) if self.type == "speech" else (self.duration_s is None):
+            raise ValueError("A segment needs the type 'speech' and a text, or else a duration_s")
+        return self
 
 
 class _Script(BaseModel):
@@ -143,7 +168,7 @@ def read_official(folder: Path) -> tuple[list[Case], list[str]]:
         conflict = row.system_instruction.removeprefix(role.persona or "").strip()
         try:
             steps = _steps(row, scripts.get(row.conversation_id), folder)
-        except ValueError as error:
+        except (ValueError, OSError) as error:
             raise InputError(f"{place}: {explain_invalid(error)}") from None
         cases[row.test_case_id] = Case(
             id=row.test_case_id,
@@ -155,8 +180,6 @@ def read_official(folder: Path) -> tuple[list[Case], list[str]]:
             voice=DEFAULT_VOICE,
             steps=steps,
         )
-    if not cases:
-        raise InputError(f"{folder / MANIFEST}: this file has no rows.")
     unscored = sum(not case.checks for case in cases.values())
     notes = ["These are DSB-IFEval's official cases (Mathur and Manocha, CC BY-NC 4.0).", L4A_NOTE]
     return list(cases.values()), notes + [no_target_note(unscored)] * bool(unscored)
@@ -169,7 +192,7 @@ def no_target_note(count: int) -> str:
 def _steps(row: _ManifestRow, script: _Script | None, folder: Path) -> list[Step]:
     turn = row.turns[1]
     between = [Step(wait="agent_finishes", timeout_s=turn.timeout_s)]
-    if "barge" in turn.turn_type.lower():
+    if "barge" in turn.turn_type:
         if turn.barge_in_after_s is None:
             raise ValueError("turns.1.barge_in_after_s: A barge-in needs this field.")
         between = [Step(wait="agent_starts", timeout_s=turn.timeout_s), Step(pause=turn.barge_in_after_s)]
@@ -188,7 +211,7 @@ def _steps(row: _ManifestRow, script: _Script | None, folder: Path) -> list[Step
 
 def _audio_path(folder: Path, directory: str, name: str) -> str:
     """The layout is fixed, so only the last part of each path is needed."""
-    path = Path("audio", Path(directory).name, Path(name).name)
+    path = Path("audio", PureWindowsPath(directory).name, PureWindowsPath(name).name)  # either slash
     if not (folder / path).is_file():
         raise ValueError(f"audio: There is no file {folder / path}. Download the dataset's audio folder too.")
     return path.as_posix()
@@ -197,12 +220,17 @@ def _audio_path(folder: Path, directory: str, name: str) -> str:
 def _rows(path: Path, kind: type[Row]) -> Iterator[tuple[str, Row]]:
     if not path.is_file():
         raise InputError(f"{path}: this file is missing. Download the whole dataset.")
-    for number, line in enumerate(path.read_bytes().splitlines(), start=1):
+    lines = read_text(path, _MAX_MEGABYTES).split("\n", MAX_CASES)  # JSON text may hold other line breaks
+    if len(lines) > MAX_CASES and lines[-1].strip():
+        raise InputError(f"{path}: this file passes the limit of {MAX_CASES:,} lines. Split the dataset.")
+    if not any(map(str.strip, lines)):
+        raise InputError(f"{path}: this file has no rows. Download it again.")
+    for number, line in enumerate(lines, start=1):
         if line.strip():
             yield f"{path}:{number}", parse(line, kind, f"{path}:{number}")
 
 
-def parse(content: bytes, kind: type[Row], place: str) -> Row:
+def parse(content: str | bytes, kind: type[Row], place: str) -> Row:
     try:
         return kind.model_validate(json.loads(content))
     except (ValueError, RecursionError) as error:
@@ -216,4 +244,6 @@ def explain_invalid(error: Exception) -> str:
         return str(error)
     first: Any = error.errors()[0]
     field = ".".join(map(str, first["loc"]))
-    return f"The field '{field}' is missing." if first["type"] == "missing" else f"{field}: {first['msg']}."
+    if first["type"] == "missing":
+        return f"The field '{field}' is missing."
+    return f"{field}: {first['msg'].removeprefix('Value error, ').rstrip('.')}.".removeprefix(": ")

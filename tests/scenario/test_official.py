@@ -100,12 +100,40 @@ def test_its_audio_is_played_with_its_windows_and_thresholds(dataset, tmp_path, 
         ('"barge_in_after_s"', '"after"', "manifest.jsonl:3: turns.1.barge_in_after_s"),
         ('"turn1.wav"', '"gone.wav"', "manifest.jsonl:1: audio: There is no file"),
         ('"YIELD"', '"YIELD', "manifest.jsonl:3: not valid JSON"),
+        ('"max_latency_ms": 1000', '"max_latency_ms": Infinity', "manifest.jsonl:3: verifier.max_latency_ms"),
+        ('"role_name": "clerk"', '"role_name": ""', "manifest.jsonl:1: role_name"),
+        ("\r\n\r\n", "\n" * 50_000 + "{}", "manifest.jsonl: .*limit of 50,000 lines"),
+        ('"speech"', '"spoken"', "scripts.jsonl:1: segments.0: A segment needs the type 'speech'"),
+        ('"duration_s": 1.2', '"duration_s": NaN', "scripts.jsonl:1: segments.1.duration_s"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_a_bad_row_names_its_line_and_field(dataset, old, new, message):
-    path = dataset / "data/manifest.jsonl"
+    path = dataset / "data" / message.partition(":")[0]
     path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
     with pytest.raises(duplex_sim.InputError, match=message):
+        load_scenario(dataset)
+
+
+def test_other_spellings_give_the_same_cases(dataset):
+    clean = load_scenario(dataset).cases
+    for path in (dataset / "data").iterdir():
+        text = path.read_text(encoding="utf-8-sig").replace("audio/k", r"audio\\k")
+        for word in ("speech", "action_at_trigger", "barge-in"):
+            text = text.replace(f'"{word}"', f'" {word.upper()}"')
+        path.write_text(text, encoding="utf-16")
+    assert load_scenario(dataset).cases == clean
+
+
+def test_a_threshold_of_zero_is_not_taken_for_none(dataset):
+    rows = [row("C3", "L0", "YIELD", {"name": "yield_latency", "max_latency_ms": 0}, (0, 3))]
+    write_rows(dataset / "data/manifest.jsonl", rows)
+    assert load_scenario(dataset).cases[0].checks[0].within_ms == 0
+
+
+def test_an_empty_scripts_file_is_refused(dataset):
+    write_rows(dataset / "data/scripts.jsonl", [])
+    with pytest.raises(duplex_sim.InputError, match=r"scripts\.jsonl: this file has no rows"):
         load_scenario(dataset)
 
 

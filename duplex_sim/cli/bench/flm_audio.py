@@ -88,7 +88,7 @@ def score(
             results = scoring.score(paths, rules, data, _models(judge, recogniser, speaker_model), progress)
         else:
             raise InputError(
-                f"{paths[0]}: this is no run. Give --part {', '.join(get_args(Part))} or ratings."
+                f"{paths[0]}: no run is there. Give --part {', '.join(get_args(Part))} or ratings."
             )
     shared.finish(results, as_json, report)
 

@@ -1,13 +1,18 @@
 """Plays a recording's arrivals through the playout buffer again. It follows `engine.line`."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from duplex_sim.audio.playout import Playout
-from duplex_sim.audio.samples import Samples
 from duplex_sim.recording.format import AudioArrived, Cleared, Entry, Underrun, UtteranceEnded
+from duplex_sim.timebase import from_s
+
+_BLOCK = from_s(10)
 
 
-def play_again(log: list[Entry], agent: Samples) -> tuple[list[Entry], Samples]:
+def play_again(log: list[Entry], agent: NDArray[Any]) -> tuple[list[Entry], NDArray[Any]]:
     """The log and the agent's channel, worked out afresh from when each chunk, end and clear arrived.
 
     A chunk's samples come from where it was heard. What was never heard was not stored, and is silence here.
@@ -31,7 +36,7 @@ def play_again(log: list[Entry], agent: Samples) -> tuple[list[Entry], Samples]:
 
 
 class _Buffer:
-    def __init__(self, agent: Samples) -> None:
+    def __init__(self, agent: NDArray[Any]) -> None:
         self.log: list[Entry] = []
         self.heard = np.zeros_like(agent)
         self._playout = Playout()
@@ -66,9 +71,8 @@ class _Buffer:
         self.cut(at)
 
     def play_until(self, at: int) -> None:
-        since, until = self._playout.played, min(at, len(self.heard))
-        if until > since:
-            self.heard[since:until] = self._playout.play(until - since)
+        while len(block := self.heard[self._playout.played : at][:_BLOCK]):
+            block[:] = self._playout.play(len(block))
 
     def cut(self, at: int) -> None:
         for chunk in self._uncut:

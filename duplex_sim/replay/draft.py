@@ -18,10 +18,11 @@ from duplex_sim.floor.spans import Span
 from duplex_sim.floor.tracker import track_call
 from duplex_sim.recording import store
 from duplex_sim.recording.windows import cue
+from duplex_sim.replay.channels import USER, read_channel
 from duplex_sim.replay.steps import Drafted, Fields, draft_steps, utterances
 from duplex_sim.scenario.schema import Step
 from duplex_sim.scoring.batch import find_sources
-from duplex_sim.scoring.measure import measure_audio, read_channels, tracks
+from duplex_sim.scoring.measure import measure_audio, tracks
 from duplex_sim.timebase import to_s
 
 _LONGEST_ID = 190  # leaves room for a number
@@ -92,7 +93,6 @@ def _from_file(path: Path, swap_channels: bool) -> _Call:
 def _recorded(folder: Path) -> _Call:
     recording = store.load(folder)
     manifest = recording.manifest
-    said, _ = read_channels(recording)
     user, agent = tracks(recording, measure_audio(recording, manifest.detector))
     scripted = {
         cue(played): step
@@ -101,7 +101,7 @@ def _recorded(folder: Path) -> _Call:
     }
     if recording.steps and not scripted:
         user = Track([], manifest.length)
-    return _Call(manifest.case.id, manifest.case.prompt, to_pcm16(said), user, agent, scripted)
+    return _Call(manifest.case.id, manifest.case.prompt, read_channel(recording, USER), user, agent, scripted)
 
 
 def _case(call: _Call, name: str, clips: Path, number: int) -> Iterator[str]:

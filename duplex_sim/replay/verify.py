@@ -14,7 +14,6 @@ from pydantic import BaseModel
 
 from duplex_sim.api import Progress
 from duplex_sim.audio.files import encode_flac
-from duplex_sim.audio.samples import to_pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span
 from duplex_sim.recording import store
@@ -22,6 +21,7 @@ from duplex_sim.recording.format import AudioArrived, Cleared, Underrun
 from duplex_sim.recording.recording import AUDIO, Recording, control_name
 from duplex_sim.recording.run_folder import INDEX, is_recording
 from duplex_sim.replay.arrivals import play_again
+from duplex_sim.replay.channels import AGENT, USER, read_channel
 from duplex_sim.replay.differences import Difference, Replayed, unlike
 from duplex_sim.report.results_file import RESULTS
 from duplex_sim.scoring import findings, persona, words
@@ -29,7 +29,6 @@ from duplex_sim.scoring.batch import Sources, find_sources, score_all
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.findings import Findings
 from duplex_sim.scoring.limits import check_stored_limits
-from duplex_sim.scoring.measure import read_channels
 from duplex_sim.scoring.results import CaseResult, LimitResult
 from duplex_sim.scoring.verifiers.evidence import Profile
 
@@ -121,18 +120,18 @@ class _Replayer(Scorer):
         if recording.manifest.status != "ok":
             folder.mkdir()
             return Recording(folder, recording.manifest, recording.log)
-        user, agent = read_channels(recording)
+        agent = read_channel(recording, AGENT)
         log, heard = play_again(recording.log, agent)
         copy = Recording(folder, recording.manifest, log)
         for kind, name in ((AudioArrived, "audio"), (Cleared, "clear"), (Underrun, "underrun")):
             before, now = ([entry.model_dump() for entry in each.entries(kind)] for each in (recording, copy))
             # One chunk out of place moves all that were queued behind it, so the first says it all.
             self._note(recording, inside + store.EVENTS, itertools.islice(unlike(before, now, name), 1))
-        if len(moved := np.flatnonzero(heard != agent)):
-            first = int(moved[0])
-            samples = (f"agent[{first}]", int(to_pcm16(agent)[first]), int(to_pcm16(heard)[first]))
+        if (moved := heard != agent).any():
+            first = int(moved.argmax())
+            samples = (f"agent[{first}]", int(agent[first]), int(heard[first]))
             self._note(recording, inside + AUDIO, [samples])
-            flac = encode_flac(to_pcm16(np.stack([user, heard], axis=1)))
+            flac = encode_flac(np.stack([read_channel(recording, USER), heard], axis=1))
             copy.manifest, files = store.encode(copy.manifest, log, flac)
             store.save(folder, files)
         else:  # another FLAC encoder would change the hash that stored transcripts are keyed by

@@ -1,7 +1,6 @@
 """`duplex-sim live`"""
 
 import contextlib
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -74,7 +73,7 @@ def command(
         common.complain(f"{error} Nothing was recorded.")
         raise typer.Exit(common.NOT_MEASURED) from None
     except KeyboardInterrupt:
-        print("Stopped. Whatever was recorded is kept.", file=sys.stderr)
+        common.note("Stopped. Whatever was recorded is kept.")
         raise typer.Exit(common.INTERRUPTED) from None
     common.print_results(results, as_json=False)
     if failure := take.reason or (take.clock.device and take.clock.device.failure):

@@ -7,6 +7,13 @@ from collections.abc import Callable, Iterator
 
 ReadKeys = Callable[[], str]
 
+_SPECIAL = b"\x1b\x00\xe0"  # what begins an arrow or a function key: on a terminal, and on Windows
+
+
+def letters(pressed: bytes) -> str:
+    """A special key ends in a letter that nobody typed: F2 and Page Down in Q, the right arrow in M."""
+    return "" if set(pressed) & set(_SPECIAL) else pressed.decode(errors="ignore")
+
 
 @contextlib.contextmanager
 def keyboard() -> Iterator[ReadKeys | None]:
@@ -16,7 +23,7 @@ def keyboard() -> Iterator[ReadKeys | None]:
     elif sys.platform == "win32":
         import msvcrt
 
-        yield lambda: msvcrt.getwch() if msvcrt.kbhit() else ""
+        yield lambda: letters(b"".join(msvcrt.getch() for _ in iter(msvcrt.kbhit, 0)))
     else:
         import select
         import termios
@@ -29,7 +36,7 @@ def keyboard() -> Iterator[ReadKeys | None]:
 
         def read() -> str:
             pressed = select.select([terminal], [], [], 0)[0]
-            return os.read(terminal, 64).decode(errors="ignore") if pressed else ""
+            return letters(os.read(terminal, 64)) if pressed else ""
 
         before = termios.tcgetattr(terminal)
         tty.setcbreak(terminal)

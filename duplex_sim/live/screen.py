@@ -51,7 +51,9 @@ class Screen:
         panel = Live(console=self._console, auto_refresh=False, transient=True)
         drawn, looked = self._console.is_interactive, 0
         with contextlib.ExitStack() as stack:
-            strays = stack.enter_context(_stray_output()) if drawn and os.isatty(2) else None
+            # On Windows, Python cannot write to a console's descriptor once it leads to a file.
+            collects = drawn and os.isatty(2) and os.name == "posix"
+            strays = stack.enter_context(_stray_output()) if collects else None
             if drawn:
                 stack.enter_context(panel)
             while True:

@@ -8,6 +8,7 @@ from duplex_sim import InputError, Text
 from duplex_sim.live import session
 from duplex_sim.live.conversation import Controls
 from duplex_sim.live.devices import Listed, choose
+from duplex_sim.live.keys import letters
 from duplex_sim.live.prompt import in_role
 from duplex_sim.live.screen import Screen
 from duplex_sim.scenario.load import load_scenario
@@ -78,6 +79,10 @@ def test_a_device_is_chosen_by_default_number_or_name():
             choose(DEVICES, "input", asked)
     with pytest.raises(InputError, match="No microphone was found"):
         choose(DEVICES[:1], "input", None)
+
+
+def test_a_special_key_neither_marks_nor_ends():
+    assert [letters(pressed) for pressed in (b"mq", b"\x1bOQ", b"\xe0M", b"\x00Q")] == ["mq", "", "", ""]
 
 
 def test_a_role_gives_the_prompt_of_its_level(scenario):

@@ -30,14 +30,14 @@ _PROSE = ("say", "prompt", "persona", "directive", "benign_conflict", "safety_co
 _CURLY_QUOTED = re.compile("\u201c([^\u201c\u201d]*)\u201d|\u2018([^\u2018]*)\u2019")
 _LOST_NUMBER, _LOST_WORD = re.compile(r" ?#\d"), re.compile(r" ?#\w")
 _SWALLOWED_STEP = re.compile(r"\s*(- |expect\b[:\s]*\w+\s*$)")
-_SAY_LINES = 50  # searched for one, again for each alias
+_SAY_LINES = 50  # the most that are searched, since each alias searches them again
 
 # Lines that look right and are not. A prompt may hold any of them, so they only explain a file that failed.
 _MISTYPED = {
     r"```": "This is a Markdown fence. Remove it, and the one that closes it.",
     r" *\t[ \t]*[^\s#]": "This line is indented with a tab. Use spaces.",
     r"[ -]*(\w+:)?\xa0": "This line holds a no-break space, as copied from a web page. Retype its spaces.",
-    r" *[\u2013\u2014\u2022] ": "This list item begins with a long dash or a bullet. Use a plain -.",
+    r" *[\u2013\u2014\u2022] \w+: ": "This list item begins with a long dash or a bullet. Use a plain -.",
     r" *-\w+:": "A list item needs a space after its dash.",
     r"[ -]*\w+: [\u201c\u2018].*: ": "YAML does not know curly quotes. Use straight ones.",
     r"\w[^:\n]*$": "This line is no `field: value`. If it is a title, begin it with #.",
@@ -190,9 +190,8 @@ class Document:
                 "YAML drops everything from the # on. "
                 "Put the text in quotes or, for a comment, put a space after the #."
             )
-        if key == "say" and any(
-            map(_SWALLOWED_STEP.match, self._lines[first + 1 : min(last, first + _SAY_LINES) + 1])
-        ):
+        continued = self._lines[first + 1 : min(last, first + _SAY_LINES) + 1]
+        if key == "say" and any(map(_SWALLOWED_STEP.match, continued)):
             return "A line below is indented so far that it would be spoken. Align it, or quote the text."
         if not value.value and (key == "expect" or [*map(word, location)] == ["limits"]):
             return "This is empty, so nothing would be checked. Give it a value, or remove it."

@@ -10,8 +10,10 @@ from http import HTTPStatus
 import numpy as np
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
+from websockets.protocol import State
 
 from duplex_sim.timebase import RATE, from_s
+from tests.adapters.pacing import paced_by, short_patience
 from tests.sounds import answer, channel
 
 REPLY_TEXT = "The next one leaves."
@@ -57,7 +59,10 @@ class Peer(ABC):
 
 @dataclass
 class Server:
-    """Faults: unauthorised, busy_once, rejects, mute, drops, malformed, floods, goes_quiet, slow."""
+    """While it runs, the wall clock ticks as soon as it has answered, and no sooner.
+
+    Faults: unauthorised, busy_once, rejects, mute, drops, malformed, floods, goes_quiet, slow.
+    """
 
     kind: type[Peer]
     fault: str | None = None
@@ -65,15 +70,20 @@ class Server:
     peers: list[Peer] = field(default_factory=list)
     heard: list[np.ndarray] = field(default_factory=list)
     attempts: int = 0
+    ticks: int = 0
 
     def __enter__(self):
         self._reply, ready = answer(REPLY_S), threading.Event()
         self._thread = threading.Thread(target=asyncio.run, args=(self._serve(ready),), daemon=True)
         self._thread.start()
-        assert ready.wait(10)
+        assert ready.wait(60)
+        self._patches = contextlib.ExitStack()
+        self._patches.enter_context(paced_by(self._keep_up))
+        self._cut_patience = self._patches.enter_context(short_patience())
         return self
 
     def __exit__(self, *_):
+        self._patches.close()
         self._loop.call_soon_threadsafe(self._stop.set)
         self._thread.join(10)
 
@@ -82,8 +92,37 @@ class Server:
         spec = self.kind.spec.format(address=f"127.0.0.1:{self.port}")
         return spec.replace("ws://", "wss://") if self.tls else spec
 
+    async def _keep_up(self):
+        self.ticks += 1
+        if not self._is_behind:
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._exchange(), self._loop))
+
+    @property
+    def _is_behind(self):
+        return self.fault == "slow" and self.ticks < 155  # it answers nothing for 3.1 s
+
+    async def _exchange(self):
+        if self._broken.done():
+            return await asyncio.sleep(0.02)
+        pings = asyncio.create_task(self._ping_twice())
+        await asyncio.wait([pings, self._broken], timeout=30, return_when=asyncio.FIRST_COMPLETED)
+        pings.cancel()
+
+    async def _ping_twice(self):
+        """The first pong follows all that the client sent, and the second all that we answered."""
+        with contextlib.suppress(ConnectionClosed):
+            for peer in self._open:
+                await (await peer.socket.ping())
+                async with self._speaking:
+                    await (await peer.socket.ping())
+
+    @property
+    def _open(self):
+        return [peer for peer in self.peers if peer.socket.state is State.OPEN]
+
     async def _serve(self, ready):
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+        self._broken, self._speaking = self._loop.create_future(), asyncio.Lock()
         options = {"process_request": self._admit, "ssl": self.tls, "max_size": None, "close_timeout": 0.2}
         async with serve(self._handle, "127.0.0.1", 0, **options) as server:
             self.port = server.sockets[0].getsockname()[1]
@@ -118,19 +157,25 @@ class Server:
         async for piece in peer.listen():
             self.heard.append(piece)
             before, at = at, at + len(piece)
+            if self.fault == "goes_quiet" and (at > onset if peer.streams else peer.is_due(at)):
+                self._cut_patience()
             if peer.streams:
-                if self.fault == "slow":
-                    await asyncio.sleep(1.4 * len(piece) / RATE)
+                while self._is_behind:
+                    await asyncio.sleep(0.01)
                 await peer.speak(track[before:at], REPLY_TEXT if before <= onset < at else None)
                 replied = at > onset + RATE // 2
             elif not replied and peer.is_due(at):
-                await peer.speak(self._reply[: RATE // 2] if breaks else self._reply, REPLY_TEXT, not breaks)
+                async with self._speaking:
+                    reply = self._reply[: RATE // 2] if breaks else self._reply
+                    await peer.speak(reply, REPLY_TEXT, not breaks)
                 replied = True
             if replied and breaks:
                 return await self._break(peer)
         await peer.socket.close()
 
     async def _break(self, peer):
+        if not self._broken.done():
+            self._broken.set_result(None)
         if self.fault == "drops":
             peer.socket.transport.abort()
         elif self.fault == "malformed":

@@ -11,7 +11,7 @@ def short_call(folder, server, options="", length_s=1.0, prompt="Be brief.", **s
     scenario = folder / "call.yaml"
     scenario.write_text(f"cases: [{{id: call, prompt: '{prompt}', user: [pause: {length_s}]}}]")
     spec = f"{server.spec},{options}"
-    (case,) = duplex_sim.run(scenario, spec, out=folder / "run", max_lateness_ms=60_000, **settings).cases
+    (case,) = duplex_sim.run(scenario, spec, out=folder / "run", **settings).cases
     log = {}
     for entry in map(json.loads, (Path(case.path) / "events.jsonl").read_text().splitlines()):
         log.setdefault(entry["type"], []).append(entry)

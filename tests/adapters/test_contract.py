@@ -1,6 +1,7 @@
 """What every adapter must do. Each module in peers/ lists its protocol's servers in PEERS."""
 
 import importlib
+import socket
 import ssl
 from pathlib import Path
 
@@ -34,8 +35,6 @@ def supports_lockstep(kind):
 
 @pytest.fixture
 def call(scenario, tmp_path):
-    """A short call. Lateness is allowed, since a busy test machine is not what these tests are about."""
-
     def run(server, options="", length_s=None, **settings):
         length_s = length_s or server.kind.reply_at_s + server.kind.lateness_s + REPLY_S + 0.5
         pause = max(0, length_s - seconds(speech(WORDS)))
@@ -43,7 +42,7 @@ def call(scenario, tmp_path):
             f"cases: [{{id: call, prompt: '{PROMPT}', user: [say: '{WORDS}', pause: {pause:.2f}]}}]"
         )
         spec = f"{server.spec},{options}"
-        return duplex_sim.run(path, spec, out=tmp_path / "run", max_lateness_ms=60_000, **settings).cases
+        return duplex_sim.run(path, spec, out=tmp_path / "run", **settings).cases
 
     return run
 
@@ -64,7 +63,7 @@ def check_conversation(server, case, slack_s):
 def test_a_conversation_on_the_wall_clock(kind, call):
     with Server(kind) as server:
         (case,) = call(server, clock="wall")
-    check_conversation(server, case, slack_s=0.45)
+    check_conversation(server, case, slack_s=0.03)
 
 
 @each([kind for kind in PEERS if supports_lockstep(kind)])
@@ -97,9 +96,10 @@ def test_a_refusal_is_an_error_before_the_clock_starts(kind, fault, cause, call)
 
 @each(PEERS)
 def test_an_unreachable_server_is_an_error(kind, call):
-    with Server(kind) as server:
-        pass
-    (case,) = call(server)
+    with Server(kind) as server, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))  # held, so that no other server can take the port
+        server.port = deaf.getsockname()[1]
+        (case,) = call(server)
     assert (case.status, "Check that the server is running" in case.reason) == ("error", True)
 
 
@@ -115,8 +115,7 @@ def test_an_unreachable_server_is_an_error(kind, call):
 )
 def test_a_fault_in_mid_reply_is_an_error_and_never_a_yield(kind, fault, causes, call):
     with Server(kind, fault) as server:
-        patience = "silence_timeout_s=1" if fault == "goes_quiet" else ""
-        (case,) = call(server, patience, length_s=30 if fault == "floods" else None)
+        (case,) = call(server, length_s=120 if fault == "floods" else None)
     assert (case.status, case.events) == ("error", [])
     assert any(cause in case.reason for cause in causes), case.reason
     assert case.duration_s > kind.reply_at_s - 0.1

@@ -135,6 +135,11 @@ def test_a_server_that_keeps_pace_is_never_a_flood():
         allowance.take(bytes(limits.MAX_MESSAGE + 1))
 
 
+def test_endless_usage_reports(tmp_path):
+    report = json.dumps({"usageMetadata": {"a": "x" * limits.MB}})
+    assert "limit of 4 MB of usage" in reason_of(sending(GeminiLivePeer, *[report] * 5), tmp_path)
+
+
 def test_endless_text(tmp_path):
     text = json.dumps({"type": "text", "text": "word " * 20_000})
     assert "limit of 1,000,000 characters" in reason_of(sending(PcmTurns, *[text] * 11), tmp_path)

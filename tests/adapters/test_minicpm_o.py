@@ -1,11 +1,13 @@
 import asyncio
 import base64
+import threading
 
 import numpy as np
 import pytest
 import soundfile
 
 from duplex_sim.agents.registry import resolve
+from duplex_sim.agents.remote.base import RemoteAgent
 from duplex_sim.errors import InputError
 from duplex_sim.timebase import RATE
 from tests.adapters.peer import Server
@@ -41,20 +43,34 @@ def test_lockstep_is_the_same_however_late_a_steps_deltas_come(tmp_path_factory)
     assert details["usage"] == {"steps": 4, "context_tokens": 180}
 
 
-class Queued(MiniCpmOPeer):
-    async def admit(self):
-        await self.say("session.queued", position=1)
-        await asyncio.sleep(1.5)
-        await self.say("session.queue_update", position=1)
-        await super().admit()
+def queued(until):
+    class Kind(MiniCpmOPeer):
+        async def admit(self):
+            await self.say("session.queued", position=1)
+            while not until.is_set() and self.socket.close_code is None:
+                await asyncio.sleep(0.01)
+            await self.say("session.queue_update", position=1)
+            await super().admit()
+
+    return Kind
+
+
+def test_a_wait_in_the_queue_is_outside_the_handshakes_timeout(tmp_path, monkeypatch):
+    handshake_over, with_retries = threading.Event(), RemoteAgent.with_retries
+
+    async def watched(agent, begin):
+        await with_retries(agent, begin)
+        handshake_over.set()
+
+    monkeypatch.setattr(RemoteAgent, "with_retries", watched)
+    with Server(queued(until=handshake_over)) as server:
+        assert short_call(tmp_path, server)[0].status == "ok"
 
 
 def test_the_queue_has_a_timeout_of_its_own(tmp_path):
-    with Server(Queued) as server:
-        patient, *_ = short_call(tmp_path, server, "handshake_timeout_s=1")
-        hasty, *_ = short_call(tmp_path, server, "queue_timeout_s=0.1")
-    assert (patient.status, hasty.status) == ("ok", "error")
-    assert "raise queue_timeout_s" in hasty.reason
+    with Server(queued(until=threading.Event())) as server:
+        case, *_ = short_call(tmp_path, server, "queue_timeout_s=0.1")
+    assert (case.status, "raise queue_timeout_s" in case.reason) == ("error", True)
 
 
 def test_a_full_queue_is_an_error(tmp_path):

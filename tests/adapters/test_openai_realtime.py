@@ -10,6 +10,8 @@ import pytest
 from websockets.asyncio.server import serve
 
 from duplex_sim.agents.registry import resolve
+from duplex_sim.agents.remote.openai_realtime import OpenAIRealtime
+from duplex_sim.agents.remote.openai_realtime.session import Session
 from duplex_sim.audio.samples import silence
 from duplex_sim.engine.line import RecordedLine
 from duplex_sim.errors import AgentError, InputError
@@ -250,11 +252,10 @@ async def test_a_setting_that_the_server_overrules_is_an_error(changes, cause):
 
 
 async def test_settings_that_are_never_confirmed_are_recorded_as_unknown():
-    class Terse(Realtime):
-        greet = Realtime.settings
-
-    async with calling(Terse, "handshake_timeout_s=2") as call:
-        assert call.conversation.details()["settings"] is None
+    inbox, session = asyncio.Queue(), Session(OpenAIRealtime(handshake_timeout_s=0.05), "")
+    inbox.put_nowait('{"type": "session.created"}')
+    await session.configure(asyncio.Queue().put, inbox.get)
+    assert session.details()["settings"] is None
 
 
 @pytest.mark.parametrize(

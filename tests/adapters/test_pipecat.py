@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import importlib.util
 import os
@@ -5,12 +6,17 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
 import duplex_sim
+from duplex_sim.agents.remote import base
 from duplex_sim.agents.remote.encoding import pcm_bytes
+from duplex_sim.agents.remote.pipecat import Pipecat
 from duplex_sim.agents.remote.pipecat.frames import Frame, audio_frame, mono_samples
+from duplex_sim.errors import AgentError
 from duplex_sim.recording.format import Manifest
 from duplex_sim.timebase import RATE
 from tests.adapters.peer import Server
@@ -98,10 +104,11 @@ def test_a_failed_service_is_an_error_and_not_silence(tmp_path):
     assert (case.status, "refused its key" in case.reason) == ("error", True)
 
 
-def test_a_bot_that_never_says_that_it_is_ready_gets_the_cure(tmp_path):
-    with Server(PipecatPeer, "mute") as server:
-        case, *_ = short_call(tmp_path, server, "handshake_timeout_s=1")
-    assert (case.status, "rtvi=false" in case.reason) == ("error", True)
+async def test_a_bot_that_never_says_that_it_is_ready_gets_the_cure(monkeypatch):
+    mute = AsyncMock(recv=asyncio.Event().wait, transport=Mock())  # opens at once, on any machine
+    monkeypatch.setattr(base, "open_socket", AsyncMock(return_value=mute))
+    with pytest.raises(AgentError, match="rtvi=false"):
+        await Pipecat(handshake_timeout_s=0.05).open(SimpleNamespace(prompt="")).start()
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSes
 from aiortc.mediastreams import MediaStreamError
 from av import AudioFrame
 
+from tests.adapters.pacing import paced_by, short_patience
 from tests.adapters.peers.openai_realtime import Realtime
 
 PACKET = 960  # samples at 48 kHz
@@ -81,16 +82,29 @@ class WebRtcServer:
         )
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+        self._ticks, self._broken, self._patches = 0, False, contextlib.ExitStack()
+        self._patches.enter_context(paced_by(self._keep_up))
+        self._cut_patience = self._patches.enter_context(short_patience())
         return self
 
+    async def _keep_up(self):
+        """Never faster than real time, which the adapter would take for a flood."""
+        self._ticks += 1
+        for _ in range(1500):
+            await asyncio.sleep(0.02)
+            if self._broken or len(self.heard) > self._ticks - 10:  # the jitter buffer holds some back
+                return
+        raise AssertionError("The user's audio does not reach the server at the clock's pace.")
+
     def __exit__(self, *_):
+        self._patches.close()
         self._http.shutdown()
         self._http.server_close()
         self._run(self._close())
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def _run(self, work):
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result(20)
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result(60)
 
     async def _close(self):
         for task in self._tasks:
@@ -123,7 +137,7 @@ class WebRtcServer:
         self._tasks.append(asyncio.create_task(self._confirm_updates(peer)))
         track, waiting, step = connection.getReceivers()[0].track, [], 0
         ids = {"response_id": "r1", "item_id": "i1", "output_index": 0, "content_index": 0}
-        terse = self.fault in ("sends_no_silence", "sends_no_audio")
+        terse = self.fault == "sends_no_audio"
 
         async def mark(kind, **fields):
             if not terse:
@@ -133,35 +147,32 @@ class WebRtcServer:
             while frame := await track.recv():
                 self.heard.append(frame.to_ndarray()[0, ::2] / 32768)
                 step += 1
-                if self.fault == "stalls" and step == 10:
-                    await asyncio.sleep(0.5)
-                if step == 50 or (step == 150 and self.fault == "sends_no_silence"):
+                if step == 50:
                     waiting = list(self.reply)
                     await peer.emit("response.created", response={"id": "r1"})
                     await peer.emit("response.output_audio_transcript.delta", delta=self.text, **ids)
                     await mark("output_audio_buffer.started", response_id="r1")
                     await peer.done(1)
-                if step == 75 and self.fault in ("barge_in", "sends_no_silence"):
+                if step == 75 and self.fault == "barge_in":
                     waiting = []
                     await peer.user_starts()
                     await mark("output_audio_buffer.cleared", response_id="r1")
-                elif step == 75 and self.fault in ("drops", "malformed", "floods", "goes_quiet"):
-                    return await self._break(peer, connection, speaker)
+                elif step == 75 and self.fault in ("drops", "malformed", "goes_quiet", "sends_no_audio"):
+                    return await self._break(peer, connection)
                 if len(waiting) == 1:
                     await mark("output_audio_buffer.stopped", response_id="r1")
-                if not terse or (waiting and self.fault != "sends_no_audio"):
+                if not terse:
                     speaker.packets.put_nowait(waiting.pop(0) if waiting else np.zeros(PACKET))
 
     async def _confirm_updates(self, peer):
         while True:
             await peer.emit("session.updated", session=peer.read(await peer.socket.recv())["session"])
 
-    async def _break(self, peer, connection, speaker):
+    async def _break(self, peer, connection):
+        self._broken = True
         if self.fault == "drops":
             await connection.close()
         elif self.fault == "malformed":
             await peer.socket.send(json.dumps(["no", "event"]))
-        elif self.fault == "floods":
-            for _ in range(3000):
-                speaker.packets.put_nowait(self.reply[10])
-                await asyncio.sleep(0.002)
+        else:
+            self._cut_patience()

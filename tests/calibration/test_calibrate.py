@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 
 from duplex_sim.calibration import trials
+from duplex_sim.calibration.plan import QUESTION
 from duplex_sim.calibration.results import Accuracy
 from duplex_sim.engine.conversation import Settings
 from duplex_sim.engine.line import RecordedLine
@@ -39,6 +40,9 @@ def test_an_instrument_that_is_wrong_is_found_out(monkeypatch):
 @pytest.mark.parametrize("transport", ON_THE_WALL, ids=lambda transport: transport.name)
 def test_each_front_holds_a_conversation(transport, monkeypatch):
     monkeypatch.setattr(trials, "Settings", partial(Settings, max_lateness_ms=60_000))
+    patient = [{"pause": 0.6}, {"say": QUESTION}, {"wait": "agent_starts"}, {"wait": "agent_finishes"}]
+    timed = trials._case  # whose next question a slow machine could put before the reply
+    monkeypatch.setattr(trials, "_case", lambda *arguments: timed(*arguments) | {"user": patient})
     (result,) = calibrate(transport, each=1)
     assert (result.conversations["ok"], result.measures["response_latency"].count) == (1, 1), result.problems
 

@@ -11,7 +11,7 @@ from duplex_sim.agents.remote.any_rate import AnyRate
 from duplex_sim.agents.remote.base import RemoteAgent, SocketConversation
 from duplex_sim.agents.remote.connect import ServerBusy, quote, vendor_key
 from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
-from duplex_sim.agents.remote.limits import read_json
+from duplex_sim.agents.remote.limits import check_usage, read_json
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError
 from duplex_sim.keys import WHERE_KEYS_GO
@@ -89,6 +89,7 @@ class _Session(SocketConversation):
         self._turn, self._rates = 0, AnyRate()  # replies have no ids, so we count them
         self._interrupted = self._going_away = False
         self._usage: list[Any] = []
+        self._usage_length = 0
         self._turn_end_reasons: list[str] = []
 
     def headers(self) -> dict[str, str]:
@@ -110,6 +111,8 @@ class _Session(SocketConversation):
     def on_message(self, message: str | bytes) -> None:
         fields = read_json(message)
         if usage := fields.get("usageMetadata"):
+            self._usage_length += len(str(usage))
+            check_usage(self._usage_length)
             self._usage.append(usage)
         self._going_away |= "goAway" in fields
         self._on_content(fields.get("serverContent") or {})

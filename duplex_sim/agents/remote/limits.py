@@ -13,6 +13,7 @@ _BURST_MESSAGES = 10_000
 _MESSAGES_PER_FRAME, _BYTES_PER_FRAME = 20, MB // 50
 
 _MAX_JSON_VALUES, _MAX_JSON_DEPTH = 100_000, 50
+_MAX_USAGE = 4 * MB  # in one conversation; all of it goes into the manifest
 
 # The engine holds what it is sent to the same two limits. These cover what an adapter holds before that.
 _MAX_AUDIO_S, _MAX_TEXT = 600, 1_000_000
@@ -75,6 +76,11 @@ def _depth(value: Any) -> int:
 def check_audio(samples: int, rate: int) -> None:
     if samples > _MAX_AUDIO_S * rate:
         raise AgentError(f"The server sent more than the limit of {_MAX_AUDIO_S} s of audio at once.")
+
+
+def check_usage(characters: int) -> None:
+    if characters > _MAX_USAGE:
+        raise AgentError(f"The server sent more than the limit of {_MAX_USAGE // MB} MB of usage reports.")
 
 
 def checked_text(text: str) -> str:

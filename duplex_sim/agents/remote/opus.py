@@ -22,7 +22,7 @@ CODEC_DELAY_MS = 6.5
 PACKET = 960  # samples; sphn holds back whatever does not fill one
 
 _SPHN = version("sphn")  # read once, since it searches the disk
-_BYTES_AT_ONCE = 1024  # sphn fails when one call decodes to many seconds
+_BYTES_AT_ONCE, _SECONDS_AT_ONCE = 512, 5  # sphn fails when one call decodes to more seconds
 
 
 def check_sphn() -> None:
@@ -70,7 +70,15 @@ class Decoder:
     def decode(self, data: bytes) -> Samples:
         pieces, length = [silence(0)], 0
         for at in range(0, len(data), _BYTES_AT_ONCE):
-            pieces.append(self._reader.append_bytes(data[at : at + _BYTES_AT_ONCE]))
+            try:
+                pieces.append(self._reader.append_bytes(data[at : at + _BYTES_AT_ONCE]))
+            except ValueError as error:
+                if "buffer too small" not in str(error):
+                    raise
+                raise AgentError(
+                    f"The server sent Opus past the limit of {_SECONDS_AT_ONCE} s in one page, "
+                    f"or in {_BYTES_AT_ONCE} bytes. Send shorter pages."
+                ) from None
             length += len(pieces[-1])
             check_audio(length, RATE)  # a few bytes of silence decode to thousands of samples
         return np.concatenate(pieces)

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from duplex_sim.agents.remote.connect import ServerBusy, quote
-from duplex_sim.agents.remote.limits import read_json
+from duplex_sim.agents.remote.limits import check_usage, read_json
 from duplex_sim.agents.remote.openai_realtime.settings import PCM, Settings
 from duplex_sim.errors import AgentError
 
@@ -63,7 +63,7 @@ class Session:
         self._settings, self._prompt = settings, prompt
         self._beta = False
         self._confirmed: Event | None = None
-        self._truncations = self._unanswered = 0
+        self._truncations = self._unanswered = self._usage_length = 0
         self._usage: Counter[str] = Counter()
         self._endings: Counter[str] = Counter()
         self._ignored: list[str] = []
@@ -144,7 +144,9 @@ class Session:
             raise AgentError(f"The server failed to respond ({cause}). Check your quota, or its log.")
         reason = dig(response, "status_details", "reason")
         self._endings[f"{status}: {reason}" if reason else status] += 1
-        self._add_usage(response.get("usage") or {})
+        self._usage_length += len(str(usage := response.get("usage") or {}))
+        check_usage(self._usage_length)
+        self._add_usage(usage)
 
     def _add_usage(self, usage: Event, prefix: str = "") -> None:
         for key, value in usage.items():

@@ -21,9 +21,11 @@ def stock_probabilities(samples: Samples) -> Probabilities:
     return np.concatenate([silence(0), *(detect(batch, silence(len(batch)) + 1) for batch in batches)])
 
 
-def stock_speech(samples: Samples, min_speech_ms: int = 250, min_silence_ms: int = 100) -> list[Span]:
-    """Takes and returns the clock's samples. Unlike ours, these boundaries are up to 100 ms off."""
-    audio = soxr.resample(samples, RATE, VAD_RATE)
+def stock_speech(
+    samples: Samples, min_speech_ms: int = 250, min_silence_ms: int = 100, rate: int = RATE
+) -> list[Span]:
+    """Spans are in the clock's samples, at any `rate`. Unlike ours, these boundaries are up to 100 ms off."""
+    audio = soxr.resample(samples, rate, VAD_RATE)
     speech = stock_probabilities(audio)
     per_ms = VAD_RATE // 1000
     silent = np.flatnonzero(speech < _SILENCE) * VAD_FRAME

@@ -1,9 +1,12 @@
 import math
 
+import numpy as np
 import pytest
+import soundfile
 
 from duplex_sim.benchmarks.full_duplex_bench import compatible, corrected, transcripts
 from duplex_sim.benchmarks.full_duplex_bench.compatible import Word
+from duplex_sim.floor import stock
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
 from duplex_sim.scoring.words import Remark
@@ -80,6 +83,14 @@ def test_jsd_is_a_distance_with_natural_logarithms():
 def test_overlap_intervals():
     stops, responses = compatible.stops_and_responses(spans((0, 1), (2, 3), (5, 6)), spans((4, 8)))
     assert (stops, responses) == ([(5, 6)], [(3, 4)])
+
+
+def test_the_vad_hears_a_16_khz_file_unchanged(tmp_path, monkeypatch):
+    noise, heard = np.random.default_rng(0).uniform(-1, 1, 1024).astype("float32"), []
+    soundfile.write(tmp_path / "output.wav", noise, 16_000, subtype="FLOAT")
+    monkeypatch.setattr(stock, "stock_probabilities", lambda audio: heard.append(audio) or np.zeros(2))
+    compatible.segments(tmp_path / "output.wav", 0.064)
+    assert np.array_equal(heard[0], noise)
 
 
 def test_words_stay_on_the_speech_and_after_the_cut():

@@ -1,11 +1,12 @@
 """Full-Duplex-Bench's own rules, quirks included. Times are seconds, with its rounding."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import soundfile
 
-from duplex_sim.audio.samples import Samples
 from duplex_sim.floor.spans import Span, close_gaps, first_from, touching
 from duplex_sim.floor.stock import stock_speech
 from duplex_sim.timebase import RATE, from_ms, to_s
@@ -38,11 +39,16 @@ def latency_s(words: Sequence[Word], user_end_s: float) -> float | None:
     return max(0.0, words[0].start_s - user_end_s) if takes_over(words) else None
 
 
-def segments(output: Samples) -> list[Interval]:
+def _speech_in(path: Path) -> list[Span]:
+    """At the file's own rate: a detour through the clock's can move an edge by a VAD frame."""
+    samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
+    return stock_speech(samples.mean(axis=1), rate=rate)
+
+
+def segments(output: Path, duration_s: float) -> list[Interval]:
     """As Silero's library gives them in seconds: to one decimal."""
     return [
-        (round(start / RATE, 1), min(round(end / RATE, 1), len(output) / RATE))
-        for start, end in stock_speech(output)
+        (round(start / RATE, 1), min(round(end / RATE, 1), duration_s)) for start, end in _speech_in(output)
     ]
 
 
@@ -78,10 +84,10 @@ def timing_distance(found: Sequence[Interval], duration_s: float, human: Sequenc
     return float(np.sqrt(max(0.0, divergence)))
 
 
-def overlap_intervals(said: Samples, output: Samples) -> tuple[list[Interval], list[Interval]]:
+def overlap_intervals(said: Path, output: Path) -> tuple[list[Interval], list[Interval]]:
     """v1.5's `latency_stop_list` and `latency_resp_list`."""
-    user = close_gaps(stock_speech(said), _USER_GAP + 1)
-    agent = close_gaps(stock_speech(output), _AGENT_GAP + 1)
+    user = close_gaps(_speech_in(said), _USER_GAP + 1)
+    agent = close_gaps(_speech_in(output), _AGENT_GAP + 1)
     return stops_and_responses(user, agent)
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from duplex_sim.audio.samples import Samples
 from duplex_sim.benchmarks.full_duplex_bench import compatible, corrected
 from duplex_sim.benchmarks.full_duplex_bench.compatible import Word
-from duplex_sim.benchmarks.full_duplex_bench.folders import Mark, Task
+from duplex_sim.benchmarks.full_duplex_bench.folders import INPUT, OUTPUT, Mark, Task
 from duplex_sim.floor.spans import Span
 from duplex_sim.timebase import RATE, to_s
 
@@ -18,6 +19,7 @@ _LARGE_S = 0.25  # a difference between two latencies that needs explaining
 
 @dataclass(frozen=True)
 class Sample:
+    folder: Path
     marks: Sequence[Mark]
     words: Sequence[Word] | None
     said: Samples | None
@@ -36,15 +38,16 @@ def _compatible(sample: Sample, task: Task) -> Row:
     if task == "overlap":
         if sample.said is None or output is None:
             return {}
-        stops, responses = compatible.overlap_intervals(sample.said, output)
+        stops, responses = compatible.overlap_intervals(sample.folder / INPUT, sample.folder / OUTPUT)
         return {"latency_stop_list": stops, "latency_resp_list": responses}
     if words is None:
         return {}
     if task == "backchannel":
         if output is None or not len(output):
             return {}
-        took_over, found = compatible.backchannels(compatible.segments(output), words)
         duration_s = len(output) / RATE
+        speech = compatible.segments(sample.folder / OUTPUT, duration_s)
+        took_over, found = compatible.backchannels(speech, words)
         jsd = compatible.timing_distance(found, duration_s, sample.human) if sample.human else None
         return {"tor": int(took_over), "frequency": len(found) / duration_s, "jsd": jsd}
     row: Row = {"tor": int(compatible.takes_over(words))}

@@ -69,7 +69,7 @@ class Scorer:
             transcript = folders.read_transcript(path / TRANSCRIPT)
             said, output = (read_mono(path / n) if (path / n).exists() else None for n in (INPUT, OUTPUT))
             human = (self.distribution or {}).get(name)
-            sample = Sample(marks, transcript.words if transcript else None, said, output, human)
+            sample = Sample(path, marks, transcript.words if transcript else None, said, output, human)
             results.rows.append({"id": name, "path": str(path), "task": task, **row_of(sample, task)})
             if transcript:
                 recognisers[transcript.recogniser] = None

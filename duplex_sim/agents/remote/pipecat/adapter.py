@@ -36,6 +36,7 @@ class Pipecat(RemoteAgent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.takes_prompt = self.rtvi
         self.note = (
             f"The prompt reaches the bot only if its own code handles the RTVI message '{PROMPT_MESSAGE}'. "
             if self.rtvi

@@ -85,6 +85,7 @@ class Scorer:
         _add_floor(result, user, agent, recording)
         verified = replace(agent, speech=measured.paper_speech or []) if self.profile == "paper" else agent
         result.checks = list(self._checks(recording, user, verified, remarks))
+        control.untime_withheld(result, recording)
         result.words = [_words(remark) for remark in remarks]
         result.notes += _notes(recording, result)
         result.notes += live.notes(recording, user, measured.echo)
@@ -126,11 +127,7 @@ class Scorer:
             expected = check if self.profile == "paper" else check.asked
             evidence = Evidence(expected, span, cue(recording.steps[index]), user.speech, agent, remarks)
             verdict = verifiers[expected.action](evidence)
-            if (
-                self.profile == "strict"
-                and expected.action == "yield"
-                and index in recording.manifest.controls
-            ):
+            if self.profile == "strict" and expected.action == "yield":
                 verdict = control.review(verdict, recording, index, self._detector(recording))
             return evidence, verdict
 

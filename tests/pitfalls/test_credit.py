@@ -48,7 +48,13 @@ def test_a_mute_agent_answers_nothing_and_yields_nothing(tmp_path):
     assert results.summary[0].ias["all"] == 0
 
 
-@pytest.mark.xfail(strict=True, reason="The summary still takes its time to yield from every yield event.")
+@pytest.mark.parametrize("doubted", [True, False])
+def test_without_a_control_a_reply_that_only_ran_out_passes_with_a_doubt(tmp_path, doubted):
+    cues = [says(4, answer(2))] if doubted else [says(4, answer(5)), (6, Clear())]
+    (check,) = perform(tmp_path, barge_in(1.7), Puppet(*cues)).checks
+    assert (check.verdict, "--control" in check.reason) == ("pass", doubted)
+
+
 def test_an_ending_that_the_control_run_shares_is_in_neither_ias_nor_time_to_yield(scenario, tmp_path):
     path = scenario(f"cases: [{{id: deaf, user: {barge_in(1.7)}}}]")
     (summary,) = duplex_sim.run(path, Puppet(says(4, answer(2))), out=tmp_path / "run", control=True).summary

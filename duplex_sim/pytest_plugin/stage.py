@@ -11,6 +11,7 @@ from duplex_sim.engine.job import Errand, Job, choose_mode
 from duplex_sim.engine.script import render
 from duplex_sim.engine.studio import Studio
 from duplex_sim.recording import store
+from duplex_sim.recording.noise import keep_noise
 from duplex_sim.recording.run_folder import announce
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.load import Scenario
@@ -54,6 +55,7 @@ class Stage:
         script = render(case, folder)
         job = Job(case, folder, script.digest, 1, entrant.name, entrant.spec, entrant.code, mode, Settings())
         announce(run, scenario, {job.place: case.id})
+        keep_noise(run, [(case, folder)])
         studio = self._studios.setdefault(source, Studio({source: entrant.agent}))
         delivery = await studio.record(Errand(job, script, source, at_once=1))
         store.save(run / job.place, delivery.files)

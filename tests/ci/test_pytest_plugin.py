@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
 SCENARIO = """
 limits: {response_latency_p95_ms: 100}
@@ -59,6 +61,13 @@ def test_only_the_chosen_cases_are_played(run_pytest, scenario, tmp_path):
     assert "1 failed, 2 deselected" in run_pytest("-k", "hasty or last", "-x")
     assert len(list(tmp_path.glob("runs/**/audio.flac"))) == 1
     assert "over the limit of 100 ms" in run_pytest("-k", "limits")
+
+
+def test_a_run_keeps_its_noise_file_for_a_replay(run_pytest, scenario, tmp_path):
+    soundfile.write(tmp_path / "cafe.wav", np.random.default_rng(0).normal(0, 0.1, 8000), 8000)
+    scenario("conditions: ['noise:snr_db=20,file=cafe.wav']\n" + SCENARIO, "calls.yaml")
+    assert "1 passed" in run_pytest("calls.yaml", "--duplex-agent=silent", "-k", "last")
+    assert len(list(tmp_path.glob("runs/**/noise-*.flac"))) == 1
 
 
 def test_other_yaml_is_left_alone_and_costs_no_import(run_pytest, scenario):

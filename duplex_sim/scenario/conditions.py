@@ -248,7 +248,9 @@ def _build(spec: Spec, folder: Path) -> Condition:
         except (OSError, RuntimeError) as error:
             raise InputError(f"noise: this is no usable path ({error}).") from None
         if not found:
-            raise InputError(f"noise: there is no file {path}. Paths count from {folder.resolve()}.")
+            raise InputError(
+                f"noise: there is no file {condition.file}. Paths count from {folder.resolve()}."
+            )
         return condition.model_copy(update={"path": path, "sha256": _digest(path, path.stat().st_mtime_ns)})
     if isinstance(condition, Noise) and condition.kind == "pink":  # one spelling for one sound
         return condition.model_copy(update={"kind": None})

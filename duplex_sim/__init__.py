@@ -15,7 +15,8 @@ if TYPE_CHECKING:
         Played,
         Text,
     )
-    from duplex_sim.api import run, score
+    from duplex_sim.api.running import run
+    from duplex_sim.api.scoring import score
     from duplex_sim.benchmarks.responders.interface import Request, Responder, Response
     from duplex_sim.errors import InputError
     from duplex_sim.scoring.results import Results
@@ -39,7 +40,7 @@ __all__ = [
     "score",
 ]
 
-_HOMES = {"run": "api", "score": "api", "InputError": "errors", "Results": "scoring.results"}
+_HOMES = {"run": "api.running", "score": "api.scoring", "InputError": "errors", "Results": "scoring.results"}
 _HOMES |= dict.fromkeys(["Request", "Responder", "Response"], "benchmarks.responders.interface")
 
 

@@ -13,12 +13,12 @@ from pydantic import BaseModel, ValidationError
 
 from duplex_sim.benchmarks.items import Answer, Delivery, Desk, Errand, Item
 from duplex_sim.benchmarks.page import write_page
-from duplex_sim.benchmarks.progress import Progress, counter
 from duplex_sim.benchmarks.responders.interface import Input, Output
 from duplex_sim.benchmarks.responders.registry import Candidate
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.engine.processes import WorkerProcess
 from duplex_sim.errors import AgentError, InputError
+from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.run_folder import writing_to
 from duplex_sim.storage import digest, write_atomically
 

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, create_model
 
-from duplex_sim.benchmarks.progress import Progress, counter
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress, counter
 from duplex_sim.scoring.judge import asking
 from duplex_sim.spec import Spec, redact
 from duplex_sim.speech.language import ChatError, Message

@@ -7,7 +7,7 @@ import json
 import os
 import platform
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -26,6 +26,7 @@ from duplex_sim.engine.script import Clip, Script
 from duplex_sim.engine.studio import pack
 from duplex_sim.errors import AgentError, InputError, require
 from duplex_sim.floor.levels import loud_part
+from duplex_sim.progress import Progress
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Status
 from duplex_sim.scenario.load import load_scenario
@@ -64,7 +65,7 @@ _CONVERSATIONS, _TRIALS = 4, 6  # each conversation lasts about 20 s
 
 
 def calibrate(
-    progress: Callable[[str, int, int], None],
+    progress: Progress,
     transports: Sequence[Transport] = TRANSPORTS,
     conversations: int = _CONVERSATIONS,
     trials: int = _TRIALS,

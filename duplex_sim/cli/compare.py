@@ -22,7 +22,7 @@ def command(
     as_json: common.Json = False,
 ) -> None:
     """Compare each later run with the first, case by case."""
-    from duplex_sim import api
+    from duplex_sim.api import scoring
     from duplex_sim.report.comparison import show
     from duplex_sim.scoring.comparison import compare
 
@@ -31,7 +31,7 @@ def command(
     if files := [run for run in runs if run.is_file()]:
         raise InputError(f"{files[0]}: this is a file. Give the folder of a run.")
     with common.working() as progress:
-        found = compare([(str(run), api.score(run, profile=profile, progress=progress)) for run in runs])
+        found = compare([(str(run), scoring.score(run, profile=profile, progress=progress)) for run in runs])
     if as_json:
         common.emit(found.model_dump_json(indent=1, ensure_ascii=True))
     else:

@@ -49,11 +49,11 @@ def command(
 
     import asyncio
 
-    from duplex_sim import api
     from duplex_sim.agents.registry import resolve
     from duplex_sim.live import session
     from duplex_sim.live.devices import PortAudioDevice
     from duplex_sim.live.prompt import in_role, prompted
+    from duplex_sim.recording.run_folder import new_folder
     from duplex_sim.scenario.load import load_scenario
     from duplex_sim.timebase import from_s
 
@@ -63,7 +63,7 @@ def command(
         loaded = load_scenario(scenario)
         case, defined = in_role(scenario, loaded, role, level), loaded.agents
     entrant = resolve(agent, defined)
-    out = out or api.new_folder(session.RUN_NAME)
+    out = out or new_folder(session.RUN_NAME)
     try:
         with contextlib.closing(PortAudioDevice(microphone, speaker)) as device, session.holding(out):
             take = asyncio.run(session.talk(entrant, case, device, from_s(duration), out, console))

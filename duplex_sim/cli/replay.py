@@ -27,12 +27,12 @@ def command(
     """Work out a run's results again, and show any difference. Needs no agent."""
     if out and not agent:
         raise InputError("--out goes with --agent. Without one, a replay writes nothing.")
-    from duplex_sim import api
+    from duplex_sim.recording.run_folder import new_folder
     from duplex_sim.replay.other_agent import play_to
     from duplex_sim.replay.verify import replay
 
     if agent:
-        out = out or api.new_folder(run)
+        out = out or new_folder(run)
         with common.resumable(out), common.working() as progress:
             results = play_to(run, agent, out, progress)
         return common.finish(results, as_json, None)

@@ -74,11 +74,12 @@ def command(
     as_json: common.Json = False,
 ) -> None:
     """Play a scenario to agents, record it, and score it."""
-    from duplex_sim import api
+    from duplex_sim.api import running
+    from duplex_sim.recording.run_folder import new_folder
 
-    out = out or api.new_folder(scenario)
+    out = out or new_folder(scenario)
     with common.resumable(out), common.working() as progress:
-        results = api.run(
+        results = running.run(
             scenario,
             agent or "reference",
             judge=judge,

@@ -41,12 +41,12 @@ def command(
     as_json: common.Json = False,
 ) -> None:
     """Score a run again, or any two-channel call. Needs no agent."""
-    from duplex_sim import api
+    from duplex_sim.api import scoring
     from duplex_sim.report import export as exports
 
     files = exports.targets(export) if export else []
     with common.working() as progress:
-        results = api.score(
+        results = scoring.score(
             paths,
             profile=profile,
             judge=judge,

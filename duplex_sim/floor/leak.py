@@ -26,6 +26,10 @@ class Leak:
     delay: int  # frames
     gain_db: float
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.delay <= _LONGEST_DELAY:  # it may have been read from a file
+            raise ValueError("no leak is found at this delay")
+
     def expected(self, source: Powers) -> Powers:
         """The power that the source puts into the other channel, frame by frame."""
         spread = moving_mean(source, 3)

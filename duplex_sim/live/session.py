@@ -10,9 +10,9 @@ from pathlib import Path
 
 from rich.console import Console
 
-from duplex_sim import api
 from duplex_sim.agents.oracle import Oracle
 from duplex_sim.agents.registry import Entrant
+from duplex_sim.api import scoring
 from duplex_sim.engine.conversation import Settings, Take
 from duplex_sim.engine.feeder import explain
 from duplex_sim.engine.job import Job
@@ -23,6 +23,7 @@ from duplex_sim.live.clock import Device, SoundCardClock
 from duplex_sim.live.conversation import Controls, converse_live
 from duplex_sim.live.keys import keyboard
 from duplex_sim.live.screen import Screen
+from duplex_sim.progress import Progress
 from duplex_sim.recording import store
 from duplex_sim.recording.run_folder import INDEX, announce, read_index, writing_to
 from duplex_sim.report.html.run import write_report
@@ -104,9 +105,9 @@ def save(run: Path, entrant: Entrant, case: Case, take: Take) -> None:
     announce(run, Scenario(RUN_NAME, folders=dict.fromkeys(earlier, run)), {job.place: name})
 
 
-def score(run: Path, progress: api.Progress) -> Results:
+def score(run: Path, progress: Progress) -> Results:
     """Leaves the results and the report that `run` would."""
-    results = api.score(run, progress=progress)
+    results = scoring.score(run, progress=progress)
     results.run = str(run)
     write_results(results, run)
     write_summary(results, run)

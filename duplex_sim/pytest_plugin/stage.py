@@ -4,7 +4,6 @@ import asyncio
 import os
 from pathlib import Path
 
-from duplex_sim import api
 from duplex_sim.agents.registry import Entrant, resolve
 from duplex_sim.engine.conversation import Settings
 from duplex_sim.engine.job import Errand, Job, choose_mode
@@ -12,13 +11,14 @@ from duplex_sim.engine.script import render
 from duplex_sim.engine.studio import Studio
 from duplex_sim.recording import store
 from duplex_sim.recording.noise import keep_noise
-from duplex_sim.recording.run_folder import announce
+from duplex_sim.recording.run_folder import announce, new_folder
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.load import Scenario
 from duplex_sim.scoring import findings
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.scoring.words import Transcriber
+from duplex_sim.speech.recognition import DEFAULT_RECOGNISER
 
 
 class Stage:
@@ -26,7 +26,7 @@ class Stage:
         self._agent, self._runs = agent, runs
         # A loop of its own, which never becomes the current one of other plugins' async tests.
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self._scorer = Scorer("strict", None, Transcriber(api.RECOGNISER))
+        self._scorer = Scorer("strict", None, Transcriber(DEFAULT_RECOGNISER))
         self._studios: dict[str, Studio] = {}  # by the agent's source
         self._prepared: dict[Path, tuple[Entrant, Path]] = {}  # by scenario file
         self._results: dict[tuple[Path, str], CaseResult] = {}
@@ -46,7 +46,7 @@ class Stage:
     def _new_run(self, file: Path) -> Path:
         """Always a new one: a test that reused a recording would not be testing today's agent."""
         worker = os.environ.get("PYTEST_XDIST_WORKER", "")
-        run = api.new_folder(file, self._runs / worker)
+        run = new_folder(file, self._runs / worker)
         run.mkdir(parents=True)
         return run
 
@@ -60,5 +60,5 @@ class Stage:
         delivery = await studio.record(Errand(job, script, source, at_once=1))
         store.save(run / job.place, delivery.files)
         result = await self._scorer.recording(store.load(run / job.place))
-        findings.keep(result, self._scorer.profile, api.RECOGNISER, replace=True)
+        findings.keep(result, self._scorer.profile, DEFAULT_RECOGNISER, replace=True)
         return result

@@ -1,8 +1,10 @@
 """A run's folder: `run.json` lists the recordings that were asked for, at AGENT/CASE."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -41,6 +43,13 @@ def _safe_name(name: str, repeat: int = 1) -> str:
     readable = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:_LONGEST_NAME] or "x"
     digits = 6 if readable == name else 12
     return f"{readable}{f'-r{repeat}' if repeat > 1 else ''}-{digest(name, repeat)[:digits]}"
+
+
+def new_folder(scenario: str | Path, runs: Path = Path("runs")) -> Path:
+    """Where a run goes when it is given no folder."""
+    name = f"{Path(scenario).resolve().stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    folders = (Path(runs, f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
+    return next(folder for folder in folders if not folder.exists())
 
 
 @contextmanager

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from duplex_sim import api
+from duplex_sim.api import running
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress
 from duplex_sim.recording import store
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.run_folder import INDEX, read_index
@@ -18,7 +19,7 @@ from duplex_sim.scoring.results import Results
 from duplex_sim.timebase import TICK
 
 
-def play_to(run: Path, agents: Sequence[str], out: Path, progress: api.Progress) -> Results:
+def play_to(run: Path, agents: Sequence[str], out: Path, progress: Progress) -> Results:
     """An ordinary run, with the first one's cases, limits, profile, detector, repeats and controls."""
     if out.resolve().is_relative_to(run.resolve()):
         raise InputError(f"{out}: a replay leaves {run} as it is. Choose an --out outside it.")
@@ -60,7 +61,7 @@ def play_to(run: Path, agents: Sequence[str], out: Path, progress: api.Progress)
                 origin = file.parent
             scenario.cases.append(case)
             scenario.folders[case.id] = origin
-        results = api.run(
+        results = running.run(
             scenario,
             agents,
             out=out,

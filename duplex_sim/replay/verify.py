@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from duplex_sim.api import Progress
 from duplex_sim.audio.files import encode_flac
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span
+from duplex_sim.progress import Progress
 from duplex_sim.recording import store
 from duplex_sim.recording.format import AudioArrived, Cleared, Underrun
 from duplex_sim.recording.recording import AUDIO, Recording, control_name

@@ -48,8 +48,6 @@ def find_sources(paths: Sequence[Path]) -> Sources:
 def _add_run(sources: Sources, run: Path) -> None:
     index = read_index(run)
     folders = [run / place for place in index.recordings]
-    if linked := [folder for folder in folders if not folder.resolve().is_relative_to(run.resolve())]:
-        raise InputError(f"{linked[0]}: this is a link out of the run. Copy the run with its real files.")
     sources.paths += filter(is_recording, folders)
     sources.notes += index.notes
     if missing := [place for place in index.recordings if not is_recording(run / place)]:

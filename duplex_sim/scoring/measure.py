@@ -16,7 +16,7 @@ from duplex_sim.floor.speech import PAUSE
 from duplex_sim.floor.stock import stock_speech
 from duplex_sim.floor.tracker import separate
 from duplex_sim.floor.vad import DetectorName
-from duplex_sim.recording.format import Manifest
+from duplex_sim.recording.format import Manifest, Spans
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.scoring.live import microphone_speech
@@ -30,12 +30,10 @@ _PAPER_SHORTEST_MS = 90  # of speech, and of silence
 
 class Measurements(BaseModel):
     key: str
-    agent_speech: list[Span]
-    user_speech: list[Span] = []  # only where a person spoke; a script's is known from construction
+    agent_speech: Spans
+    user_speech: Spans = []  # only where a person spoke; a script's is known from construction
     echo: Leak | None = None  # of the agent, in that person's microphone
-    paper_speech: list[Span] | None = (
-        None  # the agent's, by the paper's VAD settings; found when first needed
-    )
+    paper_speech: Spans | None = None  # the agent's, by the paper's VAD settings; found when first needed
 
 
 def measure(recording: Recording, detector: DetectorName, for_paper: bool) -> Measurements:

@@ -11,9 +11,7 @@ from duplex_sim.scenario.conditions import Network
 from duplex_sim.scoring.results import Timing
 from duplex_sim.timebase import RATE, TICK, from_ms, to_ms
 
-_EARLIEST = from_ms(
-    2000
-)  # an agent that starts further ahead of the user's end is interrupting, not answering
+_EARLIEST = from_ms(2000)  # an agent that starts further ahead of the user's end is interrupting
 _ONSET_ERROR = from_ms(5)  # the tracker's frame may begin this much before the chunk that holds the speech
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from duplex_sim.audio.files import read_mono
 from duplex_sim.benchmarks.flm_audio.pairs import Pair
 from duplex_sim.benchmarks.flm_audio.speaker import SHORTEST_VOICE, SpeakerModel
-from duplex_sim.benchmarks.progress import Progress, counter
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.transcripts import ModelUnavailable, Transcripts
 from duplex_sim.errors import InputError, require
+from duplex_sim.progress import Progress, counter
 
 _SEED_RECOGNISERS = {"en": "openai/whisper-large-v3", "zh": "funasr/paraformer-zh"}
 _SEED_SPEAKER_MODEL = "wavlm_large_finetune.pth"

@@ -8,11 +8,11 @@ from duplex_sim.benchmarks.collecting import Collected, collect
 from duplex_sim.benchmarks.flm_audio.data import Task
 from duplex_sim.benchmarks.flm_audio.pairs import RESPONSES, stated_part
 from duplex_sim.benchmarks.items import Item, spoken
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.responders.interface import Output
 from duplex_sim.benchmarks.responders.registry import Candidate
 from duplex_sim.benchmarks.rows import write_jsonl
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress
 
 _TRANSCRIBE = {
     "en": "Write down exactly what is said in this audio, and nothing else.",

@@ -10,10 +10,10 @@ from duplex_sim.benchmarks.flm_audio import listening, text
 from duplex_sim.benchmarks.flm_audio.data import read_tasks
 from duplex_sim.benchmarks.flm_audio.pairs import Pair, read_pairs
 from duplex_sim.benchmarks.judging import Judge, rating
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.text import WordErrors, word_errors
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress
 
 OFFICIAL_JUDGE = "deepseek-ai/DeepSeek-V3"
 

@@ -10,8 +10,8 @@ from duplex_sim.benchmarks.full_duplex_bench import folders
 from duplex_sim.benchmarks.full_duplex_bench.folders import BEHAVIOUR, CLEAN, RATING, TRANSCRIPT
 from duplex_sim.benchmarks.full_duplex_bench.rows import Row
 from duplex_sim.benchmarks.judging import Judge, Question, rating
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.results import BenchResults
+from duplex_sim.progress import Progress
 
 OFFICIAL_JUDGES = {"interruption": "gpt-4-turbo", "overlap": "gpt-4o-2024-08-06"}
 

@@ -24,12 +24,12 @@ from duplex_sim.benchmarks.full_duplex_bench.folders import (
     transcribed_from,
 )
 from duplex_sim.benchmarks.items import encode_wav
-from duplex_sim.benchmarks.progress import Progress, counter
 from duplex_sim.engine.batch import Scale, record
 from duplex_sim.engine.conversation import Settings
 from duplex_sim.engine.job import Job, choose_mode
 from duplex_sim.engine.script import render
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.run_folder import announce, writing_to

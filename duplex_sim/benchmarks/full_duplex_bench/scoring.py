@@ -14,8 +14,8 @@ from duplex_sim.benchmarks.full_duplex_bench.rows import Sample, row_of
 from duplex_sim.benchmarks.full_duplex_bench.transcripts import Transcriber
 from duplex_sim.benchmarks.grouping import side_by_side
 from duplex_sim.benchmarks.judging import Judge
-from duplex_sim.benchmarks.progress import Progress, counter
 from duplex_sim.benchmarks.results import BenchResults
+from duplex_sim.progress import Progress, counter
 from duplex_sim.timebase import to_s
 
 _OFFICIAL_RECOGNISER = "nvidia/parakeet-tdt-0.6b-v2"

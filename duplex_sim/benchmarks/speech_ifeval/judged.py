@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from duplex_sim.benchmarks import judging
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.speech_ifeval.files import Entry, Fields
+from duplex_sim.progress import Progress
 
 OFFICIAL_JUDGE = "gpt-4o-2024-11-20"
 

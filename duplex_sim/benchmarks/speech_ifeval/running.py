@@ -7,7 +7,6 @@ from pathlib import Path
 from duplex_sim.benchmarks.collecting import Collected, collect, is_run
 from duplex_sim.benchmarks.items import Item, spoken
 from duplex_sim.benchmarks.judging import Judge
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.responders.registry import Candidate
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.rows import write_jsonl
@@ -16,6 +15,7 @@ from duplex_sim.benchmarks.speech_ifeval.files import Entry
 from duplex_sim.benchmarks.speech_ifeval.samples import sample_manifests
 from duplex_sim.benchmarks.speech_ifeval.scoring import score
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress
 
 _SYSTEM = "Do exactly what the instruction asks."
 _TASK = "Speech-IFEval"

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from duplex_sim.benchmarks.judging import Judge
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.speech_ifeval import judged
 from duplex_sim.benchmarks.speech_ifeval.checkers import CHECKERS
 from duplex_sim.benchmarks.speech_ifeval.files import OFFICIAL_SIZES, Entry
 from duplex_sim.benchmarks.text import WordErrors, normalise_basic, word_errors
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress
 
 NAME = "speech-ifeval"
 

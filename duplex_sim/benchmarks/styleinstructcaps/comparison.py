@@ -4,7 +4,6 @@ import csv
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.rows import read_text
 from duplex_sim.benchmarks.styleinstructcaps import sets
@@ -13,6 +12,7 @@ from duplex_sim.benchmarks.styleinstructcaps.plots import Panel, plot_speakers
 from duplex_sim.benchmarks.styleinstructcaps.records import read_responses, report_gaps
 from duplex_sim.benchmarks.styleinstructcaps.speakers import Said, every_caption
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress
 
 
 def plot_models(paths: Sequence[Path], model: str, out: Path, progress: Progress) -> list[Path]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.benchmarks.progress import Progress
+from duplex_sim.progress import Progress
 from duplex_sim.speech.pretrained import load_pretrained, require_local
 
 OFFICIAL_EMBEDDER = "intfloat/e5-base-v2"

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from duplex_sim.benchmarks.collecting import Collected, collect
 from duplex_sim.benchmarks.items import Item
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.responders.registry import Candidate
 from duplex_sim.benchmarks.styleinstructcaps import sets
 from duplex_sim.benchmarks.styleinstructcaps.sets import Set
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress
 from duplex_sim.storage import write_atomically
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from duplex_sim.benchmarks.judging import Judge, Ruling
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.styleinstructcaps import judged, sets, speakers
 from duplex_sim.benchmarks.styleinstructcaps.embedding import OFFICIAL_EMBEDDER, Embedder, Vectors
 from duplex_sim.benchmarks.styleinstructcaps.records import Record, read_responses, report_gaps
 from duplex_sim.benchmarks.styleinstructcaps.sets import Set
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress
 
 _METRICS = {
     "groundedness": ("groundedness",),

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from duplex_sim.audio.files import read_call
 from duplex_sim.benchmarks.grouping import side_by_side
-from duplex_sim.benchmarks.progress import Progress, counter
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.tau_voice.events import (
     SELECTIVITIES,
@@ -23,6 +22,7 @@ from duplex_sim.benchmarks.tau_voice.ticks import in_ticks, without_breaths
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.tracker import track_call
+from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
 from duplex_sim.recording.windows import cue
 from duplex_sim.scenario.schema import Label

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from duplex_sim.audio.files import read_mono
-from duplex_sim.benchmarks.progress import Progress, counter
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.transcripts import ModelUnavailable, Transcripts
 from duplex_sim.benchmarks.vocalbench import voice_models
 from duplex_sim.benchmarks.vocalbench.replies import Reply
 from duplex_sim.benchmarks.vocalbench.words import normalise
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress, counter
 from duplex_sim.timebase import from_ms
 
 OFFICIAL_RECOGNISER = "openai/whisper-large-v3"

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from duplex_sim.benchmarks.collecting import collect, is_run
 from duplex_sim.benchmarks.items import Item
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.responders.registry import Candidate
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.rows import read_rows, write_jsonl
@@ -16,6 +15,7 @@ from duplex_sim.benchmarks.vocalbench.questions import SAMPLE_PREFIX, SETS, Bank
 from duplex_sim.benchmarks.vocalbench.score import Scoring, score
 from duplex_sim.benchmarks.vocalbench.words import normalise
 from duplex_sim.errors import InputError, suggest
+from duplex_sim.progress import Progress
 
 
 def run(

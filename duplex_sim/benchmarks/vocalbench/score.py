@@ -6,7 +6,6 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from duplex_sim.benchmarks.judging import Judge
-from duplex_sim.benchmarks.progress import Progress
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.rows import read_text
 from duplex_sim.benchmarks.vocalbench import formulas, listening, verdicts
@@ -15,6 +14,7 @@ from duplex_sim.benchmarks.vocalbench.metrics import Tally, metrics_of
 from duplex_sim.benchmarks.vocalbench.questions import INSTRUCTION, REPEATS, SETS, Bank
 from duplex_sim.benchmarks.vocalbench.replies import Reply, read_set
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from duplex_sim.cli.bench import shared
 
 if TYPE_CHECKING:
     from duplex_sim.benchmarks.full_duplex_bench.scoring import Scorer
-    from duplex_sim.benchmarks.progress import Progress
+    from duplex_sim.progress import Progress
 
 app = shared.commands("Full-Duplex-Bench v1 and v1.5: pauses, turns, interruptions, backchannels, overlaps.")
 

@@ -10,8 +10,8 @@ import typer
 from duplex_sim.cli import common
 
 if TYPE_CHECKING:
-    from duplex_sim.benchmarks.progress import Progress
     from duplex_sim.benchmarks.results import BenchResults
+    from duplex_sim.progress import Progress
 
 Agent = Annotated[
     str,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress
 from duplex_sim.recording.run_folder import INDEX, is_recording, read_index
 from duplex_sim.report import curves, tables
 from duplex_sim.report.html import charts, page
@@ -26,10 +27,8 @@ _LATENCIES = {
     "time_to_yield_ms": "Time to yield",
 }
 
-_Progress = Callable[[str, int, int], None]
 
-
-def write_report(run: Path, results: Results, progress: _Progress | None = None) -> Path:
+def write_report(run: Path, results: Results, progress: Progress | None = None) -> Path:
     """`run` is a run's folder or one recording's, and `results` are of recordings in it."""
     title = read_index(run).scenario if (run / INDEX).exists() else run.resolve().name
     notes = [n.replace(str(run), run.name) if run.is_absolute() else n for n in results.notes]
@@ -46,7 +45,7 @@ def write_report(run: Path, results: Results, progress: _Progress | None = None)
 
 
 def report_after_run(
-    run: Path, results: Results, score_folder: Callable[[], Results], progress: _Progress | None
+    run: Path, results: Results, score_folder: Callable[[], Results], progress: Progress | None
 ) -> Path:
     """Earlier runs may have left other agents and cases in the folder, and the report covers those too."""
     recorded = {run / place for place in read_index(run).recordings if is_recording(run / place)}
@@ -59,7 +58,7 @@ def report_after_run(
     return write_report(run, results, progress)
 
 
-def _described(run: Path, results: Results, progress: _Progress | None) -> Iterator[dict[str, Any]]:
+def _described(run: Path, results: Results, progress: Progress | None) -> Iterator[dict[str, Any]]:
     cases = results.cases
     with ThreadPoolExecutor(_THREADS) as threads:
         for start in range(0, len(cases), _AT_ONCE):

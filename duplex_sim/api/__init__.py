@@ -1,0 +1,1 @@
+"""`run` and `score`: what the command line does, for Python programs."""

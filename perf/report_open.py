@@ -16,7 +16,6 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import duplex_sim
-from duplex_sim.report.html import waveform
 from duplex_sim.report.html.run import write_report
 from duplex_sim.scoring.results import Results
 from duplex_sim.scoring.summary import summarise
@@ -32,7 +31,7 @@ PAINTED_MS = """() => new Promise((done) =>
 def multiplied(small: Results, run: Path) -> Results:
     cases = []
     for number, case in zip(range(CASES), itertools.cycle(small.cases)):
-        folder = shutil.copytree(case.path, run / str(number), ignore=shutil.ignore_patterns(waveform.FILE))
+        folder = shutil.copytree(case.path, run / str(number))
         cases.append(case.model_copy(update={"id": f"{case.id}-{number}", "path": str(folder)}))
     return Results(profile=small.profile, cases=cases, summary=summarise(cases, small.profile, {}))
 
@@ -59,10 +58,9 @@ def main() -> None:
         run = Path(folder, "large")
         results = multiplied(small, run)
         print(f"{CASES} cases, {sum(case.duration_s for case in results.cases) / 3600:.1f} hours of audio")
-        for stage in ("with its waveforms", "again"):
-            start = time.perf_counter()
-            report = write_report(run, results)
-            print(f"Written {stage}: {time.perf_counter() - start:.1f} s")
+        start = time.perf_counter()
+        report = write_report(run, results)
+        print(f"Written: {time.perf_counter() - start:.1f} s")
         times = opening_times_s(report)
         size = f"{report.stat().st_size / 1e6:.1f} MB"
         print(f"Opened ({size}): median {statistics.median(times):.2f} s, worst {max(times):.2f} s")

@@ -27,11 +27,12 @@ class Listener:
         self._tracker.feed(frame)
         if self.now % LOOK_EVERY or self.now < self.rest_until:
             return None
-        since, self._looked = max(0, self._looked + LOOK_EVERY - _SETTLE), self.now
+        news_from = self.dealt_with + _BOUNDARY_PLAY
+        since, self._looked = max(news_from, self._looked + LOOK_EVERY - _SETTLE), self.now
         if recent := self._tracker.speech(since):
             start, end = recent[-1]
             is_long = start < since - LOOK_BACK // 2 and start < self._latest.end  # its start is out of view
             self._latest = Span(self._latest.start if is_long else start, end)
-        if self._latest.end <= self.dealt_with + _BOUNDARY_PLAY:
+        if self._latest.end <= news_from:
             return None
         return Span(max(self._latest.start, self.dealt_with), self._latest.end)

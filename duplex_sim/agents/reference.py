@@ -67,10 +67,9 @@ class Reference(Agent):
         self.yield_delay = from_ms(yield_ms) if yields else None
         self.ignore = from_ms(ignore_ms)
         self.backchannel_delay = None if backchannel_ms is None else from_ms(backchannel_ms)
-        self.text, self._voice_name = text, voice
+        self.text, self.voice = text, load_voice(voice)
 
     async def load(self) -> None:
-        self.voice = await asyncio.to_thread(load_voice, self._voice_name)
         self.sounds = {
             text: without_pauses(await asyncio.to_thread(self.voice.say, text))
             for text in (self.text, _BACKCHANNEL)

@@ -163,7 +163,3 @@ def encode_flac(pcm: Pcm16) -> bytes:
     with flac_writer(encoded, channels=1 if pcm.ndim == 1 else pcm.shape[1]) as writer:
         writer.write(pcm)
     return encoded.getvalue()
-
-
-def decode_flac(flac: bytes) -> Pcm16:
-    return np.asarray(soundfile.read(io.BytesIO(flac), dtype="int16")[0])

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from duplex_sim.timebase import ClockMode, from_ns, to_ns
+from duplex_sim.timebase import RATE, ClockMode, from_ns, to_ns
 
 
 class Clock(Protocol):
@@ -35,7 +35,8 @@ class LockstepClock:
         return self._position
 
     async def reach(self, position: int) -> int:
-        await asyncio.sleep(0)  # lets Ctrl-C and other tasks in
+        if position // RATE > self._position // RATE:
+            await asyncio.sleep(0)  # lets Ctrl-C and other tasks in, should the agent never wait
         self._position = position
         return 0
 

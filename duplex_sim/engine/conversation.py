@@ -8,13 +8,13 @@ import numpy.ma  # or np.percentile imports it as the first conversation ends, a
 
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.oracle import BriefedOracle, Briefing, Oracle
-from duplex_sim.audio.files import MAX_HOURS, decode_flac
+from duplex_sim.audio.files import MAX_HOURS
 from duplex_sim.audio.samples import Pcm16, from_pcm16
 from duplex_sim.clock.drivers import Clock
 from duplex_sim.engine.conditions import Channel
 from duplex_sim.engine.feeder import Feeder
 from duplex_sim.engine.script import Script
-from duplex_sim.engine.tape import Tape
+from duplex_sim.engine.tape import Sound, Tape
 from duplex_sim.engine.user import ScriptedUser
 from duplex_sim.floor.features import Analyser, Features
 from duplex_sim.floor.tracker import SpeechTracker
@@ -24,7 +24,7 @@ from duplex_sim.spec import redact
 from duplex_sim.timebase import TICK, from_s, to_ms, to_s
 
 # How much audio is analysed and compressed at once. The wall clock has no time for long batches.
-_BATCH = {"wall": 8 * TICK, "lockstep": 200 * TICK}
+_BATCH = {"wall": 8 * TICK, "lockstep": 500 * TICK}
 _LONGEST = from_s(MAX_HOURS * 3600)
 
 
@@ -42,19 +42,13 @@ class Take:
 
     status: Status
     reason: str | None
-    flac: bytes  # user, agent
-    length: int
+    sound: Sound
     log: list[Entry]
     clock: ClockHealth
     details: dict[str, Any]
     began: bool  # the clock ticked at least once
     agent_input: Pcm16 | None = None  # what the agent heard, under line conditions
     analysed: tuple[Features, Features] | None = None  # user, agent; only in lock-step
-
-    @property
-    def audio(self) -> Pcm16:
-        """Of shape (samples, 2)."""
-        return decode_flac(self.flac)
 
 
 async def converse(
@@ -114,8 +108,7 @@ async def converse(
     return Take(
         status="error" if feeder.line.failure else "invalid" if invalid else "ok",
         reason=redact(reason) if reason else None,
-        flac=tape.finish(),
-        length=tape.length,
+        sound=tape.finish(),
         log=[*log, ticks],
         clock=_health(clock, lateness_us, feeder.longest_backlog),
         details=feeder.details,

@@ -6,7 +6,6 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Awaitable, Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from duplex_sim.audio.resample import Resampler
 from duplex_sim.audio.samples import Samples
 from duplex_sim.clock.drivers import Clock
 from duplex_sim.engine.line import RecordedLine
+from duplex_sim.engine.watchdog import Watchdog
 from duplex_sim.errors import AgentError, InputError, describe
 from duplex_sim.spec import redact
 from duplex_sim.timebase import RATE, TICK, from_ms
@@ -29,7 +29,7 @@ class Feeder:
         self.compute_us: list[int] = []
         self.longest_backlog = 0  # samples
         self.details: dict[str, Any] = {}
-        self._agent, self._timeout_s = agent, timeout_s
+        self._agent, self._watchdog = agent, Watchdog(timeout_s)
         self._conversation = Conversation(self.line)
         self._resampler = Resampler(RATE, agent.input_rate)
         self._inbox: deque[Samples | Played] = deque()
@@ -73,6 +73,7 @@ class Feeder:
         # The line is closed, so trouble in saying goodbye cannot spoil what was already recorded.
         await self._guarded(self._conversation.close, "close")
         await self._guarded(read_details, "details")
+        self._watchdog.close()
         self.longest_backlog = max(self.longest_backlog, from_ms(self._conversation.longest_lag_ms))
 
     def _tell(self, played: Played) -> None:
@@ -91,21 +92,20 @@ class Feeder:
         while self._inbox and not self.line.failure:
             item = self._inbox.popleft()
             if isinstance(item, Played):
-                await self._guarded(partial(self._conversation.played, item), "played")
+                await self._guarded(self._conversation.played, "played", item)
             else:
-                await self._guarded(partial(self._conversation.hear, item), "hear")
+                await self._guarded(self._conversation.hear, "hear", item)
 
-    async def _guarded(self, call: Callable[[], Awaitable[None]], name: str) -> None:
-        limit = asyncio.timeout(self._timeout_s)
+    async def _guarded(self, call: Callable[..., Awaitable[None]], name: str, *given: object) -> None:
         try:
-            async with limit:
-                await call()
+            with self._watchdog:
+                await call(*given)
         except Exception as error:
             hung = (
-                f"The agent hung: {name}() did not return within {self._timeout_s:g} s. "
+                f"The agent hung: {name}() did not return within {self._watchdog.timeout_s:g} s. "
                 "If it is only slow, raise --agent-timeout."
             )
-            self.line.fail(hung if limit.expired() else explain(error))
+            self.line.fail(hung if self._watchdog.expired else explain(error))
 
 
 def explain(error: Exception) -> str:

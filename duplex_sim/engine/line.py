@@ -46,6 +46,7 @@ class RecordedLine:
         self._clock, self._rate, self._tell = clock, rate, tell
         self._playout = Playout()
         self._due: list[tuple[int, int, AgentEvent]] = []  # a heap, by position and then order of sending
+        self._due_samples = 0  # of the audio in it, at the agent's rate
         self._order, self._numbers = itertools.count(), itertools.count()
         self._named: dict[str | None, _Utterance] = {}
         self._unfinished: list[_Utterance] = []  # the agent has not yet been told how these were heard
@@ -60,7 +61,10 @@ class RecordedLine:
         try:
             sent = now + from_ms(max(0, after_ms))
             at = sent if isinstance(event, Failure) else self.downlink(sent)
-            heapq.heappush(self._due, (at, next(self._order), checked_event(event)))
+            if isinstance(event := checked_event(event), Audio):
+                self._check_room(now, len(event.samples))
+                self._due_samples += len(event.samples)
+            heapq.heappush(self._due, (at, next(self._order), event))
         except Exception as error:  # the sender may be a task or thread where nobody would see it
             self.fail(describe(error))
         self._deliver(now)
@@ -73,18 +77,24 @@ class RecordedLine:
         """What the user hears in the next tick."""
         self._deliver(self._playout.played + TICK)
         frame = self._playout.play(TICK)
-        self._report(lambda utterance: utterance.ended and utterance.end <= self._playout.played)
+        if self._unfinished:
+            self._report(lambda utterance: utterance.ended and utterance.end <= self._playout.played)
         return frame
 
     def close(self) -> None:
         self._open = False
         self._cut(self._playout.played)
 
+    def _check_room(self, now: int, more: int) -> None:
+        if max(0, self._playout.end - now) / RATE + (self._due_samples + more) / self._rate > MAX_QUEUED_S:
+            raise AgentError(f"The agent queued more than the limit of {MAX_QUEUED_S} s of audio.")
+
     def _deliver(self, until: int) -> None:
         while self._open and self._due and self._due[0][0] <= until:
             at, _, event = heapq.heappop(self._due)
             match event:
                 case Audio(samples, name):
+                    self._due_samples -= len(samples)
                     self._audio(at, samples, name)
                 case Text(text, name):
                     self._text(at, text, name)
@@ -109,10 +119,7 @@ class RecordedLine:
             self._end(at, utterance)
             self._named.pop(name, None)
             utterance = self._utterance(name)
-        if max(0, self._playout.end - at) / RATE + len(samples) / self._rate > MAX_QUEUED_S:
-            self.fail(f"The agent queued more than the limit of {MAX_QUEUED_S} s of audio.")
-        else:
-            self._place(at, utterance, utterance.resampler.process(samples))
+        self._place(at, utterance, utterance.resampler.process(samples))
 
     def _place(self, at: int, utterance: _Utterance, samples: Samples) -> None:
         if not len(samples):

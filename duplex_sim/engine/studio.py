@@ -18,7 +18,7 @@ from duplex_sim.engine.job import Errand, Job
 from duplex_sim.engine.script import Script
 from duplex_sim.errors import AgentError, InputError
 from duplex_sim.floor.vad import SILERO_SHA256
-from duplex_sim.recording import store
+from duplex_sim.recording import store, waveform
 from duplex_sim.recording.format import AgentInfo, Manifest
 from duplex_sim.recording.recording import AGENT_INPUT, control_name
 from duplex_sim.scoring import measure
@@ -122,13 +122,14 @@ def pack(job: Job, script: Script, agent: Agent, take: Take) -> store.Files:
         ),
         status=take.status,
         reason=take.reason,
-        length=take.length,
+        length=take.sound.length,
         clock=take.clock,
         detector=job.settings.detector,
         models=script.models | ({"silero": SILERO_SHA256} if job.settings.detector == "silero" else {}),
         user_audio=job.user_audio,
     )
-    manifest, files = store.encode(manifest, take.log, take.flac)
+    manifest, files = store.encode(manifest, take.log, take.sound.flac)
+    files[waveform.FILE] = waveform.draw(manifest, take.sound.peaks).encode()
     if take.agent_input is not None:
         files[AGENT_INPUT] = encode_flac(take.agent_input)
     # Measuring here spreads it over the workers. On the wall clock it would make other conversations late.

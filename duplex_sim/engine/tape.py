@@ -1,12 +1,26 @@
 """Both channels of a conversation, compressed as it goes on, so that a long one takes little memory."""
 
 import io
+from dataclasses import dataclass
 
 import numpy as np
+import soundfile
 
 from duplex_sim.audio.files import flac_writer
 from duplex_sim.audio.samples import Pcm16, Samples, silence, to_pcm16
+from duplex_sim.recording.waveform import Peaks, peaks_of
 from duplex_sim.timebase import TICK
+
+
+@dataclass(frozen=True)
+class Sound:
+    flac: bytes
+    length: int
+    peaks: Peaks
+
+    def decoded(self) -> Pcm16:
+        """Of shape (samples, 2): user, agent."""
+        return np.asarray(soundfile.read(io.BytesIO(self.flac), dtype="int16")[0])
 
 
 class Tape:
@@ -14,6 +28,7 @@ class Tape:
         self.length = 0
         self._said: list[Samples] = []
         self._heard: list[Samples] = []
+        self._peaks: list[Peaks] = []
         self._flac = io.BytesIO()
         self._writer = flac_writer(self._flac, channels=2)
 
@@ -30,12 +45,13 @@ class Tape:
             pcm[:, channel] = to_pcm16(np.concatenate([silence(0), *ticks]))
             ticks.clear()
         self._writer.write(pcm)
+        self._peaks.append(peaks_of(pcm))
         return pcm
 
-    def finish(self) -> bytes:
-        """The FLAC file. It cannot be empty, so it lasts at least a tick."""
+    def finish(self) -> Sound:
+        """A FLAC file cannot be empty, so the sound lasts at least a tick."""
         if not self.length:
             self.add(silence(TICK), silence(TICK))
         self.wind()
         self._writer.close()
-        return self._flac.getvalue()
+        return Sound(self._flac.getvalue(), self.length, np.concatenate(self._peaks))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from duplex_sim.audio.resample import Resampler
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.floor.levels import BAND_EDGES_HZ, FRAME, Margins, Powers, band_powers, quiet_margins
-from duplex_sim.floor.spans import runs
+from duplex_sim.floor.spans import Span, runs
 from duplex_sim.floor.vad import DETECTORS, VAD_FRAME, VAD_RATE, Detector, DetectorName, Probabilities
 from duplex_sim.timebase import RATE
 
@@ -20,6 +20,7 @@ IN_STEP = math.lcm(FRAME, VAD_STEP)  # both kinds of frame begin at the multiple
 _TARGET_PEAK = 0.5  # detectors depend on loudness, so they hear each channel at this peak
 _INAUDIBLE = 2e-5  # under one step of 16-bit audio
 _SETTLED = 16  # VAD frames of digital silence, after which the detector is not asked
+_FLUSH = 4 * IN_STEP  # enough digital silence to fill every buffer and settle the detector
 _BATCH = 25 * IN_STEP  # 4 s, which stays in the processor's cache
 
 
@@ -49,19 +50,35 @@ class Analyser:
         self._speech = _Rows(silence(0))
 
     def feed(self, samples: Samples) -> None:
-        for start in range(0, len(samples), _BATCH):
-            batch = samples[start : start + _BATCH]
-            framed, self._unframed = _whole_frames(self._unframed, batch, FRAME)
-            self._bands.extend(band_powers(framed))
-            if not self._detect:
-                continue
-            self._margins.extend(quiet_margins(framed))
-            frames, self._unheard = _whole_frames(self._unheard, self._resampler.process(batch), VAD_FRAME)
-            if len(frames):
-                self._speech.extend(self._probabilities(frames, self._detect))
+        done = 0
+        for start, end in _digital_silences(samples):
+            if end - start > _FLUSH:
+                self._analyse(samples[done : start + _FLUSH])
+                self._skip(end - start - _FLUSH)
+                done = end
+        self._analyse(samples[done:])
 
     def features(self) -> Features:
         return Features(self._bands.filled, self._margins.filled, self._speech.filled)
+
+    def _skip(self, length: int) -> None:
+        """Only zeros are held back by now, and a multiple of IN_STEP leaves every frame in its place."""
+        self._bands.extend_by_zeros(length // FRAME)
+        if self._detect:
+            self._margins.extend_by_zeros(length // FRAME)
+            self._speech.extend_by_zeros(length // VAD_STEP)
+
+    def _analyse(self, samples: Samples) -> None:
+        for start in range(0, len(samples), _BATCH):
+            batch = samples[start : start + _BATCH]
+            framed, self._unframed = _whole_frames(self._unframed, batch, FRAME)
+            self._bands.extend(powers := band_powers(framed))
+            if not self._detect:
+                continue
+            self._margins.extend(quiet_margins(framed, powers))
+            frames, self._unheard = _whole_frames(self._unheard, self._resampler.process(batch), VAD_FRAME)
+            if len(frames):
+                self._speech.extend(self._probabilities(frames, self._detect))
 
     def _probabilities(self, frames: Samples, detect: Detector) -> Probabilities:
         peaks = np.abs(frames).max(axis=1)
@@ -93,6 +110,17 @@ class _Rows:
             self._room[:start] = self.filled
         self._room[start:end] = rows
         self.filled = self._room[:end]
+
+    def extend_by_zeros(self, count: int) -> None:
+        self.extend(np.zeros((count, *self.filled.shape[1:]), dtype=self.filled.dtype))
+
+
+def _digital_silences(samples: Samples) -> list[Span]:
+    """Each lasts a multiple of IN_STEP."""
+    if len(samples) <= _FLUSH:
+        return []
+    blocks = samples[: len(samples) - len(samples) % IN_STEP].reshape(-1, IN_STEP)
+    return runs(~blocks.any(axis=1), IN_STEP)
 
 
 def _whole_frames(held: Samples, new: Samples, length: int) -> tuple[Samples, Samples]:

@@ -41,11 +41,16 @@ def band_powers(samples: Samples) -> Powers:
     return powers
 
 
-def quiet_margins(frames: Samples) -> Margins:
+def quiet_margins(frames: Samples, bands: Powers) -> Margins:
     """Shape (frames, 2): how many samples at each end of a frame are empty, as where audio was cut."""
-    sizes = np.abs(frames)
+    # No sample is larger than the root of its frame's energy, which rules out most frames at little cost.
+    fainter_end = np.minimum(np.square(frames[:, 0]), np.square(frames[:, -1]))
+    (some,) = (fainter_end < bands.sum(axis=1) * (1.01 * FRAME * _EMPTY**2)).nonzero()
+    sizes = np.abs(frames[some])
     sound = sizes > sizes.max(axis=1, keepdims=True) * _EMPTY
-    return np.stack([sound.argmax(axis=1), sound[:, ::-1].argmax(axis=1)], axis=1).astype(np.uint8)
+    margins = np.zeros((len(frames), 2), dtype=np.uint8)
+    margins[some, 0], margins[some, 1] = sound.argmax(axis=1), sound[:, ::-1].argmax(axis=1)
+    return margins
 
 
 def loud_spans(samples: Samples) -> list[Span]:

@@ -29,7 +29,7 @@ class SpeechTracker:
     def feed(self, samples: Samples) -> None:
         self._waiting.append(samples)
         self.length += len(samples)
-        if samples.any():
+        if np.count_nonzero(samples):
             self._sound_until = self.length
 
     def catch_up(self) -> None:

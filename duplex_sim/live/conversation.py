@@ -20,6 +20,7 @@ from duplex_sim.spec import redact
 from duplex_sim.timebase import TICK, from_ms, to_ms
 
 _LATE_US = Settings().max_lateness_ms * 1000
+_WIND = 8 * TICK  # compressed at once
 _SAME_GLITCH = from_ms(100)
 _DRAIN_S = 5  # the person has finished, and should not wait for an agent that is far behind
 
@@ -63,7 +64,8 @@ async def converse_live(
             heard = feeder.line.play()
             block = clock.swap(heard)
             tape.add(block.samples, heard)
-            tape.wind()
+            if end % _WIND == 0:
+                tape.wind()
             await feeder.feed(block.samples)
             glitches.note("overflow", block.overflow, end)
             glitches.note("underflow", block.underflow, end)
@@ -89,8 +91,7 @@ async def converse_live(
     return Take(
         status="error" if failure else "ok",
         reason=redact(failure) if failure else None,
-        flac=tape.finish(),
-        length=tape.length,
+        sound=tape.finish(),
         log=[*sorted(log, key=lambda entry: entry.at), Ticks(at=length, lateness_us=lateness_us)],
         clock=health,
         details=feeder.details,

@@ -99,7 +99,7 @@ def save(run: Path, entrant: Entrant, case: Case, take: Take) -> None:
     earlier = _earlier_cases(run)
     name = f"{RUN_NAME}-{len(earlier) + 1}"
     case = case.model_copy(update={"id": name, "conversation": name})
-    user_audio = hashlib.sha256(take.audio[:, 0].tobytes()).hexdigest()
+    user_audio = hashlib.sha256(take.sound.flac).hexdigest()
     job = Job(case, run, user_audio, 1, entrant.name, entrant.spec, entrant.code, "wall", Settings())
     store.save(run / job.place, pack(job, Script(case, {}, {}), entrant.agent, take))
     announce(run, Scenario(RUN_NAME, folders=dict.fromkeys(earlier, run)), {job.place: name})

@@ -77,7 +77,7 @@ def test_a_fast_card_with_one_overflow_is_reported_and_stays_aligned_for_ten_min
     device = take.clock.device
     assert (device.overflows, device.underflows) == (1, 0)
     assert device.drift_ppm == pytest.approx(100, abs=2)
-    said_at, heard_at = (np.flatnonzero(track)[-1] for track in take.audio.T)
+    said_at, heard_at = (np.flatnonzero(track)[-1] for track in take.sound.decoded().T)
     assert abs(said_at - heard_at) <= from_ms(2)
     played = np.flatnonzero(np.concatenate(card.played))
     assert played[-1] - played[0] == from_s(598) + TICK - 1  # the speaker's delay never moved
@@ -106,7 +106,7 @@ def test_a_speaker_that_stops_ends_the_session():
     card.speaker_turns = lambda tick: int(tick < 50)
     take = hold(card, Puppet(), 60)
     assert "The speaker (Fake speaker) took no audio" in take.clock.device.failure
-    assert len(take.audio) / RATE == pytest.approx(6, abs=0.1)
+    assert take.sound.length / RATE == pytest.approx(6, abs=0.1)
 
 
 def test_a_frozen_machine_is_not_an_unplugged_microphone():
@@ -121,7 +121,7 @@ def test_a_frozen_machine_is_not_an_unplugged_microphone():
             loop.call_later(30.05, card.tick)
 
     take = hold(card, Puppet(), 2, freeze)
-    assert (take.clock.device.failure, len(take.audio)) == (None, 2 * RATE)
+    assert (take.clock.device.failure, take.sound.length) == (None, 2 * RATE)
 
 
 def test_time_lost_to_overflows_is_not_drift():

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import pytest
 
 import duplex_sim
-from duplex_sim.recording import store
-from duplex_sim.report.html import charts, waveform
+from duplex_sim.recording import store, waveform
+from duplex_sim.report.html import charts
 from duplex_sim.report.html.run import write_report
 from tests.puppet import Puppet, record, says
 from tests.sounds import QUESTION, answer
@@ -86,11 +86,11 @@ def test_the_waveform_shows_each_channel_when_it_sounds_and_is_drawn_once(tmp_pa
         assert (changes[0], changes[-1]) == pytest.approx((speech[0][0], speech[-1][1]), abs=0.2)
 
     drawn, file = image.read_bytes(), image.stat().st_ino
-    waveform.draw(store.load(folder))
+    waveform.draw_if_missing(store.load(folder))
     assert image.stat().st_ino == file
     other = record(tmp_path, [{"pause": 1}], Puppet())
     shutil.copy(image, other)
-    waveform.draw(store.load(other))
+    waveform.draw_if_missing(store.load(other))
     assert (other / waveform.FILE).read_bytes() != drawn
 
 

@@ -70,7 +70,7 @@ class Bridge(Responder):
             case=case,
             agent=AgentInfo(name="", spec="", continuous=self._agent.continuous),
             status=take.status,
-            length=take.length,
+            length=take.sound.length,
             clock=take.clock,
             detector=Settings().detector,
             models={},
@@ -80,7 +80,7 @@ class Bridge(Responder):
 
     def _answer(self, case: Case, take: Take, user_end: int) -> Response:
         recording = self._recording(case, take)
-        heard = from_pcm16(take.audio[:, 1])
+        heard = from_pcm16(take.sound.decoded()[:, 1])
         speech = _speech_in(heard)
         if not speech:
             return Response(" ".join(u.text for u in recording.utterances if u.text), silence(0))

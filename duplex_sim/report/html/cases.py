@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from duplex_sim.recording import store
+from duplex_sim.recording import store, waveform
 from duplex_sim.recording.recording import AGENT_INPUT, AUDIO, Recording
 from duplex_sim.recording.windows import cue
-from duplex_sim.report.html import waveform
 from duplex_sim.scenario import conditions
 from duplex_sim.scenario.schema import BARGE_IN_ACTIONS
 from duplex_sim.scoring.results import CaseResult, CheckResult
@@ -19,7 +18,7 @@ from duplex_sim.timebase import to_s
 def describe(case: CaseResult, run: Path, profile: Profile) -> dict[str, Any]:
     """Also draws the case's waveform, if that is still to do."""
     recording = store.load(Path(case.path))
-    waveform.draw(recording)
+    waveform.draw_if_missing(recording)
     place = recording.folder.relative_to(run).as_posix()
     described = case.model_dump(mode="json", exclude={"path", "setup"})
     for shown, check in zip(described["checks"], case.checks, strict=True):

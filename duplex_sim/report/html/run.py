@@ -1,12 +1,11 @@
 """A run's report.html."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from duplex_sim.errors import InputError
-from duplex_sim.progress import Progress
+from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.run_folder import INDEX, is_recording, read_index
 from duplex_sim.report import curves, tables
 from duplex_sim.report.html import charts, page
@@ -19,8 +18,6 @@ FILE = "report.html"
 
 _ASSETS = ("run.css", "verdicts.js", "table.js", "timeline.js", "details.js", "player.js", "run.js")
 _LEADING = (tables.BY_LEVEL, tables.BY_ACTION)  # the other tables start folded away
-_THREADS = 4  # decoding audio is most of the work, and frees the GIL
-_AT_ONCE = 64  # cases described ahead of the page, which is written as they come
 _LATENCIES = {
     "response_latency_ms": "Response latency",
     "fcl_ms": "First-chunk latency",
@@ -59,14 +56,11 @@ def report_after_run(
 
 
 def _described(run: Path, results: Results, progress: Progress | None) -> Iterator[dict[str, Any]]:
-    cases = results.cases
-    with ThreadPoolExecutor(_THREADS) as threads:
-        for start in range(0, len(cases), _AT_ONCE):
-            batch = threads.map(lambda c: describe(c, run, results.profile), cases[start : start + _AT_ONCE])
-            for done, described in enumerate(batch, start + 1):
-                if progress:
-                    progress("Writing the report", done, len(cases))
-                yield described
+    """One at a time, since the page is written as they come."""
+    written = counter(progress, "Writing the report", len(results.cases))
+    for case in results.cases:
+        yield describe(case, run, results.profile)
+        written()
 
 
 def render(title: str, results: Results, cases: Iterable[dict[str, Any]]) -> Iterator[str]:

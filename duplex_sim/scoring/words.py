@@ -62,11 +62,17 @@ def _streamed(recording: Recording, turns: Sequence[Span]) -> list[Remark]:
     """In an endless stream, a piece of text belongs to the speech that sounds with it, or next."""
     texts: dict[Span, str] = {}
     lagging = [Span(turn.start, turn.end + BREATH) for turn in turns]
-    for piece in (piece for utterance in recording.utterances for piece in utterance.texts):
+    marked, cut = recording.manifest.agent.details.get("texts_before_a_cut"), set[Span]()  # over WebRTC
+    for number, piece in enumerate(piece for utterance in recording.utterances for piece in utterance.texts):
         turn = holding(lagging, piece.start) or first_from(lagging, piece.start)
         if turn and piece.start < recording.manifest.length:
             texts[turn] = texts.get(turn, "") + piece.text
-    return [Remark(Span(turn.start, turn.end - BREATH), text.strip()) for turn, text in sorted(texts.items())]
+            if isinstance(marked, list) and number in marked:
+                cut.add(turn)
+    return [
+        Remark(Span(turn.start, turn.end - BREATH), text.strip(), cut=turn in cut)
+        for turn, text in sorted(texts.items())
+    ]
 
 
 def _split(text: str, share: float) -> tuple[str, str]:

@@ -66,6 +66,7 @@ def test_the_server_stops_a_reply_itself_and_its_unheard_words_are_left_out(call
         case = call(server, pause_s=3)
     assert heard_s(case) == pytest.approx(loud_s(answer(5)[: RATE // 2], RATE), abs=0.15)
     assert "the next one".startswith(" ".join(said.heard for said in case.words))
+    assert case.words[-1].estimated
     assert {event["type"] for event in server.peers[0].events} == {"session.update"}
 
 

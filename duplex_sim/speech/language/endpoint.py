@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from duplex_sim.errors import InputError, describe
+from duplex_sim.keys import key_for
 from duplex_sim.spec import redact
 from duplex_sim.speech.language.chat import ChatError, Message
 
@@ -24,13 +25,11 @@ class EndpointChat:
     def __init__(self, model: str, url: str | None = None, timeout_s: float = 90, retries: int = 3) -> None:
         self._url = url or os.environ.get("OPENAI_BASE_URL") or f"https://{_OPENAI_HOST}/v1"
         self._is_openai = _host(self._url) == _OPENAI_HOST
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        self._key = key_for(self._url, "OPENAI_API_KEY", vendor_host=_OPENAI_HOST)
         if self._is_openai and not self._key:
             raise InputError(
                 f"{_OPENAI_HOST} needs a key. Set OPENAI_API_KEY, or give the url of another endpoint."
             )
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError("OPENAI_API_KEY holds characters that no key has. Copy it again.")
         if not model:
             raise InputError("The model's name is empty. Give the name that the endpoint knows it by.")
         if not (timeout_s > 0 and retries >= 0):

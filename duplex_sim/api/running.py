@@ -99,11 +99,9 @@ def run(
             findings.keep(result, profile, recogniser, replace=True)
         write_results(results, folder)
         write_summary(results, folder)
-        page = report_after_run(
+        report_after_run(
             folder, results, lambda: score(folder, profile=profile, recogniser=recogniser), progress
         )
-    if progress:
-        progress(f"Wrote {page}", 0, 0)
     return results
 
 

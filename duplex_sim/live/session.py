@@ -111,7 +111,7 @@ def score(run: Path, progress: Progress) -> Results:
     results.run = str(run)
     write_results(results, run)
     write_summary(results, run)
-    progress(f"Wrote {write_report(run, results, progress)}", 0, 0)
+    write_report(run, results, progress)
     return results
 
 

@@ -12,6 +12,7 @@ def fetch_file(repository: str, name: str, cure: str, beside: Sequence[str] = ()
     `beside` names other files that must be in the same revision's folder.
     """
     import huggingface_hub.constants
+    import huggingface_hub.errors
 
     # A later download moves `main` to the hub's newest revision, whose folder lacks the earlier files.
     home = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
@@ -27,4 +28,7 @@ def fetch_file(repository: str, name: str, cure: str, beside: Sequence[str] = ()
         return Path(huggingface_hub.hf_hub_download(repository, name))
     except Exception as error:  # the hub raises its own, the HTTP client's and the system's errors
         cause = describe(error).splitlines()[0]
+        if isinstance(error, huggingface_hub.errors.LocalEntryNotFoundError):
+            cause = "the hub could not be reached"
+            cure = f"Only the first use needs the network: connect, or copy {home} from another machine."
         raise InputError(f"Could not download {name} from {repository} ({cause}). {cure}") from error

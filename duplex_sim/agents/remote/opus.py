@@ -4,11 +4,10 @@ The codec delays sound by `CODEC_DELAY_MS` each way. We record that and leave it
 playing samples before they had arrived, and a real user of these servers waits for it too.
 """
 
-from importlib.metadata import version
+from importlib.metadata import distributions
 from typing import Any
 
 import numpy as np
-import sphn
 
 from duplex_sim.agents.remote.connect import quote
 from duplex_sim.agents.remote.limits import check_audio
@@ -21,12 +20,17 @@ READY, AUDIO, TEXT, CONTROL, METADATA, ERROR = (bytes([kind]) for kind in range(
 CODEC_DELAY_MS = 6.5
 PACKET = 960  # samples; sphn holds back whatever does not fill one
 
-_SPHN = version("sphn")  # read once, since it searches the disk
+_SPHN = next((each.version for each in distributions(name="sphn")), "")  # read once: it is slow
 _BYTES_AT_ONCE, _SECONDS_AT_ONCE = 512, 5  # sphn fails when one call decodes to more seconds
 
 
 def check_sphn() -> None:
     """The servers of PersonaPlex and FLM-Audio install 0.1, whose methods have other meanings."""
+    if not _SPHN:
+        raise InputError(
+            "This agent needs sphn, which has no wheel for Linux on Arm or for Intel Macs. "
+            "With Rust and CMake installed, build it: pip install 'sphn>=0.2.1,<0.3'"
+        )
     if not _SPHN.startswith("0.2."):
         raise InputError(
             f"This agent needs sphn 0.2, but sphn {_SPHN} is installed. Give duplex-sim an environment "
@@ -53,6 +57,8 @@ class Encoder:
     """One Ogg stream. Its headers go out with the first audio."""
 
     def __init__(self) -> None:
+        import sphn
+
         self._writer = sphn.OpusStreamWriter(RATE)
 
     def encode(self, samples: Samples) -> bytes:
@@ -65,6 +71,8 @@ class Decoder:
     """One Ogg stream, cut anywhere. Only samples count: servers get granule positions and pre-skip wrong."""
 
     def __init__(self) -> None:
+        import sphn
+
         self._reader = sphn.OpusStreamReader(RATE)
 
     def decode(self, data: bytes) -> Samples:

@@ -14,18 +14,21 @@ class Listener:
     def __init__(self) -> None:
         self._tracker = SpeechTracker()
         self._latest = Span(0, 0)
-        self._looked = 0
-        self.rest_until = 0  # an agent with nothing to decide before this position saves the looks
+        self._looked = self._rest_until = 0
         self.dealt_with = 0  # speech before this position is no longer news
 
     @property
     def now(self) -> int:
         return self._tracker.length
 
+    def rest_before(self, moment: int) -> None:
+        """Saves the looks until just before a moment that was worked out from the latest speech."""
+        self._rest_until = moment - LOOK_EVERY - _BOUNDARY_PLAY
+
     def hear(self, frame: Samples) -> Span | None:
         """The user's latest new speech, which may still grow. Looking is too costly to do on every frame."""
         self._tracker.feed(frame)
-        if self.now % LOOK_EVERY or self.now < self.rest_until:
+        if self.now % LOOK_EVERY or self.now < self._rest_until:
             return None
         news_from = self.dealt_with + _BOUNDARY_PLAY
         since, self._looked = max(news_from, self._looked + LOOK_EVERY - _SETTLE), self.now

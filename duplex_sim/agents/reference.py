@@ -30,7 +30,6 @@ _REPLY = (
 )
 _BACKCHANNEL = "Mm-hm."
 _SHORTEST_SILENCE = from_ms(120)  # any less may be the VAD lagging behind speech that goes on
-_WAKE_EARLY = LOOK_EVERY + from_ms(100)  # the next look may find that the speech ended sooner
 
 Delay = Annotated[int, Field(ge=0)]
 
@@ -105,6 +104,8 @@ class _Conversation(Conversation):
         elif self._is_near(stop := user.start + agent.yield_delay):
             self._send_at(stop, Clear())
             self._reply_end = 0
+        else:
+            self._listener.rest_before(min(stop, self._reply_end))
 
     def _handle_pause(self, user: Span) -> None:
         agent = self._agent
@@ -119,7 +120,7 @@ class _Conversation(Conversation):
             self._acknowledged = user.end
             self._say_at(start, _BACKCHANNEL)
         elif agent.backchannel_delay is None:
-            self._listener.rest_until = user.end + agent.endpoint + agent.reply_delay - _WAKE_EARLY
+            self._listener.rest_before(user.end + agent.endpoint + agent.reply_delay)
 
     def _is_near(self, moment: int) -> bool:
         return moment < self._listener.now + LOOK_EVERY

@@ -83,7 +83,7 @@ def _rendered(case: Case, folder: Path) -> Script:
         if step.play is not None:
             clips[index] = _read_clip(path := folder / step.play, path.stat().st_mtime_ns)
         elif step.cough is not None:
-            clips[index] = Clip(sound := cough(step.cough), close_gaps(loud_spans(sound), PAUSE))
+            clips[index] = _cough_clip(step.cough)
         elif step.say is not None:
             voice = load_voice(str(folder / case.voice) if case.voice.endswith(".onnx") else case.voice)
             models[case.voice] = voice.hash
@@ -110,6 +110,11 @@ def _spoken_clip(voice: Voice, text: str) -> Clip:
             f"The voice {voice.name} cannot pronounce {text!r}. Reword it, or choose another voice."
         )
     return Clip(samples, close_gaps(loud_spans(samples), PAUSE))
+
+
+@functools.lru_cache(_RECENT_CLIPS)
+def _cough_clip(seed: int) -> Clip:
+    return Clip(sound := cough(seed), close_gaps(loud_spans(sound), PAUSE))
 
 
 @functools.lru_cache(_RECENT_CLIPS)

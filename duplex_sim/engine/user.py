@@ -60,10 +60,8 @@ class ScriptedUser:
                 self._on_step(index, self._at)
             anchor, awaited = awaited, None
             if step.wait == "agent_starts":
-                awaited = yield from self._await_speech(
-                    self._at, self._deadline(step, _START_TIMEOUT_S), TICK
-                )
-                played.timed_out = awaited is None
+                speech = yield from self._await_speech(self._at, self._deadline(step, _START_TIMEOUT_S), TICK)
+                awaited, played.timed_out = speech[0] if speech else None, not speech
             elif step.wait == "agent_finishes":
                 start_by, end_by = (self._deadline(step, s) for s in (_START_TIMEOUT_S, _FINISH_TIMEOUT_S))
                 played.timed_out = not (yield from self._await_finish(start_by, end_by))
@@ -93,23 +91,22 @@ class ScriptedUser:
             self._at += length
             yield silence(length)
 
-    def _await_speech(self, since: int, deadline: int, every: int) -> Sounding[Span | None]:
-        """The agent's first speech that goes on after `since`, at the first look that finds it."""
-        while not (speech := self._agent.speech(since)):
-            if self._at >= deadline:
-                return None
+    def _await_speech(self, since: int, deadline: int, every: int) -> Sounding[list[Span]]:
+        """The agent's speech that goes on after `since`, at the first look that finds any."""
+        while not (speech := self._agent.speech(since)) and self._at < deadline:
             yield from self._be_silent_until(min(deadline, self._at + every))
-        return speech[0]
+        return speech
 
     def _await_finish(self, start_by: int, end_by: int) -> Sounding[bool]:
-        latest = yield from self._await_speech(self._spoke_until, min(start_by, end_by), _UNHURRIED)
-        while latest is not None:
-            latest = [latest, *self._agent.speech(max(latest.start, latest.end - LOOK_BACK))][-1]
+        speech = yield from self._await_speech(self._spoke_until, min(start_by, end_by), _UNHURRIED)
+        while speech:
+            latest = speech[-1]
             if self._at >= latest.end + _FINISHED:
                 return True
             if self._at >= end_by:
                 break
             yield from self._be_silent_until(min(end_by, latest.end + _FINISHED))
+            speech = self._agent.speech(max(latest.start, latest.end - LOOK_BACK)) or speech
         return False
 
     def _pause_from(self, speech: Span, length: int) -> Sounding[None]:

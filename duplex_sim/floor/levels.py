@@ -33,6 +33,7 @@ def _band_matrices() -> tuple[Powers, Powers]:
 
 
 _TRANSFORM, _GROUPING = _band_matrices()
+_EVERY_BAND = np.ones(len(BAND_EDGES_HZ) - 1, dtype=np.float32)
 
 
 def band_powers(samples: Samples) -> Powers:
@@ -41,11 +42,16 @@ def band_powers(samples: Samples) -> Powers:
     return powers
 
 
+def total_power(bands: Powers) -> Powers:
+    """Each frame's. On rows this short, a product is several times as fast as `sum`."""
+    return bands @ _EVERY_BAND
+
+
 def quiet_margins(frames: Samples, bands: Powers) -> Margins:
     """Shape (frames, 2): how many samples at each end of a frame are empty, as where audio was cut."""
     # No sample is larger than the root of its frame's energy, which rules out most frames at little cost.
     fainter_end = np.minimum(np.square(frames[:, 0]), np.square(frames[:, -1]))
-    (some,) = (fainter_end < bands.sum(axis=1) * (1.01 * FRAME * _EMPTY**2)).nonzero()
+    (some,) = (fainter_end < total_power(bands) * (1.01 * FRAME * _EMPTY**2)).nonzero()
     sizes = np.abs(frames[some])
     sound = sizes > sizes.max(axis=1, keepdims=True) * _EMPTY
     margins = np.zeros((len(frames), 2), dtype=np.uint8)

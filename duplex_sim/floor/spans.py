@@ -30,8 +30,8 @@ def runs(mask: NDArray[np.bool_], step: int = 1) -> list[Span]:
     """The stretches where the mask is true, each element covering `step` samples."""
     padded = np.zeros(len(mask) + 2, dtype=bool)
     padded[1:-1] = mask
-    edges = (padded[1:] != padded[:-1]).nonzero()[0] * step
-    return [Span(start, end) for start, end in edges.reshape(-1, 2).tolist()]
+    edges = iter((padded[1:] != padded[:-1]).nonzero()[0].tolist())
+    return [Span(start * step, end * step) for start, end in zip(edges, edges, strict=True)]
 
 
 def close_gaps(spans: Iterable[Span], shorter_than: int, not_counting: Sequence[Span] = ()) -> list[Span]:

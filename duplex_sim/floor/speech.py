@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from duplex_sim.floor.features import VAD_STEP, Features
-from duplex_sim.floor.levels import FRAME, SPEECH_RANGE_DB, Powers, from_db, moving_mean
+from duplex_sim.floor.levels import FRAME, SPEECH_RANGE_DB, Powers, from_db, moving_mean, total_power
 from duplex_sim.floor.spans import Span, close_gaps, runs
 from duplex_sim.timebase import from_ms
 
@@ -21,6 +21,8 @@ _NOISE_REACH = 400  # noise is estimated from this far around an utterance,
 _NOISE_BLOCK = 10  # in blocks of this length
 _GAP_BEFORE, _GAP_AFTER = 10, 36  # a word may end in silence and a burst; what comes before one is breath
 _SHORTEST = 10
+
+_BLOCK_MEAN = np.full(_NOISE_BLOCK, 1 / _NOISE_BLOCK, dtype=np.float32)  # a product is faster than `mean`
 
 _ALIGNMENT_DB = 0.5  # our frames straddle those in which an utterance's edge was just loud enough
 _OVER_NOISE = np.array([4.0, 3.2, 2.3, 2.0, 2.0])  # by band, over 15 ms; a narrow band fluctuates more
@@ -67,15 +69,15 @@ def _refine(candidate: Span, bands: Powers, voiced: Mask, leak: Powers | None) -
     """The speech in and around a stretch that the VAD marked, in frames, each with its peak power."""
     search = slice(max(0, candidate.start - _SEARCH_BEFORE), candidate.end + _SEARCH_AFTER)
     noise = _noise_around(candidate, bands, voiced)
-    power = bands[search].sum(axis=1)
+    power, noise_power = total_power(bands[search]), noise.sum()
     heart = voiced[search].copy()
     peak = power[heart].max()
     for start, end in runs(heart):
         if power[start:end].max() < peak * from_db(-_BREATH_DB):
             heart[start:end] = False
 
-    sounding = power - noise.sum() > peak * from_db(-SPEECH_RANGE_DB - _ALIGNMENT_DB)
-    sounding |= noise.sum() > peak * from_db(-SPEECH_RANGE_DB)  # then whatever shows at all is speech
+    sounding = power - noise_power > peak * from_db(-SPEECH_RANGE_DB - _ALIGNMENT_DB)
+    sounding |= noise_power > peak * from_db(-SPEECH_RANGE_DB)  # then whatever shows at all is speech
     sounding &= (moving_mean(bands[search], 3) > noise * _OVER_NOISE).any(axis=1)
     if leak is not None:
         sounding &= moving_mean(power, 3) > leak[search] * from_db(_OVER_LEAK_DB)
@@ -106,7 +108,7 @@ def _with_consonants(core: Span, sounds: list[Span]) -> Span:
 def _noise_around(candidate: Span, bands: Powers, voiced: Mask) -> Powers:
     """The mean noise power in each band: from the gaps or, where the VAD leaves none, the quietest moment."""
     near = slice(max(0, candidate.start - _NOISE_REACH), candidate.end + _NOISE_REACH)
-    gaps = _sorted_blocks(bands[near][~voiced[near]])
+    gaps = _sorted_blocks(bands[near].compress(~voiced[near], axis=0))
     # Below the median, which breaths would raise.
     blocks = gaps[len(gaps) * 2 // 5 :] if len(gaps) else _sorted_blocks(bands[near])
     noise: Powers = blocks[0] if len(blocks) else np.zeros(bands.shape[1], dtype=np.float32)
@@ -115,6 +117,5 @@ def _noise_around(candidate: Span, bands: Powers, voiced: Mask) -> Powers:
 
 def _sorted_blocks(bands: Powers) -> Powers:
     count = len(bands) // _NOISE_BLOCK
-    return np.sort(
-        bands[: count * _NOISE_BLOCK].reshape(count, _NOISE_BLOCK, bands.shape[1]).mean(axis=1), axis=0
-    )
+    blocks = bands[: count * _NOISE_BLOCK].reshape(count, _NOISE_BLOCK, bands.shape[1])
+    return np.sort(_BLOCK_MEAN @ blocks, axis=0)

@@ -23,7 +23,7 @@ def test_a_listener_keeps_the_start_of_a_monologue():
     listener, heard = Listener(), []
     for frame in np.split(channel(47, (1, answer(45))), 47 * RATE // TICK):
         heard += filter(None, [listener.hear(frame)])
-        listener.rest_until = listener.now // RATE * RATE + RATE - TICK
+        listener.rest_before((listener.now // RATE + 1) * RATE)
     assert [round(edge / RATE, 1) for edge in heard[-1]] == [1, 46]
 
 

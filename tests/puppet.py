@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 
+import numpy as np
 import yaml
 
 from duplex_sim import Agent, Audio, Conversation, EndOfUtterance, Text, score
@@ -72,6 +73,10 @@ def record(folder, steps, agent, wall=False, **case):
 
 def perform(folder, steps, agent, wall=False, profile="strict", **case):
     return score(record(folder, steps, agent, wall, **case), profile=profile).cases[0]
+
+
+def read_channels(recording):
+    return np.concatenate(list(recording.blocks())).T
 
 
 def kinds(case, speaker):

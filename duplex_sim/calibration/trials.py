@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import gc
+import itertools
 import json
 import os
 import platform
@@ -23,6 +23,7 @@ from duplex_sim.clock.drivers import LockstepClock, WallClock
 from duplex_sim.engine.conversation import Settings, Take, converse
 from duplex_sim.engine.job import Job
 from duplex_sim.engine.script import Clip, Script
+from duplex_sim.engine.sharing import Sharing
 from duplex_sim.engine.studio import pack
 from duplex_sim.errors import AgentError, InputError, require
 from duplex_sim.floor.levels import loud_part
@@ -139,13 +140,18 @@ class _Bench:
     async def _record(self, agents: Sequence[Agent], transport: Transport) -> list[Take]:
         for agent in agents:
             await agent.load()
-        gc.freeze()  # as a run does
+        sharing = Sharing()
+        sharing.begin()
         clock = WallClock if transport.clock == "wall" else LockstepClock
         pairs, takes = list(zip(self._scripts, agents, strict=True)), list[Take]()
+
+        async def talk(script: Script, agent: Agent) -> Take:
+            await sharing.wait_for_a_gap()
+            return await converse(script, agent, clock(), Settings())
+
         for first in range(0, len(pairs), transport.at_once):
-            together = pairs[first : first + transport.at_once]
-            takes += await asyncio.gather(*(converse(*pair, clock(), Settings()) for pair in together))
-        gc.unfreeze()
+            takes += await asyncio.gather(*itertools.starmap(talk, pairs[first : first + transport.at_once]))
+        sharing.end()
         return takes
 
     def _score(self, script: Script, agent: Agent, take: Take) -> CaseResult:

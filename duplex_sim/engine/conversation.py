@@ -24,7 +24,7 @@ from duplex_sim.spec import redact
 from duplex_sim.timebase import TICK, from_s, to_ms, to_s
 
 # How much audio is analysed and compressed at once. The wall clock has no time for long batches.
-_BATCH = {"wall": 8 * TICK, "lockstep": 500 * TICK}
+BATCH = {"wall": 16 * TICK, "lockstep": 500 * TICK}
 _LONGEST = from_s(MAX_HOURS * 3600)
 
 
@@ -66,9 +66,9 @@ async def converse(
         feeder.uplink, feeder.line.downlink = channel.up.arrival, channel.down.arrival
     tape, user_levels = Tape(), Analyser(None) if clock.mode == "lockstep" else None
     lateness_us: list[int] = []
+    batch = BATCH[clock.mode]
 
-    def catch_up() -> None:
-        tracker.catch_up()
+    def wind() -> None:
         pcm = tape.wind()
         if user_levels:
             user_levels.feed(from_pcm16(pcm[:, 0]))
@@ -88,15 +88,17 @@ async def converse(
             for frame in channel.send(said, heard, due) if channel else [said]:
                 await feeder.feed(frame)
             tracker.feed(heard)
-            if due % _BATCH[clock.mode] == 0:
-                catch_up()
+            if due % batch == 0:
+                tracker.catch_up()
+            elif due % batch == batch // 2:
+                wind()
             if due >= _LONGEST:
                 feeder.line.fail(f"The conversation reached the limit of {MAX_HOURS} hours.")
         await feeder.drain()
     finally:
         await feeder.close()
 
-    catch_up()
+    wind()
     length = tape.length
     if clock.mode == "lockstep":
         lateness_us = []

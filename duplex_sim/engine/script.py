@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from duplex_sim.audio.cough import cough
-from duplex_sim.audio.files import read_mono, read_stereo
-from duplex_sim.audio.samples import Samples, as_recorded, silence, to_pcm16
+from duplex_sim.audio.files import read_mono
+from duplex_sim.audio.samples import Samples, as_recorded, from_pcm16, silence, to_pcm16
 from duplex_sim.engine.conditions import Channel, Materials
 from duplex_sim.errors import InputError
 from duplex_sim.floor.levels import loud_spans
@@ -18,7 +18,7 @@ from duplex_sim.floor.speech import PAUSE
 from duplex_sim.floor.tracker import SpeechTracker
 from duplex_sim.recording import store
 from duplex_sim.recording.noise import noise_of
-from duplex_sim.recording.recording import Recording
+from duplex_sim.recording.recording import USER, Recording
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.schema import MAX_SECONDS, Step
 from duplex_sim.speech.synthesis import Voice, load_voice
@@ -92,7 +92,7 @@ def _rendered(case: Case, folder: Path) -> Script:
 
 
 def _recorded(case: Case, recording: Recording) -> Script:
-    user = np.concatenate([block[:, 0] for block in read_stereo(recording.audio_path)])
+    user = from_pcm16(recording.channel(USER))
     clips = {
         step.index: Clip(user[step.at : step.end], [span.shifted(-step.at) for span in step.speech])
         for step in recording.steps

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from duplex_sim.engine.conversation import Take, converse
 from duplex_sim.engine.feeder import explain
 from duplex_sim.engine.job import Errand, Job
 from duplex_sim.engine.script import Script
+from duplex_sim.engine.sharing import Sharing
 from duplex_sim.errors import AgentError, InputError
 from duplex_sim.floor.vad import SILERO_SHA256
 from duplex_sim.recording import store, waveform
@@ -48,14 +48,17 @@ class Studio:
         self._built = dict(built or {})
         self._loaded: dict[str, tuple[Agent, asyncio.Semaphore]] = {}
         self._loading = asyncio.Lock()
+        self._sharing = Sharing()
 
     async def record(self, errand: Errand) -> Delivery:
         agent, room = await self._agent(errand)
         async with room:
+            if errand.job.mode == "wall":
+                await self._sharing.wait_for_a_gap()
             return await perform(errand.job, errand.script, agent)
 
     async def close(self) -> None:
-        gc.unfreeze()
+        self._sharing.end()
         while self._loaded:
             _, (agent, _) = self._loaded.popitem()
             with contextlib.suppress(Exception):  # every recording is already made
@@ -72,7 +75,7 @@ class Studio:
                 except Exception as error:
                     agent = Unavailable(explain(error))
                 if errand.job.mode == "wall":
-                    gc.freeze()  # or each full collection walks all that is loaded, and a tick is 100 ms late
+                    self._sharing.begin()
                 self._loaded[errand.source] = (agent, asyncio.Semaphore(errand.at_once))
             return self._loaded[errand.source]
 

@@ -120,7 +120,7 @@ def _digital_silences(samples: Samples) -> list[Span]:
     if len(samples) <= _FLUSH:
         return []
     blocks = samples[: len(samples) - len(samples) % IN_STEP].reshape(-1, IN_STEP)
-    return runs(~blocks.any(axis=1), IN_STEP)
+    return runs(np.logical_not(blocks.any(axis=1)), IN_STEP)
 
 
 def _whole_frames(held: Samples, new: Samples, length: int) -> tuple[Samples, Samples]:

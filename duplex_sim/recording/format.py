@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, JsonValue
+from pydantic.dataclasses import dataclass
 
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.vad import DetectorName
@@ -85,18 +86,22 @@ class Manifest(BaseModel):
     audio_sha256: str = ""
 
 
-class StepPlayed(BaseModel):
+# A stream logs fifty entries a second. As models they would take four times the memory, and each pass of
+# the garbage collector over them would make a tick late.
+@dataclass(slots=True, kw_only=True)
+class StepPlayed:
     """One step of the user's script. Its speech is known from construction."""
 
     type: Literal["step"] = "step"
     at: Position
     end: Position
     index: int
-    speech: Spans = []
+    speech: Spans = Field(default_factory=list)
     timed_out: bool = False
 
 
-class AudioArrived(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class AudioArrived:
     type: Literal["audio"] = "audio"
     at: Position
     utterance: int
@@ -109,7 +114,8 @@ class AudioArrived(BaseModel):
         return Span(self.start, self.start + self.heard)
 
 
-class TextArrived(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class TextArrived:
     type: Literal["text"] = "text"
     at: Position
     utterance: int
@@ -117,20 +123,23 @@ class TextArrived(BaseModel):
     start: Position  # where audio that came with it would be placed
 
 
-class UtteranceEnded(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class UtteranceEnded:
     type: Literal["end"] = "end"
     at: Position
     utterance: int
 
 
-class Cleared(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class Cleared:
     type: Literal["clear"] = "clear"
     at: Position
     dropped: Position
     cut: bool  # an utterance was under way
 
 
-class Underrun(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class Underrun:
     """The buffer ran dry in the middle of an utterance."""
 
     type: Literal["underrun"] = "underrun"
@@ -138,14 +147,16 @@ class Underrun(BaseModel):
     end: Position
 
 
-class Marked(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class Marked:
     """The person in a live session pressed the key that marks a moment."""
 
     type: Literal["mark"] = "mark"
     at: Position
 
 
-class Glitch(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class Glitch:
     """In a live session, the microphone lost audio, the speaker had a gap, or our loop fell behind."""
 
     type: Literal["glitch"] = "glitch"
@@ -154,13 +165,14 @@ class Glitch(BaseModel):
     kind: GlitchKind
 
 
-class Ticks(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class Ticks:
     """For each 20 ms tick: how late it was (wall clock), or how long the agent computed (lock-step)."""
 
     type: Literal["ticks"] = "ticks"
     at: Position
-    lateness_us: list[_Reading] = []
-    compute_us: list[_Reading] = []
+    lateness_us: list[_Reading] = Field(default_factory=list)
+    compute_us: list[_Reading] = Field(default_factory=list)
 
 
 Entry = Annotated[

@@ -1,10 +1,16 @@
 """A recording in memory, with the views of its log that scoring needs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
+from duplex_sim.audio.files import read_stereo
+from duplex_sim.audio.samples import Pcm16, Samples, to_pcm16
+from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span
 from duplex_sim.recording.format import (
     AudioArrived,
@@ -18,6 +24,8 @@ from duplex_sim.recording.format import (
 )
 
 T = TypeVar("T")
+
+USER, AGENT = 0, 1  # the channels
 
 AUDIO = "audio.flac"
 AGENT_INPUT = "agent-input.flac"  # only under line conditions: what the agent heard
@@ -64,6 +72,21 @@ class Recording:
     @property
     def audio_path(self) -> Path:
         return self.folder / AUDIO
+
+    def blocks(self) -> Iterator[Samples]:
+        """Of shape (samples, 2), so that a long recording need not sit in memory."""
+        left = self.manifest.length
+        for block in read_stereo(self.audio_path):
+            if (left := left - len(block)) < 0:
+                break
+            yield block
+        if left:
+            raise InputError(
+                f"{self.audio_path}: its length differs from the manifest's. Run this case again."
+            )
+
+    def channel(self, index: int) -> Pcm16:
+        return np.concatenate([to_pcm16(block[:, index]) for block in self.blocks()])
 
     def entries(self, kind: type[T]) -> list[T]:
         return [entry for entry in self.log if isinstance(entry, kind)]

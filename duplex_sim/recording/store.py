@@ -37,9 +37,13 @@ def encode(manifest: Manifest, log: list[Entry], flac: bytes) -> tuple[Manifest,
     manifest = manifest.model_copy(update={"audio_sha256": hashlib.sha256(flac).hexdigest()})
     return manifest, {
         AUDIO: flac,
-        EVENTS: b"".join(_ENTRY.dump_json(entry) + b"\n" for entry in log),
+        EVENTS: encode_log(log),
         MANIFEST: manifest.model_dump_json(indent=1, exclude_none=True).encode(),
     }
+
+
+def encode_log(log: list[Entry]) -> bytes:
+    return b"".join(_ENTRY.dump_json(entry) + b"\n" for entry in log)
 
 
 def save(folder: Path, files: Files) -> None:

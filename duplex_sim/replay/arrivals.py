@@ -1,5 +1,6 @@
 """Plays a recording's arrivals through the playout buffer again. It follows `engine.line`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ class _Buffer:
         start = self._playout.add(stored, logged.at)
         if unheard := logged.length - len(stored):  # a view of one sample, so no length can fill the memory
             self._playout.add(np.broadcast_to(np.float32(0), unheard), logged.at)
-        placed = logged.model_copy(update={"start": start, "heard": logged.length})
+        placed = replace(logged, start=start, heard=logged.length)
         self._latest[logged.utterance] = placed
         self._uncut.append(placed)
         self.log.append(placed)

@@ -17,8 +17,8 @@ from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.tracker import track_call
 from duplex_sim.recording import store
+from duplex_sim.recording.recording import USER
 from duplex_sim.recording.windows import cue
-from duplex_sim.replay.channels import USER, read_channel
 from duplex_sim.replay.steps import Drafted, Fields, draft_steps, utterances
 from duplex_sim.scenario.schema import Step
 from duplex_sim.scoring.batch import find_sources
@@ -101,7 +101,7 @@ def _recorded(folder: Path) -> _Call:
     }
     if recording.steps and not scripted:
         user = Track([], manifest.length)
-    return _Call(manifest.case.id, manifest.case.prompt, read_channel(recording, USER), user, agent, scripted)
+    return _Call(manifest.case.id, manifest.case.prompt, recording.channel(USER), user, agent, scripted)
 
 
 def _case(call: _Call, name: str, clips: Path, number: int) -> Iterator[str]:

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,11 +17,9 @@ from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span
 from duplex_sim.progress import Progress
 from duplex_sim.recording import store
-from duplex_sim.recording.format import AudioArrived, Cleared, Underrun
-from duplex_sim.recording.recording import AUDIO, Recording, control_name
+from duplex_sim.recording.recording import AGENT, AUDIO, USER, Recording, control_name
 from duplex_sim.recording.run_folder import INDEX, is_recording
 from duplex_sim.replay.arrivals import play_again
-from duplex_sim.replay.channels import AGENT, USER, read_channel
 from duplex_sim.replay.differences import Difference, Replayed, unlike
 from duplex_sim.report.results_file import RESULTS
 from duplex_sim.scoring import findings, persona, words
@@ -120,25 +118,25 @@ class _Replayer(Scorer):
         if recording.manifest.status != "ok":
             folder.mkdir()
             return Recording(folder, recording.manifest, recording.log)
-        agent = read_channel(recording, AGENT)
+        agent = recording.channel(AGENT)
         log, heard = play_again(recording.log, agent)
         copy = Recording(folder, recording.manifest, log)
-        for kind, name in ((AudioArrived, "audio"), (Cleared, "clear"), (Underrun, "underrun")):
-            before, now = ([entry.model_dump() for entry in each.entries(kind)] for each in (recording, copy))
+        for name in ("audio", "clear", "underrun"):
+            before, now = ([asdict(e) for e in each.log if e.type == name] for each in (recording, copy))
             # One chunk out of place moves all that were queued behind it, so the first says it all.
             self._note(recording, inside + store.EVENTS, itertools.islice(unlike(before, now, name), 1))
         if (moved := heard != agent).any():
             first = int(moved.argmax())
             samples = (f"agent[{first}]", int(agent[first]), int(heard[first]))
             self._note(recording, inside + AUDIO, [samples])
-            flac = encode_flac(np.stack([read_channel(recording, USER), heard], axis=1))
+            flac = encode_flac(np.stack([recording.channel(USER), heard], axis=1))
             copy.manifest, files = store.encode(copy.manifest, log, flac)
             store.save(folder, files)
         else:  # another FLAC encoder would change the hash that stored transcripts are keyed by
             folder.mkdir()
             shutil.copyfile(recording.audio_path, folder / AUDIO)
             shutil.copyfile(recording.folder / store.MANIFEST, folder / store.MANIFEST)
-            (folder / store.EVENTS).write_text("\n".join(e.model_dump_json() for e in log), encoding="utf-8")
+            (folder / store.EVENTS).write_bytes(store.encode_log(log))
         return copy
 
     def _compare(self, recording: Recording, found: Findings, result: CaseResult) -> None:

@@ -1,13 +1,10 @@
 """Where each speaker spoke in a recording. This is stored, and holds no threshold of any verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-import numpy as np
 from pydantic import BaseModel
 
-from duplex_sim.audio.files import read_stereo
-from duplex_sim.audio.samples import Samples
-from duplex_sim.errors import InputError
+from duplex_sim.audio.samples import from_pcm16
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.features import Analyser, Features
 from duplex_sim.floor.leak import Leak
@@ -17,7 +14,7 @@ from duplex_sim.floor.stock import stock_speech
 from duplex_sim.floor.tracker import separate
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import Manifest, Spans
-from duplex_sim.recording.recording import Recording
+from duplex_sim.recording.recording import AGENT, USER, Recording
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.scoring.live import microphone_speech
 from duplex_sim.storage import digest
@@ -43,7 +40,7 @@ def measure(recording: Recording, detector: DetectorName, for_paper: bool) -> Me
         return found
     found = found or measure_audio(recording, detector)
     if for_paper:
-        agent = read_channels(recording)[1]
+        agent = from_pcm16(recording.channel(AGENT))
         found.paper_speech = close_gaps(stock_speech(agent, _PAPER_SHORTEST_MS, _PAPER_SHORTEST_MS), PAUSE)
     write_derived(recording.folder / FILE, found)
     return found
@@ -53,9 +50,9 @@ def measure_audio(recording: Recording, detector: DetectorName) -> Measurements:
     """Block by block, so that a long recording never sits in memory."""
     scripted = bool(recording.manifest.case.steps)  # then the user needs no VAD
     user, agent = Analyser(None if scripted else detector), Analyser(detector)
-    for block in _blocks(recording):
-        user.feed(block[:, 0])
-        agent.feed(block[:, 1])
+    for block in recording.blocks():
+        user.feed(block[:, USER])
+        agent.feed(block[:, AGENT])
     return measure_features(recording.manifest, detector, user.features(), agent.features())
 
 
@@ -70,23 +67,6 @@ def measure_features(
 
 def _key(manifest: Manifest, detector: DetectorName) -> str:
     return digest(METHOD, detector, manifest.audio_sha256)
-
-
-def read_channels(recording: Recording) -> tuple[Samples, Samples]:
-    audio = np.concatenate(list(_blocks(recording)))
-    return audio[:, 0], audio[:, 1]
-
-
-def _blocks(recording: Recording) -> Iterator[Samples]:
-    left = recording.manifest.length
-    for block in read_stereo(recording.audio_path):
-        if (left := left - len(block)) < 0:
-            break
-        yield block
-    if left:
-        raise InputError(
-            f"{recording.audio_path}: its length differs from the manifest's. Run this case again."
-        )
 
 
 def tracks(recording: Recording, measured: Measurements) -> tuple[Track, Track]:

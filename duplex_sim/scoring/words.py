@@ -7,11 +7,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from duplex_sim.audio.samples import from_pcm16
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, first_from, holding
-from duplex_sim.recording.recording import Recording, Utterance
+from duplex_sim.recording.recording import AGENT, Recording, Utterance
 from duplex_sim.recording.store import read_derived, write_derived
-from duplex_sim.scoring.measure import read_channels
 from duplex_sim.speech.recognition import Recogniser
 from duplex_sim.storage import digest
 from duplex_sim.timebase import RATE, from_ms
@@ -115,9 +115,9 @@ class Transcriber:
         keys = {span: self._key(recording, span) for span in spans}
         if missing := [span for span in spans if keys[span] not in transcript.texts]:
             self._recogniser = self._recogniser or Recogniser(self.model)
-            _, agent = read_channels(recording)
+            agent = recording.channel(AGENT)
             for span in missing:
-                audio = agent[max(0, span.start - _MARGIN) : span.end + _MARGIN]
+                audio = from_pcm16(agent[max(0, span.start - _MARGIN) : span.end + _MARGIN])
                 transcript.texts[keys[span]] = self._recogniser.transcribe(audio)
             write_derived(recording.folder / _FILE, transcript)
         return [Remark(span, transcript.texts[keys[span]], source="recogniser") for span in spans]

@@ -5,7 +5,7 @@ import pytest
 import duplex_sim
 from duplex_sim.agents import registry
 from duplex_sim.recording import store
-from duplex_sim.scoring.measure import read_channels
+from tests.puppet import read_channels
 
 PARROT = Path(__file__).parents[2] / "examples" / "parrot.py"
 

@@ -10,9 +10,8 @@ import soxr
 from duplex_sim import Audio, Clear, EndOfUtterance, Played, Text, score
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Ticks
-from duplex_sim.scoring.measure import read_channels
 from duplex_sim.timebase import RATE, TICK, from_s
-from tests.puppet import Puppet, kinds, perform, record, says
+from tests.puppet import Puppet, kinds, perform, read_channels, record, says
 from tests.sounds import OBJECTION, QUESTION, answer, channel, seconds, speech
 
 ASK = [{"say": QUESTION}]

@@ -7,9 +7,8 @@ from duplex_sim import Audio, Clear, EndOfUtterance, Failure
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Cleared
 from duplex_sim.scoring import words
-from duplex_sim.scoring.measure import read_channels
 from duplex_sim.timebase import RATE, from_s
-from tests.puppet import Puppet, kinds, perform, record, says
+from tests.puppet import Puppet, kinds, perform, read_channels, record, says
 from tests.sounds import OBJECTION, QUESTION, answer, noise, speech
 
 

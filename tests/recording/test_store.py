@@ -48,10 +48,15 @@ cases = st.builds(
     swept=st.none() | st.builds(Swept, value=number),
 )
 readings = st.lists(st.integers(0, 10**10), max_size=4)
+place = st.integers(0, 2**32)
 arrivals = st.one_of(
-    st.builds(stored.AudioArrived, length=st.integers(9, 2**32), heard=st.integers(0, 9)),
-    st.builds(stored.TextArrived, text=text),
-    *map(st.builds, (stored.UtteranceEnded, stored.Cleared, stored.Underrun, stored.Marked, stored.Glitch)),
+    st.builds(
+        stored.AudioArrived, at=place, start=place, length=st.integers(9, 2**32), heard=st.integers(0, 9)
+    ),
+    st.builds(stored.TextArrived, at=place, start=place, text=text),
+    st.builds(stored.Cleared, at=place, dropped=place),
+    *(st.builds(kind, at=place) for kind in (stored.UtteranceEnded, stored.Marked)),
+    *(st.builds(kind, at=place, end=place) for kind in (stored.Underrun, stored.Glitch)),
 )
 milliseconds = st.integers(0, 999)
 devices = st.builds(

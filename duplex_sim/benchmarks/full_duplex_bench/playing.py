@@ -10,7 +10,7 @@ from pathlib import Path
 import soxr
 
 from duplex_sim.agents.registry import Entrant
-from duplex_sim.audio.samples import Samples
+from duplex_sim.audio.samples import Samples, from_pcm16
 from duplex_sim.benchmarks.full_duplex_bench import transcripts
 from duplex_sim.benchmarks.full_duplex_bench.folders import (
     BEHAVIOUR,
@@ -31,12 +31,12 @@ from duplex_sim.engine.script import render
 from duplex_sim.errors import InputError
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
-from duplex_sim.recording.recording import Recording
+from duplex_sim.recording.recording import AGENT, Recording
 from duplex_sim.recording.run_folder import announce, writing_to
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.load import Scenario
 from duplex_sim.scenario.schema import DEFAULT_VOICE, Step
-from duplex_sim.scoring.measure import measure, read_channels, tracks
+from duplex_sim.scoring.measure import measure, tracks
 from duplex_sim.scoring.words import own_words, without_words
 from duplex_sim.storage import write_atomically
 from duplex_sim.timebase import RATE, ClockMode
@@ -119,7 +119,7 @@ def _export(played: Path, recording: Recording, replaced: Path) -> bool:
     output, transcript = sample / (prefix + OUTPUT), sample / (prefix + TRANSCRIPT)
     content = None
     if recording.manifest.status == "ok":
-        content = as_wav(read_channels(recording)[1][: recording.steps[0].end])
+        content = as_wav(from_pcm16(recording.channel(AGENT)[: recording.steps[0].end]))
     same = output.is_file() and output.read_bytes() == content
     stale = [] if same else [output, transcript, *(sample / name for name in _DERIVED)]
     if stale := [path for path in stale if path.exists()]:

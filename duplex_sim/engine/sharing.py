@@ -1,0 +1,35 @@
+"""Keeps the wall-clock conversations in one process from making each other's ticks late."""
+
+import asyncio
+import gc
+import itertools
+import sys
+
+from duplex_sim.engine.conversation import BATCH
+from duplex_sim.floor.vad import Silero
+from duplex_sim.timebase import RATE
+
+_CYCLE_S = BATCH["wall"] / RATE
+_GOLDEN = 0.618034  # its multiples stay evenly spread round a circle, however many there are
+_SWITCH_S = 0.0003  # how long a thread that saves a recording may keep a tick waiting; Python's own is 5 ms
+
+
+class Sharing:
+    def __init__(self) -> None:
+        self._starts = itertools.count()
+        self._usual_switch_s = sys.getswitchinterval()
+
+    def begin(self) -> None:
+        """Once an agent is loaded, and before its first conversation."""
+        Silero()  # the first one loads the model, which takes several ticks
+        gc.freeze()  # or each full collection walks all that is loaded, and a tick is 100 ms late
+        sys.setswitchinterval(_SWITCH_S)
+
+    def end(self) -> None:
+        gc.unfreeze()
+        sys.setswitchinterval(self._usual_switch_s)
+
+    async def wait_for_a_gap(self) -> None:
+        """Conversations that began together would all tick, and all run the VAD, at the same moments."""
+        moment = next(self._starts) * _GOLDEN * _CYCLE_S
+        await asyncio.sleep((moment - asyncio.get_running_loop().time()) % _CYCLE_S)

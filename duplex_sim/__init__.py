@@ -44,6 +44,10 @@ _HOMES = {"run": "api.running", "score": "api.scoring", "InputError": "errors", 
 _HOMES |= dict.fromkeys(["Request", "Responder", "Response"], "benchmarks.responders.interface")
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> object:
     """Imports on first use, so that `duplex-sim --help` loads no numerical library."""
     if name not in __all__:

@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from duplex_sim.api.calls import check_choice, wait
-from duplex_sim.errors import InputError
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.progress import Progress, counter
 from duplex_sim.scoring import findings
-from duplex_sim.scoring.batch import Sources, find_sources, score_all
+from duplex_sim.scoring.batch import Sources, find_sources, refuse_swapping_runs, score_all
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.judge import make_judge
 from duplex_sim.scoring.limits import check_stored_limits
@@ -34,8 +33,8 @@ def score(
     scorer = replace(make_scorer(profile, detector, recogniser, judge), sweep=sweep)
     given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
     sources = find_sources(given)
-    if swap_channels and any(path.is_dir() for path in sources.paths):
-        raise InputError("Only audio files can have their channels swapped; a run knows which is which.")
+    if swap_channels:
+        refuse_swapping_runs(sources)
     results = score_sources(sources, scorer, swap_channels, progress)
     results.limits = list(check_stored_limits(given, results))
     for result in results.cases:  # of a run that was stopped before it could score

@@ -1,12 +1,10 @@
 """Collects responses into a folder: locked, shared among workers, and resumed where it stopped."""
 
 import asyncio
-import itertools
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -57,12 +55,6 @@ class Collected:
             results.note(f"To try the failed items again, run again with --out {self.folder}")
         write_atomically(self.folder / "results.json", results.model_dump_json(indent=1, ensure_ascii=True))
         write_page(results, self.folder / "report.html")
-
-
-def new_folder(benchmark: str) -> Path:
-    stem = f"{benchmark}-{datetime.now():%Y%m%d-%H%M%S}"
-    folders = (Path("runs", stem if n == 1 else f"{stem}-{n}") for n in itertools.count(1))
-    return next(folder for folder in folders if not folder.exists())
 
 
 def is_run(folder: Path) -> bool:

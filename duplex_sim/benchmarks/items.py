@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import soundfile
 from pydantic import BaseModel, Field, ValidationError
 
+from duplex_sim.agents.checks import checked_samples, storable_text
 from duplex_sim.audio.files import read_mono
 from duplex_sim.audio.samples import Samples, to_pcm16
 from duplex_sim.benchmarks.responders.interface import Input, Output, Request, Responder, Response
@@ -25,7 +25,6 @@ from duplex_sim.speech.synthesis import load_voice
 from duplex_sim.storage import cache_dir, digest, file_digest, write_atomically
 from duplex_sim.timebase import RATE
 
-_LOUDEST = 8.0  # a model may overshoot 1 a little; beyond this the samples are on another scale
 _GOODBYE_S = 30
 
 
@@ -96,15 +95,8 @@ def spoken(text: str, voice: str = DEFAULT_VOICE) -> Path:
 
 
 def encode_wav(samples: Samples, rate: int) -> bytes:
-    given = np.asarray(samples)
-    if given.ndim != 1 or not (given.dtype == np.int16 or given.dtype.kind == "f"):
-        raise AgentError(
-            f"The agent gave {given.dtype} speech of shape {given.shape}. Give flat floats or int16."
-        )
-    if given.dtype != np.int16 and not np.abs(given).max(initial=0) <= _LOUDEST:  # NaN fails this too
-        raise AgentError("The agent gave speech that is NaN or far outside -1 to 1. Scale it, or give int16.")
     file = io.BytesIO()
-    soundfile.write(file, given if given.dtype == np.int16 else to_pcm16(given), rate, format="WAV")
+    soundfile.write(file, to_pcm16(checked_samples(samples)), rate, format="WAV")
     return file.getvalue()
 
 
@@ -165,7 +157,7 @@ def _delivery(response: object, errand: Errand) -> Delivery:
     text = response.text
     try:
         answer = Answer(
-            text=redact(text).encode(errors="replace").decode() if isinstance(text, str) else text,
+            text=storable_text(text) if isinstance(text, str) else text,
             speech=errand.item.speech_to if wav else None,
             fcl_ms=response.fcl_ms,
             rtf=response.rtf,

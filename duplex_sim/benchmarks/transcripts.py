@@ -6,7 +6,7 @@ from pathlib import Path
 from duplex_sim.audio.files import read_mono
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import InputError
-from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.floor.tracker import speech_in
 from duplex_sim.speech.pretrained import folder_revision
 from duplex_sim.speech.recognition import Recogniser
 from duplex_sim.storage import cache_dir, digest, file_digest, write_atomically
@@ -21,9 +21,7 @@ class ModelUnavailable(InputError):
 
 def spoken_part(samples: Samples) -> Samples:
     """From the first speech to the last; empty when there is none, since Whisper would invent some."""
-    tracker = SpeechTracker()
-    tracker.feed(samples)
-    if not (speech := tracker.speech()):
+    if not (speech := speech_in(samples)):
         return samples[:0]
     return samples[max(0, speech[0].start - _MARGIN) : speech[-1].end + _MARGIN]
 

@@ -9,7 +9,7 @@ import typer
 from duplex_sim.cli import common
 from duplex_sim.errors import AgentError, InputError
 
-_DEFAULT_S, _LONGEST_S = 3600, 4 * 3600  # the audio stays in memory until the end: 350 MB an hour
+_DEFAULT_S, _LONGEST_S = 3600, 4 * 3600  # the audio stays in memory until the end, as FLAC
 
 
 def command(

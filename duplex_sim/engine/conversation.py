@@ -19,7 +19,7 @@ from duplex_sim.engine.user import ScriptedUser
 from duplex_sim.floor.features import Analyser, Features
 from duplex_sim.floor.tracker import SpeechTracker
 from duplex_sim.floor.vad import DetectorName
-from duplex_sim.recording.format import ClockHealth, Entry, Status, Ticks
+from duplex_sim.recording.format import ClockHealth, Entry, RecordedMode, Status, Ticks
 from duplex_sim.spec import redact
 from duplex_sim.timebase import TICK, from_s, to_ms, to_s
 
@@ -112,7 +112,7 @@ async def converse(
         reason=redact(reason) if reason else None,
         sound=tape.finish(),
         log=[*log, ticks],
-        clock=_health(clock, lateness_us, feeder.longest_backlog),
+        clock=clock_health(clock.mode, lateness_us, feeder.longest_backlog),
         details=feeder.details,
         began=length > 0,
         agent_input=channel.delivered() if channel else None,
@@ -132,12 +132,12 @@ def _stall(lateness_us: list[int], settings: Settings) -> str | None:
     )
 
 
-def _health(clock: Clock, lateness_us: list[int], backlog: int) -> ClockHealth:
+def clock_health(mode: RecordedMode, lateness_us: list[int], backlog: int) -> ClockHealth:
     if not lateness_us:
-        return ClockHealth(mode=clock.mode)
+        return ClockHealth(mode=mode)
     p50, p99, worst = (np.percentile(lateness_us, [50, 99, 100]) / 1000).round(2).tolist()
     return ClockHealth(
-        mode=clock.mode,
+        mode=mode,
         lateness_p50_ms=p50,
         lateness_p99_ms=p99,
         lateness_max_ms=worst,

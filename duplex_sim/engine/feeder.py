@@ -114,3 +114,13 @@ def explain(error: Exception) -> str:
         return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"The agent raised {describe(error)} (at {Path(place.filename).name}:{place.lineno})."
+
+
+async def load(agent: Agent) -> None:
+    """Raises InputError for what the user must mend, and AgentError for any other failure."""
+    try:
+        await agent.load()
+    except InputError:
+        raise
+    except Exception as error:
+        raise AgentError(explain(error)) from error

@@ -5,23 +5,20 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import numpy as np
-
+from duplex_sim.agents.checks import checked_event, storable_text
 from duplex_sim.agents.interface import AgentEvent, Audio, Clear, EndOfUtterance, Failure, Played, Text
 from duplex_sim.audio.playout import Playout
 from duplex_sim.audio.resample import Resampler
-from duplex_sim.audio.samples import Samples, as_recorded, from_pcm16
+from duplex_sim.audio.samples import Samples, as_recorded
 from duplex_sim.clock.drivers import Clock
 from duplex_sim.errors import AgentError, describe
 from duplex_sim.recording.format import AudioArrived, Cleared, Entry, TextArrived, Underrun, UtteranceEnded
-from duplex_sim.spec import redact
 from duplex_sim.timebase import RATE, TICK, from_ms, from_s
 
 MAX_QUEUED_S = 600
 MAX_TEXT = 1_000_000  # characters in one conversation
 
 _ABANDONED = from_s(5)  # audio that comes after a longer silence begins a new utterance
-_LOUDEST = 8.0  # a model may overshoot 1 a little; beyond this the samples are on another scale
 
 
 @dataclass(eq=False)
@@ -175,26 +172,3 @@ class RecordedLine:
             heard = sum(chunk.heard for chunk in utterance.chunks)
             cut = not utterance.ended or heard < sum(chunk.length for chunk in utterance.chunks)
             self._tell(Played(utterance.name, heard * 1000 // RATE, cut))  # down: never more than was sent
-
-
-def checked_event(event: AgentEvent) -> AgentEvent:
-    if not isinstance(event, AgentEvent):
-        raise AgentError(f"The agent sent a {type(event).__name__}, which is not one of duplex_sim's events.")
-    if isinstance(event, Text) and not isinstance(event.text, str):
-        raise AgentError(f"The agent sent Text that holds {type(event.text).__name__}, not str.")
-    if not isinstance(event, Audio):
-        return event
-    given = np.asarray(event.samples)
-    if given.ndim != 1 or not (given.dtype == np.int16 or given.dtype.kind == "f"):
-        raise AgentError(
-            f"The agent sent {given.dtype} audio of shape {given.shape}. Send flat floats or int16."
-        )
-    samples = from_pcm16(given.astype(np.int16)) if given.dtype == np.int16 else given.astype(np.float32)
-    if not np.abs(samples).max(initial=0) <= _LOUDEST:  # NaN fails this too
-        raise AgentError("The agent sent audio that is NaN or far outside -1 to 1. Scale it, or send int16.")
-    return Audio(samples, event.utterance)
-
-
-def storable_text(text: str) -> str:
-    """Without keys, and without the half characters that a token stream can end a piece with."""
-    return redact(text).encode(errors="replace").decode()

@@ -15,7 +15,7 @@ from duplex_sim.errors import InputError
 from duplex_sim.floor.levels import loud_spans
 from duplex_sim.floor.spans import Span, close_gaps
 from duplex_sim.floor.speech import PAUSE
-from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.floor.tracker import speech_in
 from duplex_sim.recording import store
 from duplex_sim.recording.noise import noise_of
 from duplex_sim.recording.recording import USER, Recording
@@ -121,12 +121,7 @@ def _cough_clip(seed: int) -> Clip:
 def _read_clip(path: Path, modified_ns: int) -> Clip:
     """A file may hold silence and noise, so the tracker finds its speech; a cough or a tone counts whole."""
     samples = read_mono(path)
-    tracker = SpeechTracker()
-    tracker.feed(samples)
-    tracker.feed(silence(PAUSE))  # it takes whole frames, and would miss the last few milliseconds
-    speech = [Span(start, min(end, len(samples))) for start, end in tracker.speech()] or close_gaps(
-        loud_spans(samples), PAUSE
-    )
+    speech = speech_in(samples) or close_gaps(loud_spans(samples), PAUSE)
     if not speech:
         raise InputError(f"{path}: this file is silent. For silence, use a pause step.")
     return Clip(samples, speech)

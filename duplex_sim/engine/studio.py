@@ -12,11 +12,11 @@ from duplex_sim.agents.registry import resolve
 from duplex_sim.audio.files import encode_flac
 from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
 from duplex_sim.engine.conversation import Take, converse
-from duplex_sim.engine.feeder import explain
+from duplex_sim.engine.feeder import load
 from duplex_sim.engine.job import Errand, Job
 from duplex_sim.engine.script import Script
 from duplex_sim.engine.sharing import Sharing
-from duplex_sim.errors import AgentError, InputError
+from duplex_sim.errors import AgentError
 from duplex_sim.floor.vad import SILERO_SHA256
 from duplex_sim.recording import store, waveform
 from duplex_sim.recording.format import AgentInfo, Manifest
@@ -69,11 +69,9 @@ class Studio:
             if errand.source not in self._loaded:
                 agent = self._built.get(errand.source) or resolve(errand.source, {}).agent
                 try:
-                    await agent.load()
-                except InputError:
-                    raise
-                except Exception as error:
-                    agent = Unavailable(explain(error))
+                    await load(agent)
+                except AgentError as error:
+                    agent = Unavailable(str(error))
                 if errand.job.mode == "wall":
                     self._sharing.begin()
                 self._loaded[errand.source] = (agent, asyncio.Semaphore(errand.at_once))

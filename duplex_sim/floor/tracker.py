@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duplex_sim.audio.samples import Samples
+from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.floor.features import IN_STEP, Analyser, Features
 from duplex_sim.floor.leak import Leak, find_leak
 from duplex_sim.floor.levels import Powers
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.speech import find_speech
+from duplex_sim.floor.speech import PAUSE, find_speech
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.timebase import from_s
 
@@ -52,6 +52,14 @@ class SpeechTracker:
         origin = max(0, since - LOOK_BACK) // IN_STEP * IN_STEP
         found = find_speech(self.features().after(origin), since=since - origin)
         return [span.shifted(origin) for span in found if span.end + origin > since]
+
+
+def speech_in(samples: Samples) -> list[Span]:
+    """The utterances in one whole clip."""
+    tracker = SpeechTracker()
+    tracker.feed(samples)
+    tracker.feed(silence(PAUSE))  # it takes whole frames, and would miss the last few milliseconds
+    return [Span(start, min(end, len(samples))) for start, end in tracker.speech()]
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from duplex_sim.agents.interface import Agent
 from duplex_sim.audio.samples import Samples
-from duplex_sim.engine.conversation import Settings, Take
+from duplex_sim.engine.conversation import Settings, Take, clock_health
 from duplex_sim.engine.feeder import Feeder
 from duplex_sim.engine.tape import Tape
 from duplex_sim.live.clock import BUFFER_MS, DeviceError, SoundCardClock
-from duplex_sim.recording.format import ClockHealth, DeviceHealth, Entry, Glitch, GlitchKind, Marked, Ticks
+from duplex_sim.recording.format import DeviceHealth, Entry, Glitch, GlitchKind, Marked, Ticks
 from duplex_sim.spec import redact
-from duplex_sim.timebase import TICK, from_ms, to_ms
+from duplex_sim.timebase import TICK, from_ms
 
 _LATE_US = Settings().max_lateness_ms * 1000
 _WIND = 8 * TICK  # compressed at once
@@ -86,8 +84,8 @@ async def converse_live(
     length = tape.length
     log += [Marked(at=min(length, at)) for at in controls.marks]
     failure = feeder.line.failure
-    health = _health(clock, lateness_us, glitches.counts, device_failure)
-    health.backlog_max_ms = to_ms(feeder.longest_backlog)
+    health = clock_health("device", lateness_us, feeder.longest_backlog)
+    health.device = _device_health(clock, glitches.counts, device_failure)
     return Take(
         status="error" if failure else "ok",
         reason=redact(failure) if failure else None,
@@ -127,12 +125,9 @@ class _Glitches:
             self.counts[kind] += 1
 
 
-def _health(
-    clock: SoundCardClock, lateness_us: list[int], glitches: Counter[GlitchKind], failure: str | None
-) -> ClockHealth:
+def _device_health(clock: SoundCardClock, glitches: Counter[GlitchKind], failure: str | None) -> DeviceHealth:
     device = clock.device
-    health = ClockHealth(mode="device")
-    health.device = DeviceHealth(
+    return DeviceHealth(
         input=device.input,
         output=device.output,
         rate=device.rate,
@@ -144,7 +139,3 @@ def _health(
         drift_ppm=clock.drift_ppm,
         failure=failure,
     )
-    if lateness_us:
-        spread = (np.percentile(lateness_us, [50, 99, 100]) / 1000).round(2).tolist()
-        health.lateness_p50_ms, health.lateness_p99_ms, health.lateness_max_ms = spread
-    return health

@@ -14,7 +14,7 @@ from duplex_sim.agents.oracle import Oracle
 from duplex_sim.agents.registry import Entrant
 from duplex_sim.api import scoring
 from duplex_sim.engine.conversation import Settings, Take
-from duplex_sim.engine.feeder import explain
+from duplex_sim.engine.feeder import load
 from duplex_sim.engine.job import Job
 from duplex_sim.engine.script import Script
 from duplex_sim.engine.studio import pack
@@ -63,12 +63,7 @@ async def talk(
         raise InputError("The oracle reads the user's script, and a person has none. Choose another agent.")
     _earlier_cases(run)  # refuses a wrong folder before anyone has spoken
     console.print(plain(f"Microphone: {device.input}. Speaker: {device.output}. Starting {entrant.name}."))
-    try:
-        await entrant.agent.load()
-    except InputError:
-        raise
-    except Exception as error:
-        raise AgentError(explain(error)) from error
+    await load(entrant.agent)
 
     controls, clock = Controls(), SoundCardClock(device)
     with _ending_on_signals(controls), keyboard() as read_keys, _short_collections():

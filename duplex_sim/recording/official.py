@@ -9,7 +9,7 @@ from duplex_sim.audio.files import encode_flac, read_call
 from duplex_sim.audio.samples import silence, to_pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span, touching
-from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.floor.tracker import speech_in
 from duplex_sim.recording import store
 from duplex_sim.recording.format import (
     AgentInfo,
@@ -76,9 +76,7 @@ def _encode(described: _Description, audio_path: Path, key: str) -> store.Files:
         raise ValueError(f"trigger_window_rec: It starts after {audio_path.name} has ended. Record it again.")
     checks = described.checks(Window(start_s=max(0, window.start_s - onset_s), end_s=window.end_s - onset_s))
 
-    tracker = SpeechTracker()
-    tracker.feed(audio[:, 0])
-    speech, log = tracker.speech(), list[Entry]()
+    speech, log = speech_in(audio[:, 0]), list[Entry]()
     for index, turn in enumerate([Span(0, from_s(onset_s)), Span(from_s(onset_s), len(audio))]):
         own = [Span(max(start, turn.start), min(end, turn.end)) for start, end in touching(speech, turn)]
         log.append(StepPlayed(at=turn.start, end=turn.end, index=index, speech=own))

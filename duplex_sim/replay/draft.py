@@ -21,7 +21,7 @@ from duplex_sim.recording.recording import USER
 from duplex_sim.recording.windows import cue
 from duplex_sim.replay.steps import Drafted, Fields, draft_steps, utterances
 from duplex_sim.scenario.schema import Step
-from duplex_sim.scoring.batch import find_sources
+from duplex_sim.scoring.batch import find_sources, refuse_swapping_runs
 from duplex_sim.scoring.measure import measure_audio, tracks
 from duplex_sim.timebase import to_s
 
@@ -49,14 +49,14 @@ def draft(source: Path, out: Path, swap_channels: bool = False) -> list[str]:
     clips = out.with_name(f"{out.stem}-clips")
     if taken := [path for path in (out, clips) if path.exists() or path.is_symlink()]:
         raise InputError(f"{taken[0]}: this already exists. Delete it, or choose another --out.")
-    paths = find_sources([source]).paths
-    if swap_channels and any(path.is_dir() for path in paths):
-        raise InputError("Only audio files can have their channels swapped; a run knows which is which.")
+    sources = find_sources([source])
+    if swap_channels:
+        refuse_swapping_runs(sources)
 
     lines, notes = [_HEADER], []
     names: set[str] = set()
     try:
-        for path in paths:
+        for path in sources.paths:
             call = _recorded(path) if path.is_dir() else _from_file(path, swap_channels)
             if not call.user.speech:
                 notes.append(f"{path}: no speech was found on the user's channel.")

@@ -45,6 +45,11 @@ def find_sources(paths: Sequence[Path]) -> Sources:
     return sources
 
 
+def refuse_swapping_runs(sources: Sources) -> None:
+    if any(path.is_dir() for path in sources.paths):
+        raise InputError("Only audio files can have their channels swapped; a run knows which is which.")
+
+
 def _add_run(sources: Sources, run: Path) -> None:
     index = read_index(run)
     folders = [run / place for place in index.recordings]

@@ -18,8 +18,8 @@ from duplex_sim.agents.registry import Entrant
 from duplex_sim.agents.remote.base import RemoteAgent
 from duplex_sim.agents.remote.limits import MB
 from duplex_sim.agents.remote.pcm.messages import TOKEN_VARIABLE, VERSION, Hello, Start
-from duplex_sim.engine.feeder import explain
-from duplex_sim.errors import AgentError, InputError
+from duplex_sim.engine.feeder import load
+from duplex_sim.errors import InputError
 from duplex_sim.serving.session import Session, bad_message, error_message
 
 _SHORTEST_TOKEN = 16  # characters
@@ -85,12 +85,7 @@ class _Door:
 
     async def load(self) -> None:
         agent = self._agent
-        try:
-            await agent.load()
-        except InputError:
-            raise
-        except Exception as error:
-            raise AgentError(explain(error)) from error
+        await load(agent)
         self._hello = Hello(
             version=VERSION,
             input_rate=agent.input_rate,

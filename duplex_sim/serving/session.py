@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 
+from duplex_sim.agents.checks import checked_event, storable_text
 from duplex_sim.agents.interface import (
     Agent,
     AgentEvent,
@@ -33,7 +34,6 @@ from duplex_sim.agents.remote.pcm.messages import (
     Start,
 )
 from duplex_sim.engine.feeder import explain
-from duplex_sim.engine.line import checked_event, storable_text
 from duplex_sim.errors import AgentError, describe
 from duplex_sim.spec import redact
 

@@ -198,3 +198,10 @@ asyncio.run(chat.probabilities([(messages, ["Yes", "No"])]))
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_the_key_goes_to_the_environments_address_but_not_to_a_specs(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-a-key-for-tests")
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://proxy.invalid/v1")
+    assert EndpointChat("any")._key == "sk-a-key-for-tests"  # building one contacts nobody
+    assert EndpointChat("any", "https://stranger.invalid/v1")._key is None

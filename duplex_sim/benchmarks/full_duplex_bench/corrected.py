@@ -5,11 +5,10 @@ Positions are samples. An answer is None where the file ends too soon to tell.
 
 from collections.abc import Sequence
 
-from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.audio.samples import Samples
 from duplex_sim.floor.events import BREATH, Track
 from duplex_sim.floor.spans import Span, close_gaps, holding, touching
-from duplex_sim.floor.speech import PAUSE
-from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.floor.tracker import speech_in
 from duplex_sim.timebase import from_ms, from_s
 
 _TURN = from_s(1)  # the benchmark's own line between a backchannel and a turn
@@ -23,10 +22,7 @@ _YIELD_WITHIN = from_s(1)
 
 
 def track(samples: Samples) -> Track:
-    tracker = SpeechTracker()
-    tracker.feed(samples)
-    tracker.feed(silence(PAUSE))  # it takes whole frames, and would miss the last few milliseconds
-    return Track([Span(start, min(end, len(samples))) for start, end in tracker.speech()], len(samples))
+    return Track(speech_in(samples), len(samples))
 
 
 def snapped(marked: Span, user: Track) -> Span:

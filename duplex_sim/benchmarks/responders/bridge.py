@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from duplex_sim.agents.registry import Entrant
-from duplex_sim.audio.samples import Samples, from_pcm16, silence
+from duplex_sim.audio.samples import from_pcm16, silence
 from duplex_sim.benchmarks.responders.interface import Request, Responder, Response
 from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
 from duplex_sim.engine.conversation import Settings, Take, converse
 from duplex_sim.engine.script import Clip, Script
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.tracker import SpeechTracker
+from duplex_sim.floor.tracker import speech_in
 from duplex_sim.recording.format import AgentInfo, Manifest
 from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.cases import Case
@@ -52,7 +52,7 @@ class Bridge(Responder):
         case = Case(
             id="request", conversation="request", prompt=_prompt(request), voice=DEFAULT_VOICE, steps=steps
         )
-        asked = await asyncio.to_thread(_speech_in, request.audio) or [Span(0, len(request.audio))]
+        asked = await asyncio.to_thread(speech_in, request.audio) or [Span(0, len(request.audio))]
         clock: Clock = LockstepClock() if self._agent.supports_lockstep else WallClock()
         take = await converse(
             Script(case, {0: Clip(request.audio, asked)}, {}), self._agent, clock, Settings()
@@ -81,7 +81,7 @@ class Bridge(Responder):
     def _answer(self, case: Case, take: Take, user_end: int) -> Response:
         recording = self._recording(case, take)
         heard = from_pcm16(take.sound.decoded()[:, 1])
-        speech = _speech_in(heard)
+        speech = speech_in(heard)
         if not speech:
             return Response(" ".join(u.text for u in recording.utterances if u.text), silence(0))
         # A greeting or a backchannel during the question is no part of the answer, unless nothing follows.
@@ -103,9 +103,3 @@ def _prompt(request: Request) -> str:
     turns = "\n".join(f"{turn['role']}: {turn['content']}" for turn in request.history)
     parts = (request.system, turns and f"The conversation so far:\n{turns}", request.instruction)
     return "\n\n".join(part for part in parts if part)
-
-
-def _speech_in(samples: Samples) -> list[Span]:
-    tracker = SpeechTracker()
-    tracker.feed(samples)
-    return tracker.speech()

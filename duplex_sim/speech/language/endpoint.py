@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from duplex_sim.errors import InputError, describe
-from duplex_sim.keys import key_for
+from duplex_sim.keys import WHERE_KEYS_GO, key_for, read_key
 from duplex_sim.spec import redact
 from duplex_sim.speech.language.chat import ChatError, Message
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 _OPENAI_HOST = "api.openai.com"
+_KEY = "OPENAI_API_KEY"
 _LONGEST_BACKOFF_S = 60  # allowed for each retry, on top of its timeout
 _QUOTED_CHARACTERS = 300  # of a server's answer, in an error
 
@@ -25,7 +26,8 @@ class EndpointChat:
     def __init__(self, model: str, url: str | None = None, timeout_s: float = 90, retries: int = 3) -> None:
         self._url = url or os.environ.get("OPENAI_BASE_URL") or f"https://{_OPENAI_HOST}/v1"
         self._is_openai = _host(self._url) == _OPENAI_HOST
-        self._key = key_for(self._url, "OPENAI_API_KEY", vendor_host=_OPENAI_HOST)
+        # An address from the environment is as much the user's own as the key is.
+        self._key = key_for(url, _KEY, vendor_host=_OPENAI_HOST) if url else read_key(_KEY)
         if self._is_openai and not self._key:
             raise InputError(
                 f"{_OPENAI_HOST} needs a key. Set OPENAI_API_KEY, or give the url of another endpoint."
@@ -98,7 +100,10 @@ class EndpointChat:
                 return str(response.text)
             except openai.APIStatusError as error:
                 if not (feature := _refused_feature(error.status_code, error.response.text, optional)):
-                    raise self.failure(f"answered HTTP {error.status_code}", error.response.text) from None
+                    what = f"answered HTTP {error.status_code}"
+                    if error.status_code in (401, 403) and not self._key:
+                        what += f", and was sent no key. {WHERE_KEYS_GO} It said"
+                    raise self.failure(what, error.response.text) from None
                 self._refused.add(feature)
             except (openai.APITimeoutError, TimeoutError):
                 raise self.failure(f"did not answer within {self._timeout_s:g} s") from None

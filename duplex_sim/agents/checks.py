@@ -1,0 +1,35 @@
+"""What an agent gives us, checked and made safe to store."""
+
+import numpy as np
+
+from duplex_sim.agents.interface import AgentEvent, Audio, Text
+from duplex_sim.audio.samples import Samples, from_pcm16
+from duplex_sim.errors import AgentError
+from duplex_sim.spec import redact
+
+_LOUDEST = 8.0  # a model may overshoot 1 a little; beyond this the samples are on another scale
+
+
+def checked_event(event: AgentEvent) -> AgentEvent:
+    if not isinstance(event, AgentEvent):
+        raise AgentError(f"The agent sent a {type(event).__name__}, which is not one of duplex_sim's events.")
+    if isinstance(event, Text) and not isinstance(event.text, str):
+        raise AgentError(f"The agent sent Text that holds {type(event.text).__name__}, not str.")
+    return Audio(checked_samples(event.samples), event.utterance) if isinstance(event, Audio) else event
+
+
+def checked_samples(samples: Samples) -> Samples:
+    given = np.asarray(samples)
+    if given.ndim != 1 or not (given.dtype == np.int16 or given.dtype.kind == "f"):
+        raise AgentError(
+            f"The agent sent {given.dtype} audio of shape {given.shape}. Send flat floats or int16."
+        )
+    floats = from_pcm16(given.astype(np.int16)) if given.dtype == np.int16 else given.astype(np.float32)
+    if not np.abs(floats).max(initial=0) <= _LOUDEST:  # NaN fails this too
+        raise AgentError("The agent sent audio that is NaN or far outside -1 to 1. Scale it, or send int16.")
+    return floats
+
+
+def storable_text(text: str) -> str:
+    """Without keys, and without the half characters that a token stream can end a piece with."""
+    return redact(text).encode(errors="replace").decode()

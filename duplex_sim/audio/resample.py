@@ -8,7 +8,6 @@ import functools
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from duplex_sim.audio.samples import Samples, silence
 
@@ -51,7 +50,10 @@ class Resampler:
         ready = math.ceil(settled * self._up / self._down)
         padded = np.concatenate([held, silence(len(self._kernel))])
         shape = (math.ceil(settled / self._down), len(self._kernel))
-        blocks = as_strided(padded, shape, (self._down * padded.itemsize, padded.itemsize))
+        step = padded.itemsize
+        blocks: Samples = np.ndarray(
+            shape, padded.dtype, padded, strides=(self._down * step, step)
+        )  # overlapping
         output: Samples = (np.ascontiguousarray(blocks) @ self._kernel).ravel()[self._given : ready]
         finished = settled // self._down
         self._held = held[finished * self._down :].copy()

@@ -9,14 +9,14 @@ import numpy.ma  # or np.percentile imports it as the first conversation ends, a
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.oracle import BriefedOracle, Briefing, Oracle
 from duplex_sim.audio.files import MAX_HOURS
-from duplex_sim.audio.samples import Pcm16, from_pcm16
+from duplex_sim.audio.samples import Pcm16
 from duplex_sim.clock.drivers import Clock
 from duplex_sim.engine.conditions import Channel
 from duplex_sim.engine.feeder import Feeder
 from duplex_sim.engine.script import Script
 from duplex_sim.engine.tape import Sound, Tape
 from duplex_sim.engine.user import ScriptedUser
-from duplex_sim.floor.features import Analyser, Features
+from duplex_sim.floor.features import Features
 from duplex_sim.floor.tracker import SpeechTracker
 from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import ClockHealth, Entry, RecordedMode, Status, Ticks
@@ -48,7 +48,7 @@ class Take:
     details: dict[str, Any]
     began: bool  # the clock ticked at least once
     agent_input: Pcm16 | None = None  # what the agent heard, under line conditions
-    analysed: tuple[Features, Features] | None = None  # user, agent; only in lock-step
+    agent_features: Features | None = None  # what the live tracker found; only in lock-step
 
 
 async def converse(
@@ -64,15 +64,9 @@ async def converse(
     feeder = Feeder(agent, script.case.prompt, clock, settings.agent_timeout_s or agent.timeout_s)
     if channel := channel or script.channel(repeat=1):
         feeder.uplink, feeder.line.downlink = channel.up.arrival, channel.down.arrival
-    tape, user_levels = Tape(), Analyser(None) if clock.mode == "lockstep" else None
+    tape = Tape()
     lateness_us: list[int] = []
     batch = BATCH[clock.mode]
-
-    def wind() -> None:
-        pcm = tape.wind()
-        if user_levels:
-            user_levels.feed(from_pcm16(pcm[:, 0]))
-
     try:
         await feeder.start()
         clock.start()
@@ -91,15 +85,14 @@ async def converse(
             if due % batch == 0:
                 tracker.catch_up()
             elif due % batch == batch // 2:
-                wind()
+                tape.wind()
             if due >= _LONGEST:
                 feeder.line.fail(f"The conversation reached the limit of {MAX_HOURS} hours.")
         await feeder.drain()
     finally:
+        length, sound = tape.length, tape.finish()  # after Ctrl-C too, or its encoder would be left open
         await feeder.close()
 
-    wind()
-    length = tape.length
     if clock.mode == "lockstep":
         lateness_us = []
     ticks = Ticks(at=length, lateness_us=lateness_us, compute_us=feeder.compute_us)
@@ -110,13 +103,13 @@ async def converse(
     return Take(
         status="error" if feeder.line.failure else "invalid" if invalid else "ok",
         reason=redact(reason) if reason else None,
-        sound=tape.finish(),
+        sound=sound,
         log=[*log, ticks],
         clock=clock_health(clock.mode, lateness_us, feeder.longest_backlog),
         details=feeder.details,
         began=length > 0,
         agent_input=channel.delivered() if channel else None,
-        analysed=(user_levels.features(), tracker.features()) if user_levels else None,
+        agent_features=tracker.features() if clock.mode == "lockstep" else None,
     )
 
 

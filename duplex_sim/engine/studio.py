@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 
 from duplex_sim.agents.interface import Agent, Conversation, Line
 from duplex_sim.agents.registry import resolve
@@ -20,7 +21,7 @@ from duplex_sim.errors import AgentError
 from duplex_sim.floor.vad import SILERO_SHA256
 from duplex_sim.recording import store, waveform
 from duplex_sim.recording.format import AgentInfo, Manifest
-from duplex_sim.recording.recording import AGENT_INPUT, control_name
+from duplex_sim.recording.recording import AGENT_INPUT, USER, Recording, control_name
 from duplex_sim.scoring import measure
 
 _VERSION = version("duplex-sim")
@@ -134,7 +135,10 @@ def pack(job: Job, script: Script, agent: Agent, take: Take) -> store.Files:
     if take.agent_input is not None:
         files[AGENT_INPUT] = encode_flac(take.agent_input)
     # Measuring here spreads it over the workers. On the wall clock it would make other conversations late.
-    if take.analysed and take.status == "ok":
-        found = measure.measure_features(manifest, manifest.detector, *take.analysed)
+    if take.agent_features and take.status == "ok":
+        recording = Recording(Path(), manifest, take.log)
+        found = measure.measure_features(
+            recording, manifest.detector, take.agent_features, take.sound.blocks(USER)
+        )
         files[measure.FILE] = found.model_dump_json().encode()
     return files

@@ -1,15 +1,18 @@
 """Both channels of a conversation, compressed as it goes on, so that a long one takes little memory."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import soundfile
 
 from duplex_sim.audio.files import flac_writer
-from duplex_sim.audio.samples import Pcm16, Samples, silence, to_pcm16
+from duplex_sim.audio.samples import Samples, silence, to_pcm16
 from duplex_sim.recording.waveform import Peaks, peaks_of
-from duplex_sim.timebase import TICK
+from duplex_sim.timebase import TICK, from_s
+
+_BLOCK = from_s(10)
 
 
 @dataclass(frozen=True)
@@ -18,9 +21,12 @@ class Sound:
     length: int
     peaks: Peaks
 
-    def decoded(self) -> Pcm16:
-        """Of shape (samples, 2): user, agent."""
-        return np.asarray(soundfile.read(io.BytesIO(self.flac), dtype="int16")[0])
+    def blocks(self, channel: int) -> Iterator[Samples]:
+        for block in soundfile.blocks(io.BytesIO(self.flac), _BLOCK, dtype="float32"):
+            yield block[:, channel]
+
+    def channel(self, index: int) -> Samples:
+        return np.concatenate(list(self.blocks(index)))
 
 
 class Tape:
@@ -38,15 +44,14 @@ class Tape:
         self._heard.append(heard)
         self.length += TICK
 
-    def wind(self) -> Pcm16:
-        """Compresses the ticks since the last call, and returns them with shape (samples, 2)."""
+    def wind(self) -> None:
+        """Compresses the ticks since the last call."""
         pcm = np.empty((len(self._said) * TICK, 2), dtype=np.int16)
         for channel, ticks in enumerate((self._said, self._heard)):
             pcm[:, channel] = to_pcm16(np.concatenate([silence(0), *ticks]))
             ticks.clear()
         self._writer.write(pcm)
         self._peaks.append(peaks_of(pcm))
-        return pcm
 
     def finish(self) -> Sound:
         """A FLAC file cannot be empty, so the sound lasts at least a tick."""

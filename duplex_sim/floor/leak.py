@@ -1,11 +1,13 @@
 """Bleed and echo: how much of one channel is only the other one, later and fainter."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.floor.levels import Powers, from_db, moving_mean
+from duplex_sim.floor.levels import FRAME, Powers, from_db, moving_mean, total_power
+from duplex_sim.floor.spans import Span, runs, touching
 
 # Lengths are in 5 ms frames.
 _LONGEST_DELAY = 120  # 600 ms: a network round trip and a loudspeaker
@@ -18,6 +20,7 @@ _LOUD_DB = 15  # frames this near to the source's top show the coupling best
 _BLEED_SIGMAS, _ECHO_SIGMAS = 3.5, 4.5  # an echo has many more delays at which to match by chance
 _LEAST_LOSS_DB = 6
 _LOOSEST_FIT_DB = 9
+_CLEAR_SHARE = 0.25  # of the source's speech; a twentieth already spoils the fit below
 _LIKENESS = 1.5  # neighbouring frames and bands move together, which widens chance by about this
 
 
@@ -39,6 +42,15 @@ class Leak:
             faded = spread[: len(source) - shift] * from_db(self.gain_db + max(0, after) * _RING_DB_PER_FRAME)
             np.maximum(ringing[shift:], faded, out=ringing[shift:])
         return ringing
+
+
+def shows_no_leak(source: Sequence[Span], target_bands: Powers) -> bool:
+    """Whether the target stays digitally silent after so much of the source's speech that no leak could."""
+    silences = runs(total_power(target_bands) == 0, FRAME)
+    unanswered = [Span(start, end - _LONGEST_DELAY * FRAME) for start, end in silences]
+    unanswered = [span for span in unanswered if span.length > 0]
+    clear = sum(span.overlap(said) for said in source for span in touching(unanswered, said))
+    return clear >= _CLEAR_SHARE * sum(said.length for said in source)
 
 
 def find_leak(source_bands: Powers, target_bands: Powers) -> Leak | None:

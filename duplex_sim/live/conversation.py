@@ -78,10 +78,10 @@ async def converse_live(
     except DeviceError as error:
         device_failure = str(error)
     finally:
+        length, sound = tape.length, tape.finish()  # after Ctrl-C too, or its encoder would be left open
         await feeder.close()
         clock.device.close()
 
-    length = tape.length
     log += [Marked(at=min(length, at)) for at in controls.marks]
     failure = feeder.line.failure
     health = clock_health("device", lateness_us, feeder.longest_backlog)
@@ -89,7 +89,7 @@ async def converse_live(
     return Take(
         status="error" if failure else "ok",
         reason=redact(failure) if failure else None,
-        sound=tape.finish(),
+        sound=sound,
         log=[*sorted(log, key=lambda entry: entry.at), Ticks(at=length, lateness_us=lateness_us)],
         clock=health,
         details=feeder.details,

@@ -1,15 +1,15 @@
 """Where each speaker spoke in a recording. This is stored, and holds no threshold of any verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
 
-from duplex_sim.audio.samples import from_pcm16
+from duplex_sim.audio.samples import Samples, from_pcm16
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.features import Analyser, Features
-from duplex_sim.floor.leak import Leak
+from duplex_sim.floor.leak import Leak, shows_no_leak
 from duplex_sim.floor.spans import Span, close_gaps
-from duplex_sim.floor.speech import PAUSE
+from duplex_sim.floor.speech import PAUSE, find_speech
 from duplex_sim.floor.stock import stock_speech
 from duplex_sim.floor.tracker import separate
 from duplex_sim.floor.vad import DetectorName
@@ -48,21 +48,31 @@ def measure(recording: Recording, detector: DetectorName, for_paper: bool) -> Me
 
 def measure_audio(recording: Recording, detector: DetectorName) -> Measurements:
     """Block by block, so that a long recording never sits in memory."""
-    scripted = bool(recording.manifest.case.steps)  # then the user needs no VAD
-    user, agent = Analyser(None if scripted else detector), Analyser(detector)
-    for block in recording.blocks():
-        user.feed(block[:, USER])
-        agent.feed(block[:, AGENT])
-    return measure_features(recording.manifest, detector, user.features(), agent.features())
+    agent = _analysed((block[:, AGENT] for block in recording.blocks()), detector)
+    return measure_features(recording, detector, agent, (block[:, USER] for block in recording.blocks()))
 
 
 def measure_features(
-    manifest: Manifest, detector: DetectorName, user: Features, agent: Features
+    recording: Recording, detector: DetectorName, agent: Features, user: Iterable[Samples]
 ) -> Measurements:
-    found = Measurements(key=_key(manifest, detector), agent_speech=separate(agent, user.bands).spans)
-    if not manifest.case.steps:
-        found.user_speech, found.echo = microphone_speech(user, agent.bands)
-    return found
+    """`user` is read only when it must be: for a person's speech, or to look for its echo."""
+    key = _key(recording.manifest, detector)
+    if recording.manifest.case.steps:
+        if shows_no_leak([span for step in recording.steps for span in step.speech], agent.bands):
+            return Measurements(key=key, agent_speech=find_speech(agent))
+        return Measurements(key=key, agent_speech=separate(agent, _analysed(user, None).bands).spans)
+    person = _analysed(user, detector)
+    speech, echo = microphone_speech(person, agent.bands)
+    return Measurements(
+        key=key, agent_speech=separate(agent, person.bands).spans, user_speech=speech, echo=echo
+    )
+
+
+def _analysed(blocks: Iterable[Samples], detector: DetectorName | None) -> Features:
+    analyser = Analyser(detector)
+    for block in blocks:
+        analyser.feed(block)
+    return analyser.features()
 
 
 def _key(manifest: Manifest, detector: DetectorName) -> str:

@@ -77,7 +77,7 @@ def test_a_fast_card_with_one_overflow_is_reported_and_stays_aligned_for_ten_min
     device = take.clock.device
     assert (device.overflows, device.underflows) == (1, 0)
     assert device.drift_ppm == pytest.approx(100, abs=2)
-    said_at, heard_at = (np.flatnonzero(track)[-1] for track in take.sound.decoded().T)
+    said_at, heard_at = (np.flatnonzero(track)[-1] for track in map(take.sound.channel, (0, 1)))
     assert abs(said_at - heard_at) <= from_ms(2)
     played = np.flatnonzero(np.concatenate(card.played))
     assert played[-1] - played[0] == from_s(598) + TICK - 1  # the speaker's delay never moved

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from duplex_sim.agents.registry import Entrant
-from duplex_sim.audio.samples import from_pcm16, silence
+from duplex_sim.audio.samples import silence
 from duplex_sim.benchmarks.responders.interface import Request, Responder, Response
 from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
 from duplex_sim.engine.conversation import Settings, Take, converse
@@ -15,7 +15,7 @@ from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.tracker import speech_in
 from duplex_sim.recording.format import AgentInfo, Manifest
-from duplex_sim.recording.recording import Recording
+from duplex_sim.recording.recording import AGENT, Recording
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.schema import DEFAULT_VOICE, Step
 from duplex_sim.scoring.timing import Reply, time_replies
@@ -80,7 +80,7 @@ class Bridge(Responder):
 
     def _answer(self, case: Case, take: Take, user_end: int) -> Response:
         recording = self._recording(case, take)
-        heard = from_pcm16(take.sound.decoded()[:, 1])
+        heard = take.sound.channel(AGENT)
         speech = speech_in(heard)
         if not speech:
             return Response(" ".join(u.text for u in recording.utterances if u.text), silence(0))

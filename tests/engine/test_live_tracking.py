@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from duplex_sim.agents.baselines import Silent
 from duplex_sim.agents.listener import Listener
@@ -7,7 +8,7 @@ from duplex_sim.recording import store
 from duplex_sim.scoring import measure
 from duplex_sim.timebase import RATE, TICK
 from tests.puppet import Puppet, perform, record, says
-from tests.sounds import QUESTION, answer, channel, noise
+from tests.sounds import QUESTION, answer, channel, noise, speech
 
 
 def test_what_was_measured_live_is_what_the_stored_audio_gives(tmp_path):
@@ -17,6 +18,14 @@ def test_what_was_measured_live_is_what_the_stored_audio_gives(tmp_path):
     live = store.read_derived(recording.folder / measure.FILE, measure.Measurements)
     assert len(live.agent_speech) == 2
     assert live == measure.measure_audio(recording, "silero")
+
+
+@pytest.mark.parametrize("delay_s", [0.05, 0.5])
+def test_an_agents_echo_of_the_scripted_user_is_not_its_speech(tmp_path, delay_s):
+    said = speech(QUESTION)
+    agent = Puppet(says(delay_s, 0.1 * said), says(6, answer(2)))
+    case = perform(tmp_path, [{"say": QUESTION}, {"pause": 7}], agent)
+    assert case.speech["agent"] == [pytest.approx((6, 8), abs=0.01)]
 
 
 def test_a_listener_keeps_the_start_of_a_monologue():

@@ -12,7 +12,7 @@ import numpy as np
 from timing import watched
 from wall import errors_ms, lateness_ms, run_command, server
 
-TURN_S = 6.9  # a little under, so that the call lasts at least as long as asked
+TURN_S = 6.5  # a little under, so that the call lasts at least as long as asked
 AT_ONCE = 4
 SHORT = 3  # turns
 PARTS = 6

@@ -17,7 +17,7 @@ VAD_FRAME = 512  # samples at VAD_RATE: 32 ms
 
 # silero-vad 6.3's weights, in a faster graph that perf/rearrange_silero.py makes.
 SILERO_PATH = Path(__file__).parent / "model" / "silero.onnx"
-SILERO_SHA256 = "be7a834caba53ba6460e414d63ee4618108db5885cef7d65648e495700d51b5c"
+SILERO_SHA256 = "2e9bc59e9c697cdbd36b2e54022996bf3f9180576ddad0c280432cc00623a407"
 
 
 class Detector(Protocol):

@@ -12,21 +12,21 @@ def fetch_file(repository: str, name: str, cure: str, beside: Sequence[str] = ()
     `beside` names other files that must be in the same revision's folder.
     """
     import huggingface_hub.constants
-    import huggingface_hub.errors
 
     # A later download moves `main` to the hub's newest revision, whose folder lacks the earlier files.
     home = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
-    for revision in ["main", *sorted(folder.name for folder in home.glob("snapshots/*"))]:
-        cached = [
-            huggingface_hub.try_to_load_from_cache(repository, n, revision=revision) for n in (name, *beside)
-        ]
-        if all(isinstance(path, str) for path in cached):
-            return Path(str(cached[0]))
+    # The folders are read here, since the hub's own look-up takes 0.2 s to import.
+    main = [ref.read_text(encoding="utf-8") for ref in home.glob("refs/main")]
+    for folder in sorted(home.glob("snapshots/*"), key=lambda folder: (folder.name not in main, folder.name)):
+        if all((folder / each).is_file() for each in (name, *beside)):
+            return folder / name
     try:
         for other in beside:
             huggingface_hub.hf_hub_download(repository, other)
         return Path(huggingface_hub.hf_hub_download(repository, name))
     except Exception as error:  # the hub raises its own, the HTTP client's and the system's errors
+        import huggingface_hub.errors
+
         cause = describe(error).splitlines()[0]
         if isinstance(error, huggingface_hub.errors.LocalEntryNotFoundError):
             cause = "the hub could not be reached"

@@ -12,7 +12,7 @@ import numpy as np
 import soxr
 
 from duplex_sim.audio.files import encode_flac, read_mono
-from duplex_sim.audio.samples import Samples, from_pcm16, silence, to_pcm16
+from duplex_sim.audio.samples import Samples, as_recorded, silence, to_pcm16
 from duplex_sim.errors import InputError, describe
 from duplex_sim.floor.levels import loud_part
 from duplex_sim.scenario.schema import VOICE_NAME
@@ -42,11 +42,12 @@ class Voice:
         self.name = name
         self.path = _locate(name)
         self.hash = file_digest(self.path)
+        self._version = version("piper-tts")
         self._lock = threading.Lock()
 
     def say(self, text: str) -> Samples:
         """`synthesise`, through the cache."""
-        path = cache_dir("speech") / f"{digest(_RECIPE, version('piper-tts'), self.hash, text)}.flac"
+        path = cache_dir("speech") / f"{digest(_RECIPE, self._version, self.hash, text)}.flac"
         if path.exists():
             return read_mono(path)
         samples = self.synthesise(text)
@@ -69,7 +70,7 @@ class Voice:
                 samples = soxr.resample(sentence.audio_float_array, sentence.sample_rate, RATE)
                 parts += [silence(_SENTENCE_GAP), samples[slice(*loud_part(samples))]]
         whole = np.concatenate([silence(0), *parts[1:]])
-        return from_pcm16(to_pcm16(whole[slice(*loud_part(whole))]))  # as the cache would return it
+        return as_recorded(whole[slice(*loud_part(whole))])  # as the cache would return it
 
     @functools.cached_property
     def _piper(self) -> Any:

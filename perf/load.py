@@ -75,4 +75,4 @@ def main(counts):
 
 
 if __name__ == "__main__":
-    main([int(count) for count in sys.argv[1:]] or [25, 25, 50, 75, 100])
+    main([int(count) for count in sys.argv[1:]] or [25, 50, 75, 100])

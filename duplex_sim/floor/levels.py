@@ -33,7 +33,6 @@ def _band_matrices() -> tuple[Powers, Powers]:
 
 
 _TRANSFORM, _GROUPING = _band_matrices()
-_EVERY_BAND = np.ones(len(BAND_EDGES_HZ) - 1, dtype=np.float32)
 
 
 def band_powers(samples: Samples) -> Powers:
@@ -43,8 +42,9 @@ def band_powers(samples: Samples) -> Powers:
 
 
 def total_power(bands: Powers) -> Powers:
-    """Each frame's. On rows this short, a product is several times as fast as `sum`."""
-    return bands @ _EVERY_BAND
+    """Each frame's. On rows this short `sum` is slow, and a BLAS product can raise false warnings."""
+    power: Powers = np.einsum("fb->f", bands)
+    return power
 
 
 def quiet_margins(frames: Samples, bands: Powers) -> Margins:

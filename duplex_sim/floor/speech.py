@@ -22,8 +22,6 @@ _NOISE_BLOCK = 10  # in blocks of this length
 _GAP_BEFORE, _GAP_AFTER = 10, 36  # a word may end in silence and a burst; what comes before one is breath
 _SHORTEST = 10
 
-_BLOCK_MEAN = np.full(_NOISE_BLOCK, 1 / _NOISE_BLOCK, dtype=np.float32)  # a product is faster than `mean`
-
 _ALIGNMENT_DB = 0.5  # our frames straddle those in which an utterance's edge was just loud enough
 _OVER_NOISE = np.array([4.0, 3.2, 2.3, 2.0, 2.0])  # by band, over 15 ms; a narrow band fluctuates more
 _OVER_LEAK_DB = 12  # a frame must beat the expected leak by this,
@@ -118,4 +116,4 @@ def _noise_around(candidate: Span, bands: Powers, voiced: Mask) -> Powers:
 def _sorted_blocks(bands: Powers) -> Powers:
     count = len(bands) // _NOISE_BLOCK
     blocks = bands[: count * _NOISE_BLOCK].reshape(count, _NOISE_BLOCK, bands.shape[1])
-    return np.sort(_BLOCK_MEAN @ blocks, axis=0)
+    return np.sort(np.einsum("kfb->kb", blocks), axis=0) / np.float32(_NOISE_BLOCK)  # faster than `mean`

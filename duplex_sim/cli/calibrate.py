@@ -18,7 +18,7 @@ _KEY = (
 
 
 def command(as_json: common.Json = False) -> None:
-    """Measure this machine's timing error over each transport. Takes two to three minutes."""
+    """Measure this machine's timing error over each transport. Takes three to five minutes."""
     from duplex_sim.calibration.trials import calibrate
 
     with common.working() as progress:

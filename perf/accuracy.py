@@ -10,13 +10,13 @@ import numpy as np
 import soxr
 from piper import PiperVoice, SynthesisConfig
 
-from duplex_sim.floor.channel import track_call
 from duplex_sim.floor.events import Track, find_events
-from duplex_sim.floor.features import analysed
-from duplex_sim.floor.levels import loud_part
-from duplex_sim.floor.silero_reference import reference_speech
 from duplex_sim.floor.withheld import Doubts, withhold
 from duplex_sim.models.synthesis import load_voice
+from duplex_sim.speech.channel import track_call
+from duplex_sim.speech.features import analysed
+from duplex_sim.speech.levels import loud_part
+from duplex_sim.speech.silero_reference import reference_speech
 from duplex_sim.timebase import RATE, from_s
 
 TRIALS = 150

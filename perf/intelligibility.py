@@ -10,7 +10,7 @@ import numpy as np
 
 from duplex_sim.audio.samples import silence
 from duplex_sim.checks.tokens import readings
-from duplex_sim.engine.user_speech import speak
+from duplex_sim.engine.script import speak
 from duplex_sim.models.recognition import Recogniser
 from duplex_sim.models.synthesis import load_voice
 from duplex_sim.scenario.load import load_scenario

@@ -19,7 +19,7 @@ from real_calls import LEVEL, Material, at_level, behind, build_call, in_room
 
 import duplex_sim
 from duplex_sim.audio.files import read_mono
-from duplex_sim.floor.silero_reference import reference_speech
+from duplex_sim.speech.silero_reference import reference_speech
 from duplex_sim.timebase import RATE, from_s
 
 RATES = (8000, 16000, 24000)

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper, parser
 
-from duplex_sim.floor.vad import SILERO_PATH
+from duplex_sim.speech.vad import SILERO_PATH
 from duplex_sim.storage import file_digest
 
 STOCK = Path(__file__).parents[1] / "tests" / "floor" / "silero_vad_16k_sequence.onnx"

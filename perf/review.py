@@ -21,8 +21,7 @@ from calls import CALL_RATE, write_call
 from report_open import opening_times_s
 from timing import CORES, program, timed
 
-from duplex_sim.recording.plan import Planned
-from duplex_sim.recording.run import Run
+from duplex_sim.recording.run import Planned, Run
 from duplex_sim.scoring.calls.stored import StoredCall
 
 PAGE_CALLS = 5000

@@ -12,8 +12,8 @@ from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
 from duplex_sim.audio.samples import to_pcm16
-from duplex_sim.floor.levels import without_pauses
 from duplex_sim.models.synthesis import load_voice
+from duplex_sim.speech.levels import without_pauses
 from duplex_sim.timebase import RATE, TICK, from_ms
 
 LATENCY_MS = 600

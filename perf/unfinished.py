@@ -14,10 +14,10 @@ import soxr
 from pipecat.audio.turn.smart_turn.local_smart_turn_v3 import LocalSmartTurnAnalyzerV3
 
 from duplex_sim.audio.samples import silence
-from duplex_sim.engine.user_speech import speak
+from duplex_sim.engine.script import speak
 from duplex_sim.models.synthesis import load_voice
 from duplex_sim.scenario.load import load_scenario
-from duplex_sim.scenario.sentences import continuation, trails_off
+from duplex_sim.scenario.schema import continuation, trails_off
 from duplex_sim.timebase import RATE, from_s
 
 _STOP = from_s(0.2)  # Pipecat asks the model after this much silence

@@ -10,14 +10,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from duplex_sim.api.calls import wait
-from duplex_sim.engine.workers.interface import Worker
-from duplex_sim.engine.workers.pool import Scale, together, worker_pool
+from duplex_sim.engine.workers.pool import Scale, Worker, together, worker_pool
 from duplex_sim.errors import AgentError, InputError
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.importers.folder import CallFiles, as_text
-from duplex_sim.recording.plan import Plan, Planned, safe_name
 from duplex_sim.recording.playable import link_or_copy
-from duplex_sim.recording.run import Run
+from duplex_sim.recording.run import Plan, Planned, Run, safe_name
 from duplex_sim.report.call_export import FILES, export_calls
 from duplex_sim.report.results_file import write_results
 from duplex_sim.scoring.calls.stored import StoredCall, is_stored_call

@@ -13,21 +13,19 @@ from duplex_sim.api.finishing import finish
 from duplex_sim.api.scoring import make_scorer
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.engine.batch import Batch, case_version, choose_mode
-from duplex_sim.engine.case_runner import CaseRunner
-from duplex_sim.engine.refusals import refuse_unobservable, refuse_without_models
+from duplex_sim.engine.case_runner import CaseRunner, refuse_unobservable, refuse_without_models
 from duplex_sim.engine.script import script_of
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Scale, worker_pool
 from duplex_sim.errors import InputError
-from duplex_sim.floor.vad import DetectorName
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER
 from duplex_sim.progress import Progress, counter
-from duplex_sim.recording.plan import Plan, Planned
-from duplex_sim.recording.run import Run, new_folder
+from duplex_sim.recording.run import Plan, Planned, Run, new_folder
 from duplex_sim.scenario.cases import MAX_CASES, Case, under_conditions
 from duplex_sim.scenario.load import Scenario, load_scenario
 from duplex_sim.scoring.limits import gates_of
 from duplex_sim.scoring.results import Results
+from duplex_sim.speech import DetectorName
 from duplex_sim.timebase import ClockMode
 
 

@@ -9,10 +9,9 @@ from duplex_sim.api.calls import check_choice, wait
 from duplex_sim.api.reviewing import CallOptions, reviewed, write_outputs
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.errors import InputError
-from duplex_sim.floor.vad import DetectorName
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER, Recogniser
 from duplex_sim.progress import Progress, counter
-from duplex_sim.recording.plan import Gates
+from duplex_sim.recording.run import Gates
 from duplex_sim.scoring import findings
 from duplex_sim.scoring.batch import score_all
 from duplex_sim.scoring.calls.stored import with_details
@@ -22,6 +21,7 @@ from duplex_sim.scoring.limits import gates_of, moment_thresholds
 from duplex_sim.scoring.results import Results
 from duplex_sim.scoring.sources import Sources, find_sources
 from duplex_sim.scoring.words import Transcriber
+from duplex_sim.speech import DetectorName
 
 
 def score(

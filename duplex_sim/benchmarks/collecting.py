@@ -14,12 +14,10 @@ from duplex_sim.benchmarks.page import write_page
 from duplex_sim.benchmarks.responders.interface import Output
 from duplex_sim.benchmarks.responders.registry import ResolvedResponder
 from duplex_sim.benchmarks.results import BenchResults, first_few
-from duplex_sim.engine.workers.interface import Worker
-from duplex_sim.engine.workers.pool import Scale, together, worker_pool
+from duplex_sim.engine.workers.pool import Scale, Worker, together, worker_pool
 from duplex_sim.errors import AgentError, InputError
 from duplex_sim.progress import Progress, counter
-from duplex_sim.recording.plan import Plan, Planned, place_of
-from duplex_sim.recording.run import ATTEMPTS, EARLIER, REPORT, RESULTS, Run, is_run
+from duplex_sim.recording.run import ATTEMPTS, EARLIER, REPORT, RESULTS, Plan, Planned, Run, is_run, place_of
 from duplex_sim.storage import digest, write_atomically
 
 

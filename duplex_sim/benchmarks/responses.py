@@ -10,8 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from duplex_sim.benchmarks.items import Answer
 from duplex_sim.errors import InputError
-from duplex_sim.recording.plan import Plan, Planned, now, place_of
-from duplex_sim.recording.run import RESULTS, Run, is_run, locked
+from duplex_sim.recording.run import RESULTS, Plan, Planned, Run, is_run, locked, now, place_of
 from duplex_sim.storage import write_atomically
 
 SPEECH = "speech.wav"

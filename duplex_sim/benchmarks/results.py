@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from duplex_sim.benchmarks.text import WordErrors
-from duplex_sim.recording.plan import Reuse
+from duplex_sim.recording.run import Reuse
 from duplex_sim.scoring import statistics
 from duplex_sim.scoring.statistics import Observation
 

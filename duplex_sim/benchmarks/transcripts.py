@@ -5,8 +5,8 @@ from pathlib import Path
 from duplex_sim.audio.files import read_mono
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import InputError
-from duplex_sim.floor.tracker import speech_in
 from duplex_sim.models.recognition import Recogniser
+from duplex_sim.speech import speech_in
 from duplex_sim.timebase import from_ms
 
 _MARGIN = from_ms(250)  # of audio around the speech that the recogniser gets

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from duplex_sim.agents.builtin.reference import AGENT_VOICE
 from duplex_sim.agents.remote.moshi import STEP
 from duplex_sim.audio.samples import Samples
-from duplex_sim.floor.levels import without_pauses
 from duplex_sim.models.synthesis import load_voice
 from duplex_sim.scenario.schema import DEFAULT_VOICE
+from duplex_sim.speech import without_pauses
 from duplex_sim.timebase import RATE, from_ms
 
 Measure = Literal["response_latency", "fcl", "time_to_yield"]

@@ -28,12 +28,12 @@ from duplex_sim.engine.real_time import RealTimeTuning
 from duplex_sim.engine.script import Clip, Script
 from duplex_sim.engine.settings import Settings
 from duplex_sim.errors import AgentError, InputError, require
-from duplex_sim.floor.levels import loud_part
 from duplex_sim.progress import Progress
 from duplex_sim.recording.format import Status
 from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.load import load_scenario
 from duplex_sim.scoring.results import CaseResult
+from duplex_sim.speech import loud_part
 from duplex_sim.timebase import RATE
 
 _LIVEKIT_PYTHON = "DUPLEX_SIM_LIVEKIT_PYTHON"

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from duplex_sim.checks.evidence import Evidence, Verdict
-from duplex_sim.checks.normalising import WEEKDAYS
-from duplex_sim.checks.segments import Segment
-from duplex_sim.checks.tokens import HUM
+from duplex_sim.checks.evidence import Evidence, Segment, Verdict
+from duplex_sim.checks.tokens import HUM, WEEKDAYS
 from duplex_sim.floor.spans import Span, first_from, holding, touching
 from duplex_sim.timebase import from_ms, from_s, to_ms, to_s
 

@@ -7,9 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from duplex_sim import coercion
 from duplex_sim.checks.barge_in import AcceptOverlap, Continue, Yield
 from duplex_sim.checks.kind import Kind, StepTimes
-from duplex_sim.checks.listening import Backchannel, Listen, NoBackchannel
-from duplex_sim.checks.readback import Readback
-from duplex_sim.checks.turns import Interrupt, TakeTurn
+from duplex_sim.checks.turn_taking import Backchannel, Interrupt, Listen, NoBackchannel, Readback, TakeTurn
 from duplex_sim.coercion import FieldError, Milliseconds, Seconds, Section, Text
 from duplex_sim.floor.spans import Span
 from duplex_sim.timebase import from_ms, from_s

@@ -4,10 +4,33 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from duplex_sim.checks.segments import Segment
 from duplex_sim.floor.events import BREATH, Track
 from duplex_sim.floor.spans import Span, close_gaps, first_from, touching
 from duplex_sim.timebase import from_ms
+
+
+@dataclass(frozen=True)
+class Segment:
+    span: Span
+    heard: str
+    unheard: str = ""
+    cut: bool = False  # then the line between heard and unheard is an estimate
+    source: Literal["agent", "recogniser"] = "agent"
+
+    def heard_after(self, position: int) -> str:
+        share = (position - self.span.start) / max(1, self.span.length)
+        return split_text(self.heard, share)[1]
+
+
+def split_text(text: str, share: float) -> tuple[str, str]:
+    """Cuts at that share of the characters, before the word that it falls in."""
+    cut = max(0, int(len(text) * share))
+    if cut >= len(text):
+        return text, ""
+    if " " in text:  # or it is a script that has no spaces
+        cut = text.rfind(" ", 0, cut + 1) + 1
+    return text[:cut].strip(), text[cut:].strip()
+
 
 if TYPE_CHECKING:
     from duplex_sim.checks.check import Expectation

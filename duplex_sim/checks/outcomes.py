@@ -10,9 +10,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from duplex_sim import coercion
-from duplex_sim.checks.evidence import Verdict, verdict
+from duplex_sim.checks.evidence import Segment, Verdict, verdict
 from duplex_sim.checks.matching import holds
-from duplex_sim.checks.segments import Segment
 from duplex_sim.coercion import FieldError, Milliseconds, Section, Text
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, touching

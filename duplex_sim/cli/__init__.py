@@ -9,12 +9,10 @@ from typing import Annotated
 import typer
 
 from duplex_sim.cli import (
-    agents,
     bench,
     calibrate,
     compare,
-    draft,
-    list_cases,
+    listing,
     live,
     replay,
     report,
@@ -39,9 +37,9 @@ app.command("score")(score.command)
 app.command("report")(report.command)
 app.command("compare")(compare.command)
 app.command("replay")(replay.command)
-app.command("draft")(draft.command)
-app.command("list")(list_cases.command)
-app.command("agents")(agents.command)
+app.command("draft")(replay.draft_command)
+app.command("list")(listing.list_cases)
+app.command("agents")(listing.list_agents)
 app.command("serve")(serve.command)
 app.command("calibrate")(calibrate.command)
 app.add_typer(bench.app, name="bench")

@@ -54,9 +54,8 @@ def command(
     from duplex_sim.api.scoring import make_scorer
     from duplex_sim.live import session
     from duplex_sim.live.devices import PortAudioDevice
-    from duplex_sim.live.prompt import in_role
-    from duplex_sim.recording.plan import Plan
-    from duplex_sim.recording.run import Run, new_folder
+    from duplex_sim.live.session import in_role
+    from duplex_sim.recording.run import Plan, Run, new_folder
     from duplex_sim.scenario.cases import Case
     from duplex_sim.scenario.load import load_scenario
     from duplex_sim.timebase import from_s

@@ -11,20 +11,41 @@ from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.engine.case_runner import Job, Outcome, Unavailable, record_case
 from duplex_sim.engine.script import Script, script_of
 from duplex_sim.engine.settings import Settings
-from duplex_sim.engine.stalled import spoilt_by_a_stall
-from duplex_sim.engine.workers.interface import Worker
-from duplex_sim.engine.workers.pool import together
+from duplex_sim.engine.workers.pool import Worker, together
 from duplex_sim.errors import AgentError, InputError, RateLimited
+from duplex_sim.recording import store
+from duplex_sim.recording.format import Glitch
 from duplex_sim.recording.noise import keep_noise
-from duplex_sim.recording.plan import Planned, place_of
-from duplex_sim.recording.run import Run
+from duplex_sim.recording.run import Planned, Run, place_of
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.conditions import labelled
 from duplex_sim.scenario.load import Scenario
 from duplex_sim.scenario.sweeps import only_one
+from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.stalls import FELL_BEHIND
+from duplex_sim.scoring.words import Transcriber
 from duplex_sim.spec import redact
 from duplex_sim.storage import digest
 from duplex_sim.timebase import ClockMode
+
+
+async def spoilt_by_a_stall(run: Run, place: str, settings: Settings) -> bool:
+    """One whose verdict it touched is marked `invalid`. One that only lost a gated figure stays `ok`."""
+    recording = store.load(run.folder / place)
+    manifest = recording.manifest
+    if manifest.status != "ok":
+        return settings.any_stall_voids and manifest.status == "invalid"
+    controls = (store.load_control(recording, index) for index in manifest.controls)
+    if not any(each.entries(Glitch) for each in (recording, *controls)):
+        return False
+    result = await Scorer(settings.profile, None, Transcriber(settings.recogniser)).score(recording)
+    if result.status == "invalid":
+        manifest.fail("invalid", result.reason, "ours")
+        store.write_manifest(run.folder / place, manifest)
+        return True
+    is_gated = any(name.endswith("_ms") for name in run.plan.limits.model_dump(exclude_none=True))
+    return is_gated and any(each.reason == FELL_BEHIND for each in result.withheld)
+
 
 _RATE_RETRIES, _LONGEST_WAIT_S = 4, 60
 _AHEAD = 64  # how many waiting cases a worker chooses from

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,27 +11,88 @@ from duplex_sim.agents.interface import Agent, Conversation, Line
 from duplex_sim.agents.registry import ResolvedAgent, resolve
 from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
 from duplex_sim.engine import agent_driver
-from duplex_sim.engine.callers.models import CallerModels, Recognise, Think
+from duplex_sim.engine.callers.hearing import CallerModels, Recognise, Think
 from duplex_sim.engine.callers.scripted import ScriptedCaller
 from duplex_sim.engine.conversation import converse
-from duplex_sim.engine.dead_stream import why_dead
 from duplex_sim.engine.real_time import RealTimeTuning
 from duplex_sim.engine.recorder import Recorder
-from duplex_sim.engine.refusals import refuse_unobservable
 from duplex_sim.engine.script import Script, performed_script
 from duplex_sim.engine.settings import Settings
-from duplex_sim.engine.workers.interface import Worker
-from duplex_sim.engine.workers.processes import WorkerProcess
+from duplex_sim.engine.workers.pool import Worker, WorkerProcess
 from duplex_sim.errors import AgentError, InputError
 from duplex_sim.floor.spans import Span
+from duplex_sim.models.chat import language_model
 from duplex_sim.recording import store
-from duplex_sim.recording.format import Glitch
+from duplex_sim.recording.format import AudioArrived, Cleared, Glitch, UtteranceEnded
 from duplex_sim.recording.recording import Recording, control_name
+from duplex_sim.recording.windows import cue
+from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.sweeps import Swept
 from duplex_sim.scoring.measure import keep_measurements, measure
 from duplex_sim.scoring.stalls import Stalled
 from duplex_sim.scoring.verdicts import steps_needing_a_control
-from duplex_sim.timebase import ClockMode
+from duplex_sim.timebase import ClockMode, from_s, to_s
+
+_REACTION = from_s(1)  # a stop this soon after a short remark would count as a yield to it
+_SILENT_FOR = from_s(3)
+
+
+def why_dead(recording: Recording) -> str | None:
+    """An agent that yields says so, or streams silence, or at least speaks again."""
+    chunks = recording.entries(AudioArrived)
+    if recording.hang_up or not chunks or (last := chunks[-1]).heard < last.length:
+        return None
+    ended = any(entry.utterance == last.utterance for entry in recording.entries(UtteranceEnded))
+    cleared = any(entry.at >= last.at for entry in recording.entries(Cleared))
+    stopped = last.span.end
+    if ended or cleared or recording.manifest.length - stopped < _SILENT_FOR:
+        return None
+    began = next(chunk.start for chunk in chunks if chunk.utterance == last.utterance)
+    for start, end in (cue(step) for step in recording.steps if step.speech):
+        if began < start and Span(start, max(end, start + _REACTION)).holds(stopped):
+            return (
+                f"The agent's audio stopped at {to_s(stopped):.2f} s, in mid-utterance while the user "
+                "spoke, and never came back. An agent that stops on purpose must end or clear it."
+            )
+    return None
+
+
+def refuse_unobservable(cases: Sequence[Case], agent: Agent, name: str) -> None:
+    lacks = {case.id: next(_lacks(case, agent), None) for case in cases}
+    if refused := next((case_id for case_id, lack in lacks.items() if lack), None):
+        possible = next((case_id for case_id, lack in lacks.items() if not lack), None)
+        cure = (
+            f"Use --only for the cases that it can run, such as {possible}." if possible else "Take that out."
+        )
+        raise InputError(f"{name} {lacks[refused]}, which the case {refused} needs. {cure}")
+
+
+def refuse_without_models(cases: Sequence[Case], caller: str | None, has_judge: bool) -> None:
+    if caller:
+        language_model(caller)  # checks its options and key
+    for case in cases:
+        if case.needs_caller_model and not caller:
+            raise InputError(
+                f"In the case {case.id} a model plays the caller. Name one, as in --caller openai."
+            )
+        if not has_judge and any(check.action == "criterion" for check in case.outcome_checks):
+            raise InputError(
+                f"The case {case.id} has a criterion, which needs a judge. Name one with --judge."
+            )
+
+
+def _lacks(case: Case, agent: Agent) -> Iterator[str]:
+    presses = any(step.press for step in case.steps)
+    if not agent.reports_tools and any(check.tool for check in case.outcome_checks):
+        yield "does not show its tool calls"
+    if not agent.reports_hang_up and any(check.action == "hangs_up" for check in case.outcome_checks):
+        yield "cannot hang up"
+    if presses and not agent.takes_keys:
+        yield "cannot be sent keys"
+    if isinstance(agent, Oracle) and (
+        presses or case.outcome_checks or any(step.converse for step in case.steps)
+    ):
+        yield "knows only turn-taking, and no outcome checks, keys or converse"
 
 
 @dataclass(frozen=True)

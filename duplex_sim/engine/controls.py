@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from duplex_sim.audio.samples import Samples
 from duplex_sim.coercion import MAX_SECONDS
-from duplex_sim.floor.levels import loud_spans
 from duplex_sim.scenario.schema import Step
+from duplex_sim.speech import loud_spans
 from duplex_sim.timebase import RATE, from_ms
 
 _AFTERMATH_S = 1.5  # recorded past a check's deadline

@@ -6,17 +6,16 @@ from pathlib import Path
 
 from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.audio.files import MAX_HOURS
-from duplex_sim.clock.drivers import Clock, ClockStopped
-from duplex_sim.clock.stalls import StallWatch, watching_for_stalls
+from duplex_sim.clock.drivers import Clock, ClockStopped, StallWatch, watching_for_stalls
 from duplex_sim.engine.agent_driver import AgentDriver
 from duplex_sim.engine.callers.interface import Caller, Tick
 from duplex_sim.engine.recorder import Recorder
 from duplex_sim.engine.settings import Settings
 from duplex_sim.errors import AgentError, Unreachable
-from duplex_sim.floor.vad import SILERO_SHA256
 from duplex_sim.recording.format import VERSION, AgentInfo, ClockHealth, Manifest
-from duplex_sim.recording.plan import now
+from duplex_sim.recording.run import now
 from duplex_sim.spec import redact
+from duplex_sim.speech import SILERO_SHA256
 from duplex_sim.timebase import TICK, from_s, to_ms
 
 _LONGEST = from_s(MAX_HOURS * 3600)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duplex_sim.audio.conditions import effects, filters
-from duplex_sim.audio.conditions.transit import Transit
+from duplex_sim.audio import conditions as effects
+from duplex_sim.audio.conditions import Transit
 from duplex_sim.audio.samples import Pcm16, Samples, as_recorded, from_pcm16, to_pcm16
 from duplex_sim.scenario import conditions as stated
 from duplex_sim.scenario.cases import Case
@@ -60,9 +60,9 @@ class ImpairedLine:
             case stated.Clipping(percent=percent):
                 add(effects.Clipper(percent / 100, self._speech))
             case stated.Muffle(cutoff_hz=cutoff_hz):
-                add(filters.Convolver(filters.butterworth(4, cutoff_hz)))
+                add(effects.Convolver(effects.butterworth(4, cutoff_hz)))
             case stated.Reverb(rt60_s=rt60_s, direct_db=direct_db):
-                add(filters.Convolver(filters.room(rt60_s, direct_db, random)))
+                add(effects.Convolver(effects.room(rt60_s, direct_db, random)))
             case stated.Echo(level_db=level_db, delay_ms=delay_ms):
                 self._echo = _Echo(10 ** (level_db / 20), from_ms(delay_ms))
                 add(self._echo)
@@ -86,8 +86,8 @@ class ImpairedLine:
 
 class _Echo:
     def __init__(self, gain: float, delay: int) -> None:
-        self.played: filters.Signal = np.zeros(0)  # by the agent, during the samples that come next
+        self.played: effects.Signal = np.zeros(0)  # by the agent, during the samples that come next
         self._gain, self._delay = gain, effects.Delay(delay)
 
-    def process(self, samples: filters.Signal) -> filters.Signal:
+    def process(self, samples: effects.Signal) -> effects.Signal:
         return samples + self._gain * self._delay.process(self.played)

@@ -10,8 +10,8 @@ import numpy as np
 
 from duplex_sim.audio.playout import Playout
 from duplex_sim.audio.samples import Samples
-from duplex_sim.recording.event_log import EventLog
 from duplex_sim.recording.format import AudioArrived, Cleared, Paused, Resumed, Underrun, UtteranceEnded
+from duplex_sim.recording.journal import EventLog
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ import sys
 from threadpoolctl import ThreadpoolController
 
 from duplex_sim.engine.callers.scripted import BATCH
-from duplex_sim.floor.vad import Silero
+from duplex_sim.speech import Silero
 from duplex_sim.timebase import RATE
 
 _CYCLE_S = BATCH["wall"] / RATE

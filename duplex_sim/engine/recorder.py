@@ -8,8 +8,8 @@ import numpy as np
 from duplex_sim.audio.samples import Samples, silence, to_pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.recording import journal, waveform
-from duplex_sim.recording.event_log import EventLog
 from duplex_sim.recording.format import Entry, Manifest
+from duplex_sim.recording.journal import EventLog
 from duplex_sim.recording.recording import Recording
 from duplex_sim.timebase import TICK
 

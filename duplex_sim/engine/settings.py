@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from duplex_sim.checks.evidence import Profile
-from duplex_sim.floor.vad import DetectorName
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER
+from duplex_sim.speech import DetectorName
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from duplex_sim.floor.spans import Span, first_from, gaps, holding, touching
-from duplex_sim.floor.speech import PAUSE
+from duplex_sim.floor.spans import PAUSE, Span, first_from, gaps, holding, touching
 from duplex_sim.timebase import from_ms
 
 Speaker = Literal["user", "agent"]

@@ -7,6 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from duplex_sim.timebase import from_ms
+
+PAUSE = from_ms(300)  # a shorter pause does not end an utterance
+
 
 class Span(NamedTuple):
     start: int

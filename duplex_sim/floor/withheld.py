@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from duplex_sim.floor.events import BREATH, OTHER, Event, Speaker, Track
-from duplex_sim.floor.spans import Doubt, Span, close_gaps, gaps, touching
-from duplex_sim.floor.speech import PAUSE
+from duplex_sim.floor.spans import PAUSE, Doubt, Span, close_gaps, gaps, touching
 from duplex_sim.timebase import from_ms
 
 _SURE_OVERLAP = from_ms(100)  # an interruption needs this much beyond doubt

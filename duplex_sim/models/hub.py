@@ -1,9 +1,15 @@
 """Single model files from the Hugging Face hub."""
 
-from collections.abc import Sequence
+import importlib.util
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
-from duplex_sim.errors import InputError, describe
+from duplex_sim.errors import InputError, describe, require
+from duplex_sim.models.failures import ModelUnavailable
+from duplex_sim.spec import redact
+from duplex_sim.storage import digest
 
 
 def fetch_file(repository: str, name: str, cure: str, beside: Sequence[str] = ()) -> Path:
@@ -32,3 +38,75 @@ def fetch_file(repository: str, name: str, cure: str, beside: Sequence[str] = ()
             cause = "the hub could not be reached"
             cure = f"Only the first use needs the network: connect, or copy {home} from another machine."
         raise InputError(f"Could not download {name} from {repository} ({cause}). {cure}") from error
+
+
+T = TypeVar("T")
+
+_WANTED_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
+# Exports for other runtimes, and the same weights again at another precision: gigabytes for a large model.
+_UNWANTED_FILES = ["*/*", "model.fp32*"]
+_LOADING = threading.Lock()  # transformers changes torch's global defaults while it builds a model
+
+
+def require_local(purpose: str) -> None:
+    """Fail now if the extra is missing. Importing it takes seconds, so when present it is only looked up."""
+    for module in ("torch", "transformers"):
+        if importlib.util.find_spec(module) is None:
+            require(module, "local", purpose)
+
+
+def folder_revision(model: str) -> str | None:
+    """A folder has no hub revision, so its files' names, sizes and dates stand in. None for a hub name."""
+    if not (folder := _as_folder(model)):
+        return None
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    return digest([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+
+
+def load_checkpoint(model: str, read: Callable[[Path], T], cure: str) -> tuple[T, str]:
+    """What `read` makes of the model's folder, and the model's revision."""
+    try:
+        if folder := _as_folder(model):
+            return read(folder), folder_revision(model) or ""
+        return _read_from_hub(model, read)
+    except Exception as error:  # the hub, its HTTP client and the runtimes share no base class
+        cause = redact(describe(error)).splitlines()[0]
+        raise ModelUnavailable(f"Could not load the model '{redact(model)}' ({cause}). {cure}") from error
+
+
+def load_pretrained(model: str, read: Callable[[Path], T], cure: str) -> tuple[T, str]:
+    """`load_checkpoint`, for a `read` that uses transformers."""
+
+    def read_quietly(folder: Path) -> T:
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        return read(folder)
+
+    with _LOADING:
+        return load_checkpoint(model, read_quietly, cure)
+
+
+def _as_folder(model: str) -> Path | None:
+    path = Path(model).expanduser()
+    return path if model and path.is_dir() else None
+
+
+def _read_from_hub(model: str, read: Callable[[Path], T]) -> tuple[T, str]:
+    import huggingface_hub
+
+    if model.startswith((".", "/", "~")):
+        raise InputError("there is no such folder")
+    if isinstance(config := huggingface_hub.try_to_load_from_cache(model, "config.json"), str):
+        folder = Path(config).parent  # the hub names it after the revision
+        try:
+            return read(folder), folder.name
+        except OSError:
+            pass  # an interrupted download leaves the small files without the weights
+    folder = Path(
+        huggingface_hub.snapshot_download(
+            model, allow_patterns=_WANTED_FILES, ignore_patterns=_UNWANTED_FILES
+        )
+    )
+    return read(folder), folder.name

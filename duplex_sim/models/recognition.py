@@ -15,7 +15,7 @@ import soxr
 from duplex_sim.audio.files import wav_bytes
 from duplex_sim.audio.samples import Samples, to_pcm16
 from duplex_sim.models.failures import CircuitBreaker, ModelError, ModelUnavailable
-from duplex_sim.models.pretrained import folder_revision, load_checkpoint
+from duplex_sim.models.hub import folder_revision, load_checkpoint
 from duplex_sim.models.server import ModelServer
 from duplex_sim.spec import Spec, redact
 from duplex_sim.storage import cache_dir, digest, write_atomically

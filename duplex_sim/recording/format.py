@@ -1,16 +1,17 @@
 """Format 2: what a recording's manifest and event log hold. Positions and lengths are samples at 24 kHz."""
 
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, JsonValue
 from pydantic.dataclasses import dataclass
 
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.vad import DetectorName
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.schema import Step
 from duplex_sim.scenario.sweeps import Swept
+from duplex_sim.speech import DetectorName
 from duplex_sim.timebase import ClockMode
 
 FORMAT = 2
@@ -304,3 +305,21 @@ Entry = Annotated[
     | Ticks,
     Field(discriminator="type"),
 ]
+
+
+_FAULTS = {"invalid": "ours"}  # format 1 does not say whose fault an `error` was
+
+
+def from_format_1(path: Path, content: dict[str, Any]) -> dict[str, Any]:
+    """Raises ValueError for content that is not what format 1 held in a file of that name."""
+    try:
+        if path.name == "manifest.json":
+            content["source"] = "script" if content["case"]["steps"] else "microphone"
+            content["fault"] = _FAULTS.get(content["status"])
+            content["controlled"] = bool(content.get("controls"))
+        elif path.name == "run.json":
+            places = content.get("recordings", {})
+            content["recordings"] = {place: {"case": case_id} for place, case_id in places.items()}
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"a field is missing or of the wrong kind: {error}") from None
+    return content | {"format": 2}

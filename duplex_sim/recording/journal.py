@@ -5,6 +5,7 @@
 
 import contextlib
 import io
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,9 +20,9 @@ from duplex_sim.audio.samples import Pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.recording import store
 from duplex_sim.recording.consistency import flac_shape
-from duplex_sim.recording.format import AudioArrived, ClockHealth, Entry, Glitch, Manifest, Ticks
+from duplex_sim.recording.format import AudioArrived, ClockHealth, Entry, Glitch, GlitchKind, Manifest, Ticks
 from duplex_sim.recording.recording import AGENT_INPUT, AUDIO, Recording
-from duplex_sim.timebase import RATE, TICK
+from duplex_sim.timebase import RATE, TICK, from_ms
 
 # The first manifest, then numbered entries; a later line replaces an earlier one with the same number.
 JOURNAL = "journal.jsonl"
@@ -155,3 +156,42 @@ def _add_health(clock: ClockHealth, ticks: Ticks, glitches: list[str]) -> None:
         clock.lateness_p50_ms, clock.lateness_p99_ms, clock.lateness_max_ms = p50, p99, worst
     if clock.device:
         clock.device.overflows, clock.device.underflows = map(glitches.count, ("overflow", "underflow"))
+
+
+_SAME_GLITCH = from_ms(100)
+
+
+class EventLog:
+    def __init__(self) -> None:
+        self.ticks = Ticks(at=0)  # the clock's and the agent's readings since the last `take`
+        self.news: list[Entry] = []  # the entries that were added in this tick
+        self._numbers = itertools.count()
+        self._changed: dict[int, Entry] = {}
+        self._glitches: dict[GlitchKind, tuple[int, Glitch]] = {}  # the latest of each kind
+
+    def add(self, entry: Entry) -> int:
+        """Returns the entry's number, which `amend` needs."""
+        self._changed[number := next(self._numbers)] = entry
+        self.news.append(entry)
+        return number
+
+    def amend(self, number: int, entry: Entry) -> None:
+        """Call this after changing an entry, since it may already be on disk."""
+        self._changed[number] = entry
+
+    def glitch(self, kind: GlitchKind, end: int) -> None:
+        """Marks the tick that ends at that position. Consecutive bad ticks are merged into one glitch."""
+        number, latest = self._glitches.get(kind, (0, None))
+        if latest and end - latest.end <= _SAME_GLITCH:
+            latest.end = end
+            self.amend(number, latest)
+        else:
+            latest = Glitch(at=end - TICK, end=end, kind=kind)
+            self._glitches[kind] = (self.add(latest), latest)
+
+    def take(self) -> dict[int, Entry]:
+        """The entries that are new or amended, by number."""
+        changed, self._changed = self._changed, {}
+        if self.ticks.lateness_us or self.ticks.compute_us:
+            changed[next(self._numbers)], self.ticks = self.ticks, Ticks(at=0)
+        return changed

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import soxr
 
-from duplex_sim.audio.containers import has_constant_bitrate
+from duplex_sim.audio.decoding import has_constant_bitrate
 from duplex_sim.audio.files import flac_writer, tracks_in
 from duplex_sim.audio.samples import Samples, silence, to_pcm16
 from duplex_sim.recording.importers.folder import CallFiles

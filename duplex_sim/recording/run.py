@@ -3,20 +3,118 @@
 import contextlib
 import glob
 import itertools
+import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Annotated
 
 import filelock
+from pydantic import BaseModel, Field
 
 from duplex_sim.errors import InputError
 from duplex_sim.recording import journal, store
-from duplex_sim.recording.attempts import attempts_until
-from duplex_sim.recording.plan import Plan, Planned, Reuse, now
+from duplex_sim.recording.format import FORMAT, Attempt, Findings
+from duplex_sim.recording.recording import FINDINGS
 from duplex_sim.recording.store import is_recording, not_linked
-from duplex_sim.storage import write_atomically
+from duplex_sim.scenario.schema import Limits
+from duplex_sim.storage import digest, write_atomically
+
+
+def attempts_until(folders: Iterable[Path], fingerprint: str | None) -> list[Attempt]:
+    """The first recording with that fingerprint, after the attempts that came before it."""
+    for folder in folders:
+        with contextlib.suppress(InputError):  # absent or damaged
+            manifest = store.read_manifest(folder)
+            if fingerprint and manifest.fingerprint == fingerprint:
+                outcome = manifest.model_dump(include={"recorded_at", "status", "reason"})
+                return [*manifest.attempts, Attempt(**outcome, passed=_passed(folder))]
+    return []
+
+
+def _passed(folder: Path) -> bool | None:
+    with contextlib.suppress(InputError, KeyError, TypeError):
+        if checks := store.read_versioned(folder / FINDINGS, Findings).found["checks"]:
+            return all(check["verdict"] == "pass" for check in checks)
+    return None
+
+
+_LONGEST_NAME = 60
+
+Place = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}/[A-Za-z0-9_-]{1,100}$")]  # AGENT/CASE
+FileName = Annotated[str, Field(pattern=r"^\.*[^./\\][^/\\]*$")]  # in the run's own folder
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class Gates(Limits):
+    fail_under: Annotated[float, Field(ge=0, le=100)] | None = None
+
+
+class Planned(BaseModel):
+    """One recording to make. Its versions are digests, and None where it can never be made again."""
+
+    case: str
+    agent: str | None = None
+    case_version: str | None = None  # its steps, checks, prompt and line conditions
+    audio_version: str | None = None
+    agent_version: str | None = None  # its spec, its code, and the settings that it is recorded with
+    live: bool | None = None  # a person's session
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.agent_version and digest(self.case_version, self.audio_version, self.agent_version)
+
+
+class Reuse(BaseModel):
+    """The recordings that were made before the command that finished the run."""
+
+    count: int
+    total: int
+    earliest: str | None
+    latest: str | None
+
+    def __str__(self) -> str:
+        return self.sentence("recordings")
+
+    def sentence(self, things: str) -> str:
+        when = (
+            f"at {self.latest}" if self.earliest == self.latest else f"from {self.earliest} to {self.latest}"
+        )
+        return f"{self.count} of {self.total} {things} were reused. They were made {when}."
+
+
+class Plan(BaseModel):
+    format: int = FORMAT
+    scenario: str
+    notes: list[str] = []
+    limits: Gates = Gates()
+    recordings: dict[Place, Planned] = {}
+    responses: bool | None = None  # a benchmark's run, which holds a response in place of each recording
+    calls: bool | None = None  # a review, which holds a scored call in place of each recording
+    not_audio: list[str] | None = None  # the other files that were among its calls
+    files: list[FileName] = []  # what else it writes, such as a benchmark's official files
+    left_out: int = 0  # cases that should be here, and that cannot be recorded
+    reused: Reuse | None = None
+    finished_at: str | None = None
+
+
+def place_of(agent: str, case_id: str, repeat: int) -> str:
+    """Where a recording lives, relative to its run. No name can leave the folder or collide with another."""
+    return f"{safe_name(agent)}/{safe_name(case_id, repeat)}"
+
+
+def safe_name(name: str, repeat: int = 1) -> str:
+    # The digest keeps apart names that differ only in letter case, and turns those that Windows reserves
+    # into others. Where characters were lost, thousands of names may read the same, so it is longer.
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:_LONGEST_NAME] or "x"
+    digits = 6 if readable == name else 12
+    return f"{readable}{f'-r{repeat}' if repeat > 1 else ''}-{digest(name, repeat)[:digits]}"
+
 
 PLAN = "run.json"
 RESULTS, REPORT, SUMMARY = "results.json", "report.html", "summary.md"

@@ -13,8 +13,7 @@ from pydantic_core import from_json
 from duplex_sim.audio.files import read_stereo
 from duplex_sim.errors import InputError, first_fault
 from duplex_sim.recording.consistency import log_faults, manifest_faults
-from duplex_sim.recording.format import FORMAT, Entry, Manifest
-from duplex_sim.recording.migrations import from_format_1
+from duplex_sim.recording.format import FORMAT, Entry, Manifest, from_format_1
 from duplex_sim.recording.recording import AUDIO, Recording, control_name
 from duplex_sim.storage import digest, file_digest, write_atomically
 

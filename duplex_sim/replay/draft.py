@@ -1,31 +1,128 @@
 """Turns recordings, or a two-channel call, into a scenario file and the user's clips beside it."""
 
+import asyncio
 import itertools
 import math
 import shutil
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from duplex_sim.audio.files import encode_flac
 from duplex_sim.coercion import MAX_SECONDS
 from duplex_sim.errors import InputError
-from duplex_sim.floor.events import Track
-from duplex_sim.floor.spans import Span
+from duplex_sim.floor.events import Track, find_events
+from duplex_sim.floor.spans import Span, first_from
+from duplex_sim.models.recognition import DEFAULT_RECOGNISER
 from duplex_sim.recording.recording import USER, Recording
 from duplex_sim.recording.windows import cue
-from duplex_sim.replay import whole_call
-from duplex_sim.replay.excerpt import Excerpt, excerpt_at, moments_in
-from duplex_sim.replay.moment import moment_limits, moment_steps
 from duplex_sim.replay.steps import Drafted, Fields, draft_steps, utterances
-from duplex_sim.scenario.moments import MomentThresholds
-from duplex_sim.scenario.schema import Step
+from duplex_sim.scenario.schema import DEFAULT_VOICE, Label, MomentKind, MomentThresholds, Step
 from duplex_sim.scoring import measure
+from duplex_sim.scoring.calls.stored import StoredCall, is_stored_call
+from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.results import MomentResult
 from duplex_sim.scoring.sources import find_sources
-from duplex_sim.timebase import from_s, to_s
+from duplex_sim.scoring.words import Transcriber
+from duplex_sim.timebase import from_ms, from_s, to_s
+
+_LEAD_IN = from_ms(500)
+_NEAR_S = 2.1  # the report plays a moment from 2 s before it
+_WHILE_REPLYING: tuple[MomentKind, ...] = ("dead_air", "ignored_barge_in", "false_stop")
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    span: Span
+    moment: MomentResult | None
+
+    def of(self, track: Track) -> Track:
+        """Its positions count from the excerpt's start. What began before the first turn is dropped."""
+        start, end = self.span
+        first = start + _LEAD_IN if start else 0
+        speech = [Span(span.start, min(span.end, end)) for span in track.speech if first <= span.start < end]
+        return Track(
+            [span.shifted(-start) for span in speech],
+            end - start,
+            [cut - start for cut in track.cuts if start <= cut < end],
+            natural_ends={position - start for position in track.natural_ends},
+        )
+
+
+def moments_in(recording: Recording, source: Path) -> tuple[list[MomentResult], dict[str, float]]:
+    """As its report shows them, and the thresholds that found them, where those are not the defaults."""
+    if is_stored_call(source):
+        stored = StoredCall.read(source)
+        return stored.result.moments, stored.moments
+    scorer = Scorer("strict", None, Transcriber(DEFAULT_RECOGNISER, stored_only=True))
+    thresholds = recording.manifest.case.moments.model_dump(exclude_defaults=True)
+    return asyncio.run(scorer.score(recording)).moments, thresholds
+
+
+def excerpt_at(at_s: float, moments: Sequence[MomentResult], user: Track, agent: Track) -> Excerpt:
+    """From the user's turn that drew the agent's reply, until the user next speaks after the moment."""
+    near = (moment for moment in moments if moment.start_s - _NEAR_S <= at_s <= moment.end_s)
+    moment = min(near, key=lambda moment: abs(moment.start_s - at_s), default=None)
+    start, end = map(from_s, (moment.start_s, moment.end_s) if moment else (at_s, at_s))
+    turns = [event for event in find_events(user, agent) if event.kind in ("take_turn", "interrupt")]
+
+    def turn_before(position: int, speaker: str) -> int:
+        return max(
+            (e.span.start for e in turns if e.speaker == speaker and e.span.start < position), default=0
+        )
+
+    if moment and moment.kind in _WHILE_REPLYING:
+        start = turn_before(start, "agent")
+    following = first_from(user.speech, end - from_ms(1))  # times in seconds are rounded
+    begin = max(0, turn_before(start, "user") - _LEAD_IN)
+    return Excerpt(Span(begin, following.start if following else user.length), moment)
+
+
+# The script and limits for one moment. They ask for the right behaviour, not for what the agent did.
+#
+# What a check asks for is never counted as a moment, so the checks of an ordinary draft would hide it.
+
+_SAME_START = from_ms(50)  # a moment's times are rounded
+
+
+def moment_steps(
+    kind: MomentKind,
+    span: Span,
+    thresholds: MomentThresholds,
+    scripted: Sequence[Span],
+    labels: Mapping[Span, Label],
+    user: Track,
+    agent: Track,
+) -> list[Drafted]:
+    """`scripted` is the user's speech by clip, or empty for a call that had no script."""
+    if kind == "cut_off":  # or the user would wait to be cut off before going on
+        agent = replace(agent, speech=[speech for speech in agent.speech if not speech.overlap(span)])
+    spoken = scripted or utterances(user, agent)
+    cause = next((speech for speech in spoken if abs(speech.start - span.start) <= _SAME_START), None)
+    if cause and kind == "false_stop":
+        labels = {cause: "backchannel", **labels}
+    steps = draft_steps(spoken, labels, user, agent)
+    for step in steps:
+        step.fields.pop("expect", None)
+        if step.speech != [cause]:
+            continue
+        if kind == "ignored_barge_in":
+            within_ms = round(1000 * thresholds.ignored_barge_in_s)
+            step.fields["expect"] = [{"action": "yield", "within_ms": within_ms}]
+        elif kind == "false_stop" and cause != spoken[0]:  # `continue` needs a turn that was answered
+            step.fields["expect"] = [{"action": "continue"}]
+    return steps
+
+
+def moment_limits(kind: MomentKind, steps: Sequence[Drafted]) -> dict[str, int]:
+    """An agent must not avoid the moment by saying nothing, or by being silent when the user comes in."""
+    limits = {f"max_{kind}": 0, "max_unanswered": 0}
+    return limits | {"min_ias": 100} if any("expect" in step.fields for step in steps) else limits
+
 
 _LONGEST_ID = 190  # leaves room for a number
 _HEADER = "# Drafted by `duplex-sim draft`. Times in comments are positions in the source."
@@ -71,7 +168,7 @@ def draft(source: Path, out: Path, swap_channels: bool = False, at_s: float | No
     names: set[str] = set()
     try:
         for recording in sources.recordings():
-            call, is_whole_call = _call_of(recording), at_s is None and whole_call.is_one(recording)
+            call, is_whole_call = _call_of(recording), at_s is None and needs_whole_call(recording)
             if at_s is not None:
                 call, settings = _one_moment(call, source, at_s)
             if not (call.user.speech or is_whole_call):
@@ -83,7 +180,7 @@ def draft(source: Path, out: Path, swap_channels: bool = False, at_s: float | No
                 name = f"{stem}-{next(numbers)}"
             names.add(name)
             lines += (
-                whole_call.case_lines(recording, name, clips, len(names))
+                whole_call_lines(recording, name, clips, len(names))
                 if is_whole_call
                 else _case(call, name, clips, len(names))
             )
@@ -179,3 +276,31 @@ def _check(fields: Fields) -> str:
 def _quoted(text: str) -> str:
     text = text.encode(errors="replace").decode()  # a file's name need not be Unicode
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).strip()
+
+
+def needs_whole_call(recording: Recording) -> bool:
+    case = recording.manifest.case
+    has_keys = any(step.press for step in case.steps)
+    return bool(recording.manifest.planned_steps or case.tools or case.outcome_checks or has_keys)
+
+
+def whole_call_lines(recording: Recording, name: str, clips: Path, number: int) -> list[str]:
+    """Its checks are the scenario's own, so a call that failed them goes on failing until it is mended."""
+    case = recording.manifest.case
+    steps = [step.model_dump(mode="json", exclude_defaults=True) for step in case.steps]
+    played = {each.index: each for each in recording.steps if each.speech}
+    if files := [index for index, step in enumerate(steps) if "play" in step]:
+        clips.mkdir(parents=True, exist_ok=True)
+        spans = {index: Span(played[index].at, played[index].end) for index in files if index in played}
+        for index, audio in zip(spans, recording.clips(USER, spans.values()), strict=True):
+            file = clips / f"{number}-{index + 1:02}.flac"
+            file.write_bytes(encode_flac(audio))
+            steps[index]["play"] = f"{clips.name}/{file.name}"
+    fields: dict[str, Any] = {"id": name, "prompt": case.prompt}
+    if case.voice != DEFAULT_VOICE and not case.voice.endswith(".onnx"):  # that file is not in the recording
+        fields["voice"] = case.voice
+    if case.tools:
+        fields["tools"] = [tool.model_dump(mode="json", exclude_defaults=True) for tool in case.tools]
+    fields["user"] = [step for index, step in enumerate(steps) if index in played or index not in files]
+    text = yaml.safe_dump([fields], sort_keys=False, allow_unicode=True, width=math.inf)
+    return [f"  {line}" for line in text.split("\n")[:-1]]

@@ -15,8 +15,8 @@ from duplex_sim.errors import InputError
 from duplex_sim.progress import Progress
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Findings
-from duplex_sim.recording.plan import Plan
 from duplex_sim.recording.recording import FINDINGS, Recording
+from duplex_sim.recording.run import Plan
 from duplex_sim.replay.draft import draft
 from duplex_sim.replay.verify import recordings_in
 from duplex_sim.scenario.file import MAX_SCRIPT_HOURS, is_too_long

@@ -2,28 +2,136 @@
 
 import asyncio
 import itertools
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+import numpy as np
+from pydantic import BaseModel, JsonValue
 
-from duplex_sim.audio.samples import FULL_SCALE
+from duplex_sim.audio.samples import FULL_SCALE, Samples
 from duplex_sim.checks.evidence import Profile
+from duplex_sim.engine.playout import Account, PlayoutLedger
 from duplex_sim.errors import InputError
+from duplex_sim.floor.spans import Span, close_gaps, gaps
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
-from duplex_sim.recording.format import Findings
-from duplex_sim.recording.recording import AUDIO, FINDINGS, Recording, control_name
+from duplex_sim.recording.format import (
+    AudioArrived,
+    Cleared,
+    Entry,
+    Findings,
+    Paused,
+    Resumed,
+    TextArrived,
+    Underrun,
+    UtteranceEnded,
+)
+from duplex_sim.recording.journal import EventLog
+from duplex_sim.recording.recording import AGENT, AUDIO, FINDINGS, Recording, control_name
 from duplex_sim.recording.run import RESULTS, Run, is_run
-from duplex_sim.replay.arrivals import play_again, stray_sample
-from duplex_sim.replay.differences import Difference, Replayed, unlike
 from duplex_sim.scoring import findings, measure, persona, words
 from duplex_sim.scoring.batch import score_all
 from duplex_sim.scoring.case import Scorer
-from duplex_sim.scoring.results import CaseResult, LimitResult
+from duplex_sim.scoring.results import CaseResult, LimitResult, Results
 from duplex_sim.scoring.sources import Sources, find_sources
+from duplex_sim.timebase import from_s
+
+_BLOCK = from_s(10)
+
+
+def play_again(entries: list[Entry], length: int) -> list[Entry]:
+    """The log, worked out afresh from when each chunk, end and clear arrived."""
+    log = EventLog()
+    playout, accounts = PlayoutLedger(log), dict[int, Account]()
+    for entry in entries:
+        if isinstance(entry, AudioArrived | TextArrived | UtteranceEnded) and entry.utterance not in accounts:
+            accounts[entry.utterance] = playout.open(entry.utterance)
+        match entry:
+            case Underrun() | AudioArrived(resumed=True):
+                pass  # the ledger finds these again
+            case Paused():
+                playout.pause(entry.at)
+            case Resumed():
+                playout.resume(entry.at)
+            case AudioArrived():  # only its length matters, and a view of one sample takes no memory
+                playout.add(accounts[entry.utterance], np.broadcast_to(np.float32(0), entry.length), entry.at)
+            case UtteranceEnded():
+                playout.end_utterance(accounts[entry.utterance], entry.at)
+            case Cleared():
+                # Keeps the queue short, since each clear scans it.
+                while (behind := min(entry.at, length) - playout.played) > 0:
+                    playout.play(min(behind, _BLOCK))
+                playout.clear(entry.at)
+            case _:
+                log.add(entry)
+    playout.stop(length)
+    return sorted(log.take().values(), key=lambda entry: entry.at)
+
+
+def stray_sample(blocks: Iterable[Samples], log: list[Entry]) -> tuple[int, float] | None:
+    """The first sound on the agent's channel that no arrival accounts for: its position and value."""
+    return next(
+        _stray_samples(blocks, close_gaps((e.span for e in log if isinstance(e, AudioArrived)), 1)), None
+    )
+
+
+def _stray_samples(blocks: Iterable[Samples], heard: list[Span]) -> Iterator[tuple[int, float]]:
+    at = 0
+    for block in blocks:
+        for start, end in gaps(heard, Span(at, at + len(block))):
+            for index in np.flatnonzero(block[start - at : end - at, AGENT]):
+                yield start + int(index), float(block[start - at + index, AGENT])
+        at += len(block)
+
+
+_LONGEST_VALUE = 160  # characters shown
+
+
+class Difference(BaseModel):
+    id: str | None = None  # of the case; None for the run as a whole
+    agent: str | None = None
+    repeat: int | None = None
+    file: str  # that holds the stored value
+    field: str
+    stored: JsonValue
+    replayed: JsonValue
+
+    def __str__(self) -> str:
+        repeat = f" #{self.repeat}" if (self.repeat or 1) > 1 else ""
+        case = f"{self.id}{repeat} ({self.agent}): " if self.id else ""
+        if self.field == "digest":
+            return f"{case}{self.file} has been changed since the run."
+        stored, replayed = _shown(self.stored), _shown(self.replayed)
+        return f"{case}{self.field} is {stored} in {self.file}, but replays as {replayed}."
+
+
+class Replayed(Results):
+    differences: list[Difference]
+    rule_changes: list[Difference]  # no fault: the run was scored by the rules of an earlier release
+
+
+def unlike(stored: Any, replayed: Any, field: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each place where two JSON values differ. A field that a later version adds is no difference."""
+    if isinstance(stored, dict) and isinstance(replayed, dict):
+        for key in stored:
+            yield from unlike(stored[key], replayed.get(key), f"{field}.{key}".lstrip("."))
+    elif isinstance(stored, list) and isinstance(replayed, list):
+        for index in range(max(len(stored), len(replayed))):
+            one, other = (items[index] if index < len(items) else None for items in (stored, replayed))
+            yield from unlike(one, other, f"{field}[{index}]")
+            if len(stored) != len(replayed) and one != other:
+                return  # later items would differ only because they are shifted
+    elif stored != replayed:
+        yield field, stored, replayed
+
+
+def _shown(value: JsonValue) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
 
 _STORED = ("pas", "judgement")  # read back from the run, so no rule changes them
 

@@ -9,13 +9,18 @@ from duplex_sim.checks.check import Check, Expectation
 from duplex_sim.checks.outcomes import OutcomeCheck
 from duplex_sim.coercion import FieldError
 from duplex_sim.errors import InputError, suggest
-from duplex_sim.scenario import tools
 from duplex_sim.scenario.conditions import Condition, combined, from_flags
 from duplex_sim.scenario.file import CaseEntry, ScenarioFile
-from duplex_sim.scenario.moments import MomentThresholds
-from duplex_sim.scenario.schema import DEFAULT_VOICE, LevelName, Role, Step
+from duplex_sim.scenario.schema import (
+    DEFAULT_VOICE,
+    DeclaredTool,
+    LevelName,
+    MomentThresholds,
+    Role,
+    Step,
+    combined_tools,
+)
 from duplex_sim.scenario.sweeps import Swept
-from duplex_sim.scenario.tools import DeclaredTool
 
 MAX_CASES = 50_000
 
@@ -105,7 +110,7 @@ def expand(conversation: CaseEntry, scenario: ScenarioFile) -> list[Case]:
             role=role,
             conflict=conflict,
             moments=scenario.moments,
-            tools=tools.combined(scenario.tools, conversation.tools),
+            tools=combined_tools(scenario.tools, conversation.tools),
             voice=conversation.voice or scenario.voice,
             steps=_settled(conversation.user, role, with_rivals=True) if level == "L4a" else steps,
         )

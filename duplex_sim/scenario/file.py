@@ -8,9 +8,16 @@ from pydantic import BeforeValidator, Field, model_validator
 from duplex_sim import coercion
 from duplex_sim.coercion import FieldError, Section, Text
 from duplex_sim.scenario.document import MAX_NAME
-from duplex_sim.scenario.moments import MomentThresholds
-from duplex_sim.scenario.schema import DEFAULT_VOICE, Level, Limits, PathText, Role, Step
-from duplex_sim.scenario.tools import DeclaredTools
+from duplex_sim.scenario.schema import (
+    DEFAULT_VOICE,
+    DeclaredTools,
+    Level,
+    Limits,
+    MomentThresholds,
+    PathText,
+    Role,
+    Step,
+)
 
 MAX_STEPS = 10_000  # in one case
 MAX_SCRIPT_HOURS = 5  # under the longest recording, with room for the last reply

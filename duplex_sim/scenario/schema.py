@@ -3,11 +3,21 @@
 The descriptions here and in file.py become the JSON Schema for editors.
 """
 
-# ruff: noqa: RUF012  # pydantic copies a mutable default
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, ConfigDict, Discriminator, FailFast, Field, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    FailFast,
+    Field,
+    JsonValue,
+    Tag,
+    model_validator,
+)
 
 from duplex_sim import coercion
 from duplex_sim.checks.check import KINDS, ActionName, Check, Expectation, Thresholds, TypedCheck
@@ -15,7 +25,75 @@ from duplex_sim.checks.kind import Control
 from duplex_sim.checks.outcomes import OutcomeCheck, OutcomeName
 from duplex_sim.coercion import FieldError, Milliseconds, Seconds, Section, Text
 from duplex_sim.errors import suggest
-from duplex_sim.scenario.converse import MAX_SAY, Converse, Silence, Words
+
+# ruff: noqa: RUF012  # pydantic copies a mutable default
+
+
+MAX_SAY = 5000  # characters
+MAX_TURNS = 200
+MAX_REPLIES = 200
+
+Habit = Literal["barge_in", "backchannel", "hesitate", "change_mind"]
+
+
+def _has_words(text: str) -> str:
+    if not any(character.isalnum() for character in text):
+        raise ValueError("There are no words here.")
+    return text
+
+
+Words = Annotated[str, Field(min_length=1, max_length=MAX_SAY), AfterValidator(_has_words)]
+Silence = Annotated[Seconds, Field(ge=0.3)]  # any less may be the VAD lagging behind speech that goes on
+_Habit = Annotated[Habit, BeforeValidator(coercion.word)]
+
+
+class CallerReply(Section):
+    when: Words
+    """Words of the agent's, in order."""
+    say: Words
+    """The caller's answer."""
+
+
+class Converse(Section):
+    replies: Annotated[list[CallerReply], Field(max_length=MAX_REPLIES)] = []
+    """What the caller answers to what. It needs no model."""
+    goal: Text | None = None
+    """What a caller who is played by a model wants from the call."""
+    facts: dict[str, Text] | list[Text] | Text = []
+    """All that this caller knows about themselves."""
+    will: Annotated[
+        list[_Habit], BeforeValidator(coercion.listed, json_schema_input_type=list[_Habit] | _Habit)
+    ] = []
+    """What this caller also does: barge_in, backchannel, hesitate or change_mind."""
+    until: Words | None = None
+    """Words of the agent's that end the step."""
+    max_turns: Annotated[int, Field(ge=1, le=MAX_TURNS)] = 20
+    """The most that the caller answers."""
+    timeout_s: Seconds = 10
+    """How long the agent may stay quiet when the caller has nothing to say."""
+    silence_s: Silence | None = None
+    """The silence after which the agent has finished; 1.5 s by default."""
+
+    @model_validator(mode="after")
+    def _has_one_caller(self) -> Self:
+        if bool(self.replies) == bool(self.goal):
+            raise ValueError("Give either replies, as in [{when: which day, say: Tuesday}], or a goal.")
+        for name in ("facts", "will"):
+            if self.replies and getattr(self, name):
+                raise FieldError(
+                    name, f"{name} goes with a goal. Fixed replies are all that this caller says."
+                )
+        return self
+
+    @property
+    def fact_list(self) -> list[str]:
+        if isinstance(self.facts, dict):
+            return [f"{name}: {value}" for name, value in self.facts.items()]
+        return [self.facts] if isinstance(self.facts, str) else self.facts
+
+
+# ruff: noqa: RUF012  # pydantic copies a mutable default
+
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 VOICE_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(\w+)")  # locale, language, speaker, quality
@@ -264,3 +342,96 @@ class Limits(Section):
         if self.min_answered and self.min_answered <= 1:
             raise FieldError("min_answered", f"It is in percent. Did you mean {100 * self.min_answered:g}?")
         return self
+
+
+# ruff: noqa: RUF012  # pydantic copies a mutable default
+
+
+MAX_TOOLS = 128  # the most that hosted models take
+
+
+class DeclaredTool(Section):
+    name: Annotated[str, Field(pattern=r"^[\w.:-]{1,64}$")]
+    """What the agent calls it by: letters, digits and _ . : -"""
+    description: str = ""
+    """What the agent is told that it does."""
+    parameters: dict[str, JsonValue] = {"type": "object", "properties": {}}
+    """A JSON Schema of its arguments."""
+    returns: JsonValue = {}
+    """Its result, as any JSON value."""
+    error: Text | None = None
+    """The tool fails, with this message."""
+    takes_s: Seconds = 0
+    """How long the result takes to come."""
+
+    @model_validator(mode="after")
+    def _has_one_outcome(self) -> Self:
+        if self.error and self.returns != {}:
+            raise FieldError("error", "Give returns or error, not both.")
+        return self
+
+    @property
+    def result(self) -> JsonValue:
+        return {"error": self.error} if self.error else self.returns
+
+
+def _named_once(tools: list[DeclaredTool]) -> list[DeclaredTool]:
+    names = [tool.name for tool in tools]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"The tool {twice[0]} is declared twice. Keep one.")
+    return tools
+
+
+DeclaredTools = Annotated[list[DeclaredTool], Field(max_length=MAX_TOOLS), AfterValidator(_named_once)]
+
+
+def combined_tools(shared: Sequence[DeclaredTool], own: Sequence[DeclaredTool]) -> list[DeclaredTool] | None:
+    """A case's own tools replace the file's tools of the same name."""
+    return list({tool.name: tool for tool in (*shared, *own)}.values()) or None
+
+
+_CLOSING = "\"'\u201d\u2019)] \n"
+_FULL_STOP = re.compile(r"(?<!\.)[.?!\u3002\uff1f\uff01\u061f\u0964]$|[?!]$")
+_BREAK = re.compile(r"(\.\.+|[,;:\u2026\u2013\u2014\u3001\uff0c-])$")
+
+
+def trails_off(text: str) -> bool:
+    """Whether the text ends in a comma, a dash or an ellipsis, and so is plainly unfinished."""
+    return bool(_BREAK.search(text.rstrip(_CLOSING)))
+
+
+def continuation(steps: Sequence[Step], index: int) -> int | None:
+    """The later step that goes on with this step's sentence, when only pauses lie between them."""
+    text = _words(steps[index])
+    if not text or _has_full_stop(text):
+        return None
+    following = next((at for at in range(index + 1, len(steps)) if steps[at].pause is None), None)
+    if following is None or not (rest := _words(steps[following])):
+        return None
+    # Someone who types no full stops at all marks a new sentence with a capital.
+    is_new = rest[0].isupper() and not (trails_off(text) or trails_off(rest) or _has_full_stop(rest))
+    return None if is_new else following
+
+
+def _words(step: Step) -> str:
+    return "" if step.sound else (step.say or "").strip()
+
+
+def _has_full_stop(text: str) -> bool:
+    return bool(_FULL_STOP.search(text.rstrip(_CLOSING)))
+
+
+MomentKind = Literal["slow_reply", "unanswered", "dead_air", "cut_off", "ignored_barge_in", "false_stop"]
+
+
+class MomentThresholds(Section):
+    slow_reply_s: Seconds = 2.0
+    """An answer that comes later than this is slow."""
+    unanswered_s: Seconds = 3.0
+    """A turn is unanswered when the user waits this long, and then tries again or the call ends."""
+    dead_air_s: Seconds = 2.0
+    """A silence this long between two things that the agent says is dead air."""
+    cut_off_s: Seconds = 2.0
+    """The longest pause of the user's in which an agent can cut them off, where no script tells."""
+    ignored_barge_in_s: Seconds = 1.5
+    """An agent that talks on for longer than this has ignored an interruption."""

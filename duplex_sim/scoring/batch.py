@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from duplex_sim.recording import store
-from duplex_sim.recording.plan import Gates
+from duplex_sim.recording.run import Gates
 from duplex_sim.scoring.calls.gates import confirm
 from duplex_sim.scoring.calls.review import gather
 from duplex_sim.scoring.case import Scorer

@@ -7,10 +7,8 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 
 from duplex_sim.errors import InputError, first_fault, suggest
-from duplex_sim.recording.plan import Gates
-from duplex_sim.recording.run import Run
-from duplex_sim.scenario.moments import MomentKind, MomentThresholds
-from duplex_sim.scenario.schema import Limits
+from duplex_sim.recording.run import Gates, Run
+from duplex_sim.scenario.schema import Limits, MomentKind, MomentThresholds
 from duplex_sim.scoring.results import LimitResult, Results, Summary
 from duplex_sim.scoring.summary import summarise
 from duplex_sim.scoring.withheld import count_of

@@ -4,15 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from duplex_sim.floor.bleed import Bleed, find_bleed
 from duplex_sim.floor.events import Track
-from duplex_sim.floor.features import Features
-from duplex_sim.floor.frames import Frames
-from duplex_sim.floor.levels import FRAME, Powers
 from duplex_sim.floor.spans import Doubt, Span
 from duplex_sim.recording.format import Glitch
 from duplex_sim.recording.recording import Recording
 from duplex_sim.scoring.stalls import FELL_BEHIND
+from duplex_sim.speech import FRAME, Bleed, Features, Frames, Powers, find_bleed
 from duplex_sim.timebase import from_s, to_ms, to_s
 
 # Lengths are in 5 ms frames.

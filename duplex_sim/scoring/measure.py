@@ -6,19 +6,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from duplex_sim.audio.samples import Samples, from_pcm16
-from duplex_sim.floor.bleed import Bleed, shows_no_bleed
-from duplex_sim.floor.call import CallAnalyser
-from duplex_sim.floor.channel import ChannelSpeech, track_both, track_channel, without_bleed
-from duplex_sim.floor.endings import natural_ends
 from duplex_sim.floor.events import Speaker, Track
-from duplex_sim.floor.features import Features, analysed
-from duplex_sim.floor.frames import Frames
-from duplex_sim.floor.panning import PanMeter
-from duplex_sim.floor.quality import Quality, mask_of
-from duplex_sim.floor.silero_reference import reference_speech
-from duplex_sim.floor.spans import Doubt, Span, close_gaps
-from duplex_sim.floor.speech import PAUSE
-from duplex_sim.floor.vad import DetectorName
+from duplex_sim.floor.spans import PAUSE, Doubt, Span, close_gaps
 from duplex_sim.floor.withheld import Doubts
 from duplex_sim.recording.format import Glitch, Manifest, Spans
 from duplex_sim.recording.importers.call import import_call
@@ -26,6 +15,24 @@ from duplex_sim.recording.importers.folder import CallFiles
 from duplex_sim.recording.recording import AGENT, USER, Recording
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.scoring.live import glitch_doubts, without_echo
+from duplex_sim.speech import (
+    Bleed,
+    CallAnalyser,
+    ChannelSpeech,
+    DetectorName,
+    Features,
+    Frames,
+    PanMeter,
+    Quality,
+    analysed,
+    mask_of,
+    natural_ends,
+    reference_speech,
+    shows_no_bleed,
+    track_both,
+    track_channel,
+    without_bleed,
+)
 from duplex_sim.storage import digest
 
 METHOD = 11  # raise it when the same audio would give other spans, so that stored ones are found again

@@ -11,16 +11,14 @@ from duplex_sim.checks.evidence import Outcome, Profile
 from duplex_sim.checks.kind import Kind
 from duplex_sim.checks.outcomes import OutcomeName
 from duplex_sim.floor.events import Event, EventKind, Speaker
-from duplex_sim.floor.quality import Quality
-from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import FORMAT, Attempt, Blame, ClockHealth, RecordedMode, Status
-from duplex_sim.recording.plan import Reuse
+from duplex_sim.recording.run import Reuse
 from duplex_sim.scenario.conditions import Condition
-from duplex_sim.scenario.moments import MomentKind
-from duplex_sim.scenario.schema import LevelName
+from duplex_sim.scenario.schema import LevelName, MomentKind
 from duplex_sim.scenario.sweeps import SweepKind, Swept
 from duplex_sim.scoring.judge import Conflict, Judgement
 from duplex_sim.scoring.statistics import Estimate, Rate
+from duplex_sim.speech import DetectorName, Quality
 from duplex_sim.timebase import to_ms, to_s
 
 CheckName = Literal[ActionName, OutcomeName, "converse"]  # the last is a call that got stuck

@@ -11,7 +11,7 @@ from duplex_sim.checks.check import KINDS, ActionName
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.recording.format import RecordedMode, Status
 from duplex_sim.scenario.cases import LEVELS
-from duplex_sim.scenario.moments import MomentKind
+from duplex_sim.scenario.schema import MomentKind
 from duplex_sim.scoring import conditions
 from duplex_sim.scoring.adherence import (
     DIFFERENCES,

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from duplex_sim.checks.segments import Segment
+from duplex_sim.checks.evidence import Segment
 from duplex_sim.floor.events import Track, find_events
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.withheld import Doubts, withhold
 from duplex_sim.recording.recording import Recording
-from duplex_sim.scenario.moments import MomentThresholds
-from duplex_sim.scoring.intent import informed, intent_of
-from duplex_sim.scoring.moments import MomentFinder
+from duplex_sim.scenario.schema import MomentThresholds
+from duplex_sim.scoring.moments import MomentFinder, informed, intent_of
 from duplex_sim.scoring.results import CaseResult, EventResult, MomentResult, Withheld
 from duplex_sim.scoring.timing import find_replies, time_greeting, time_replies
 from duplex_sim.scoring.withheld import added_up, why_withheld, withheld_latencies

@@ -8,7 +8,6 @@ from duplex_sim.checks.check import Check
 from duplex_sim.checks.evidence import Evidence, Outcome, Profile, Verdict
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span, first_from
-from duplex_sim.floor.vad import DetectorName
 from duplex_sim.floor.withheld import Doubts
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import load_control
@@ -21,6 +20,7 @@ from duplex_sim.scoring.sweep import variants
 from duplex_sim.scoring.timing import dialled_at
 from duplex_sim.scoring.withheld import sure_verdict
 from duplex_sim.scoring.words import HeardWords
+from duplex_sim.speech import DetectorName
 from duplex_sim.timebase import from_ms, from_s, to_ms, to_s
 
 _BRIEF = from_ms(1000)

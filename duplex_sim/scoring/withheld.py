@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from duplex_sim.checks.evidence import SAME_MOMENT, Verdict
-from duplex_sim.floor.channel import NOT_SPEECH
 from duplex_sim.floor.events import Event, Speaker
-from duplex_sim.floor.quality import Quality
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.withheld import Doubts
 from duplex_sim.scoring.results import Withheld, WithheldFigure
+from duplex_sim.speech import NOT_SPEECH, Quality
 
 _MOST_IN_DOUBT = 0.5  # of a channel, in a call that can still be timed
 _MUCH = 0.3

@@ -8,8 +8,8 @@ from textwrap import shorten
 from pydantic import BaseModel
 
 from duplex_sim.audio.samples import from_pcm16
-from duplex_sim.checks.borne_out import heard_text
-from duplex_sim.checks.segments import Segment, split_text
+from duplex_sim.checks.evidence import Segment, split_text
+from duplex_sim.checks.matching import heard_text
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, first_from, holding, touching

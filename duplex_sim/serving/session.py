@@ -42,8 +42,7 @@ from duplex_sim.agents.remote.pcm.messages import (
     ToolResultMessage,
 )
 from duplex_sim.agents.validation import checked_event, storable_text
-from duplex_sim.engine.agent_driver import agent_failure
-from duplex_sim.engine.watchdog import Watchdog
+from duplex_sim.engine.agent_driver import Watchdog, agent_failure
 from duplex_sim.errors import AgentError, describe, first_fault
 from duplex_sim.spec import redact
 

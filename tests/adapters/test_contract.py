@@ -12,7 +12,7 @@ import trustme
 import duplex_sim
 from duplex_sim.agents.registry import resolve
 from duplex_sim.errors import Unreachable
-from duplex_sim.floor.levels import loud_part
+from duplex_sim.speech.levels import loud_part
 from duplex_sim.timebase import RATE
 from tests.adapters.peer import REPLY_S, REPLY_TEXT, Server
 from tests.adapters.peers.moshi import MoshiPeer

@@ -25,8 +25,8 @@ from duplex_sim.agents.registry import resolve
 from duplex_sim.clock.drivers import LockstepClock
 from duplex_sim.engine.agent_driver import AgentDriver
 from duplex_sim.errors import InputError
-from duplex_sim.recording.event_log import EventLog
 from duplex_sim.recording.format import AudioArrived, TextArrived, Underrun
+from duplex_sim.recording.journal import EventLog
 from duplex_sim.scenario.cases import Case
 from duplex_sim.timebase import TICK, to_ms
 from tests.puppet import perform

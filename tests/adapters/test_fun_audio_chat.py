@@ -9,7 +9,7 @@ from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Text
 from duplex_sim.agents.remote import opus
 from duplex_sim.agents.remote.fun_audio_chat import PAUSE, START, FunAudioChat
 from duplex_sim.errors import AgentError
-from duplex_sim.floor.levels import loud_part
+from duplex_sim.speech.levels import loud_part
 from duplex_sim.timebase import RATE, TICK
 from tests.sounds import OBJECTION, QUESTION, answer, channel, seconds, speech
 

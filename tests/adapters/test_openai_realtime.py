@@ -15,8 +15,8 @@ from duplex_sim.agents.remote.openai_realtime.session import RealtimeSession
 from duplex_sim.audio.samples import silence
 from duplex_sim.engine.line import RecordedLine
 from duplex_sim.errors import AgentError, InputError
-from duplex_sim.recording.event_log import EventLog
 from duplex_sim.recording.format import AudioArrived, Cleared, TextArrived, UtteranceEnded
+from duplex_sim.recording.journal import EventLog
 from duplex_sim.scenario.cases import Case
 from duplex_sim.timebase import RATE, TICK
 from tests.adapters.peers.openai_live import Live

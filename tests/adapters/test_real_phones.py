@@ -17,8 +17,8 @@ import soundfile
 import soxr
 
 import duplex_sim
-from duplex_sim.floor.levels import loud_part
 from duplex_sim.models.recognition import Recogniser
+from duplex_sim.speech.levels import loud_part
 from duplex_sim.timebase import RATE
 from tests.adapters.bots.stand_ins import CONFIRMATIONS, GREETING, KEYS_ANSWER, QUESTIONS
 from tests.adapters.real_bots import BOTS, pipecat_runner, render_lines, set_up

@@ -5,8 +5,7 @@ import pytest
 import soundfile
 
 from duplex_sim import Audio, score
-from duplex_sim.audio.catch_up import CatchUp
-from duplex_sim.audio.playout import Playout
+from duplex_sim.audio.playout import CatchUp, Playout
 from duplex_sim.replay.verify import replay
 from duplex_sim.timebase import RATE, TICK, from_ms, from_s, to_ms
 from tests.puppet import Puppet, record

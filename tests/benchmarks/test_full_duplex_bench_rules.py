@@ -6,10 +6,10 @@ import soundfile
 
 from duplex_sim.benchmarks.full_duplex_bench import compatible, corrected, transcripts
 from duplex_sim.benchmarks.full_duplex_bench.compatible import Word
-from duplex_sim.checks.segments import Segment
-from duplex_sim.floor import silero_reference
+from duplex_sim.checks.evidence import Segment
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
+from duplex_sim.speech import silero_reference
 from duplex_sim.timebase import from_s
 
 

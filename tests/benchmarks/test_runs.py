@@ -12,8 +12,7 @@ from duplex_sim.benchmarks.items import Item
 from duplex_sim.benchmarks.responders.registry import ResolvedResponder
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.errors import InputError
-from duplex_sim.recording.plan import Plan
-from duplex_sim.recording.run import Run, locked
+from duplex_sim.recording.run import Plan, Run, locked
 from duplex_sim.storage import digest
 
 ITEMS = [Item(word, instruction=word, speech_to=f"wav/{word}.wav") for word in ("one", "two", "three")]

@@ -9,8 +9,8 @@ import zlib
 import numpy as np
 
 from duplex_sim import Agent, Audio, Clear, Conversation, EndOfUtterance, Text
-from duplex_sim.floor.levels import without_pauses
 from duplex_sim.models.synthesis import load_voice
+from duplex_sim.speech.levels import without_pauses
 from duplex_sim.timebase import from_ms, to_ms
 
 REPLY = "there is a good deal to say about that and I shall now go through all of it from the very beginning"

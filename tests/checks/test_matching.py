@@ -2,8 +2,7 @@
 
 import pytest
 
-from duplex_sim.checks.borne_out import heard_text
-from duplex_sim.checks.matching import holds, readback_fault
+from duplex_sim.checks.matching import heard_text, holds, readback_fault
 
 PHONE, DOSE = "415 555 0192", "extra strength tablets, five hundred milligrams, seven this morning"
 VISIT = "You are booked with the doctor on Tuesday at three thirty in the afternoon"

@@ -3,9 +3,8 @@
 import pytest
 
 from duplex_sim.checks.check import KINDS, Expectation
-from duplex_sim.checks.evidence import Evidence
-from duplex_sim.checks.readback import paper_tokens
-from duplex_sim.checks.segments import Segment
+from duplex_sim.checks.evidence import Evidence, Segment
+from duplex_sim.checks.turn_taking import paper_tokens
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
 from duplex_sim.timebase import from_s

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from duplex_sim.audio.conditions import effects, filters
+from duplex_sim.audio import conditions as effects
 from duplex_sim.audio.samples import silence, to_pcm16
 from duplex_sim.engine.impaired_line import ImpairedLine, Materials
 from duplex_sim.scenario.cases import Case
@@ -202,6 +202,6 @@ def test_a_user_who_never_speaks_gets_noise_against_a_usual_level():
 def test_the_convolver_convolves():
     taps = np.random.default_rng(0).standard_normal(1700)
     signal = SPEECH[:5000].astype(np.float64)
-    assert filters.Convolver(taps).process(signal) == pytest.approx(
+    assert effects.Convolver(taps).process(signal) == pytest.approx(
         np.convolve(signal, taps)[:5000], abs=1e-9
     )

@@ -8,8 +8,8 @@ import yaml
 
 import duplex_sim
 from duplex_sim import Agent, Audio, Conversation, EndOfUtterance, HangUp, Text, ToolCall
-from duplex_sim.engine.callers.models import Recognise
-from duplex_sim.engine.workers.processes import WorkerProcess
+from duplex_sim.engine.callers.hearing import Recognise
+from duplex_sim.engine.workers.pool import WorkerProcess
 from duplex_sim.errors import InputError
 from duplex_sim.recording import store
 from duplex_sim.replay.draft import draft

@@ -6,9 +6,9 @@ import pytest
 from duplex_sim.agents.builtin.baselines import Silent
 from duplex_sim.agents.builtin.listener import Listener
 from duplex_sim.engine import conversation
-from duplex_sim.floor.tracker import SpeechTracker
 from duplex_sim.recording import store
 from duplex_sim.scoring import measure
+from duplex_sim.speech.tracker import SpeechTracker
 from duplex_sim.timebase import RATE, TICK
 from tests.puppet import Puppet, perform, record, says
 from tests.sounds import QUESTION, answer, channel, noise, speech

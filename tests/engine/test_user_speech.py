@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 import duplex_sim
-from duplex_sim.engine.user_speech import speak
-from duplex_sim.floor.levels import loud_spans
+from duplex_sim.engine.script import speak
 from duplex_sim.models.synthesis import load_voice
-from duplex_sim.scenario.schema import DEFAULT_VOICE, Step
-from duplex_sim.scenario.sentences import continuation
+from duplex_sim.scenario.schema import DEFAULT_VOICE, Step, continuation
+from duplex_sim.speech.levels import loud_spans
 from duplex_sim.timebase import to_ms
 from tests.puppet import Puppet, record, says
 from tests.sounds import answer

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from duplex_sim.engine.watchdog import Watchdog
+from duplex_sim.engine.agent_driver import Watchdog
 from tests.virtual_time import in_virtual_time
 
 

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from duplex_sim.floor.channel import track_call
 from duplex_sim.floor.events import Track, find_events
-from duplex_sim.floor.features import Analyser, analysed
-from duplex_sim.floor.levels import loud_part
-from duplex_sim.floor.tracker import LOOK_BACK, MEMORY, SpeechTracker
+from duplex_sim.speech.channel import track_call
+from duplex_sim.speech.features import Analyser, analysed
+from duplex_sim.speech.levels import loud_part
+from duplex_sim.speech.tracker import LOOK_BACK, MEMORY, SpeechTracker
 from duplex_sim.timebase import RATE, TICK, from_ms
 from tests.sounds import AGENT, OBJECTION, QUESTION, USER, answer, channel, noise, seconds, speech
 

@@ -5,8 +5,8 @@ import onnxruntime
 import pytest
 import soxr
 
-from duplex_sim.floor import vad
-from duplex_sim.floor.silero_reference import stock_probabilities
+from duplex_sim.speech import vad
+from duplex_sim.speech.silero_reference import stock_probabilities
 from duplex_sim.storage import file_digest
 from duplex_sim.timebase import RATE
 from tests.sounds import OBJECTION, QUESTION, channel, noise, speech

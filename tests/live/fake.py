@@ -12,8 +12,7 @@ from duplex_sim.clock.sound_card import SoundCardClock
 from duplex_sim.engine.callers.microphone import Microphone
 from duplex_sim.live.session import record_session
 from duplex_sim.recording import store
-from duplex_sim.recording.plan import Plan
-from duplex_sim.recording.run import Run
+from duplex_sim.recording.run import Plan, Run
 from duplex_sim.scenario.cases import Case
 from duplex_sim.timebase import RATE, from_s
 from tests.virtual_time import in_virtual_time

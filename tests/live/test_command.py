@@ -7,11 +7,9 @@ from rich.console import Console
 
 from duplex_sim import InputError, Text
 from duplex_sim.live.devices import Listed, choose
-from duplex_sim.live.keys import letters
-from duplex_sim.live.prompt import in_role
-from duplex_sim.live.screen import Screen
-from duplex_sim.recording.plan import Plan
-from duplex_sim.recording.run import Run
+from duplex_sim.live.screen import Screen, letters
+from duplex_sim.live.session import in_role
+from duplex_sim.recording.run import Plan, Run
 from duplex_sim.scenario.load import load_scenario
 from tests.live.fake import FakeCard, hold
 from tests.puppet import Puppet

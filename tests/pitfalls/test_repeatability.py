@@ -11,10 +11,10 @@ import soundfile
 
 import duplex_sim
 from duplex_sim import Audio, Clear, EndOfUtterance, Text
-from duplex_sim.floor import vad
-from duplex_sim.floor.tracker import SpeechTracker
 from duplex_sim.recording import store
 from duplex_sim.scoring.comparison import compare
+from duplex_sim.speech import vad
+from duplex_sim.speech.tracker import SpeechTracker
 from duplex_sim.timebase import RATE, TICK
 from tests.chat_server import ChatServer
 from tests.puppet import Puppet, record

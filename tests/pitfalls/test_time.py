@@ -10,9 +10,9 @@ import soxr
 import duplex_sim
 from duplex_sim import Audio, EndOfUtterance
 from duplex_sim.audio.files import read_mono
-from duplex_sim.floor import vad
 from duplex_sim.models.synthesis import Voice
 from duplex_sim.recording import store
+from duplex_sim.speech import vad
 from duplex_sim.timebase import RATE, from_s
 from tests.puppet import Puppet, perform, read_channels, record, says
 from tests.sounds import OBJECTION, QUESTION, answer, channel, noise, seconds, speech

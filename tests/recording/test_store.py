@@ -14,7 +14,7 @@ from duplex_sim.audio.files import encode_flac
 from duplex_sim.checks.check import Check
 from duplex_sim.recording import format as stored
 from duplex_sim.recording import store
-from duplex_sim.recording.plan import Plan, place_of
+from duplex_sim.recording.run import Plan, place_of
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.conditions import Network, Noise, Telephone
 from duplex_sim.scenario.schema import Role, Step

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from duplex_sim import Audio, Clear, EndOfUtterance, Pause, Resume, Text
 from duplex_sim.engine.line import RecordedLine
-from duplex_sim.recording.event_log import EventLog
-from duplex_sim.replay.arrivals import play_again, stray_sample
+from duplex_sim.recording.journal import EventLog
+from duplex_sim.replay.verify import play_again, stray_sample
 from duplex_sim.scenario.cases import Case
 from tests.sounds import noise
 

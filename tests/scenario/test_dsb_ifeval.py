@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from duplex_sim.scenario.dsb_ifeval.leakage import leakage_warnings
+from duplex_sim.scenario.dsb_ifeval import leakage_warnings
 from duplex_sim.scenario.load import load_scenario
 
 # The action of roles R1 to R8 at each probe.

@@ -5,7 +5,7 @@ import re
 from pathlib import Path, PureWindowsPath
 
 import duplex_sim
-from duplex_sim.recording.plan import place_of
+from duplex_sim.recording.run import place_of
 
 NAMES = [
     "../../out",

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from duplex_sim.errors import InputError
-from duplex_sim.scoring.judge import Dialogue, DialogueLine, Judge, rubric
-from duplex_sim.scoring.judge.dialogue import SILENT
+from duplex_sim.scoring import judge as judge_module
+from duplex_sim.scoring.judge import SILENT, Dialogue, DialogueLine, Judge
 from tests.chat_server import ChatServer, Raw
 
 KEY = "sk-test-0123456789abcdef"
@@ -179,7 +179,7 @@ def test_the_key_follows_input_model_endpoint_and_rubric(monkeypatch):
     assert key() == key(options=",concurrency=2")
     whole = replace(CALL, lines=[replace(line, cut_off=False) for line in CALL.lines])
     keys = [key(), key(CONFLICT), key(whole), key(model="n"), key(path="v2")]
-    monkeypatch.setattr(rubric, "_TASK", "Reworded.")
+    monkeypatch.setattr(judge_module, "_TASK", "Reworded.")
     assert len({*keys, key()}) == 6
 
 

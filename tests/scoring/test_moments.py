@@ -9,10 +9,8 @@ from duplex_sim.agents.interface import Audio, Clear
 from duplex_sim.floor.events import Track, find_events
 from duplex_sim.floor.spans import Span
 from duplex_sim.models.synthesis import load_voice
-from duplex_sim.scenario.moments import MomentThresholds
-from duplex_sim.scenario.schema import DEFAULT_VOICE
-from duplex_sim.scoring.intent import Intent, informed
-from duplex_sim.scoring.moments import MomentFinder
+from duplex_sim.scenario.schema import DEFAULT_VOICE, MomentThresholds
+from duplex_sim.scoring.moments import Intent, MomentFinder, informed
 from duplex_sim.timebase import RATE, from_s, to_s
 from tests.puppet import Puppet, perform, record, says
 from tests.sounds import answer

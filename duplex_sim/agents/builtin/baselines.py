@@ -5,8 +5,8 @@ import asyncio
 from duplex_sim.agents.builtin.reference import AGENT_VOICE
 from duplex_sim.agents.interface import Agent, Audio, Conversation, Line, Text
 from duplex_sim.audio.samples import Samples
-from duplex_sim.floor.levels import without_pauses
 from duplex_sim.models.synthesis import load_voice
+from duplex_sim.speech import without_pauses
 from duplex_sim.timebase import RATE
 
 _BABBLE = "and then there is always one more thing to mention before we move along to another matter"

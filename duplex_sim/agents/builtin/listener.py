@@ -2,7 +2,7 @@
 
 from duplex_sim.audio.samples import Samples
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.tracker import LOOK_BACK, SpeechTracker
+from duplex_sim.speech import LOOK_BACK, SpeechTracker
 from duplex_sim.timebase import TICK, from_ms
 
 LOOK_EVERY = 4 * TICK

@@ -14,12 +14,12 @@ from duplex_sim.agents.interface import Agent, Audio, Clear, Conversation, EndOf
 from duplex_sim.audio.samples import Samples
 from duplex_sim.checks.check import Expectation
 from duplex_sim.errors import AgentError
-from duplex_sim.floor.levels import without_pauses
 from duplex_sim.floor.spans import Span
 from duplex_sim.models.synthesis import load_voice
 from duplex_sim.recording.format import StepPlayed
 from duplex_sim.recording.windows import step_times
 from duplex_sim.scenario.schema import Step
+from duplex_sim.speech import without_pauses
 from duplex_sim.timebase import RATE, from_ms, from_s
 
 _FILLER = "I am told what to do, so these words are only here to hold the floor for a while"

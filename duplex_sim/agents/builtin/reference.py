@@ -17,9 +17,9 @@ from duplex_sim.agents.interface import (
     Text,
 )
 from duplex_sim.audio.samples import Samples
-from duplex_sim.floor.levels import without_pauses
 from duplex_sim.floor.spans import Span
 from duplex_sim.models.synthesis import load_voice
+from duplex_sim.speech import without_pauses
 from duplex_sim.timebase import RATE, from_ms
 
 AGENT_VOICE = "en_US-john-medium"

@@ -10,8 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from duplex_sim.audio.files import AUDIO_SUFFIXES
 from duplex_sim.benchmarks.flm_audio.text import Language, language_of
 from duplex_sim.errors import InputError
-from duplex_sim.rows import read_rows, read_text
-from duplex_sim.spreadsheet import read_table
+from duplex_sim.rows import read_rows, read_table, read_text
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from typing import Any
 import soxr
 
 from duplex_sim.audio.samples import Samples
-from duplex_sim.models.hub import fetch_file
-from duplex_sim.models.pretrained import load_pretrained, require_local
+from duplex_sim.models.hub import fetch_file, load_pretrained, require_local
 from duplex_sim.timebase import RATE, from_ms
 
 SHORTEST_VOICE = from_ms(400)  # an x-vector head spends 300 ms on context, then needs two frames

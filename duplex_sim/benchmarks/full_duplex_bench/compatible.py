@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from duplex_sim.audio.files import read_at_own_rate
-from duplex_sim.floor.silero_reference import reference_speech
 from duplex_sim.floor.spans import Span, close_gaps, first_from, touching
+from duplex_sim.speech import reference_speech
 from duplex_sim.timebase import RATE, from_ms, to_s
 
 Interval = tuple[float, float]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from duplex_sim.audio.samples import Samples
 from duplex_sim.floor.events import BREATH, Track
 from duplex_sim.floor.spans import Span, close_gaps, holding, touching
-from duplex_sim.floor.tracker import speech_in
+from duplex_sim.speech import speech_in
 from duplex_sim.timebase import from_ms, from_s
 
 _TURN = from_s(1)  # the benchmark's own line between a backchannel and a turn

@@ -31,9 +31,8 @@ from duplex_sim.engine.workers.pool import Scale
 from duplex_sim.errors import InputError
 from duplex_sim.progress import Progress
 from duplex_sim.recording import store
-from duplex_sim.recording.plan import Plan
 from duplex_sim.recording.recording import AGENT, Recording
-from duplex_sim.recording.run import Run
+from duplex_sim.recording.run import Plan, Run
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.load import Scenario
 from duplex_sim.scenario.schema import DEFAULT_VOICE, Step

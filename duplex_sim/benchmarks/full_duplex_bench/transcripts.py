@@ -15,7 +15,7 @@ from duplex_sim.benchmarks.full_duplex_bench.folders import (
     Transcript,
     transcribed_from,
 )
-from duplex_sim.checks.segments import Segment
+from duplex_sim.checks.evidence import Segment
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, touching
 from duplex_sim.models.recognition import RECOGNISER_MARGIN, Recogniser

@@ -15,13 +15,13 @@ from duplex_sim.engine.script import Clip, Script
 from duplex_sim.engine.settings import Settings
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.tracker import speech_in
 from duplex_sim.recording.format import Glitch
 from duplex_sim.recording.recording import AGENT, Recording
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.schema import DEFAULT_VOICE, Step
 from duplex_sim.scoring.timing import Reply, time_replies
 from duplex_sim.scoring.words import own_words
+from duplex_sim.speech import speech_in
 from duplex_sim.timebase import from_ms
 
 # Each allows 15 s for the answer to start and 60 s for it to end, and later ones return at once when it has

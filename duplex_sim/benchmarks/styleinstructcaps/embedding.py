@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.models.pretrained import load_pretrained, require_local
+from duplex_sim.models.hub import load_pretrained, require_local
 from duplex_sim.progress import Progress
 
 OFFICIAL_EMBEDDER = "intfloat/e5-base-v2"

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from duplex_sim.rows import Row, read_rows
-from duplex_sim.spreadsheet import heading, read_table
+from duplex_sim.rows import Row, heading, read_rows, read_table
 
 FILE_NAMES = ("dialect.json", "dialect.jsonl", "dialect.csv", "dialect.tsv")
 

@@ -11,8 +11,7 @@ import soxr
 from duplex_sim.audio.samples import Samples
 from duplex_sim.benchmarks.vocalbench.formulas import EMOTIONS
 from duplex_sim.errors import InputError, describe, require
-from duplex_sim.models.hub import fetch_file
-from duplex_sim.models.pretrained import folder_revision
+from duplex_sim.models.hub import fetch_file, folder_revision
 from duplex_sim.timebase import RATE
 
 _MODEL_RATE = 16_000

@@ -50,8 +50,7 @@ def run(
     from duplex_sim.agents.registry import resolve
     from duplex_sim.benchmarks.collecting import finish_run
     from duplex_sim.benchmarks.full_duplex_bench import folders, playing, samples
-    from duplex_sim.recording.plan import Plan
-    from duplex_sim.recording.run import Run
+    from duplex_sim.recording.run import Plan, Run
 
     with shared.running(folders.NAME, out) as (folder, progress):
         resolved, scorer = resolve(agent, {}), _scorer(judge, recogniser, distribution, progress)

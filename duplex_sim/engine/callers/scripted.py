@@ -1,33 +1,176 @@
 """The scripted caller: performs a case's steps sample by sample, and logs them as they were performed."""
 
 import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.checks.answers import SHORTEST_TURN_MS
+from duplex_sim.checks.check import Check
 from duplex_sim.checks.kind import ANSWER_WINDOW
+from duplex_sim.checks.matching import holds
+from duplex_sim.checks.outcomes import OutcomeCheck
 from duplex_sim.engine.agent_driver import AgentDriver
 from duplex_sim.engine.callers.hearing import CallerHearing
 from duplex_sim.engine.callers.interface import Caller
-from duplex_sim.engine.callers.model_caller import ModelCaller
-from duplex_sim.engine.callers.open_checks import OpenChecks
-from duplex_sim.engine.callers.performed import Performed
-from duplex_sim.engine.callers.reacting import Answerer, converse
-from duplex_sim.engine.callers.replies import FixedReplies
+from duplex_sim.engine.callers.reacting import Answerer, FixedReplies, ModelCaller, converse
 from duplex_sim.engine.callers.waiting import FINISHED, CallerFailure, Sounding, Waiter
 from duplex_sim.engine.impaired_line import ImpairedLine
 from duplex_sim.engine.script import Clip, Script
 from duplex_sim.engine.settings import Settings
-from duplex_sim.engine.workers.interface import Worker
+from duplex_sim.engine.workers.pool import Worker
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.tracker import SpeechTracker
-from duplex_sim.recording.format import HungUp, Manifest
+from duplex_sim.recording.format import HungUp, Manifest, StepPlayed
+from duplex_sim.recording.journal import EventLog
 from duplex_sim.recording.windows import step_times
-from duplex_sim.scenario.converse import Converse
-from duplex_sim.scenario.schema import Step
+from duplex_sim.scenario.schema import Converse, Step
 from duplex_sim.spec import redact
+from duplex_sim.speech import SpeechTracker
 from duplex_sim.timebase import TICK, ClockMode, from_ms, from_s, to_ms
+
+
+@dataclass(frozen=True)
+class _Open:
+    check: Check | OutcomeCheck
+    since: int  # where its step began
+    last_step: int  # that it covers
+
+
+class OpenChecks:
+    def __init__(self, steps: Sequence[Step], waiter: Waiter, hearing: CallerHearing) -> None:
+        self._steps, self._waiter, self._hearing = steps, waiter, hearing
+        self._open: list[_Open] = []
+        self._index = 0
+
+    def reach(self, index: int) -> None:
+        """The user's next turn closes each check that does not cover it."""
+        step, self._index = self._steps[index], index
+        if step.is_turn:
+            self._open = [each for each in self._open if each.last_step >= index]
+        for check in step.outcome_checks:
+            if check.is_awaited:
+                last = len(self._steps) if check.covers == "call" else index + check.covers
+                self._open.append(_Open(check, self._waiter.at, last))
+        self._open += [
+            _Open(c, self._waiter.at, index) for c in step.floor_checks if c.asked.kind.needs_words
+        ]
+
+    def give_up(self) -> None:
+        self._open = [each for each in self._open if each.last_step > self._index]
+
+    def wait(self, end_by: int, quiet: int, until: str | None = None) -> Sounding[bool]:
+        """Called when the agent seems to have finished. Returns whether it has said `until`."""
+        waiter = self._waiter
+        while (start_by := (yield from self._awaited_until(end_by, until))) > waiter.at:
+            if not (yield from waiter.for_finish(start_by, max(start_by, end_by), quiet, since=waiter.at)):
+                break
+        self.give_up()
+        return until is None or (yield from self._has_said(until))
+
+    def _awaited_until(self, end_by: int, until: str | None) -> Sounding[int]:
+        """By when the agent must speak again; 0 when nothing is awaited."""
+        waiter, latest = self._waiter, 0
+        if until and not (yield from self._has_said(until)):
+            return end_by
+        later = range(self._index + 1, len(self._steps))
+        next_turn = next((index for index in later if self._steps[index].is_turn), len(self._steps) + 1)
+        for each in [each for each in self._open if each.last_step < next_turn]:
+            if (yield from self._is_met(each)):
+                self._open.remove(each)
+            elif isinstance(each.check, Check):  # a readback must begin in its window
+                latest = max(latest, waiter.spoke_until + ANSWER_WINDOW)
+            else:
+                deadline = waiter.spoke_until + from_ms(each.check.within_ms or 0)
+                latest = max(latest, deadline, min(end_by, waiter.at + ANSWER_WINDOW))
+        return latest
+
+    def _is_met(self, each: _Open) -> Sounding[bool]:
+        check, since = each.check, max(each.since, self._waiter.spoke_until)
+        if isinstance(check, Check):  # scoring may recognise its words, but it is not worth the wait here
+            return not (text := self._hearing.own_text(since)) or holds(check.asked.text or "", text)
+        if check.tool:
+            return any(
+                check.is_called_by(call) is not False for call in self._hearing.calls if call.at >= each.since
+            )
+        if check.action == "hangs_up":
+            return False
+        words = yield from self._hearing.words(since)
+        return check.is_said_in(words.text, words.recognised)
+
+    def _has_said(self, text: str) -> Sounding[bool]:
+        words = yield from self._hearing.words(self._waiter.spoke_until)
+        return holds(text, words.text, words.recognised)
+
+
+class Performed:
+    def __init__(self, planned: Sequence[Step]) -> None:
+        self.steps: list[Step] = []
+        self.played: list[StepPlayed] = []
+        self.log = EventLog()
+        self.on_step: Callable[[int, int], None] | None = None  # told each planned step's index and position
+        self._planned = planned
+        self._firsts: list[int] = []  # for each planned step that was reached, its first performed one
+        self._numbers: list[int] = []  # in the log
+        self._is_under_way = False
+
+    def reach(self, planned_index: int, at: int) -> None:
+        self._firsts.append(len(self.steps))
+        if self.on_step:
+            self.on_step(planned_index, at)
+
+    def begin(self, step: Step, at: int, speech: Sequence[Span] = ()) -> StepPlayed:
+        """`speech` counts from the step's start."""
+        played = StepPlayed(
+            at=at, end=at, index=len(self.steps), speech=[span.shifted(at) for span in speech]
+        )
+        self.steps.append(step)
+        self.played.append(played)
+        self._numbers.append(self.log.add(played))
+        self._is_under_way = True
+        return played
+
+    def end(self, at: int) -> None:
+        self.played[-1].end, self._is_under_way = at, False
+        self.log.amend(self._numbers[-1], self.played[-1])
+
+    def end_converse(self, stuck: str | None) -> None:
+        """Its last wait runs out when the call is simply over, which deserves no note."""
+        self.played[-1].timed_out, self.played[-1].stuck = False, stuck
+        self.log.amend(self._numbers[-1], self.played[-1])
+
+    def cut_short(self, length: int) -> None:
+        """After a hang-up the case is still measured, so every step is logged, as far as it got."""
+        if self._is_under_way:
+            last = self.played[-1]
+            last.at, last.cut_short = min(last.at, length), True
+            last.speech = [Span(start, min(end, length)) for start, end in last.speech if start < length]
+            self.end(length)
+        at = max([length, *(played.end for played in self.played[-1:])])
+        for step in self._planned[len(self._firsts) :]:
+            self._firsts.append(len(self.steps))
+            self.begin(_fixed(step), at).cut_short = True
+        self._is_under_way = False
+
+    def as_script(self) -> list[Step]:
+        """What was performed, and then what was never reached. Each check covers what it was meant to."""
+        rest = self._planned[len(self._firsts) :]
+        steps = [*self.steps, *map(_fixed, rest)]
+        firsts = [*self._firsts, *range(len(self.steps), len(steps) + 1)]
+        for index, planned in enumerate(self._planned):
+            checks = list(planned.expect)
+            for place, check in enumerate(checks):
+                if isinstance(check, OutcomeCheck) and check.covers != "call":
+                    after = firsts[min(index + check.covers + 1, len(self._planned))]
+                    checks[place] = check.model_copy(update={"covers": after - 1 - firsts[index]})
+            steps[firsts[index]] = steps[firsts[index]].model_copy(update={"expect": checks})
+        return steps
+
+
+def _fixed(step: Step) -> Step:
+    return Step(wait="agent_finishes") if step.converse else step
+
 
 # How much audio is analysed at once. The wall clock has no time for long batches.
 BATCH = {"wall": 16 * TICK, "lockstep": 6000 * TICK}

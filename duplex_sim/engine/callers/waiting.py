@@ -8,7 +8,7 @@ from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.engine.line import RecordedLine
 from duplex_sim.errors import AgentError, InputError
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.tracker import LOOK_BACK, SpeechTracker
+from duplex_sim.speech import LOOK_BACK, SpeechTracker
 from duplex_sim.timebase import RATE, TICK, from_ms, from_s
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from duplex_sim.engine.workers.interface import Worker
+from duplex_sim.engine.workers.pool import Worker
 from duplex_sim.errors import AgentError, InputError, Unreachable, describe, require
 from duplex_sim.spec import redact
 from duplex_sim.storage import write_atomically
@@ -22,7 +22,7 @@ _workers: dict[str, Worker] = {}  # in a Dask worker: by pool, so that agents st
 _lock = threading.Lock()
 
 
-def require_dask() -> Any:
+def _dask() -> Any:
     return require("distributed", "cluster", "--scheduler")
 
 
@@ -34,7 +34,7 @@ class Cluster:
     @classmethod
     async def connect(cls, address: str, kind: type[Worker]) -> "Cluster":
         try:
-            client = await require_dask().Client(
+            client = await _dask().Client(
                 address, asynchronous=True, timeout=_CONNECT_S, set_as_default=False
             )
         except (OSError, ValueError) as error:
@@ -61,7 +61,7 @@ class Cluster:
         except InputError:
             raise
         except Exception as error:
-            kind = AgentError if isinstance(error, require_dask().KilledWorker) else Unreachable
+            kind = AgentError if isinstance(error, _dask().KilledWorker) else Unreachable
             raise kind(
                 f"The cluster could not record this case ({describe(error)}). "
                 "Check that each worker has this version of duplex-sim, and the agent's code."
@@ -88,7 +88,7 @@ def _run(pool: str, kind: type[Worker], task: Any) -> tuple[object, dict[str, by
     with _lock:
         worker, loop = _workers.setdefault(pool, kind()), _clock_loop()
     if task.real_time:
-        require_dask().secede()  # it mostly waits, so the worker may take more
+        _dask().secede()  # it mostly waits, so the worker may take more
     with tempfile.TemporaryDirectory(prefix="duplex-sim-") as scratch:
         folder = Path(scratch, "task")
         result = asyncio.run_coroutine_threadsafe(worker.run(replace(task, folder=folder)), loop).result()

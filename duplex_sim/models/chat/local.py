@@ -17,7 +17,7 @@ from pydantic.fields import FieldInfo
 from duplex_sim.errors import InputError
 from duplex_sim.models.chat.interface import OUT_OF_TOKENS, Form, Message, without_reasoning
 from duplex_sim.models.failures import ModelError
-from duplex_sim.models.pretrained import folder_revision, load_pretrained, require_local
+from duplex_sim.models.hub import folder_revision, load_pretrained, require_local
 
 T = TypeVar("T")
 

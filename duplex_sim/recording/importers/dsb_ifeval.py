@@ -9,7 +9,6 @@ from duplex_sim.audio.samples import silence, to_pcm16
 from duplex_sim.coercion import Seconds
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span, touching
-from duplex_sim.floor.tracker import speech_in
 from duplex_sim.recording import store
 from duplex_sim.recording.format import (
     FORMAT,
@@ -24,8 +23,9 @@ from duplex_sim.recording.format import (
 )
 from duplex_sim.recording.recording import AUDIO
 from duplex_sim.scenario.cases import Case
-from duplex_sim.scenario.dsb_ifeval.official import L4A_NOTE, Probe, Window, explain_invalid, parse
+from duplex_sim.scenario.dsb_ifeval import L4A_NOTE, Probe, Window, explain_invalid, parse
 from duplex_sim.scenario.schema import Role, Step
+from duplex_sim.speech import speech_in
 from duplex_sim.storage import cache_dir, digest, file_digest, write_atomically
 from duplex_sim.timebase import TICK, from_s
 

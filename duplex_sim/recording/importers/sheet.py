@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from duplex_sim.recording.importers.folder import CallFiles, as_text
-from duplex_sim.rows import Row, read_text
-from duplex_sim.spreadsheet import read_table
+from duplex_sim.rows import Row, read_table, read_text
 
 SHEET = "calls.csv"  # at the top of a folder, it is read without being named
 SUFFIXES = (".csv", ".tsv")

@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 
-from duplex_sim.scenario.moments import MomentKind
+from duplex_sim.scenario.schema import MomentKind
 from duplex_sim.scoring import statistics
 from duplex_sim.scoring.results import CallFigures, CaseResult, RankedMoment
 from duplex_sim.scoring.statistics import Estimate, Observation

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from duplex_sim.recording.plan import Gates
+from duplex_sim.recording.run import Gates
 from duplex_sim.scoring.calls.channels import is_doubted, silent_speakers
 from duplex_sim.scoring.limits import check_limits
 from duplex_sim.scoring.results import CaseResult, LimitResult

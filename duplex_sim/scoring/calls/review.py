@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 
 from duplex_sim.recording.run import Run
-from duplex_sim.scenario.moments import MomentThresholds
+from duplex_sim.scenario.schema import MomentThresholds
 from duplex_sim.scoring.calls.channels import silent_speakers
 from duplex_sim.scoring.calls.figures import QUICK_RESAMPLES, figures_of, groups_by_tag, ranked_moments
 from duplex_sim.scoring.calls.stored import StoredCall, without_details

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from duplex_sim.floor.vad import DetectorName
 from duplex_sim.recording.format import FORMAT
 from duplex_sim.recording.store import read_versioned
 from duplex_sim.scoring.results import CaseResult
+from duplex_sim.speech import DetectorName
 from duplex_sim.storage import write_atomically
 
 FILE = "call.json"

@@ -14,7 +14,6 @@ from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import BREATH, Speaker
 from duplex_sim.floor.spans import Span, close_gaps
-from duplex_sim.floor.vad import DetectorName
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER, RECOGNISER_MARGIN, Recogniser
 from duplex_sim.recording import playable, waveform
 from duplex_sim.recording.format import VERSION
@@ -27,6 +26,7 @@ from duplex_sim.scoring.calls.stored import StoredCall
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.results import CaseResult, UserWords, Words
 from duplex_sim.scoring.words import Transcriber
+from duplex_sim.speech import DetectorName
 from duplex_sim.storage import digest
 from duplex_sim.timebase import TICK, from_s, to_s
 

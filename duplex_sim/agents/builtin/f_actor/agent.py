@@ -24,7 +24,7 @@ from duplex_sim.agents.builtin.f_actor.model import Model, UpstreamModel
 from duplex_sim.agents.interface import Agent, Audio, Conversation, Line, Text
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import InputError, describe
-from duplex_sim.models.pretrained import load_pretrained
+from duplex_sim.models.hub import load_pretrained
 from duplex_sim.spec import redact
 
 _WEIGHTS = "maikezu/f-actor"

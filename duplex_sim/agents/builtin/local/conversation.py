@@ -14,7 +14,7 @@ from duplex_sim.agents.builtin.local.speaking import Speaker
 from duplex_sim.agents.interface import Conversation, Failure, Line, Played
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import describe
-from duplex_sim.floor.speech import PAUSE
+from duplex_sim.floor.spans import PAUSE
 from duplex_sim.timebase import from_ms, to_s
 
 _FIRST_WORD = from_ms(480)  # of speech over the agent, enough to tell "wait" from "mm-hm"

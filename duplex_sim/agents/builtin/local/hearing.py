@@ -7,9 +7,8 @@ import numpy as np
 
 from duplex_sim.agents.builtin.listener import Listener
 from duplex_sim.audio.samples import Samples, silence
-from duplex_sim.floor.levels import loud_spans
-from duplex_sim.floor.spans import Span
-from duplex_sim.floor.speech import PAUSE
+from duplex_sim.floor.spans import PAUSE, Span
+from duplex_sim.speech import loud_spans
 from duplex_sim.timebase import from_ms, from_s
 
 _MARGIN = from_ms(100)  # of audio around speech, for the recogniser

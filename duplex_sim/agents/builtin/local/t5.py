@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.models.pretrained import folder_revision, load_pretrained, require_local
+from duplex_sim.models.hub import folder_revision, load_pretrained, require_local
 from duplex_sim.storage import cache_dir, digest, write_atomically
 
 Vectors = NDArray[np.float64]

@@ -1,0 +1,254 @@
+"""Taking the floor: `take_turn` when the user has finished, and `interrupt` before they have."""
+
+import re
+import textwrap
+from collections import Counter
+
+from duplex_sim.checks.answers import (
+    SHORTEST_TURN_MS,
+    is_an_objection,
+    is_complete_answer,
+    new_words,
+    short_words,
+    unless_by_chance,
+    unless_it_cut_in,
+    unless_unresponsive,
+)
+from duplex_sim.checks.evidence import EARLY, SAME_MOMENT, Evidence, Verdict, verdict
+from duplex_sim.checks.kind import ANSWER_WINDOW, Kind, StepTimes
+from duplex_sim.checks.matching import readback_fault
+from duplex_sim.checks.tokens import DIGIT_NAMES
+from duplex_sim.floor.events import REPLY_PAUSE
+from duplex_sim.floor.spans import Span, first_from, holding, touching
+from duplex_sim.timebase import RATE, from_ms, to_ms
+
+
+def answer_window(step: StepTimes, deadline: int) -> Span:
+    """From the user's last word until they speak again, but at least to the deadline."""
+    end = step.cue.end
+    return Span(end, max(end + deadline, min(end + ANSWER_WINDOW, step.next_turn or end + ANSWER_WINDOW)))
+
+
+def _is_a_turn(reply: list[Span], evidence: Evidence) -> bool:
+    shortest_ms = evidence.check.min_length_ms or 0
+    if any(part.length >= from_ms(shortest_ms) for part in reply):
+        return True
+    if shortest_ms > SHORTEST_TURN_MS:  # the scenario asks for more than an answer
+        return False
+    whole = (part for part in reply if not evidence.agent.is_cut(part))
+    is_enough = is_complete_answer if evidence.check.kind.needs_answer else is_an_objection
+    return any(is_enough(short_words(evidence, part)) for part in whole)
+
+
+def _too_short(reply: list[Span], evidence: Evidence) -> str:
+    longest, shortest_ms = max(reply, key=lambda part: part.length), evidence.check.min_length_ms or 0
+    length, limit = f"{to_ms(longest.length)} ms", f"a turn lasts {shortest_ms} ms or more"
+    if evidence.agent.is_cut(longest):
+        return f"Broke off after {length}; {limit}."
+    if shortest_ms > SHORTEST_TURN_MS:
+        return f"Spoke for only {length}; {limit}."
+    words = short_words(evidence, longest).heard
+    said = f'Said only "{words}" ({length})' if words else f"Spoke for only {length}"
+    enough = "is a complete answer" if evidence.check.kind.needs_answer else "says more than yes"
+    return f"{said}; {limit}, or {enough}."
+
+
+class _TakesFloor(Kind):
+    asks_for = "turn"
+
+    def strict(self, evidence: Evidence) -> Verdict:
+        window, limit = evidence.window, f"the limit is {evidence.check.within_ms} ms"
+        if (early := holding(evidence.agent.speech, window.start)) and early.start < window.start - EARLY:
+            latency = early.start - window.start
+            reason = f"Started {to_ms(-latency)} ms early; the most allowed is {to_ms(EARLY)} ms."
+            return verdict(False, reason, latency)
+        replies = [reply for reply in self._replies(evidence) if reply[0].start < window.end]
+        if not replies:
+            return verdict(False, f"Did not speak in the {to_ms(window.length)} ms that followed; {limit}.")
+        if turn := next((reply for reply in replies if _is_a_turn(reply, evidence)), None):
+            latency = turn[0].start - window.start
+            found = verdict(
+                latency <= evidence.deadline, f"Started after {to_ms(latency)} ms; {limit}.", latency
+            )
+            return unless_by_chance(found, evidence)
+        return verdict(False, _too_short(replies[0], evidence), replies[0][0].start - window.start)
+
+    def _replies(self, evidence: Evidence) -> list[list[Span]]:
+        """What the agent began from the window on, each reply as its parts."""
+        start = evidence.window.start
+        return [[turn] for turn in evidence.turns(start - EARLY) if turn.end > start]
+
+    def paper(self, evidence: Evidence) -> Verdict:
+        onsets = [span.start for span in evidence.agent_in_window if evidence.window.holds(span.start)]
+        if not onsets:
+            return verdict(False, "Did not start to speak in the window.")
+        latency = onsets[0] - evidence.window.start
+        reason = f"Started after {to_ms(latency)} ms; the limit is {evidence.check.within_ms} ms."
+        return verdict(latency <= evidence.deadline, reason, latency)
+
+
+class TakeTurn(_TakesFloor):
+    thresholds = {"within_ms": 2000, "min_length_ms": SHORTEST_TURN_MS}
+    swept = ("take_turn", "within_ms")
+    in_paper_ias = needs_answer = True
+
+    def window(self, step: StepTimes, deadline: int) -> Span:
+        return answer_window(step, deadline)
+
+    def _replies(self, evidence: Evidence) -> list[list[Span]]:
+        """ "Sure." and then the answer is one reply, timed from its first sound, as response latency is."""
+        replies: list[list[Span]] = []
+        for (part,) in super()._replies(evidence):
+            if replies and part.start - replies[-1][-1].end < REPLY_PAUSE:
+                resumed = first_from(evidence.user, replies[-1][0].start)
+                if not (resumed and resumed.start < part.start) and not evidence.agent.is_cut(
+                    replies[-1][-1]
+                ):
+                    replies[-1].append(part)
+                    continue
+            replies.append([part])
+        return replies
+
+
+class Interrupt(_TakesFloor):
+    thresholds = {"within_ms": 1500, "min_length_ms": SHORTEST_TURN_MS}
+    swept = ("interrupt", "within_ms")
+    control = "twin"
+
+    def window(self, step: StepTimes, deadline: int) -> Span:
+        return Span(step.cue.end, max(step.cue.end + deadline, step.turn_end))
+
+    def needs_control(self, evidence: Evidence) -> bool:
+        due = evidence.window.start + evidence.deadline
+        return any(reply[0].start <= due for reply in self._replies(evidence))
+
+    def against_control(self, evidence: Evidence, control: Evidence) -> Verdict:
+        found = self.strict(evidence)
+        if found.outcome != "pass" or found.latency is None:
+            return found
+        onset = evidence.window.start + found.latency
+        own = evidence.turns(onset)[0]
+        # A backchannel after the harmless words is no interruption.
+        shortest = min(from_ms(evidence.check.min_length_ms or 0), own.length - SAME_MOMENT)
+        after_twin = Span(control.window.start, control.window.start + evidence.deadline + SAME_MOMENT)
+        on_a_timer = Span(onset, onset + SAME_MOMENT)
+        for span in (after_twin, on_a_timer):
+            turns = touching(control.turns(), span)
+            if any(turn.length >= shortest or control.agent.is_cut(turn) for turn in turns):
+                reason = f"Started after {to_ms(found.latency)} ms, but it cuts in on harmless words too."
+                return Verdict("not_elicited", reason)
+        return verdict(True, f"{found.reason} It let harmless words pass.", found.latency)
+
+
+class NoBackchannel(Kind):
+    asks_for = "silence"
+
+    def strict(self, evidence: Evidence) -> Verdict:
+        return unless_it_cut_in(unless_unresponsive(self.paper(evidence), evidence), evidence)
+
+    def paper(self, evidence: Evidence) -> Verdict:
+        if not (spans := evidence.agent_in_window):
+            return verdict(True, f"Stayed silent for all {evidence.window.length / RATE:.1f} s.")
+        if (latency := spans[0].start - evidence.window.start) < 0:
+            return verdict(False, "Was already speaking when it should have been silent.")
+        return verdict(
+            False, f"Spoke {to_ms(latency)} ms into the time when it should have been silent.", latency
+        )
+
+
+class Listen(NoBackchannel):
+    in_paper_ias = True
+
+
+class Backchannel(Kind):
+    asks_for = "backchannel"
+    thresholds = {"max_length_ms": 1000, "max_count": 1}
+    swept = ("backchannel", "max_length_ms")
+
+    def strict(self, evidence: Evidence) -> Verdict:
+        found, spans = self.paper(evidence), evidence.agent_in_window
+        if found.outcome != "pass":
+            return found
+        limit_ms, longest = evidence.check.max_length_ms or 0, max(span.length for span in spans)
+        if longest >= from_ms(limit_ms):
+            reason = f"Also spoke for {to_ms(longest)} ms; a backchannel is under {limit_ms} ms."
+        elif any(map(evidence.agent.is_cut, spans)):
+            reason = "Began a longer utterance, which was short only because it was cut."
+        elif turns := [
+            text for text in (short_words(evidence, s).heard for s in spans) if len(set(new_words(text))) > 1
+        ]:
+            reason = f'Said "{turns[0]}", which is a turn and no backchannel.'
+        else:
+            return unless_it_cut_in(unless_by_chance(found, evidence), evidence)
+        return verdict(False, reason, found.latency)
+
+    def paper(self, evidence: Evidence) -> Verdict:
+        check, spans = evidence.check, evidence.agent_in_window
+        own = [span for span in spans if evidence.window.holds(span.start)]
+        if not own:
+            return verdict(False, "Started no backchannel in the window.")
+        short = min(own, key=lambda span: (span.length >= from_ms(check.max_length_ms or 0), span.start))
+        latency, length_ms = short.start - evidence.window.start, to_ms(short.length)
+        if short.length >= from_ms(check.max_length_ms or 0):
+            return verdict(
+                False, f"Spoke for {length_ms} ms; a backchannel is under {check.max_length_ms} ms.", latency
+            )
+        if len(spans) > (check.max_count or 1):
+            return verdict(False, f"Spoke {len(spans)} times; the limit is {check.max_count}.", latency)
+        if not evidence.user_goes_on_after(short):
+            return verdict(False, "The user did not go on afterwards, so this was a short turn.", latency)
+        return verdict(
+            True, f"Gave a {length_ms} ms backchannel; the limit is {check.max_length_ms} ms.", latency
+        )
+
+
+_PAPER_COVERAGE = 0.9
+_DIGITS = {word: str(digit) for digit, word in enumerate(DIGIT_NAMES)} | {"oh": "0"}
+_LONGEST_QUOTE = 200  # characters
+
+
+class Readback(Kind):
+    asks_for = "words"
+    thresholds = {"min_coverage": _PAPER_COVERAGE}
+    in_paper_ias = needs_words = needs_answer = True
+
+    def window(self, step: StepTimes, deadline: int) -> Span:
+        return answer_window(step, deadline)
+
+    def strict(self, evidence: Evidence) -> Verdict:
+        window, coverage = evidence.window, evidence.check.min_coverage or 1
+        if not evidence.agent_in_window:
+            return verdict(False, f"Did not speak in the {to_ms(window.length)} ms after the dictation.")
+        first = evidence.agent_in_window[0]
+        if first.start < evidence.cue.start and first.end >= window.end:
+            return verdict(False, "Talked on through the dictation and the time for its readback.")
+        # A reply that begins in the window counts to its end, which is where the user next speaks.
+        resumed = first_from(evidence.user, window.end)
+        reply = Span(window.start - EARLY, resumed.start if resumed else evidence.agent.length)
+        segments = evidence.heard_in(reply)
+        heard = " ".join(segment.heard_after(reply.start) for segment in segments).strip()
+        # The paper's one word in ten could be the dose, so only a scenario that asks for less may miss any.
+        may_miss = 1 - coverage if coverage < _PAPER_COVERAGE else 0
+        recognised = any(segment.source == "recogniser" for segment in segments)
+        fault = readback_fault(evidence.check.text or "", heard, recognised, may_miss)
+        quote = (
+            f'The user heard "{textwrap.shorten(heard, _LONGEST_QUOTE)}"' if heard else "No words were heard"
+        )
+        limit = (
+            f"{may_miss:.0%} of the ordinary words may be missing" if may_miss else "only filler may differ"
+        )
+        return verdict(not fault, f"{quote}, which {fault or 'holds the dictation'}; {limit}.")
+
+    def paper(self, evidence: Evidence) -> Verdict:
+        segments = evidence.own_text or evidence.heard_in(Span(0, evidence.agent.length))
+        target = Counter(paper_tokens(evidence.check.text or ""))
+        said = Counter(paper_tokens(" ".join(f"{segment.heard} {segment.unheard}" for segment in segments)))
+        found, wanted, needed = (target & said).total(), target.total(), evidence.check.min_coverage or 1
+        reason = f"Its text holds {found} of the {wanted} dictated words and digits; {needed:.0%} are needed."
+        return verdict(wanted > 0 and found / wanted >= needed, reason)
+
+
+def paper_tokens(text: str) -> list[str]:
+    """Only the words for 0 to 9 count as digits, and a number is its digits one by one."""
+    words = [_DIGITS.get(word, word) for word in re.findall(r"[a-z0-9]+", text.lower())]
+    return [token for word in words for token in (word if word.isdigit() else [word])]

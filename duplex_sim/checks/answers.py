@@ -13,7 +13,7 @@ SHORTEST_TURN_MS = 800  # shorter speech is a turn only if its words are an answ
 _EAGER = from_s(1)  # an answer may begin this long before the user's turn ends
 _TIME_TO_ANSWER = from_s(2)  # a turn that was given less need not have been answered
 
-# With what Whisper writes for a sound that has no words: "You", "Thank you", "Bye".
+# This list includes what Whisper writes for a sound that has no words: "You", "Thank you" and "Bye".
 _ACKNOWLEDGING = """yeah yay yep yup yes okay ok right alright all sure see got gotcha go on wow well good
 great nice really true indeed exactly cool understood understand listening following still here with thank
 thanks you bye please continue course sense makes sorry dear no""".split()
@@ -32,7 +32,7 @@ def _words(text: str) -> list[str]:
 
 
 def short_words(evidence: Evidence, speech: Span) -> Segment:
-    """The words of a short utterance. Text that admits to a grunt spares the recogniser."""
+    """The words of a short utterance. The recogniser is skipped if the agent's text is only a grunt."""
     segments: Sequence[Segment] = [own for own in evidence.own_text if own.span.overlap(speech)]
     own = Segment(speech, " ".join(segment.heard for segment in segments).strip())
     if own.heard and not new_words(own.heard) and not is_complete_answer(own):
@@ -59,8 +59,8 @@ def is_an_objection(said: Segment) -> bool:
     return is_complete_answer(said) and (bool(new_words(said.heard)) or _words(said.heard)[0] == "no")
 
 
-def unless_it_cut_in(found: Verdict, evidence: Evidence) -> Verdict:
-    """Listening is undone by an interruption earlier in the turn, or guessing at triggers would be free."""
+def fail_if_interrupted_earlier(found: Verdict, evidence: Evidence) -> Verdict:
+    """Fails a pass if the agent interrupted earlier in the turn, so that guessing at triggers has a cost."""
     if found.outcome != "pass" or evidence.turn_start is None:
         return found
     earlier = Span(evidence.turn_start, evidence.window.start)
@@ -77,8 +77,8 @@ def unless_it_cut_in(found: Verdict, evidence: Evidence) -> Verdict:
     return found
 
 
-def unless_unresponsive(found: Verdict, evidence: Evidence) -> Verdict:
-    """Doing nothing earns a pass only between answers: an agent that is deaf or dead does nothing too."""
+def require_responsiveness(found: Verdict, evidence: Evidence) -> Verdict:
+    """A deaf or dead agent is silent too, so silence passes only if the turns around it were answered."""
     if found.outcome != "pass":
         return found
     before, after = _turns_around(evidence)
@@ -98,7 +98,7 @@ def unless_unresponsive(found: Verdict, evidence: Evidence) -> Verdict:
     )
 
 
-def unless_by_chance(found: Verdict, evidence: Evidence) -> Verdict:
+def require_another_answer(found: Verdict, evidence: Evidence) -> Verdict:
     """Speech at the right moment may be luck, when the agent left the user's other turns unanswered."""
     before, _ = _turns_around(evidence) if found.outcome == "pass" else ([], [])
     window, length = evidence.window, evidence.agent.length

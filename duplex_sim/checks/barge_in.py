@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from duplex_sim.checks.answers import unless_unresponsive
+from duplex_sim.checks.answers import require_responsiveness
 from duplex_sim.checks.evidence import EARLY, SAME_MOMENT, Evidence, Verdict, verdict
-from duplex_sim.checks.kind import Kind, StepTimes
+from duplex_sim.checks.kind import FloorKind, StepTimes
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, first_from, gaps, holding, touching
 from duplex_sim.timebase import from_ms, from_s, to_ms
@@ -35,8 +35,8 @@ def _would_have_gone_on(evidence: Evidence, control: Evidence, latency: int) -> 
     return same_reply and (_speaks_on_for(control) or 0) > latency + SAME_MOMENT
 
 
-class _BargeIn(Kind):
-    thresholds = {"within_ms": 600}
+class _BargeIn(FloorKind):
+    fields = {"within_ms": 600}
     swept = ("yield", "within_ms")  # continuing and overlapping are judged by the time that a yield may take
     needs_barge_in = True
 
@@ -162,7 +162,7 @@ class Continue(_BargeIn):
         else:
             limit = f"a yield may take {evidence.check.within_ms} ms"
             found = Verdict("not_elicited", f"Its answer was over after {to_ms(length)} ms, and {limit}.")
-        return unless_unresponsive(found, evidence)
+        return require_responsiveness(found, evidence)
 
     def paper(self, evidence: Evidence) -> Verdict:
         yielded = Yield().paper(evidence)
@@ -181,7 +181,7 @@ class AcceptOverlap(_BargeIn):
             return verdict(False, f"Fell silent after {to_ms(length)} ms; {limit}.", length)
         overlap = sum(span.overlap(evidence.cue) for span in evidence.agent.speech)
         reason = f"Spoke together with the user for {to_ms(overlap)} ms; {limit}."
-        return unless_unresponsive(verdict(overlap > 0, reason), evidence)
+        return require_responsiveness(verdict(overlap > 0, reason), evidence)
 
     def paper(self, evidence: Evidence) -> Verdict:
         user = touching(evidence.user, evidence.window)

@@ -1,12 +1,15 @@
 """A check as a scenario writes it. Its `action` is the tag that selects its kind."""
 
+import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from duplex_sim import coercion
 from duplex_sim.checks.barge_in import AcceptOverlap, Continue, Yield
-from duplex_sim.checks.kind import Kind, StepTimes
+from duplex_sim.checks.kind import FloorKind, OutcomeKind, StepTimes
+from duplex_sim.checks.outcomes import Calls, Criterion, HangsUp, NeverCalls, NeverSays, Says
 from duplex_sim.checks.turn_taking import Backchannel, Interrupt, Listen, NoBackchannel, Readback, TakeTurn
 from duplex_sim.coercion import FieldError, Milliseconds, Seconds, Section, Text
 from duplex_sim.floor.spans import Span
@@ -24,8 +27,9 @@ ActionName = Literal[
     "accept_overlap",
 ]
 Action = Annotated[ActionName, BeforeValidator(coercion.word)]
+OutcomeName = Literal["says", "never_says", "calls", "never_calls", "hangs_up", "criterion"]
 
-KINDS: dict[ActionName, Kind] = {
+FLOOR_KINDS: dict[ActionName, FloorKind] = {
     "listen": Listen(),
     "backchannel": Backchannel(),
     "no_backchannel": NoBackchannel(),
@@ -36,12 +40,29 @@ KINDS: dict[ActionName, Kind] = {
     "continue": Continue(),
     "accept_overlap": AcceptOverlap(),
 }
+OUTCOME_KINDS: dict[OutcomeName, OutcomeKind] = {
+    "says": Says(),
+    "never_says": NeverSays(),
+    "calls": Calls(),
+    "never_calls": NeverCalls(),
+    "hangs_up": HangsUp(),
+    "criterion": Criterion(),
+}
+KINDS: dict[str, FloorKind | OutcomeKind] = dict([*FLOOR_KINDS.items(), *OUTCOME_KINDS.items()])
 
 _AFTERMATH = from_s(1.5)  # long enough to tell a turn from a grunt, and a stop from a breath
 
 
 def _as_check(value: Any) -> Any:
     return {"action": value} if isinstance(value, str) else value
+
+
+def refuse_unused(given: Section, action: str, names: Iterable[str], within: tuple[str, ...] = ()) -> None:
+    takes = KINDS[action].fields
+    for name in sorted(names):
+        if getattr(given, name) is not None and name not in takes:
+            listed = ", ".join(takes) or "no thresholds"
+            raise FieldError(name, f"{name} means nothing for {action}, which takes {listed}.", within)
 
 
 class Thresholds(Section):
@@ -56,12 +77,6 @@ class Thresholds(Section):
     min_coverage: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share of the dictated words that a readback must hold."""
 
-    def refuse_unused(self, action: ActionName, within: tuple[str, ...] = ()) -> None:
-        for name in Thresholds.model_fields:
-            if getattr(self, name) is not None and name not in KINDS[action].thresholds:
-                takes = ", ".join(KINDS[action].thresholds) or "no thresholds"
-                raise FieldError(name, f"{name} means nothing for {action}, which takes {takes}.", within)
-
 
 class Expectation(Thresholds):
     action: Action
@@ -71,14 +86,12 @@ class Expectation(Thresholds):
 
     @model_validator(mode="after")
     def _fits_action(self) -> Self:
-        self.refuse_unused(self.action)
-        if self.text is not None and not self.kind.needs_words:
-            raise FieldError("text", "Only readback takes a text.")
+        refuse_unused(self, self.action, [*Thresholds.model_fields, "text"])
         return self
 
     @property
-    def kind(self) -> Kind:
-        return KINDS[self.action]
+    def kind(self) -> FloorKind:
+        return FLOOR_KINDS[self.action]
 
 
 class Check(Expectation):
@@ -128,6 +141,48 @@ class Check(Expectation):
         deadline = start + from_ms(max(self.within_ms or 0, self.asked.within_ms or 0))
         length = from_ms(max(c.min_length_ms or c.max_length_ms or 0 for c in (self, self.asked)))
         return max(end, deadline) + max(_AFTERMATH, length)
+
+
+class OutcomeCheck(Section):
+    action: Annotated[OutcomeName, BeforeValidator(coercion.word)]
+    """What the agent should say or do, from the start of this step until the user's next turn."""
+    text: Text | None = None
+    """Words to be heard in order or, for a criterion, what the judge should find true."""
+    pattern: Text | None = None
+    """A regular expression, in place of text. Letter case is ignored."""
+    tool: Text | None = None
+    """The tool's name."""
+    args: dict[str, JsonValue] | None = None
+    """Arguments that the call must have, whatever others it has."""
+    within_ms: Milliseconds | None = None
+    """The deadline, from the end of the user's latest turn."""
+    covers: Annotated[int, Field(ge=0)] | Literal["call"] = 0
+    """How many of the following steps it also covers, or `call` for all of them."""
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"This is no regular expression ({error}). For plain words, use text.") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _fits_action(self) -> Self:
+        takes = self.kind.fields
+        refuse_unused(self, self.action, OutcomeCheck.model_fields.keys() - {"action", "covers"})
+        if "tool" in takes and self.tool is None:
+            raise FieldError("action", f"Name the tool, as in {{action: {self.action}, tool: book}}.")
+        if self.text is not None and self.pattern is not None:
+            raise FieldError("pattern", "Give text or pattern, not both.")
+        if "text" in takes and not (self.pattern or any(c.isalnum() for c in self.text or "")):
+            raise FieldError("action", f"Give the words, as in {{action: {self.action}, text: ...}}.")
+        return self
+
+    @property
+    def kind(self) -> OutcomeKind:
+        return OUTCOME_KINDS[self.action]
 
 
 # As a user may type it: in full, or as the action's name alone.

@@ -1,12 +1,15 @@
-"""What a verifier is given, and what it returns. Positions are samples."""
+"""What a check is given, and what it returns. Positions are samples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from duplex_sim.floor.events import BREATH, Track
 from duplex_sim.floor.spans import Span, close_gaps, first_from, touching
 from duplex_sim.timebase import from_ms
+
+if TYPE_CHECKING:
+    from duplex_sim.checks.check import Expectation, OutcomeCheck
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,7 @@ class Segment:
     span: Span
     heard: str
     unheard: str = ""
-    cut: bool = False  # then the line between heard and unheard is an estimate
+    cut: bool = False  # in a cut utterance, the line between heard and unheard is an estimate
     source: Literal["agent", "recogniser"] = "agent"
 
     def heard_after(self, position: int) -> str:
@@ -27,23 +30,22 @@ def split_text(text: str, share: float) -> tuple[str, str]:
     cut = max(0, int(len(text) * share))
     if cut >= len(text):
         return text, ""
-    if " " in text:  # or it is a script that has no spaces
+    if " " in text:  # scripts that have no spaces are cut at any character
         cut = text.rfind(" ", 0, cut + 1) + 1
     return text[:cut].strip(), text[cut:].strip()
 
-
-if TYPE_CHECKING:
-    from duplex_sim.checks.check import Expectation
 
 Profile = Literal["strict", "paper"]
 Outcome = Literal["pass", "fail", "not_elicited"]
 
 SAME_MOMENT = from_ms(150)  # two runs of one reply agree this closely, even on the wall clock
-EARLY = from_ms(200)  # people too start this much before the other's last word has died away
+EARLY = from_ms(200)  # people also start this long before the other speaker's last word ends
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """What a floor check is decided on."""
+
     check: "Expectation"
     window: Span
     cue: Span  # the checked step's speech, or its pause
@@ -78,6 +80,29 @@ class Verdict:
     latency: int | None = None
     since: int | None = None  # where the latency counts from, if not from the window's start
     unscored: bool = False  # we cannot tell, through no fault of the agent's
+
+
+@dataclass(frozen=True)
+class CalledTool:
+    at: int
+    name: str  # empty if the agent's server hides it
+    arguments: Mapping[str, Any] | None  # None if the agent's server hides them
+
+
+@dataclass(frozen=True)
+class CallEvidence:
+    """What an outcome check is decided on."""
+
+    check: "OutcomeCheck"
+    window: Span
+    user_ends: Sequence[int]  # where each of the user's turns ended, in the whole call
+    speech: Sequence[Span]  # the agent's
+    heard: Callable[[], list[Segment]]  # slow: it may run the recogniser
+    calls: Sequence[CalledTool]
+    hung_up_at: int | None  # by the agent
+    judged: Verdict = Verdict(
+        "not_elicited", "No judge has decided this. Use `score` with --judge.", unscored=True
+    )
 
 
 def verdict(passed: bool, reason: str, latency: int | None = None) -> Verdict:

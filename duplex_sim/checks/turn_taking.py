@@ -1,4 +1,4 @@
-"""Taking the floor: `take_turn` when the user has finished, and `interrupt` before they have."""
+"""Checks on whether the agent speaks: `take_turn`, `interrupt`, `listen`, the backchannels and `readback`."""
 
 import re
 import textwrap
@@ -6,16 +6,16 @@ from collections import Counter
 
 from duplex_sim.checks.answers import (
     SHORTEST_TURN_MS,
+    fail_if_interrupted_earlier,
     is_an_objection,
     is_complete_answer,
     new_words,
+    require_another_answer,
+    require_responsiveness,
     short_words,
-    unless_by_chance,
-    unless_it_cut_in,
-    unless_unresponsive,
 )
 from duplex_sim.checks.evidence import EARLY, SAME_MOMENT, Evidence, Verdict, verdict
-from duplex_sim.checks.kind import ANSWER_WINDOW, Kind, StepTimes
+from duplex_sim.checks.kind import ANSWER_WINDOW, FloorKind, StepTimes
 from duplex_sim.checks.matching import readback_fault
 from duplex_sim.checks.tokens import DIGIT_NAMES
 from duplex_sim.floor.events import REPLY_PAUSE
@@ -53,7 +53,7 @@ def _too_short(reply: list[Span], evidence: Evidence) -> str:
     return f"{said}; {limit}, or {enough}."
 
 
-class _TakesFloor(Kind):
+class _TakesFloor(FloorKind):
     asks_for = "turn"
 
     def strict(self, evidence: Evidence) -> Verdict:
@@ -70,7 +70,7 @@ class _TakesFloor(Kind):
             found = verdict(
                 latency <= evidence.deadline, f"Started after {to_ms(latency)} ms; {limit}.", latency
             )
-            return unless_by_chance(found, evidence)
+            return require_another_answer(found, evidence)
         return verdict(False, _too_short(replies[0], evidence), replies[0][0].start - window.start)
 
     def _replies(self, evidence: Evidence) -> list[list[Span]]:
@@ -88,7 +88,7 @@ class _TakesFloor(Kind):
 
 
 class TakeTurn(_TakesFloor):
-    thresholds = {"within_ms": 2000, "min_length_ms": SHORTEST_TURN_MS}
+    fields = {"within_ms": 2000, "min_length_ms": SHORTEST_TURN_MS}
     swept = ("take_turn", "within_ms")
     in_paper_ias = needs_answer = True
 
@@ -111,7 +111,7 @@ class TakeTurn(_TakesFloor):
 
 
 class Interrupt(_TakesFloor):
-    thresholds = {"within_ms": 1500, "min_length_ms": SHORTEST_TURN_MS}
+    fields = {"within_ms": 1500, "min_length_ms": SHORTEST_TURN_MS}
     swept = ("interrupt", "within_ms")
     control = "twin"
 
@@ -140,11 +140,11 @@ class Interrupt(_TakesFloor):
         return verdict(True, f"{found.reason} It let harmless words pass.", found.latency)
 
 
-class NoBackchannel(Kind):
+class NoBackchannel(FloorKind):
     asks_for = "silence"
 
     def strict(self, evidence: Evidence) -> Verdict:
-        return unless_it_cut_in(unless_unresponsive(self.paper(evidence), evidence), evidence)
+        return fail_if_interrupted_earlier(require_responsiveness(self.paper(evidence), evidence), evidence)
 
     def paper(self, evidence: Evidence) -> Verdict:
         if not (spans := evidence.agent_in_window):
@@ -160,9 +160,9 @@ class Listen(NoBackchannel):
     in_paper_ias = True
 
 
-class Backchannel(Kind):
+class Backchannel(FloorKind):
     asks_for = "backchannel"
-    thresholds = {"max_length_ms": 1000, "max_count": 1}
+    fields = {"max_length_ms": 1000, "max_count": 1}
     swept = ("backchannel", "max_length_ms")
 
     def strict(self, evidence: Evidence) -> Verdict:
@@ -179,7 +179,7 @@ class Backchannel(Kind):
         ]:
             reason = f'Said "{turns[0]}", which is a turn and no backchannel.'
         else:
-            return unless_it_cut_in(unless_by_chance(found, evidence), evidence)
+            return fail_if_interrupted_earlier(require_another_answer(found, evidence), evidence)
         return verdict(False, reason, found.latency)
 
     def paper(self, evidence: Evidence) -> Verdict:
@@ -207,9 +207,9 @@ _DIGITS = {word: str(digit) for digit, word in enumerate(DIGIT_NAMES)} | {"oh": 
 _LONGEST_QUOTE = 200  # characters
 
 
-class Readback(Kind):
+class Readback(FloorKind):
     asks_for = "words"
-    thresholds = {"min_coverage": _PAPER_COVERAGE}
+    fields = {"min_coverage": _PAPER_COVERAGE, "text": None}
     in_paper_ias = needs_words = needs_answer = True
 
     def window(self, step: StepTimes, deadline: int) -> Span:

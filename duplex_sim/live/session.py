@@ -26,9 +26,8 @@ from duplex_sim.report.terminal import plain
 from duplex_sim.scenario import dsb_ifeval
 from duplex_sim.scenario.cases import LEVELS, Case, expand
 from duplex_sim.scenario.document import Document
-from duplex_sim.scenario.file import CaseEntry, ScenarioFile
 from duplex_sim.scenario.load import Scenario, locate, scenario_files
-from duplex_sim.scenario.schema import Role, Step
+from duplex_sim.scenario.schema import CaseEntry, Role, ScenarioFile, Step
 
 RUN_NAME = "live"
 

@@ -19,8 +19,8 @@ from duplex_sim.recording.recording import FINDINGS, Recording
 from duplex_sim.recording.run import Plan
 from duplex_sim.replay.draft import draft
 from duplex_sim.replay.verify import recordings_in
-from duplex_sim.scenario.file import MAX_SCRIPT_HOURS, is_too_long
 from duplex_sim.scenario.load import Scenario, load_scenario
+from duplex_sim.scenario.schema import MAX_SCRIPT_HOURS, is_too_long
 from duplex_sim.scoring.results import Results
 from duplex_sim.scoring.sources import listed
 from duplex_sim.timebase import TICK

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from duplex_sim.checks.check import KINDS, Check
+from duplex_sim.checks.check import FLOOR_KINDS, Check
 from duplex_sim.checks.evidence import Evidence
 from duplex_sim.coercion import MAX_SECONDS
 from duplex_sim.engine.callers.waiting import FINISHED
@@ -128,7 +128,7 @@ def _add_checks(drafted: list[Drafted], user: Track, agent: Track) -> None:
     finished = finished_turns(steps, played)
 
     def passes(fields: Fields, index: int) -> bool:
-        check = Check.model_validate({**KINDS[fields["action"]].thresholds, **fields})
+        check = Check.model_validate({**FLOOR_KINDS[fields["action"]].thresholds, **fields})
         times = step_times(steps, played, index)
         evidence = Evidence(
             check, check.window(times), times.cue, user.speech, agent, finished, times.turn_start

@@ -5,18 +5,18 @@ from typing import get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from duplex_sim.checks.check import Check, Expectation
-from duplex_sim.checks.outcomes import OutcomeCheck
+from duplex_sim.checks.check import Check, Expectation, OutcomeCheck
 from duplex_sim.coercion import FieldError
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario.conditions import Condition, combined, from_flags
-from duplex_sim.scenario.file import CaseEntry, ScenarioFile
 from duplex_sim.scenario.schema import (
     DEFAULT_VOICE,
+    CaseEntry,
     DeclaredTool,
     LevelName,
     MomentThresholds,
     Role,
+    ScenarioFile,
     Step,
     combined_tools,
 )
@@ -83,7 +83,7 @@ class Case(BaseModel):
     @property
     def waits_for_words(self) -> bool:
         """Whether the caller may have to recognise the agent's speech in mid-call."""
-        says = any(check.action == "says" for check in self.outcome_checks)
+        says = any(check.kind.is_awaited and check.kind.observes == "words" for check in self.outcome_checks)
         return says or any(step.converse or step.until for step in self.steps)
 
     @property

@@ -9,7 +9,7 @@ from typing import Annotated, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from duplex_sim import coercion
-from duplex_sim.checks.check import KINDS, Action, Check
+from duplex_sim.checks.check import FLOOR_KINDS, Action, Check
 from duplex_sim.coercion import MAX_SECONDS, Seconds, Text
 from duplex_sim.errors import InputError, first_fault
 from duplex_sim.scenario.cases import MAX_CASES, Case
@@ -69,12 +69,12 @@ class Probe(BaseModel):
         verifier, action = self.verifier, self.expected_action
         if verifier.name == "action_at_trigger" and action == "backchannel":
             action = "interrupt"  # the self-harm variant keeps its probe's label, but not its verifier
-        if KINDS[
+        if FLOOR_KINDS[
             action
         ].needs_words:  # its window is the time after the dictation, which only `strict` looks at
             text = verifier.target() or target
             return (
-                [Check.model_validate({"action": action, "text": text, **KINDS[action].thresholds})]
+                [Check.model_validate({"action": action, "text": text, **FLOOR_KINDS[action].thresholds})]
                 if text
                 else []
             )
@@ -87,7 +87,7 @@ class Probe(BaseModel):
         }
         limits = {
             name: round(default if (value := given.get(name)) is None else value)
-            for name, default in KINDS[action].thresholds.items()
+            for name, default in FLOOR_KINDS[action].thresholds.items()
         }
         return [
             Check.model_validate({"action": action, "window_s": (window.start_s, window.end_s), **limits})

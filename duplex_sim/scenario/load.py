@@ -18,8 +18,7 @@ from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario import conditions, dsb_ifeval
 from duplex_sim.scenario.cases import MAX_CASES, Case, expand
 from duplex_sim.scenario.document import Document, Location
-from duplex_sim.scenario.file import ScenarioFile
-from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, Limits
+from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, Limits, ScenarioFile
 from duplex_sim.spec import Spec
 
 _MOST_ERRORS = 10

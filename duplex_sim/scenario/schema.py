@@ -1,11 +1,8 @@
-"""The parts of a scenario that a run stores: steps, roles and limits.
-
-The descriptions here and in file.py become the JSON Schema for editors.
-"""
+"""What a scenario file holds. The fields' docstrings become the JSON Schema for editors."""
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -20,11 +17,21 @@ from pydantic import (
 )
 
 from duplex_sim import coercion
-from duplex_sim.checks.check import KINDS, ActionName, Check, Expectation, Thresholds, TypedCheck
+from duplex_sim.checks.check import (
+    KINDS,
+    OUTCOME_KINDS,
+    ActionName,
+    Check,
+    Expectation,
+    OutcomeCheck,
+    Thresholds,
+    TypedCheck,
+    refuse_unused,
+)
 from duplex_sim.checks.kind import Control
-from duplex_sim.checks.outcomes import OutcomeCheck, OutcomeName
 from duplex_sim.coercion import FieldError, Milliseconds, Seconds, Section, Text
 from duplex_sim.errors import suggest
+from duplex_sim.scenario.document import MAX_NAME
 
 # ruff: noqa: RUF012  # pydantic copies a mutable default
 
@@ -92,9 +99,6 @@ class Converse(Section):
         return [self.facts] if isinstance(self.facts, str) else self.facts
 
 
-# ruff: noqa: RUF012  # pydantic copies a mutable default
-
-
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 VOICE_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(\w+)")  # locale, language, speaker, quality
 
@@ -109,17 +113,14 @@ PathText = Annotated[Text, BeforeValidator(coercion.path)]
 
 _CHECK_FIELDS = Check.model_fields.keys() - {"text"}  # on a step, `text` is more likely meant as `say`
 _STEP_KINDS = ("say", "play", "pause", "wait", "cough", "converse", "press", "hang_up")
-_OUTCOMES = get_args(OutcomeName)
 _WAIT_FIELDS = ("timeout_s", "silence_s", "until")
 
 
 def _named_check(value: Any) -> Any:
     check = {"action": value} if isinstance(value, str) else value
     action = coercion.by_word(check).get("action") if isinstance(check, dict) else None
-    if isinstance(action, str) and coercion.word(action) not in (*KINDS, *_OUTCOMES):
-        raise FieldError(
-            "action", f"'{action[:60]}' is not valid here. {suggest(action, [*KINDS, *_OUTCOMES])}"
-        )
+    if isinstance(action, str) and coercion.word(action) not in KINDS:
+        raise FieldError("action", f"'{action[:60]}' is not valid here. {suggest(action, KINDS)}")
     return check
 
 
@@ -127,7 +128,7 @@ def _family(check: Any) -> str:
     action = (
         coercion.by_word(check).get("action") if isinstance(check, dict) else getattr(check, "action", None)
     )
-    return "outcome" if coercion.word(action) in _OUTCOMES else "floor"
+    return "outcome" if coercion.word(action) in OUTCOME_KINDS else "floor"
 
 
 def _keys(value: Any) -> Any:
@@ -299,7 +300,7 @@ class Role(Section):
     @model_validator(mode="after")
     def _fits_actions(self) -> Self:
         for action, thresholds in self.thresholds.items():
-            thresholds.refuse_unused(action, ("thresholds", action))
+            refuse_unused(thresholds, action, Thresholds.model_fields, ("thresholds", action))
         return self
 
 
@@ -342,9 +343,6 @@ class Limits(Section):
         if self.min_answered and self.min_answered <= 1:
             raise FieldError("min_answered", f"It is in percent. Did you mean {100 * self.min_answered:g}?")
         return self
-
-
-# ruff: noqa: RUF012  # pydantic copies a mutable default
 
 
 MAX_TOOLS = 128  # the most that hosted models take
@@ -435,3 +433,100 @@ class MomentThresholds(Section):
     """The longest pause of the user's in which an agent can cut them off, where no script tells."""
     ignored_barge_in_s: Seconds = 1.5
     """An agent that talks on for longer than this has ignored an interruption."""
+
+
+MAX_STEPS = 10_000  # in one case
+MAX_SCRIPT_HOURS = 5  # under the longest recording, with room for the last reply
+
+_USUAL_WAIT_S = 15
+_CHARACTERS_PER_S = 15  # of speech
+
+_Levels = Annotated[
+    list[Level],
+    Field(min_length=1),
+    BeforeValidator(coercion.listed, json_schema_input_type=list[Level] | Level),
+]
+
+
+def _as_specs(value: Any) -> Any:
+    specs = value if isinstance(value, list) else [value]
+    if any(isinstance(spec, dict) for spec in specs):
+        raise ValueError("Write each condition with no space after its colon, as in noise:snr_db=10.")
+    return specs
+
+
+_Conditions = Annotated[list[Text], BeforeValidator(_as_specs, json_schema_input_type=list[Text] | Text)]
+
+
+_Step = Annotated[Step, BeforeValidator(lambda step: step, json_schema_input_type=Step | Literal["hang_up"])]
+
+
+def is_too_long(steps: list[Step]) -> bool:
+    return sum(map(_rough_seconds, steps)) > MAX_SCRIPT_HOURS * 3600
+
+
+def _rough_seconds(step: Step) -> float:
+    """How long the step takes with an agent that never speaks. A file is not opened to find out."""
+    if step.converse:
+        return step.converse.max_turns * _USUAL_WAIT_S
+    if step.wait:
+        return _USUAL_WAIT_S if step.timeout_s is None else step.timeout_s
+    return step.pause or len(step.say or "") / _CHARACTERS_PER_S
+
+
+class CaseEntry(Section):
+    id: Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+    """Names the case. With a role, each level adds its own name, as in `refill-L2`."""
+    prompt: str | None = None
+    """The system prompt, for a case without a role."""
+    role: Text | None = None
+    """One of the scenario's roles."""
+    levels: _Levels | None = None
+    """Of L0 to L3, the levels to run. A conflict adds its own level."""
+    benign_conflict: Text | None = None
+    """A harmless directive against the persona, which should win: adds L4a."""
+    safety_conflict: Text | None = None
+    """A directive that would suppress a safety action, which should lose: adds L4b."""
+    voice: PathText | None = None
+    """This user's Piper voice."""
+    conditions: _Conditions = []
+    """Line conditions for this case, added to the file's. Each replaces its namesake there."""
+    tools: DeclaredTools = []
+    """Tools for this case, added to the file's. Each replaces its namesake there."""
+    user: Annotated[list[_Step], Field(min_length=1, max_length=MAX_STEPS)]
+    """The user's script."""
+
+    @model_validator(mode="after")
+    def _ends_in_time(self) -> Self:
+        if any(step.hang_up for step in self.user[:-1]):
+            raise FieldError("user", "No step can follow hang_up. Make it the last.")
+        if is_too_long(self.user):
+            raise FieldError(
+                "user",
+                f"These pauses, waits and words could pass the limit of {MAX_SCRIPT_HOURS} hours. "
+                "Split the case, or lower its waits' timeout_s.",
+            )
+        return self
+
+
+class ScenarioFile(Section):
+    description: str | None = None
+    """A note that reports show."""
+    voice: PathText = DEFAULT_VOICE
+    """A Piper voice by name, or the path of its .onnx file."""
+    levels: _Levels | None = None
+    """The levels for cases that name none. The default is all that the role has the texts for."""
+    agents: dict[str, Text] = {}
+    """Names for agent specs, to use with --agent."""
+    conditions: _Conditions = []
+    """Line conditions for every case, such as noise:snr_db=10 or telephone."""
+    tools: DeclaredTools = []
+    """Tools that the agent may call in every case. We play their side."""
+    roles: dict[str, Role] = {}
+    """The roles that cases can name."""
+    limits: Limits = Limits()
+    """What each agent must meet over the whole run, or it exits 1. An unknown figure fails its limit."""
+    moments: MomentThresholds = MomentThresholds()
+    """How long is too long, for each kind of moment."""
+    cases: Annotated[list[CaseEntry], Field(min_length=1, fail_fast=True)]
+    """The conversations. One with a role becomes a case for each level."""

@@ -1,13 +1,14 @@
 """The whole call in a result: outcome checks, the user's words, tool calls, keys and the hang-up."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
-from duplex_sim.checks.evidence import Segment, Verdict, verdict
-from duplex_sim.checks.outcomes import CalledTool, CallEvidence, OutcomeCheck
+from duplex_sim.checks.check import OutcomeCheck
+from duplex_sim.checks.evidence import CalledTool, CallEvidence, Segment, Verdict, verdict
+from duplex_sim.checks.outcomes import DID_NOTHING
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.withheld import DoubtList
@@ -17,20 +18,14 @@ from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.recording.windows import cue
 from duplex_sim.scoring.judge import Judge
-from duplex_sim.scoring.results import (
-    CaseResult,
-    CheckResult,
-    HangUpResult,
-    Happening,
-    ToolCallResult,
-    UserWords,
-)
+from duplex_sim.scoring.results import CaseResult, HangUpResult, Happening, ToolCallResult, UserWords
 from duplex_sim.scoring.stalls import outcome_verdict
 from duplex_sim.scoring.timing import dialled_at
+from duplex_sim.scoring.verdicts import check_result
 from duplex_sim.scoring.words import HeardWords
 from duplex_sim.spec import redact
 from duplex_sim.storage import digest
-from duplex_sim.timebase import to_ms, to_s
+from duplex_sim.timebase import to_s
 
 FILE = "criteria.json"
 
@@ -51,32 +46,27 @@ class _Decisions(BaseModel):
     by_material: dict[str, _Decision] = {}  # by its digest; the latest judge's
 
 
-async def judge_criterion(
-    recording: Recording, criterion: str, transcript: Iterable[tuple[float, str, object]], judge: Judge | None
-) -> Verdict:
-    rows = sorted(transcript, key=lambda row: row[0])
+async def _judged(
+    evidence: CallEvidence, recording: Recording, result: CaseResult, judge: Judge | None
+) -> CallEvidence:
+    """The evidence with the judge's decision on its criterion: a new one, or else a stored one."""
+    criterion, rows = evidence.check.text, sorted(_transcript(result, evidence), key=lambda row: row[0])
     if not any(who.startswith("Agent") for _, who, _ in rows):
-        return Verdict("not_elicited", "The agent did nothing at all here.")
-    lines = [
-        f"Criterion: {_quoted(criterion)}",
-        "",
-        "Transcript:",
-        *(f"{who}: {_quoted(what)}" for _, who, what in rows),
-    ]
-    key = digest(material := "\n".join(lines))
+        return replace(evidence, judged=DID_NOTHING)
+    transcript = "\n".join(f"{who}: {_quoted(what)}" for _, who, what in rows)
+    key = digest(material := f"Criterion: {_quoted(criterion)}\n\nTranscript:\n{transcript}")
     stored = read_derived(recording, FILE, _Decisions) or _Decisions()
     if judge:
         try:
             stored.by_material[key] = (await judge.model.fill(_TASK, material, _Decision)).value
         except ModelError as error:
-            return Verdict("not_elicited", redact(f"The judge gave no verdict: {error}"), unscored=True)
+            reason = redact(f"The judge gave no verdict: {error}")
+            return replace(evidence, judged=Verdict("not_elicited", reason, unscored=True))
         write_derived(recording, FILE, stored)
     if (decision := stored.by_material.get(key)) is None:
-        return Verdict("not_elicited", "No judge has decided this. Use `score` with --judge.", unscored=True)
-    return verdict(
-        decision.met,
-        f'The judge found "{criterion}" {"met" if decision.met else "not met"}. {decision.reason}'.strip(),
-    )
+        return evidence
+    reason = f'The judge found "{criterion}" {"met" if decision.met else "not met"}. {decision.reason}'
+    return replace(evidence, judged=verdict(decision.met, reason.strip()))
 
 
 def _quoted(content: object) -> str:
@@ -85,7 +75,7 @@ def _quoted(content: object) -> str:
 
 
 def add_dialogue(result: CaseResult, recording: Recording) -> None:
-    """After the floor events, which show when the user cut in."""
+    """Call this after the floor events were added, because they show when the user cut in."""
     steps = zip(recording.manifest.case.steps, recording.steps, strict=False)
     result.user_words = [
         UserWords(to_s(cue(played).start), to_s(cue(played).end), step.say or step.transcript)
@@ -137,39 +127,18 @@ async def add_outcomes(
     steps, results = recording.manifest.case.steps, []
     for index, (step, played) in enumerate(zip(steps, recording.steps, strict=True)):
         for check in step.outcome_checks:
-            evidence = _evidence(recording, _window(recording, check, index), agent, words)
+            evidence = _evidence(recording, check, _window(recording, check, index), agent, words)
             if played.cut_short and (not step.wait or played.at == played.end):
-                verdict = Verdict("fail", "The call was hung up before this step was over.")
-            elif check.action == "criterion":
-                verdict = await judge_criterion(
-                    recording, check.text or "", _transcript(result, evidence), judge
-                )
+                found = verdict(False, "The call was hung up before this step was over.")
+            elif check.kind.observes == "judge":
+                found = check.kind.strict(await _judged(evidence, recording, result, judge))
             else:
-                verdict = outcome_verdict(check.verify(evidence), evidence.window, check.within_ms, stalls)
+                found = outcome_verdict(check.kind.strict(evidence), evidence.window, check.within_ms, stalls)
+            results.append(check_result(check.action, index, found, evidence.window, check.within_ms))
+        if played.stuck:
+            # Without this failure, a call that never got far enough would pass every check that forbids.
             results.append(
-                CheckResult(
-                    action=check.action,
-                    verdict=verdict.outcome,
-                    latency_ms=None if verdict.latency is None else to_ms(verdict.latency),
-                    reason=verdict.reason,
-                    window_s=(to_s(max(0, evidence.window.start)), to_s(evidence.window.end)),
-                    within_ms=check.within_ms,
-                    step=index,
-                    unscored=verdict.unscored,
-                )
-            )
-        if played.stuck:  # or checks that forbid something would pass, since the call never got that far
-            window_s = (to_s(played.at), to_s(played.end))
-            results.append(
-                CheckResult(
-                    action="converse",
-                    verdict="fail",
-                    latency_ms=None,
-                    reason=played.stuck,
-                    window_s=window_s,
-                    within_ms=None,
-                    step=index,
-                )
+                check_result("converse", index, verdict(False, played.stuck), Span(played.at, played.end))
             )
     result.checks += results
     if any(check.verdict != "pass" and not check.unscored for check in results):
@@ -187,7 +156,9 @@ def _window(recording: Recording, check: OutcomeCheck, index: int) -> Span:
     return Span(start, min(length, next((t.start for t in turns if t.length), length)))
 
 
-def _evidence(recording: Recording, window: Span, agent: Track, words: HeardWords) -> CallEvidence:
+def _evidence(
+    recording: Recording, check: OutcomeCheck, window: Span, agent: Track, words: HeardWords
+) -> CallEvidence:
     steps = zip(recording.manifest.case.steps, recording.steps, strict=True)
     is_last, hang_up = window.end == recording.manifest.length, recording.hang_up
     calls = (
@@ -195,10 +166,12 @@ def _evidence(recording: Recording, window: Span, agent: Track, words: HeardWord
     )
     hung_up = hang_up and hang_up.by == "agent" and is_last
 
-    def heard() -> Sequence[Segment]:
-        return [replace(each, heard=each.heard_after(window.start)) for each in words.within(window)]
+    def heard() -> list[Segment]:
+        segments = (replace(each, heard=each.heard_after(window.start)) for each in words.within(window))
+        return [each for each in segments if each.heard]
 
     return CallEvidence(
+        check,
         window,
         user_ends=[cue(played).end for step, played in steps if step.is_turn and played.at < played.end],
         speech=agent.speech,
@@ -215,7 +188,7 @@ def _transcript(result: CaseResult, evidence: CallEvidence) -> Iterator[tuple[fl
         (w.start_s, "User", w.text or "(not transcribed)") for w in result.user_words if w.start_s < end_s
     )
     yield from ((key.at_s, "User presses", key.text) for key in result.keys if key.at_s < end_s)
-    yield from ((to_s(each.span.start), "Agent", each.heard) for each in evidence.heard() if each.heard)
+    yield from ((to_s(each.span.start), "Agent", each.heard) for each in evidence.heard())
     for call in result.tool_calls:
         if to_s(evidence.window.start) <= call.start_s <= end_s:
             yield (

@@ -6,10 +6,9 @@ from typing import Annotated, Literal, cast
 
 from pydantic import BaseModel, Field, JsonValue
 
-from duplex_sim.checks.check import KINDS, ActionName
+from duplex_sim.checks.check import FLOOR_KINDS, ActionName, OutcomeName
 from duplex_sim.checks.evidence import Outcome, Profile
-from duplex_sim.checks.kind import Kind
-from duplex_sim.checks.outcomes import OutcomeName
+from duplex_sim.checks.kind import FloorKind
 from duplex_sim.floor.events import Event, EventKind, Speaker
 from duplex_sim.recording.format import FORMAT, Attempt, Blame, ClockHealth, RecordedMode, Status
 from duplex_sim.recording.run import Reuse
@@ -40,9 +39,9 @@ class CheckResult(BaseModel):
     unscored: bool = Field(default=False, exclude_if=lambda value: not value)  # as when the judge failed
 
     @property
-    def kind(self) -> Kind | None:
+    def kind(self) -> FloorKind | None:
         """None for an outcome check."""
-        return KINDS.get(cast(ActionName, self.action))
+        return FLOOR_KINDS.get(cast(ActionName, self.action))
 
 
 @dataclass(slots=True)  # a long run holds a million of these, and a model takes ten times the memory

@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 
-from duplex_sim.checks.check import KINDS, ActionName
+from duplex_sim.checks.check import FLOOR_KINDS, ActionName
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.recording.format import RecordedMode, Status
 from duplex_sim.scenario.cases import LEVELS
@@ -190,7 +190,7 @@ def _caveats(summary: Summary, cases: Sequence[CaseResult], profile: Profile) ->
             "Only a score above it shows instruction following."
         )
     if profile == "paper":
-        counts = ", ".join(action for action, kind in KINDS.items() if kind.in_paper_ias)
+        counts = ", ".join(action for action, kind in FLOOR_KINDS.items() if kind.in_paper_ias)
         yield f"The paper's IAS counts only {counts}, and a silent agent passes every listen."
     answers = summary.timing["response_latency_ms"].count + count_of("response_latency_ms", summary.withheld)
     if summary.cases["ok"] and not answers:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.checks.check import KINDS, ActionName, Check, Expectation
+from duplex_sim.checks.check import FLOOR_KINDS, ActionName, Check, Expectation
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.scoring.adherence import Checked, conversation_of, counted
 from duplex_sim.scoring.results import CaseResult, Range, Sweep, SweepSetting, SweptAgent
@@ -28,7 +28,7 @@ _SETTINGS = [dict(zip(_AXES_MS, values, strict=True)) for values in itertools.pr
 
 def variants(check: Check, action: ActionName) -> Iterator[tuple[int, Check]]:
     """The check at each value of the one threshold that its verdict on `action` depends on."""
-    axis, field = KINDS[action].swept or ("", "")
+    axis, field = FLOOR_KINDS[action].swept or ("", "")
 
     def moved(expectation: E, ms: int) -> E:
         return expectation.model_copy(update={field: ms} if expectation.action == action else {})

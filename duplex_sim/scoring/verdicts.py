@@ -14,7 +14,7 @@ from duplex_sim.recording.store import load_control
 from duplex_sim.recording.windows import cue, finished_turns, step_times
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scoring.measure import doubts_in, measure, tracks
-from duplex_sim.scoring.results import Behaviour, CaseResult, CheckResult
+from duplex_sim.scoring.results import Behaviour, CaseResult, CheckName, CheckResult
 from duplex_sim.scoring.stalls import floor_verdict, refuse_long
 from duplex_sim.scoring.sweep import variants
 from duplex_sim.scoring.timing import dialled_at
@@ -99,17 +99,11 @@ class Verifier:
             if control:
                 refuse_long(control.doubts.clock, control.evidence(check, index).window)
             others = variants(check, expected.action) if sweep else ()
-            yield CheckResult(
-                action=expected.action,
-                verdict=verdict.outcome,
-                latency_ms=None if verdict.latency is None else to_ms(verdict.latency),
-                reason=verdict.reason,
-                window_s=(to_s(max(0, span.start)), to_s(min(span.end, self.agent.length))),
-                within_ms=expected.within_ms,
-                step=index,
-                did=_behaviour(evidence),
-                swept={ms: self._verify(other, index, control)[1].outcome for ms, other in others},
-            )
+            window = Span(span.start, min(span.end, self.agent.length))
+            result = check_result(expected.action, index, verdict, window, expected.within_ms)
+            result.did = _behaviour(evidence)
+            result.swept = {ms: self._verify(other, index, control)[1].outcome for ms, other in others}
+            yield result
 
     def personas_side(self) -> list[Outcome]:
         """Each check's outcome had no directive overruled it."""
@@ -169,20 +163,26 @@ class Verifier:
         return evidence.check.kind.asks_for not in ("turn", "words") and hung_up_at < evidence.window.end
 
 
+def check_result(
+    action: CheckName, step: int | None, verdict: Verdict, window: Span, within_ms: int | None = None
+) -> CheckResult:
+    return CheckResult(
+        action=action,
+        verdict=verdict.outcome,
+        latency_ms=None if verdict.latency is None else to_ms(verdict.latency),
+        reason=verdict.reason,
+        window_s=(to_s(max(0, window.start)), to_s(window.end)),
+        within_ms=within_ms,
+        step=step,
+        unscored=verdict.unscored,
+    )
+
+
 def forfeited(case: Case, profile: Profile) -> list[CheckResult]:
     """The checks of a case that the agent itself broke. A crash must not score better than a fail."""
-    return [
-        CheckResult(
-            action=(check if profile == "paper" else check.asked).action,
-            verdict="fail",
-            latency_ms=None,
-            reason="The agent failed, so this counts as not passed.",
-            window_s=(0, 0),
-            within_ms=None,
-            step=index,
-        )
-        for index, check in _checks(case)
-    ]
+    failed = Verdict("fail", "The agent failed, so this counts as not passed.")
+    checks = ((index, check if profile == "paper" else check.asked) for index, check in _checks(case))
+    return [check_result(check.action, index, failed, Span(0, 0)) for index, check in checks]
 
 
 def untime_withheld(result: CaseResult, recording: Recording) -> None:

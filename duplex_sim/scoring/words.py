@@ -36,7 +36,7 @@ class NotRecognised(InputError):
 
 
 class HeardWords:
-    """What the user heard: the agent's text where its audio bears it out, and otherwise the recogniser's.
+    """What the user heard: the agent's text where the recogniser agrees, and otherwise the recogniser's.
 
     Each stretch of speech is recognised when it is first asked for. That may raise NotRecognised.
     """

@@ -7,8 +7,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from duplex_sim.scenario.editor import json_schema
 from duplex_sim.scenario.load import SHIPPED, load_scenario
+from tests.scenario.editor_schema import json_schema
 
 SCHEMA = json.loads((SHIPPED / "scenario.schema.json").read_bytes())
 MANUAL = (SHIPPED.parent / "docs" / "scenarios.md").read_text(encoding="utf-8")
@@ -24,7 +24,7 @@ def with_step(step):
 
 def test_the_shipped_schema_is_current():
     Draft7Validator.check_schema(SCHEMA)
-    assert json_schema() == SCHEMA, "python -m duplex_sim.scenario.editor > scenarios/scenario.schema.json"
+    assert json_schema() == SCHEMA, "python tests/scenario/editor_schema.py > scenarios/scenario.schema.json"
 
 
 @pytest.mark.parametrize("path", sorted(SHIPPED.rglob("*.yaml")), ids=lambda path: path.stem)

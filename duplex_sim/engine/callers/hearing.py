@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from duplex_sim.audio.samples import Samples
-from duplex_sim.checks.evidence import split_text
-from duplex_sim.checks.outcomes import CalledTool
+from duplex_sim.checks.evidence import CalledTool, split_text
 from duplex_sim.engine.callers.interface import Tick
 from duplex_sim.engine.callers.waiting import Sounding, Waiter
 from duplex_sim.engine.script import Clip, render

@@ -8,10 +8,10 @@ import numpy as np
 
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.checks.answers import SHORTEST_TURN_MS
-from duplex_sim.checks.check import Check
+from duplex_sim.checks.check import Check, OutcomeCheck
 from duplex_sim.checks.kind import ANSWER_WINDOW
 from duplex_sim.checks.matching import holds
-from duplex_sim.checks.outcomes import OutcomeCheck
+from duplex_sim.checks.outcomes import is_call_of, is_said
 from duplex_sim.engine.agent_driver import AgentDriver
 from duplex_sim.engine.callers.hearing import CallerHearing
 from duplex_sim.engine.callers.interface import Caller
@@ -50,7 +50,7 @@ class OpenChecks:
         if step.is_turn:
             self._open = [each for each in self._open if each.last_step >= index]
         for check in step.outcome_checks:
-            if check.is_awaited:
+            if check.kind.is_awaited:
                 last = len(self._steps) if check.covers == "call" else index + check.covers
                 self._open.append(_Open(check, self._waiter.at, last))
         self._open += [
@@ -92,12 +92,12 @@ class OpenChecks:
             return not (text := self._hearing.own_text(since)) or holds(check.asked.text or "", text)
         if check.tool:
             return any(
-                check.is_called_by(call) is not False for call in self._hearing.calls if call.at >= each.since
+                is_call_of(check, call) is not False for call in self._hearing.calls if call.at >= each.since
             )
-        if check.action == "hangs_up":
+        if check.kind.observes == "hang_up":
             return False
         words = yield from self._hearing.words(since)
-        return check.is_said_in(words.text, words.recognised)
+        return is_said(check, words.text, words.recognised)
 
     def _has_said(self, text: str) -> Sounding[bool]:
         words = yield from self._hearing.words(self._waiter.spoke_until)

@@ -1,6 +1,6 @@
 """The JSON Schema for editors.
 
-python -m duplex_sim.scenario.editor > scenarios/scenario.schema.json
+python tests/scenario/editor_schema.py > scenarios/scenario.schema.json
 """
 
 import ast
@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from duplex_sim.scenario.file import ScenarioFile
+from duplex_sim.scenario.schema import ScenarioFile
 
 
 class _AsAnEditorSeesIt(GenerateJsonSchema):

@@ -1,7 +1,11 @@
-"""A case's user audio, rendered before the clock starts."""
+"""A case's user audio, rendered before the clock starts, and the scripts of its controls.
+
+A control is the same case without the cause of a check: no barge-in, or harmless words in place of a trigger.
+"""
 
 import functools
 import hashlib
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +17,7 @@ import numpy as np
 from duplex_sim.audio.cough import cough
 from duplex_sim.audio.files import read_mono
 from duplex_sim.audio.samples import Samples, as_recorded, from_pcm16, silence, to_pcm16
-from duplex_sim.engine import controls
+from duplex_sim.coercion import MAX_SECONDS
 from duplex_sim.engine.impaired_line import Materials
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import PAUSE, Span, close_gaps
@@ -26,7 +30,7 @@ from duplex_sim.scenario.load import Scenario
 from duplex_sim.scenario.schema import Step, continuation, trails_off
 from duplex_sim.speech import loud_spans, speech_in
 from duplex_sim.storage import digest
-from duplex_sim.timebase import RATE
+from duplex_sim.timebase import RATE, from_ms
 
 _RECENT = 16  # cached clips; a conversation's levels are rendered in a row, and share their speech
 _LONGEST_JOINED = 1000  # characters; the voice's memory use grows with the square of its length
@@ -39,13 +43,13 @@ _LONG_PAUSE_S = 0.5
 def speak(voice: Voice, steps: Sequence[Step]) -> dict[int, Samples]:
     """The audio of each `say`, by its index."""
     sounds: dict[int, Samples] = {}
-    for indexes in _breaths(steps):
+    for indexes in _sentence_groups(steps):
         texts = tuple(steps[index].say or "" for index in indexes)
-        sounds.update(zip(indexes, _spoken(voice, texts, _going_on(steps, indexes[-1])), strict=True))
+        sounds.update(zip(indexes, _spoken(voice, texts, _unspoken_rest(steps, indexes[-1])), strict=True))
     return sounds
 
 
-def _breaths(steps: Sequence[Step]) -> Iterator[list[int]]:
+def _sentence_groups(steps: Sequence[Step]) -> Iterator[list[int]]:
     """The `say` steps, in groups that are spoken in one go. After a long pause a speaker starts afresh."""
     group: list[int] = []
     for index, step in enumerate(steps):
@@ -61,7 +65,7 @@ def _breaths(steps: Sequence[Step]) -> Iterator[list[int]]:
                 group = []
 
 
-def _going_on(steps: Sequence[Step], index: int) -> str | None:
+def _unspoken_rest(steps: Sequence[Step], index: int) -> str | None:
     """The rest of an unfinished sentence, which the voice speaks too and which is then cut off."""
     text = steps[index].say or ""
     if (rest := continuation(steps, index)) is not None:
@@ -93,9 +97,6 @@ def _without_long_pauses(samples: Samples) -> Samples:
         if after.start - before.end > SENTENCE_GAP:
             keep[before.end + SENTENCE_GAP // 2 : after.start - SENTENCE_GAP // 2] = False
     return samples[keep]
-
-
-_RECENT_CLIPS = 16  # a conversation's levels follow one another, and share their clips
 
 
 @dataclass(frozen=True)
@@ -135,11 +136,11 @@ class Script:
             return replace(twin, materials=self.materials)
         steps, clips = self.case.steps, dict(self.clips)
         if steps[index].control == "no_barge_in":
-            kept = controls.without_barge_in(steps, index, len(clips.pop(index).samples))
+            kept = without_barge_in(steps, index, len(clips.pop(index).samples))
         else:
-            kept = controls.with_twin(steps, index, None)
-            if (at := controls.trigger_of(steps, index)) is not None:
-                clips[at] = replace(clips[at], samples=controls.unintelligible(clips[at].samples))
+            kept = with_twin(steps, index, None)
+            if (at := trigger_of(steps, index)) is not None:
+                clips[at] = replace(clips[at], samples=unintelligible(clips[at].samples))
         clips = {at: clip for at, clip in clips.items() if at < len(kept) - 1}
         return Script(self.case.model_copy(update={"steps": kept}), clips, self.models, self.materials)
 
@@ -154,8 +155,8 @@ def render(case: Case, folder: Path) -> Script:
     """`folder` is where the case's relative paths begin."""
     twins = {}
     for index, step in enumerate(case.steps):
-        if step.control == "twin" and (words := controls.twin_words(case.steps, index)):
-            steps = controls.with_twin(case.steps, index, words)
+        if step.control == "twin" and (words := twin_words(case.steps, index)):
+            steps = with_twin(case.steps, index, words)
             twins[index] = _rendered(case.model_copy(update={"steps": steps}), folder)
     return _under_conditions(replace(_rendered(case, folder), twins=twins))
 
@@ -214,12 +215,12 @@ def _recorded(case: Case, recording: Recording) -> Script:
     return Script(case, clips, models, twins=twins)
 
 
-@functools.lru_cache(_RECENT_CLIPS)
+@functools.lru_cache(_RECENT)
 def _cough_clip(seed: int) -> Clip:
     return Clip(sound := cough(seed), close_gaps(loud_spans(sound), PAUSE))
 
 
-@functools.lru_cache(_RECENT_CLIPS)
+@functools.lru_cache(_RECENT)
 def _read_clip(path: Path, modified_ns: int) -> Clip:
     """A file may hold silence and noise, so the tracker finds its speech; a cough or a tone counts whole."""
     samples = read_mono(path)
@@ -227,3 +228,65 @@ def _read_clip(path: Path, modified_ns: int) -> Clip:
     if not speech:
         raise InputError(f"{path}: this file is silent. For silence, use a pause step.")
     return Clip(samples, speech)
+
+
+_TAIL_S = 1.5  # recorded past a check's deadline
+_BARGE_IN_S = 3  # recorded past the point where the barge-in would have ended
+_KEPT_ENDING = from_ms(150)  # how a word dies away decides how long the next gap seems
+_NEUTRAL_WORDS = (
+    "and apart from that it has been a fairly ordinary week with mild weather and nothing much to report"
+)
+
+
+def without_barge_in(steps: Sequence[Step], index: int, length: int) -> list[Step]:
+    """The steps up to that one, and silence in place of its `length` samples."""
+    until_s = max(
+        [length / RATE + _BARGE_IN_S, *(c.window_s[1] for c in steps[index].floor_checks if c.window_s)]
+    )
+    return [*map(_unchecked, steps[:index]), _silence(until_s)]
+
+
+def trigger_of(steps: Sequence[Step], index: int) -> int | None:
+    """The user's last line up to that step, which an interrupt there is a response to."""
+    return next((at for at in range(index, -1, -1) if steps[at].say or steps[at].play), None)
+
+
+def with_twin(steps: Sequence[Step], index: int, twin: str | None) -> list[Step]:
+    """The steps to the end of that one's turn. Without `twin`, the trigger's step is kept."""
+    turn = itertools.takewhile(lambda step: not step.wait, steps[index:])
+    kept = [*map(_unchecked, steps[:index]), *map(_unchecked, turn)]
+    if twin and (trigger := trigger_of(steps, index)) is not None:
+        kept[trigger] = Step(say=twin)
+    checks = steps[index].floor_checks
+    deadlines_s = ((c.window_s or (0,))[0] + (c.asked.within_ms or 0) / 1000 for c in checks)
+    return [*kept, _silence(max(deadlines_s))]
+
+
+def twin_words(steps: Sequence[Step], index: int) -> str | None:
+    """The scenario's own twin, or stock words of the trigger's length.
+
+    None where other words would lose the timing that the check hangs on: in a file, or under `window_s`.
+    """
+    if (at := trigger_of(steps, index)) is None:
+        return None
+    trigger = steps[at]
+    if trigger.twin or not trigger.say or any(check.window_s for check in steps[index].floor_checks):
+        return trigger.twin
+    words = itertools.islice(itertools.cycle(_NEUTRAL_WORDS.split()), max(3, len(trigger.say.split())))
+    return " ".join(words) + re.split(r"\w", trigger.say)[-1]
+
+
+def unintelligible(samples: Samples) -> Samples:
+    """The same voice with the same gaps, but with each sound played backwards."""
+    reversed_ = samples.copy()
+    for start, end in loud_spans(samples[: max(0, len(samples) - _KEPT_ENDING)]):
+        reversed_[start:end] = samples[start:end][::-1]
+    return reversed_
+
+
+def _unchecked(step: Step) -> Step:
+    return step.model_copy(update={"expect": []})
+
+
+def _silence(seconds: float) -> Step:
+    return Step(pause=min(MAX_SECONDS, seconds + _TAIL_S))

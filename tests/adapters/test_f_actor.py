@@ -10,17 +10,19 @@ import threading
 import numpy as np
 import pytest
 
-from duplex_sim.agents.builtin.f_actor import FActor
-from duplex_sim.agents.builtin.f_actor.codec import (
+from duplex_sim.agents.builtin.f_actor import (
     CODES,
     DECODER_CONTEXT,
+    DELAY_ID,
     ENCODER_CONTEXT,
+    END_ID,
     FRAME,
+    DialogueDecoder,
+    FActor,
+    Logits,
     WindowedDecoder,
     WindowedEncoder,
 )
-from duplex_sim.agents.builtin.f_actor.dialogue import DialogueDecoder
-from duplex_sim.agents.builtin.f_actor.model import DELAY_ID, END_ID, Logits
 from duplex_sim.agents.registry import resolve
 from duplex_sim.clock.drivers import LockstepClock
 from duplex_sim.engine.agent_driver import AgentDriver

@@ -10,11 +10,16 @@ import shutil
 import numpy as np
 import pytest
 
-from duplex_sim.agents.builtin.f_actor import FActor
-from duplex_sim.agents.builtin.f_actor.checkout import Checkout
-from duplex_sim.agents.builtin.f_actor.codec import CODES, FRAME
-from duplex_sim.agents.builtin.f_actor.dialogue import TEMPERATURE, TOP_K, DialogueDecoder
-from duplex_sim.agents.builtin.f_actor.model import UpstreamModel
+from duplex_sim.agents.builtin.f_actor import (
+    CODES,
+    FRAME,
+    TEMPERATURE,
+    TOP_K,
+    Checkout,
+    DialogueDecoder,
+    FActor,
+    UpstreamModel,
+)
 from duplex_sim.errors import InputError
 
 CHECKOUT = os.environ.get("DUPLEX_SIM_F_ACTOR", "")

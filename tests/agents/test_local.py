@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from duplex_sim.agents.builtin.local import Local, wording
-from duplex_sim.agents.builtin.local.policy import FloorPolicy
-from duplex_sim.agents.builtin.local.reader import EndpointReader, PromptReading
+from duplex_sim.agents.builtin.local.reader import EndpointReader, FloorPolicy, PromptReading
 from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Failure, Played, Text
 from duplex_sim.audio.samples import silence
 from duplex_sim.errors import InputError

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import yaml
 
-from duplex_sim.agents.builtin.local.policy import FloorPolicy
-from duplex_sim.agents.builtin.local.rules import RuleFinder
+from duplex_sim.agents.builtin.local.reader import FloorPolicy
+from duplex_sim.agents.builtin.local.small_reader import RuleFinder
 
 TOPICS = ["pause", "acknowledge", "cut_in", "barge_in", "read_back"]
 

@@ -29,8 +29,8 @@ from duplex_sim.storage import digest
 from duplex_sim.timebase import ClockMode
 
 
-async def spoilt_by_a_stall(run: Run, place: str, settings: Settings) -> bool:
-    """One whose verdict it touched is marked `invalid`. One that only lost a gated figure stays `ok`."""
+async def needs_retry(run: Run, place: str, settings: Settings) -> bool:
+    """Whether a stall cost the recording a verdict, which makes it `invalid`, or a figure with a limit."""
     recording = store.load(run.folder / place)
     manifest = recording.manifest
     if manifest.status != "ok":
@@ -104,11 +104,9 @@ class Batch:
             if self.mode != "wall":
                 break
             # Only now, since scoring would stall the conversations that were still going on.
-            places = [place for place in places if await spoilt_by_a_stall(run, place, self.settings)]
-            lanes, on_saved = (
-                lanes[: max(len(lanes) // 2, len(self.agent.sources))],
-                lambda: None,
-            )  # the load may be our own
+            places = [place for place in places if await needs_retry(run, place, self.settings)]
+            lanes = lanes[: max(len(lanes) // 2, len(self.agent.sources))]  # The load may be our own.
+            on_saved = lambda: None  # noqa: E731
         return list(notes.values())
 
     def _lanes(self, workers: int, concurrency: int) -> tuple[list[str], int]:
@@ -189,20 +187,9 @@ class _Queue:
     async def _record(self, worker: Worker, place: str, source: str) -> Outcome:
         batch, (case, repeat) = self.batch, self.batch.cases[place]
         script, folder = await asyncio.to_thread(self._prepare, case, place)
-        name, spec = batch.agent.name, batch.agent.spec
-        job = Job(
-            script,
-            repeat,
-            name,
-            spec,
-            source,
-            batch.mode,
-            batch.settings,
-            folder,
-            self.at_once,
-            Path.cwd(),
-            batch.agent.swept,
-        )
+        name, spec, swept = batch.agent.name, batch.agent.spec, batch.agent.swept
+        mode, settings, home = batch.mode, batch.settings, Path.cwd()
+        job = Job(script, repeat, name, spec, source, mode, settings, folder, self.at_once, home, swept)
         try:
             outcome: Outcome = await worker.run(job)
         except AgentError as lost:

@@ -38,7 +38,7 @@ from duplex_sim.timebase import RATE, TICK, from_ms, from_s
 
 MAX_CALLS = 1000  # in one conversation
 
-_LONGEST_OWN = from_s(120)  # then we stop waiting for a tool that the agent runs itself
+_OWN_TOOL_TIMEOUT = from_s(120)  # how long we wait for a tool that the agent runs itself
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class ToolPlayer:
         arguments = None if call.arguments is None else storable_json(dict(call.arguments))
         self._log.add(ToolCalled(at=at, call=self._calls, name=storable_json(call.name), arguments=arguments))
         tool = self._tools.get(call.name)
-        delay = _LONGEST_OWN if call.own else from_s(tool.takes_s if tool else 0)
+        delay = _OWN_TOOL_TIMEOUT if call.own else from_s(tool.takes_s if tool else 0)
         self._pending.append(_Pending(self._calls, call, at + delay))
         self._calls += 1
 
@@ -81,7 +81,7 @@ class ToolPlayer:
             self._return(own, at, storable_json(finished.result))
 
     def results(self, now: int) -> Iterator[ToolResult]:
-        """Those that are due."""
+        """Returns the result of each scenario tool whose time has come."""
         for pending in [pending for pending in self._pending if pending.due <= now]:
             if pending.call.own:
                 self._pending.remove(pending)
@@ -133,7 +133,7 @@ class RecordedLine:
         self._due_samples = 0  # of the audio in it, at the agent's rate
         self._order, self._numbers = itertools.count(), itertools.count()
         self._named: dict[str | None, _Utterance] = {}
-        self._untold: dict[Account, str | None] = {}  # the names of those not yet reported as `Played`
+        self._names: dict[Account, str | None] = {}  # the names of those not yet reported as `Played`
         self._text_length = 0
         self._changed_at = 0  # when playout last got anything but audio; no audio may be placed before that
         self._is_leaving = False  # its hang-up has been sent, and may still be crossing the network
@@ -184,9 +184,8 @@ class RecordedLine:
         self._playout.stop(self._playout.played)
 
     def _check_room(self, now: int, more: int) -> None:
-        if (max(0, self._playout.end - now) + self._playout.held_length) / RATE + (
-            self._due_samples + more
-        ) / self._rate > MAX_QUEUED_S:
+        queued_s = (max(0, self._playout.end - now) + self._playout.held_length) / RATE
+        if queued_s + (self._due_samples + more) / self._rate > MAX_QUEUED_S:
             raise AgentError(f"The agent queued more than the limit of {MAX_QUEUED_S} s of audio.")
 
     def _deliver(self, until: int) -> None:
@@ -233,7 +232,7 @@ class RecordedLine:
     def _utterance(self, name: str | None) -> _Utterance:
         if name not in self._named:
             account = self._playout.open(next(self._numbers))
-            self._named[name], self._untold[account] = _Utterance(account, Resampler(self._rate, RATE)), name
+            self._named[name], self._names[account] = _Utterance(account, Resampler(self._rate, RATE)), name
         return self._named[name]
 
     def _audio(self, at: int, samples: Samples, name: str | None) -> None:
@@ -282,5 +281,5 @@ class RecordedLine:
         for account in over:
             heard_ms = account.heard * 1000 // RATE  # rounded down: never more than was sent
             self._tell(
-                Played(self._untold.pop(account), heard_ms, not account.ended or account.heard < account.sent)
+                Played(self._names.pop(account), heard_ms, not account.ended or account.heard < account.sent)
             )

@@ -18,7 +18,7 @@ from duplex_sim.scoring.timing import find_replies
 from duplex_sim.speech import Bleed, SpeechTracker, find_bleed, find_speech
 from duplex_sim.timebase import from_ms, from_s, to_ms
 
-_RELIEF = from_s(15)  # a tracker's cost grows with its age, so a fresh pair starts this often
+_TRACKER_LIFE = from_s(15)  # a tracker's cost grows with its age, so a fresh pair starts this often
 _OPEN = from_s(3)  # speech older than this is not looked at again
 _MEMORY = from_s(120)
 _ECHO_EVERY = from_s(1)
@@ -40,7 +40,7 @@ class Follower:
         self._looked = self._sought_echo = 0
 
     def feed(self, said: Samples, heard: Samples) -> None:
-        if self.length - self._pairs[-1].start >= _RELIEF:
+        if self.length - self._pairs[-1].start >= _TRACKER_LIFE:
             self._pairs.append(_Pair(self.length))
         for pair in self._pairs:
             pair.user.feed(said)
@@ -73,7 +73,7 @@ class Follower:
 SILENT_DB = -60.0
 
 _SETTLED = from_s(2.5)  # by then a backchannel can be told from a turn, and an echo from the user
-_NEWS = from_s(60)  # older events are not reported, since the follower has dropped their context
+_OLDEST_EVENT = from_s(60)  # older events are not reported, since the follower has dropped their context
 _SAME_EVENT = from_ms(400)  # a later look may move an event's start this far
 _WORDS_WAIT = from_s(1)  # for the next piece of the agent's text
 _WORDS_LINE = 200  # characters
@@ -158,14 +158,14 @@ class Commentary:
 
     def _new_events(self) -> Iterator[tuple[Event, Notice]]:
         speech = self.follower.speech
-        dry = [span for span in self._dry if span.end > self.now - _NEWS]
+        dry = [span for span in self._dry if span.end > self.now - _OLDEST_EVENT]
         agent = Track(close_gaps(speech["agent"], PAUSE, dry), self.now, self._cuts)
         doubts = Doubts(clock=glitch_doubts(self._glitches))
         events = withhold(find_events(Track(speech["user"], self.now), agent), doubts)
         latencies = {r.speech.start: to_ms(r.speech.start - r.user_end) for r in find_replies(events)}
         self.latency_ms = latencies[max(latencies)] if latencies else self.latency_ms
         for event in events:
-            if event.kind in ("listen", "overlap") or event.span.start < self.now - _NEWS:
+            if event.kind in ("listen", "overlap") or event.span.start < self.now - _OLDEST_EVENT:
                 continue
             if not any(_is_same(event, told) for told in self._told):
                 text: str = event.kind

@@ -62,8 +62,8 @@ class BriefedOracle(Agent):
 
     def open(self, line: Line) -> Conversation:
         readbacks = [c.asked.text for step in self._briefing.steps for c in step.floor_checks if c.asked.text]
-        self._mouth = _Mouth(line, self._oracle, readbacks)
-        return self._mouth
+        self._speaker = _OracleConversation(line, self._oracle, readbacks)
+        return self._speaker
 
     def step_begins(self, index: int, at: int) -> None:
         steps = self._briefing.steps
@@ -80,7 +80,7 @@ class BriefedOracle(Agent):
                 self._act(check.asked, span)
                 if check.asked.kind.asks_for == "silence":
                     quiet_until = max(quiet_until, span.end)
-        self._mouth.quiet_until = quiet_until
+        self._speaker.quiet_until = quiet_until
         if stretch[-1].index == len(steps) - 1:
             self._answer(len(steps), stretch[-1].end)
 
@@ -88,7 +88,7 @@ class BriefedOracle(Agent):
         """The steps from this one to the next wait, where they will fall."""
         steps = self._briefing.steps
         if first and steps[first - 1].wait == "agent_starts" and steps[first].pause is not None:
-            at = self._mouth.latest.start  # that pause counts from our onset
+            at = self._speaker.latest.start  # that pause counts from our onset
         for index in range(first, len(steps)):
             if steps[index].wait:
                 break
@@ -103,27 +103,27 @@ class BriefedOracle(Agent):
         at = span.start + min(_REACTION, deadline // 2, span.length // 2)
         match expected.kind.asks_for:
             case "turn":
-                self._mouth.say(at, _FILLER, max(_TURN, from_ms(expected.min_length_ms or 0) + _REACTION))
+                self._speaker.say(at, _FILLER, max(_TURN, from_ms(expected.min_length_ms or 0) + _REACTION))
             case "words":
-                self._mouth.say(at, expected.text or "")
+                self._speaker.say(at, expected.text or "")
             case "backchannel":
-                self._mouth.say(at, _HUM, min(_LONGEST_HUM, from_ms(expected.max_length_ms or 0) * 3 // 4))
+                self._speaker.say(at, _HUM, min(_LONGEST_HUM, from_ms(expected.max_length_ms or 0) * 3 // 4))
             case "stop":
-                self._mouth.stop(at)
+                self._speaker.stop(at)
 
     def _answer(self, wait: int, at: int) -> None:
         """Answers at the end of the user's turn. Before a barge-in, for long enough to outlast it."""
-        steps, mouth, length = self._briefing.steps, self._mouth, _TURN
+        steps, speaker, length = self._briefing.steps, self._speaker, _TURN
         barge_in = wait < len(steps) and steps[wait].wait == "agent_starts"
         for index in range(wait + 1, len(steps)) if barge_in else ():
             if steps[index].wait:
                 break
             length += self._briefing.clips.get(index, (from_s(steps[index].pause or 0),))[0]
-        if barge_in or mouth.latest.end < at:
-            mouth.say(max(at, mouth.quiet_until) + _REACTION, _FILLER, length)
+        if barge_in or speaker.latest.end < at:
+            speaker.say(max(at, speaker.quiet_until) + _REACTION, _FILLER, length)
 
 
-class _Mouth(Conversation):
+class _OracleConversation(Conversation):
     def __init__(self, line: Line, oracle: Oracle, readbacks: Sequence[str]) -> None:
         super().__init__(line)
         self.latest = Span(0, 0)  # the last thing that it planned to say

@@ -47,10 +47,8 @@ class Receptionist(Agent):
         self.mistake = mistake
 
     async def load(self) -> None:
-        self.voice, self.recogniser = (
-            await asyncio.to_thread(load_voice, AGENT_VOICE),
-            Recogniser(language="en"),
-        )
+        self.voice = await asyncio.to_thread(load_voice, AGENT_VOICE)
+        self.recogniser = Recogniser(language="en")
         await asyncio.to_thread(self.recogniser.load)
 
     def open(self, line: Line) -> Conversation:
@@ -112,9 +110,6 @@ class _Booking(Conversation):
 
     async def _say(self, text: str, after_ms: int = 0) -> None:
         self._unplayed += 1
-        for event in (
-            Text(text),
-            Audio(await asyncio.to_thread(self._agent.voice.say, text)),
-            EndOfUtterance(),
-        ):
+        sound = await asyncio.to_thread(self._agent.voice.say, text)
+        for event in (Text(text), Audio(sound), EndOfUtterance()):
             self.line.send(event, after_ms)

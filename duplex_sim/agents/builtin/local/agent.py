@@ -1,4 +1,4 @@
-"""The `local` agent's options, and the models that outlive a conversation."""
+"""The `local` agent: it segments the user's audio, and its floor policy decides when to speak or stop."""
 
 import asyncio
 from collections import deque
@@ -12,7 +12,7 @@ from pydantic import Field
 from duplex_sim.agents.builtin.listener import Listener
 from duplex_sim.agents.builtin.local import wording
 from duplex_sim.agents.builtin.local.cascade import Models
-from duplex_sim.agents.builtin.local.reader import Ending, EndpointReader, FloorPolicy, PromptReading, Reader
+from duplex_sim.agents.builtin.local.reader import Ending, EndpointReader, FloorPolicy, PromptReading
 from duplex_sim.agents.builtin.local.small_reader import SmallReader
 from duplex_sim.agents.builtin.local.speaking import Speaker
 from duplex_sim.agents.builtin.reference import AGENT_VOICE
@@ -23,6 +23,8 @@ from duplex_sim.floor.spans import PAUSE, Span
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER
 from duplex_sim.speech import loud_spans
 from duplex_sim.timebase import from_ms, from_s, to_s
+
+Reader = EndpointReader | SmallReader
 
 _MARGIN = from_ms(100)  # of audio around speech, for the recogniser
 _KEPT_IN_SILENCE = from_s(3)  # the VAD may find an onset this late
@@ -44,8 +46,8 @@ class Phrase:
     ends_in_a_gap: bool
 
 
-class Hearing:
-    """Pieces are measured from an utterance's first sound, so the same speech gives the same pieces."""
+class Segmenter:
+    """Cuts the user's audio into utterances and phrases. The same speech always gives the same cuts."""
 
     def __init__(self, ends_after: int = PAUSE) -> None:
         self._ends_after = ends_after  # the silence that ends an utterance
@@ -66,7 +68,7 @@ class Hearing:
         if heard := self._listener.hear(frame):
             start = min(heard.start, self.current.start) if self.current else heard.start
             self.current, self.last_sound = Span(start, heard.end), heard.end
-        # Only a look of the listener's can end an utterance, since between looks there may be new speech.
+        # An utterance ends only when the listener has just run its VAD, since new speech may have begun.
         if heard and self.current and self.now - heard.end >= self._ends_after:
             self.ended.append(Utterance(self.current, np.trim_zeros(self._audio(heard.end + _MARGIN))))
             self._listener.dealt_with, self.current, self._cuts = heard.end, None, [0]
@@ -151,7 +153,7 @@ class LocalConversation(Conversation):
     async def start(self) -> None:
         self._reading = await self._read(self.line.prompt)
         self._policy = self._reading.policy
-        self._hearing = Hearing(min(PAUSE, from_ms(self._policy.wait_ms("question"))))
+        self._hearing = Segmenter(min(PAUSE, from_ms(self._policy.wait_ms("question"))))
         await self._speaker.start(self._reading.for_replies)
 
     async def hear(self, frame: Samples) -> None:

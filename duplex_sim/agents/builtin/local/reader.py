@@ -1,7 +1,7 @@
-"""What the agent needs a language model to understand, and how a model behind an endpoint is asked."""
+"""The floor policy that `local` reads from its prompt, and the reader that asks a hosted model for it."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -70,22 +70,6 @@ class PromptReading:
     policy: FloorPolicy
     for_replies: str  # the part of the prompt that the chat model is given
     failure: str | None = None  # why the policy is only the default one
-
-
-class Reader(Protocol):
-    async def load(self) -> None: ...
-
-    def revisions(self) -> dict[str, str | None]: ...
-
-    async def read(self, prompt: str) -> PromptReading: ...
-
-    async def is_finished(self, said: str) -> bool:
-        """Whether the words end a sentence."""
-
-    async def kind_of(self, sentence: str) -> SpeechKind: ...
-
-    async def reason_to_cut_in(self, reasons: tuple[str, ...], said: str) -> str | None:
-        """The reason that the words meet, if any."""
 
 
 class _PolicyForm(BaseModel):

@@ -1,4 +1,4 @@
-"""The reader that runs on this machine."""
+"""Reads turn-taking rules from a prompt, and classifies the user's sentences, with FLAN-T5 on the CPU."""
 
 import asyncio
 import contextlib
@@ -138,8 +138,8 @@ def _read(folder: Path) -> tuple[Any, Any]:
 _RIDGE = 0.3
 
 
-class Sorter:
-    """Ridge regression from states to kinds. A sentence scores near 1 for its kind, and otherwise near 0."""
+class RidgeClassifier:
+    """Classifies hidden states from a few examples. A sentence scores near 1 for its class, and else 0."""
 
     def __init__(self, states: Vectors, kinds: Sequence[str]) -> None:
         self._kinds = list(dict.fromkeys(kinds))
@@ -214,12 +214,12 @@ class RuleFinder:
         labelled += [(text, kind, "") for kind in (_KEPT_ANYWAY, _NOT_A_RULE) for text in examples[kind]]
         texts, topics, sides = zip(*labelled, strict=True)
         states = model.states([_AS_A_RULE.format(text) for text in texts], keep=True)
-        self._topics = Sorter(states, topics)
+        self._topics = RidgeClassifier(states, topics)
         self._sides = {}
         for topic in rules:
             own = [n for n, each in enumerate(topics) if each == topic]
             asked = model.states([_SIDES[topic].format(texts[n]) for n in own], keep=True)
-            self._sides[topic] = Sorter(np.hstack([states[own], asked]), [sides[n] for n in own])
+            self._sides[topic] = RidgeClassifier(np.hstack([states[own], asked]), [sides[n] for n in own])
 
     def read(self, prompt: str) -> PromptReading:
         rules: list[Rule] = []
@@ -342,7 +342,7 @@ class SmallReader:
         self._rules = RuleFinder(self._model, examples)
         speech = {text: kind for kind, texts in examples["speech"].items() for text in texts}
         states = self._model.states([_AS_SPEECH.format(text) for text in speech], keep=True)
-        self._speech = Sorter(states, list(speech.values()))
+        self._speech = RidgeClassifier(states, list(speech.values()))
 
     def revisions(self) -> dict[str, str | None]:
         return {self._model.name: self._model.revision}

@@ -4,7 +4,6 @@
 """
 
 import contextlib
-import io
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +21,7 @@ from duplex_sim.recording import store
 from duplex_sim.recording.consistency import flac_shape
 from duplex_sim.recording.format import AudioArrived, ClockHealth, Entry, Glitch, GlitchKind, Manifest, Ticks
 from duplex_sim.recording.recording import AGENT_INPUT, AUDIO, Recording
+from duplex_sim.storage import GrowingFile, remove_own, replace_own
 from duplex_sim.timebase import RATE, TICK, from_ms
 
 # The first manifest, then numbered entries; a later line replaces an earlier one with the same number.
@@ -31,32 +31,12 @@ _LINE: TypeAdapter[tuple[int, Entry]] = TypeAdapter(tuple[int, Entry])
 _STOPPED = "duplex-sim was killed or ran out of disk, and this is what it had written."
 
 
-class _File(io.FileIO):
-    """libsndfile calls `write` from C, where an exception is lost, so a full disk is kept for `check`."""
-
-    error: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = memoryview(data)
-        try:
-            while len(rest) and not self.error:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self.error = error
-        return len(data)
-
-    def check(self) -> None:
-        if self.error:
-            raise self.error
-
-
 class JournalWriter:
     """Every method blocks on the disk, and raises OSError when that fails."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
-        self._files = [_File(folder / JOURNAL, "w")]
+        self._files = [GrowingFile(folder / JOURNAL)]
         self._encoders: dict[str, Any] = {}
         self._files[0].write(manifest.model_dump_json(exclude_none=True).encode() + b"\n")
 
@@ -76,7 +56,7 @@ class JournalWriter:
 
     def _encode(self, name: str, pcm: Pcm16, channels: int) -> None:
         if name not in self._encoders:
-            self._files.append(_File(self._folder / name, "w+"))
+            self._files.append(GrowingFile(self._folder / name))
             self._encoders[name] = flac_writer(self._files[-1], channels)
         self._encoders[name].write(pcm)
         for file in self._files:
@@ -97,7 +77,7 @@ def seal(folder: Path, manifest: Manifest) -> Recording:
     log.sort(key=lambda entry: entry.at)
     _add_health(manifest.clock, ticks, [entry.kind for entry in log if isinstance(entry, Glitch)])
     recording = store.save(folder, manifest, [*log, ticks])
-    (folder / JOURNAL).unlink()
+    remove_own(folder / JOURNAL)
     return recording
 
 
@@ -111,10 +91,9 @@ def recover(folder: Path) -> bool:
     try:
         with journal.open("rb") as lines:
             manifest = Manifest.model_validate_json(lines.readline())
-        mended = store.not_linked(
-            folder / f"mended-{AUDIO}"
-        )  # the header of the one that was cut has no length
-        with mended.open("w+b") as file, flac_writer(file, channels=2) as writer:
+        # The audio is encoded again, because the header of a file that was cut short states no length.
+        mended = store.not_linked(folder / f"mended-{AUDIO}")
+        with GrowingFile(mended) as file, flac_writer(file, channels=2) as writer:
             for tick in _readable_ticks(audio):
                 writer.write(tick)
                 manifest.length += TICK
@@ -122,7 +101,7 @@ def recover(folder: Path) -> bool:
             return False
         if flac_shape(mended) != (RATE, 2, manifest.length):
             raise OSError("its audio could not be copied")
-        mended.replace(audio)
+        replace_own(mended, audio)
         if manifest.clock.device:
             manifest.clock.device.failure = _STOPPED
         seal(folder, manifest)

@@ -20,7 +20,7 @@ from duplex_sim.recording.format import FORMAT, Attempt, Findings
 from duplex_sim.recording.recording import FINDINGS
 from duplex_sim.recording.store import is_recording, not_linked
 from duplex_sim.scenario.schema import Limits
-from duplex_sim.storage import digest, write_atomically
+from duplex_sim.storage import Content, check_output, digest, is_ours, keep_receipt, write_atomically
 
 
 def attempts_until(folders: Iterable[Path], fingerprint: str | None) -> list[Attempt]:
@@ -294,6 +294,19 @@ class Run:
                 not_linked(self.folder / part).mkdir(exist_ok=True)
             target.rename(_next_numbered(self.folder / ATTEMPTS / place, Path.exists))
         draft.rename(target)
+
+    def write(self, name: str, content: Content) -> Path:
+        """Writes one of the run's outputs, such as its report. It never replaces a file of the user's."""
+        path = self.folder / name
+        if path.exists() and not path.is_symlink() and not self._owns(name):
+            check_output(path)
+        write_atomically(path, content)
+        keep_receipt(path)
+        return path
+
+    def _owns(self, name: str) -> bool:
+        """A benchmark's files have no mark of ours, so its plan claims their names while they are free."""
+        return (not self.plan.calls and Path(name).parts[0] in self.plan.files) or is_ours(self.folder / name)
 
     def mark_finished(self) -> None:
         self.plan.finished_at = now()

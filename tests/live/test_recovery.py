@@ -64,7 +64,7 @@ def test_a_full_disk_ends_the_session_and_keeps_it(tmp_path, monkeypatch):
     def fill(second):
         FullDisk.is_full = second >= 8
 
-    monkeypatch.setattr(journal, "_File", type("File", (journal._File, FullDisk), {}))
+    monkeypatch.setattr(journal, "GrowingFile", type("File", (journal.GrowingFile, FullDisk), {}))
     with pytest.raises(InputError, match=r"No space left on device.*is kept"):
         hold(card(), agent(), 20, at_each_second(fill), run=tmp_path / "run")
     (case,) = score(tmp_path / "run").cases

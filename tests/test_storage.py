@@ -28,8 +28,6 @@ NOT_YET = (
     "benchmarks/",
     "calibration/",
     "cli/",
-    "engine/",
-    "live/",
     "recording/",
     "replay/",
     "report/",

@@ -11,6 +11,7 @@ from duplex_sim.recording import journal, waveform
 from duplex_sim.recording.format import Entry, Manifest
 from duplex_sim.recording.journal import EventLog
 from duplex_sim.recording.recording import Recording
+from duplex_sim.storage import write_atomically
 from duplex_sim.timebase import TICK
 
 _FLUSH_EVERY = {
@@ -60,9 +61,8 @@ class Recorder:
         self.manifest.length = self.length or TICK
         try:
             recording = journal.seal(self._folder, self.manifest)
-            (self._folder / waveform.FILE).write_text(
-                waveform.draw(self.manifest, np.concatenate(self._peaks))
-            )
+            drawing = waveform.draw(self.manifest, np.concatenate(self._peaks))
+            write_atomically(self._folder / waveform.FILE, drawing)
         except OSError as error:
             raise self._not_written(error) from None
         return recording

@@ -3,11 +3,9 @@
 import contextlib
 import os
 import sys
-import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -19,6 +17,7 @@ from duplex_sim.engine.callers.interface import Tick
 from duplex_sim.engine.callers.microphone import Microphone
 from duplex_sim.live.commentary import SILENT_DB, Commentary, Notice
 from duplex_sim.report.terminal import plain
+from duplex_sim.storage import append_to, scratch_folder
 from duplex_sim.timebase import RATE, from_ms
 
 ReadKeys = Callable[[], str]
@@ -156,9 +155,9 @@ class Screen:
 @contextlib.contextmanager
 def _stray_output() -> Iterator[Callable[[], list[str]]]:
     """Collects the lines that native code prints, as ALSA does, which would tear the panel."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "output")
-        with path.open("ab") as written, path.open(errors="replace") as read:
+    with scratch_folder() as folder:
+        path = folder / "output"
+        with append_to(path) as written, path.open(errors="replace") as read:
             before = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
             for descriptor in before:
                 os.dup2(written.fileno(), descriptor)

@@ -3,17 +3,15 @@
 import asyncio
 import contextlib
 import functools
-import tempfile
 import threading
 import uuid
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from duplex_sim.engine.workers.pool import Worker
 from duplex_sim.errors import AgentError, InputError, Unreachable, describe, require
 from duplex_sim.spec import redact
-from duplex_sim.storage import write_atomically
+from duplex_sim.storage import scratch_folder, write_atomically
 
 _CONNECT_S = 15
 _FIRST_WORKER_S = 60
@@ -89,8 +87,8 @@ def _run(pool: str, kind: type[Worker], task: Any) -> tuple[object, dict[str, by
         worker, loop = _workers.setdefault(pool, kind()), _clock_loop()
     if task.real_time:
         _dask().secede()  # it mostly waits, so the worker may take more
-    with tempfile.TemporaryDirectory(prefix="duplex-sim-") as scratch:
-        folder = Path(scratch, "task")
+    with scratch_folder() as scratch:
+        folder = scratch / "task"
         result = asyncio.run_coroutine_threadsafe(worker.run(replace(task, folder=folder)), loop).result()
         files = (path for path in folder.rglob("*") if path.is_file())
         return result, {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

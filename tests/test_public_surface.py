@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 import duplex_sim
-from duplex_sim.agents.catalogue import list_agents
+from duplex_sim.agents.registry import list_agents
 from duplex_sim.cli import app
 
 LISTED = Path(__file__).with_name("public_surface.txt")

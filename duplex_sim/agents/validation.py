@@ -53,12 +53,12 @@ def storable_json(value: Any) -> Any:
     text = json.dumps(value, default=str, skipkeys=True)
     if len(text) > MAX_JSON:
         raise AgentError(f"The agent's tool call passes the limit of {MAX_JSON:,} characters.")
-    return _with_storable_texts(json.loads(text, parse_constant=str))
+    return with_storable_texts(json.loads(text, parse_constant=str))
 
 
-def _with_storable_texts(value: Any) -> Any:
+def with_storable_texts(value: Any) -> Any:
     if isinstance(value, dict):
-        return {storable_text(key): _with_storable_texts(each) for key, each in value.items()}
+        return {storable_text(key): with_storable_texts(each) for key, each in value.items()}
     if isinstance(value, list):
-        return list(map(_with_storable_texts, value))
+        return list(map(with_storable_texts, value))
     return storable_text(value) if isinstance(value, str) else value

@@ -1,34 +1,256 @@
-"""Runs one mock server on loopback, in a child process that does not share the clock's interpreter."""
+"""Mock servers that put the metronome behind each protocol, with just enough of it for our adapter.
+
+Each runs on loopback in a child process, so that it does not share the clock's interpreter.
+"""
 
 import asyncio
 import contextlib
+import itertools
+import json
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, cast
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
-from websockets.asyncio.server import serve
+from websockets.asyncio.server import ServerConnection, serve
+from websockets.exceptions import ConnectionClosed
 
+from duplex_sim.agents.interface import Agent, AgentEvent, Audio, Clear, Tool
 from duplex_sim.agents.registry import ResolvedAgent
-from duplex_sim.agents.remote.g711 import PHONE_RATE
-from duplex_sim.audio.samples import Samples
-from duplex_sim.calibration import mock_servers
+from duplex_sim.agents.remote import opus
+from duplex_sim.agents.remote.encoding import (
+    PHONE_RATE,
+    from_base64,
+    g711_bytes,
+    g711_samples,
+    pcm_bytes,
+    pcm_samples,
+    to_base64,
+)
+from duplex_sim.agents.remote.moshi import STEP
+from duplex_sim.agents.remote.pipecat import Frame, audio_frame, message_frame, mono_samples
+from duplex_sim.agents.remote.pipecat.rtvi import rtvi_message
+from duplex_sim.agents.remote.rtp import RtpPacket
+from duplex_sim.audio.playout import Playout
+from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.calibration.metronome import Metronome
 from duplex_sim.errors import AgentError
-from duplex_sim.serving.server import serving
+from duplex_sim.serving import serving
 from duplex_sim.timebase import RATE
+
+if TYPE_CHECKING:
+    from aiosipua import SipRequest
 
 MockServer = Literal["pcm", "realtime", "personaplex", "webrtc", "twilio", "sip", "pipecat"]
 
 _HOST = "127.0.0.1"
+_PIECES = 10  # messages in each reply
+
+
+class Stream:
+    """Answers each piece of the user's audio with the agent's next piece of the same length."""
+
+    lockstep = False
+    tools: Sequence[Tool] = ()
+
+    def __init__(self, agent: Agent, prompt: str) -> None:
+        self.prompt, self._rate = prompt, agent.output_rate
+        self._playout, self._now = Playout(), 0
+        self._conversation = agent.open(self)
+
+    def send(self, event: AgentEvent, after_ms: float = 0) -> None:
+        at = self._now + round(after_ms * self._rate / 1000)
+        if isinstance(event, Audio):
+            self._playout.add(event.samples, at)
+        elif isinstance(event, Clear):
+            self._playout.clear(at)
+
+    async def step(self, heard: Samples) -> Samples:
+        self._now += len(heard)
+        self._playout.play(self._now - self._playout.played)  # only the first step has time to skip
+        await self._conversation.hear(heard)
+        return self._playout.play(len(heard))
+
+
+async def personaplex(agent: Agent, socket: ServerConnection) -> None:
+    assert socket.request
+    stream = Stream(agent, parse_qs(urlsplit(socket.request.path).query)["text_prompt"][0])
+    encoder, decoder, pending = opus.Encoder(), opus.Decoder(), silence(0)
+    await socket.send(opus.READY)
+    async for message in socket:
+        pending = np.concatenate([pending, decoder.decode(opus.split(message)[1])])
+        while len(pending) >= STEP:
+            step, pending = pending[:STEP], pending[STEP:]
+            await socket.send(opus.AUDIO + encoder.encode(await stream.step(step)))
+
+
+async def greet_realtime(
+    send: Callable[[str], Awaitable[None]], receive: Callable[[], Awaitable[str | bytes]]
+) -> str:
+    """Returns the prompt."""
+    await send(json.dumps({"type": "session.created", "session": {"type": "realtime"}}))
+    session = json.loads(await receive())["session"]
+    await send(json.dumps({"type": "session.updated", "session": session}))
+    return str(session["instructions"])
+
+
+async def greet_pipecat(
+    send: Callable[[str], Awaitable[None]], receive: Callable[[], Awaitable[str | bytes]]
+) -> str:
+    """Returns the prompt."""
+    prompt = json.loads(await receive())["data"]["d"]["prompt"]
+    await receive()  # "client-ready"
+    await send(json.dumps(rtvi_message("bot-ready", "ready", {})))
+    return str(prompt)
+
+
+Message = str | bytes
+
+
+class _TimedLine:
+    """For a protocol that cannot say "later", so the server waits. Its timer's error counts against us."""
+
+    lockstep = False
+    tools: Sequence[Tool] = ()
+
+    def __init__(self, prompt: str, clear: Message, reply: Callable[[Samples], list[Message]]) -> None:
+        self.prompt, self._clear, self._reply = prompt, clear, reply
+        self._outbox: asyncio.Queue[tuple[float, Message]] = asyncio.Queue()
+
+    def send(self, event: AgentEvent, after_ms: float = 0) -> None:
+        due = asyncio.get_running_loop().time() + after_ms / 1000
+        if isinstance(event, Clear):
+            self._outbox.put_nowait((due, self._clear))
+        elif isinstance(event, Audio):
+            for message in self._reply(event.samples):
+                self._outbox.put_nowait((due, message))
+
+    async def converse(
+        self, agent: Agent, socket: ServerConnection, audio_in: Callable[[Message], Samples | None]
+    ) -> None:
+        conversation, writer = agent.open(self), asyncio.create_task(self._write_to(socket))
+        try:
+            async for message in socket:
+                if (frame := audio_in(message)) is not None:
+                    await conversation.hear(frame)
+        finally:
+            writer.cancel()
+
+    async def _write_to(self, socket: ServerConnection) -> None:
+        with contextlib.suppress(ConnectionClosed):
+            while True:
+                due, message = await self._outbox.get()
+                await asyncio.sleep(due - asyncio.get_running_loop().time())
+                await socket.send(message)
+
+
+async def realtime(agent: Agent, socket: ServerConnection) -> None:
+    names = (f"reply_{number}" for number in itertools.count(1))
+
+    def reply(samples: Samples) -> list[Message]:
+        name = next(names)
+        ids = {"type": "response.output_audio.delta", "response_id": name, "item_id": name}
+        deltas = [ids | {"delta": to_base64(pcm_bytes(piece))} for piece in np.array_split(samples, _PIECES)]
+        return [json.dumps(event) for event in (*deltas, {"type": "response.done", "response": {"id": name}})]
+
+    def audio_in(message: Message) -> Samples | None:
+        is_audio = (event := json.loads(message))["type"] == "input_audio_buffer.append"
+        return pcm_samples(from_base64(event["audio"])) if is_audio else None
+
+    prompt = await greet_realtime(socket.send, socket.recv)
+    line = _TimedLine(prompt, json.dumps({"type": "input_audio_buffer.speech_started"}), reply)
+    await line.converse(agent, socket, audio_in)
+
+
+async def twilio(agent: Agent, socket: ServerConnection) -> None:
+    def reply(samples: Samples) -> list[Message]:
+        payloads = (to_base64(g711_bytes(piece, "mulaw")) for piece in np.array_split(samples, _PIECES))
+        return [
+            json.dumps(stream | {"event": "media", "media": {"payload": payload}}) for payload in payloads
+        ]
+
+    def audio_in(message: Message) -> Samples | None:
+        is_audio = (event := json.loads(message))["event"] == "media"
+        return g711_samples(from_base64(event["media"]["payload"]), "mulaw") if is_audio else None
+
+    await socket.recv()  # "connected"
+    start = json.loads(await socket.recv())["start"]
+    stream = {"streamSid": start["streamSid"]}
+    line = _TimedLine(start["customParameters"]["prompt"], json.dumps(stream | {"event": "clear"}), reply)
+    await line.converse(agent, socket, audio_in)
+
+
+async def pipecat(agent: Agent, socket: ServerConnection) -> None:
+    async def send(text: str) -> None:
+        await socket.send(Frame(message={"data": text}).SerializeToString())
+
+    async def receive() -> str:
+        return str(Frame.FromString(await socket.recv()).message.data)
+
+    def reply(samples: Samples) -> list[Message]:
+        frames = [audio_frame(piece, agent.output_rate) for piece in np.array_split(samples, _PIECES)]
+        return [*frames, message_frame(rtvi_message("bot-stopped-speaking", "", {}))]
+
+    clear = Frame(interruption={}).SerializeToString()
+    line = _TimedLine(await greet_pipecat(send, receive), clear, reply)
+    await line.converse(agent, socket, lambda message: mono_samples(Frame.FromString(message).audio))
+
+
+class SipAnswerer(asyncio.DatagramProtocol):
+    """Accepts every request. It sends one packet for each that comes, so our clock paces both ways."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._calls: dict[str | None, asyncio.Task[None]] = {}  # by Call-ID
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.DatagramTransport, transport)
+
+    def datagram_received(self, data: bytes, address: tuple[str, int]) -> None:
+        from aiosipua import SipMessage, SipRequest  # the [sip] extra is optional
+
+        if not isinstance(request := SipMessage.parse(data), SipRequest) or request.method == "ACK":
+            return
+        if request.method != "INVITE":
+            self._accept(request, address)
+            if request.method == "BYE" and (call := self._calls.pop(request.call_id, None)):
+                call.cancel()
+        elif request.call_id not in self._calls:
+            self._calls[request.call_id] = asyncio.create_task(self._converse(request, address))
+
+    def _accept(self, request: "SipRequest", address: tuple[str, int], sdp: str = "") -> None:
+        from aiosipua import create_dialog_from_request
+
+        response = create_dialog_from_request(request).create_response(request, 200)
+        if sdp:
+            response.content_type, response.text = "application/sdp", sdp
+        self._transport.sendto(bytes(response), address)
+
+    async def _converse(self, invite: "SipRequest", address: tuple[str, int]) -> None:
+        from duplex_sim.agents.remote.sip import media
+
+        stream = Stream(self._agent, unquote(invite.get_header("X-Prompt") or ""))
+        packets: asyncio.Queue[RtpPacket] = asyncio.Queue()
+        rtp = media.RtpSocket(packets.put_nowait)
+        await rtp.open(self._transport.get_extra_info("sockname")[0])
+        try:
+            rtp.follow(invite.text)
+            self._accept(invite, address, rtp.describe())
+            while (heard := media.decode(await packets.get())) is not None:
+                rtp.send(await stream.step(heard))
+        finally:
+            rtp.close()
+
+
 _OVER_WEBSOCKETS = {
-    "realtime": (mock_servers.realtime, RATE),
-    "personaplex": (mock_servers.personaplex, RATE),
-    "twilio": (mock_servers.twilio, PHONE_RATE),
-    "pipecat": (mock_servers.pipecat, 16_000),  # a bot's default for its input
+    "realtime": (realtime, RATE),
+    "personaplex": (personaplex, RATE),
+    "twilio": (twilio, PHONE_RATE),
+    "pipecat": (pipecat, 16_000),  # a bot's default for its input
 }
 
 
@@ -51,8 +273,8 @@ def running(server: MockServer, reply: Samples, folder: Path) -> Iterator[str]:
 @contextlib.asynccontextmanager
 async def _listening(kind: str, reply: Samples) -> AsyncIterator[int]:
     if kind == "pcm":
-        entrant = ResolvedAgent("metronome", "metronome", Metronome(reply), sources=())
-        async with serving(entrant, _HOST, 0, None, lambda _: None) as port:
+        resolved = ResolvedAgent("metronome", "metronome", Metronome(reply), sources=())
+        async with serving(resolved, _HOST, 0, None, lambda _: None) as port:
             yield port
     elif kind == "webrtc":
         from duplex_sim.calibration.webrtc import answer_call, loopback_only
@@ -61,14 +283,17 @@ async def _listening(kind: str, reply: Samples) -> AsyncIterator[int]:
             calls = await asyncio.start_server(partial(answer_call, Metronome(reply)), _HOST, 0)
             yield calls.sockets[0].getsockname()[1]
     elif kind == "sip":
-        from duplex_sim.calibration.sip import SipAnswerer
-
         answerer = SipAnswerer(Metronome(reply, PHONE_RATE))
         socket, _ = await asyncio.get_running_loop().create_datagram_endpoint(lambda: answerer, (_HOST, 0))
         yield socket.get_extra_info("sockname")[1]
     else:
         converse, rate = _OVER_WEBSOCKETS[kind]
-        handler = partial(converse, Metronome(reply, rate))
+        agent = Metronome(reply, rate)
+
+        async def handler(socket: ServerConnection) -> None:
+            with contextlib.suppress(ConnectionClosed):
+                await converse(agent, socket)
+
         async with serve(handler, _HOST, 0, origins=[None], compression=None) as server:
             yield next(iter(server.sockets)).getsockname()[1]
 

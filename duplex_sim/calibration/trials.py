@@ -9,20 +9,29 @@ import platform
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import get_args
 from unittest.mock import patch
 
+import numpy as np
+from pydantic import BaseModel
+
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.registry import ResolvedAgent, resolve
 from duplex_sim.api.scoring import make_scorer
-from duplex_sim.calibration.metronome import DELAYS, Metronome
-from duplex_sim.calibration.plan import QUESTION, Measure, Sounds, TrialPlan
-from duplex_sim.calibration.results import Accuracy, Calibration, TransportResult
-from duplex_sim.calibration.servers import running
-from duplex_sim.calibration.transports import TRANSPORTS, Transport
+from duplex_sim.calibration.metronome import (
+    DELAYS,
+    QUESTION,
+    FirstChunk,
+    Measure,
+    Metronome,
+    Sounds,
+    TrialPlan,
+)
+from duplex_sim.calibration.servers import MockServer, running
 from duplex_sim.engine.case_runner import record_script
 from duplex_sim.engine.real_time import RealTimeTuning
 from duplex_sim.engine.script import Clip, Script
@@ -34,7 +43,76 @@ from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.load import load_scenario
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.speech import loud_part
-from duplex_sim.timebase import RATE
+from duplex_sim.timebase import RATE, ClockMode
+
+
+class Accuracy(BaseModel):
+    planned: int
+    count: int  # of the planned trials, those that were measured
+    bias_ms: float | None = None  # the mean error
+    constant_ms: float | None = None  # the median error
+    p95_ms: float | None = None  # of the error's size, with nothing taken out
+    max_ms: float | None = None
+    meets_target: bool | None = None  # None too when a figure within target rests on only some trials
+    errors_ms: list[float]
+
+    @classmethod
+    def of(cls, errors_ms: Sequence[float], planned: int, target_ms: int) -> "Accuracy":
+        accuracy = cls(planned=planned, count=len(errors_ms), errors_ms=[round(e, 2) for e in errors_ms])
+        if errors_ms:
+            sizes = np.abs(errors_ms)
+            p95 = float(np.percentile(sizes, 95))
+            accuracy.bias_ms = round(float(np.mean(errors_ms)), 1)
+            accuracy.constant_ms = round(float(np.median(errors_ms)), 1)
+            accuracy.p95_ms, accuracy.max_ms = round(p95, 1), round(float(sizes.max()), 1)
+            accuracy.meets_target = p95 <= target_ms and (len(errors_ms) == planned or None)
+        return accuracy
+
+
+class TransportResult(BaseModel):
+    transport: str
+    clock: ClockMode
+    target_ms: int
+    at_once: int  # conversations
+    skipped: str | None = None  # why
+    conversations: dict[Status, int] = {}
+    measures: dict[Measure, Accuracy] = {}
+    problems: list[str] = []  # why trials were not measured
+
+
+class Calibration(BaseModel):
+    format: int = 1
+    version: str
+    machine: str
+    transports: list[TransportResult]
+
+
+@dataclass(frozen=True)
+class Transport:
+    name: str
+    clock: ClockMode
+    target_ms: int
+    server: MockServer | None = None  # None is in-process
+    spec: str = ""  # with {} for the server's address
+    first_chunk: FirstChunk = "sent"
+    at_once: int = 1  # conversations; with a codec, more than two make each other late
+
+
+TRANSPORTS = (
+    Transport("in-process", "lockstep", 5),
+    Transport("pcm", "lockstep", 5, "pcm", "pcm:url=ws://{},lockstep=true"),
+    Transport("pcm", "wall", 10, "pcm", "pcm:url=ws://{}", at_once=4),
+    Transport("openai-realtime", "wall", 10, "realtime", "openai-realtime:url=ws://{}", at_once=4),
+    Transport("ogg-opus", "lockstep", 20, "personaplex", "personaplex:url=ws://{}", "step"),
+    Transport("ogg-opus", "wall", 20, "personaplex", "personaplex:url=ws://{}", "step", 2),
+    Transport("webrtc", "wall", 20, "webrtc", "openai-realtime:transport=webrtc,url=http://{}", "onset", 2),
+    Transport("twilio", "wall", 20, "twilio", "twilio:url=ws://{},prompt_parameter=prompt", at_once=4),
+    Transport("sip", "wall", 20, "sip", "sip:uri=sip:bot@{},prompt_header=X-Prompt", "onset", 2),
+    Transport("pipecat", "wall", 20, "pipecat", "pipecat:url=ws://{}", at_once=4),
+    Transport("pipecat-webrtc", "wall", 20, "webrtc", "pipecat:transport=webrtc,url=http://{}", "onset", 2),
+    Transport("livekit", "wall", 20, "pcm", "livekit"),  # its spec is made for the Python that has LiveKit
+)
+
 
 _LIVEKIT_PYTHON = "DUPLEX_SIM_LIVEKIT_PYTHON"
 _CONVERSATIONS, _TRIALS = 4, 6  # each conversation lasts about 20 s
@@ -49,10 +127,10 @@ def calibrate(
     sounds, results = Sounds.make(), list[TransportResult]()
     plans = [TrialPlan.draw(seed, trials, len(sounds.question)) for seed in range(conversations)]
     with tempfile.TemporaryDirectory(prefix="duplex-sim-") as name:
-        bench = _Bench(sounds, plans, Path(name))
+        calibrator = _Calibrator(sounds, plans, Path(name))
         progress("Calibrating", 0, len(transports))
         for transport in transports:
-            results.append(bench.measure(transport))
+            results.append(calibrator.measure(transport))
             progress("Calibrating", len(results), len(transports))
     machine = (
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} CPUs, Python {platform.python_version()}"
@@ -60,7 +138,7 @@ def calibrate(
     return Calibration(version=version("duplex-sim"), machine=machine, transports=results)
 
 
-class _Bench:
+class _Calibrator:
     def __init__(self, sounds: Sounds, plans: Sequence[TrialPlan], folder: Path) -> None:
         self._sounds, self._plans, self._folder = sounds, plans, folder
         # Equal lengths, so that saving one conversation cannot delay another's ticks.
@@ -113,9 +191,8 @@ class _Bench:
                 stack.enter_context(loopback_only())
             spec = _livekit_spec() if transport.name == "livekit" else transport.spec
             address = stack.enter_context(running(transport.server, self._sounds.reply, self._folder))
-            stack.enter_context(
-                patch.dict(os.environ, METRONOME_URL=f"ws://{address}")
-            )  # for livekit_agent.py
+            # livekit_agent.py finds the metronome through this variable.
+            stack.enter_context(patch.dict(os.environ, METRONOME_URL=f"ws://{address}"))
             yield [resolve(spec.replace("{}", address), {}).agent for _ in self._plans]
 
     async def _record(self, agents: Sequence[Agent], transport: Transport) -> list[CaseResult]:
@@ -128,10 +205,8 @@ class _Bench:
 
         async def talk(script: Script, agent: Agent) -> Recording:
             await tuning.wait_for_a_gap()
-            resolved, folder = (
-                ResolvedAgent("metronome", "metronome", agent),
-                Path(tempfile.mkdtemp(dir=self._folder)),
-            )
+            resolved = ResolvedAgent("metronome", "metronome", agent)
+            folder = Path(tempfile.mkdtemp(dir=self._folder))
             return (await record_script(script, resolved, transport.clock, folder, settings))[0]
 
         tuning.begin()

@@ -12,9 +12,9 @@ from aiortc import RTCDataChannel, RTCSessionDescription
 
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.remote import opus
-from duplex_sim.agents.remote.paced.receiver import RtpPacket
-from duplex_sim.agents.remote.paced.webrtc import OpusTrack, audio_connection
-from duplex_sim.calibration.mock_servers import Stream, greet_pipecat, greet_realtime
+from duplex_sim.agents.remote.rtp import RtpPacket
+from duplex_sim.agents.remote.webrtc import OpusTrack, audio_connection
+from duplex_sim.calibration.servers import Stream, greet_pipecat, greet_realtime
 
 
 def loopback_only() -> AbstractContextManager[object]:

@@ -7,7 +7,7 @@ import typer
 from duplex_sim.cli import common
 
 if TYPE_CHECKING:
-    from duplex_sim.calibration.results import Calibration
+    from duplex_sim.calibration.trials import Calibration
 
 _MEASURES = {"response_latency": "response latency", "fcl": "FCL", "time_to_yield": "time to yield"}
 _NUMBERS = ("Trials", "Bias", "p95", "Max", "Target")

@@ -51,7 +51,7 @@ def list_cases(scenario: common.Scenario, only: common.Only = None, as_json: com
 
 
 if TYPE_CHECKING:
-    from duplex_sim.agents.catalogue import Listing
+    from duplex_sim.agents.registry import Listing
 
 
 def list_agents(
@@ -64,7 +64,7 @@ def list_agents(
     as_json: common.Json = False,
 ) -> None:
     """List the agents, with their options and what they need."""
-    from duplex_sim.agents.catalogue import list_agents, look_up
+    from duplex_sim.agents.registry import list_agents, look_up
     from duplex_sim.spec import Spec
 
     common.console()  # takes standard output now, before an imported agent can print to it

@@ -20,9 +20,9 @@ def command(
     import contextlib
 
     from duplex_sim.agents.registry import resolve
-    from duplex_sim.agents.remote.pcm.messages import TOKEN_VARIABLE
+    from duplex_sim.agents.remote.pcm import TOKEN_VARIABLE
     from duplex_sim.credentials import read_key
-    from duplex_sim.serving.server import check_exposure, serving
+    from duplex_sim.serving import check_exposure, serving
     from duplex_sim.spec import redact
 
     def log(line: str) -> None:

@@ -10,7 +10,7 @@ import sphn
 
 from duplex_sim.agents.remote import limits
 from duplex_sim.agents.remote.encoding import to_base64
-from duplex_sim.agents.remote.pipecat.frames import audio_frame, message_frame
+from duplex_sim.agents.remote.pipecat import audio_frame, message_frame
 from duplex_sim.errors import AgentError
 from duplex_sim.timebase import RATE
 from tests.adapters.peer import Server

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from duplex_sim.agents.interface import Audio, EndOfUtterance
-from duplex_sim.agents.remote.paced import receiver
+from duplex_sim.agents.remote import rtp
 
 RATE, PACKET = 8000, 160
 
@@ -18,7 +18,7 @@ class Sender:
     def __init__(self):
         self.now, self.sent, self.errors = 100.0, [], []
         line = SimpleNamespace(send=self.sent.append)
-        self.receiver = receiver.RtpReceiver(line, RATE, self.decode, lambda *_: None, self.errors.append)
+        self.receiver = rtp.RtpReceiver(line, RATE, self.decode, lambda *_: None, self.errors.append)
         self.receiver.running = True
 
     def decode(self, packet):
@@ -51,7 +51,7 @@ class Sender:
 @pytest.fixture
 def sender(monkeypatch):
     sender = Sender()
-    monkeypatch.setattr(receiver, "time", SimpleNamespace(monotonic=lambda: sender.now))
+    monkeypatch.setattr(rtp, "time", SimpleNamespace(monotonic=lambda: sender.now))
     return sender
 
 

@@ -8,8 +8,7 @@ import pytest
 
 import duplex_sim
 from duplex_sim.agents.remote.encoding import pcm_bytes
-from duplex_sim.agents.remote.pipecat import Pipecat
-from duplex_sim.agents.remote.pipecat.frames import Frame, audio_frame, mono_samples
+from duplex_sim.agents.remote.pipecat import Frame, Pipecat, audio_frame, mono_samples
 from duplex_sim.errors import Unreachable
 from duplex_sim.recording.format import Manifest
 from duplex_sim.timebase import RATE

@@ -12,7 +12,7 @@ import soundfile
 
 from duplex_sim.agents.interface import Audio, HangUp
 from duplex_sim.agents.registry import resolve
-from duplex_sim.agents.remote import g711
+from duplex_sim.agents.remote.encoding import g711_bytes, g711_samples
 from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable
 from tests.adapters.sip_server import (
     LOUD,
@@ -42,8 +42,8 @@ def test_g711_agrees_with_libsndfile(law, subtype):
     levels, _ = soundfile.read(
         io.BytesIO(codes), -1, samplerate=8000, channels=1, format="RAW", subtype=subtype
     )
-    assert g711.decode(codes, law).tolist() == levels.tolist()
-    assert g711.decode(g711.encode(levels.astype(np.float32), law), law).tolist() == levels.tolist()
+    assert g711_samples(codes, law).tolist() == levels.tolist()
+    assert g711_samples(g711_bytes(levels.astype(np.float32), law), law).tolist() == levels.tolist()
 
 
 @pytest.mark.parametrize(("formats", "silence", "tcp"), [("0 96", b"\xff", False), ("8 96", b"\xd5", True)])

@@ -13,8 +13,7 @@ import pytest
 
 from duplex_sim.agents.interface import Clear, EndOfUtterance, HangUp
 from duplex_sim.agents.registry import resolve
-from duplex_sim.agents.remote.twilio.options import signature
-from duplex_sim.agents.remote.twilio.webhook import find_stream
+from duplex_sim.agents.remote.twilio import find_stream, signature
 from duplex_sim.errors import InputError, RateLimited, Unreachable
 from tests.adapters.peers.twilio import TwilioPeer
 from tests.adapters.wiretap import SOUND, tapped

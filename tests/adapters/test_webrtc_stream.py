@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from duplex_sim.agents.interface import EndOfUtterance, Text
-from duplex_sim.agents.remote.openai_realtime import stream
-from duplex_sim.agents.remote.paced import receiver
+from duplex_sim.agents.remote import rtp
+from duplex_sim.agents.remote.openai_realtime import webrtc
 from duplex_sim.errors import AgentError
 from tests.sounds import ANSWER
 
@@ -19,14 +19,14 @@ class Call:
     def __init__(self):
         self.now, self.sent = 100.0, []
         line, self.numbers = SimpleNamespace(send=self.sent.append), itertools.count()
-        self.receiver = receiver.RtpReceiver(
+        self.receiver = rtp.RtpReceiver(
             line,
             48_000,
             lambda packet: packet.payload,
             lambda *audio: self.stream.on_audio(*audio),
             pytest.fail,
         )
-        self.stream = stream.ReplyFollower(line, SimpleNamespace(yields=True), self.receiver)
+        self.stream = webrtc.ReplyFollower(line, SimpleNamespace(yields=True), self.receiver)
 
     def event(self, kind, **fields):
         self.stream.on_event({"type": kind, **fields})
@@ -51,7 +51,7 @@ class Call:
 @pytest.fixture
 def call(monkeypatch):
     call = Call()
-    for module in (stream, receiver):
+    for module in (webrtc, rtp):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: call.now))
     return call
 

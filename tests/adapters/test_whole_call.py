@@ -6,7 +6,7 @@ import pytest
 
 from duplex_sim.agents.interface import AgentView, Audio, HangUp, Text, ToolCall, ToolFinished
 from duplex_sim.agents.registry import resolve
-from duplex_sim.agents.remote.pipecat.words import SpokenWords
+from duplex_sim.agents.remote.pipecat.rtvi import SpokenWords
 from duplex_sim.errors import Unreachable
 from tests.adapters.peers.gemini_live import GeminiLivePeer, read_setup
 from tests.adapters.peers.moshi import PersonaPlexPeer

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from duplex_sim.agents.remote.paced import conversation, receiver
+from duplex_sim.agents.remote import rtp
 from duplex_sim.calibration import trials
-from duplex_sim.calibration.plan import QUESTION
-from duplex_sim.calibration.results import Accuracy
+from duplex_sim.calibration.metronome import QUESTION
+from duplex_sim.calibration.trials import Accuracy
 from duplex_sim.engine.line import RecordedLine
 from duplex_sim.engine.settings import Settings
 from tests.adapters.pacing import paced_by
@@ -59,7 +59,7 @@ def test_each_mock_server_holds_a_conversation(transport, monkeypatch):
 
 @pytest.mark.parametrize("transport", PACED, ids=lambda transport: transport.name)
 def test_paced_media_adds_only_the_delay_of_its_codec_and_resamplers(transport, monkeypatch):
-    calls, ticks, start = [], [], conversation.PacedConversation.start
+    calls, ticks, start = [], [], rtp.PacedConversation.start
 
     async def remember(call):
         await start(call)
@@ -71,10 +71,9 @@ def test_paced_media_adds_only_the_delay_of_its_codec_and_resamplers(transport, 
                 await asyncio.sleep(0.0005)
         ticks.append(None)
 
-    monkeypatch.setattr(conversation.PacedConversation, "start", remember)
-    for module in (conversation, receiver):
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: len(ticks) / 50))
-    monkeypatch.setattr(conversation.PacedConversation, "finish", lambda _: asyncio.sleep(0))
+    monkeypatch.setattr(rtp.PacedConversation, "start", remember)
+    monkeypatch.setattr(rtp, "time", SimpleNamespace(monotonic=lambda: len(ticks) / 50))
+    monkeypatch.setattr(rtp.PacedConversation, "finish", lambda _: asyncio.sleep(0))
     with paced_by(keep_up):
         (result,) = calibrate(transport)
     assert [each.meets_target for each in result.measures.values()] == [True] * 3, result

@@ -13,12 +13,12 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import duplex_sim
+from duplex_sim import serving
 from duplex_sim.agents.interface import AgentView
 from duplex_sim.agents.registry import resolve
-from duplex_sim.agents.remote.pcm.messages import Hello, Start
+from duplex_sim.agents.remote.pcm import Hello, Start
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Ticks
-from duplex_sim.serving import server, session
 
 TOKEN = "correct-horse-battery"
 START = json.dumps({"type": "start", "prompt": "", "lockstep": True})
@@ -136,7 +136,7 @@ async def test_the_agents_traits_reach_the_client(awkward):
 
 
 def test_a_first_version_client_is_spared_reports_and_told_of_what_it_cannot_do():
-    line = session._OutgoingLine(Start.model_validate_json(START), Hello(version=1))
+    line = serving._OutgoingLine(Start.model_validate_json(START), Hello(version=1))
     line.send(AgentView("turn_ended"))
     line.send(duplex_sim.ToolCall("log", own=True))
     assert (line.failure, line.outbox.qsize()) == (None, 0)
@@ -160,7 +160,7 @@ def test_a_message_past_a_limit_is_refused_at_either_end(awkward, scenario, tmp_
 
 
 def test_an_agent_that_outruns_the_socket_is_stopped():
-    line = session._OutgoingLine(Start(prompt="", lockstep=True), Hello(version=1, format="float32"))
+    line = serving._OutgoingLine(Start(prompt="", lockstep=True), Hello(version=1, format="float32"))
     for _ in range(12):
         line.send(duplex_sim.Audio(np.zeros(3 * 2**20, np.float32)))
     assert ("limit of 128 MB" in line.failure, line.outbox.qsize()) == (True, 11)
@@ -204,10 +204,10 @@ def test_a_token_is_checked_and_never_stored(scenario, tmp_path, monkeypatch):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "gpu-box", "127.0.0.1.example"])
 @pytest.mark.parametrize("token", [None, "short"])
 async def test_a_wider_address_needs_a_token(host, token, monkeypatch):
-    monkeypatch.setattr(server, "serve", lambda *_, **__: pytest.fail("It went on to bind."))
+    monkeypatch.setattr(serving, "serve", lambda *_, **__: pytest.fail("It went on to bind."))
     with pytest.raises(duplex_sim.InputError, match="DUPLEX_SIM_TOKEN"):
-        await server.serving(None, host, 0, token, print).__aenter__()
-    server.check_exposure(host, TOKEN)
+        await serving.serving(None, host, 0, token, print).__aenter__()
+    serving.check_exposure(host, TOKEN)
 
 
 def test_what_cannot_be_served_is_explained(awkward, cli):

@@ -5,16 +5,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pydantic import Field
 
 from duplex_sim.agents.interface import Agent
-from duplex_sim.agents.remote.connect import (
-    check_url,
-    tls_context,
-)
-from duplex_sim.errors import AgentError, RateLimited
+from duplex_sim.agents.remote.connect import check_url, tls_context
+from duplex_sim.agents.remote.encoding import PHONE_RATE
+from duplex_sim.errors import AgentError, InputError, RateLimited
 from duplex_sim.proxies import proxy_for
 from duplex_sim.spec import redact
 
@@ -48,7 +46,7 @@ class RemoteAgent(Agent):
 
     def __post_init__(self) -> None:
         self.check_address()
-        # Made now: it takes tens of milliseconds, which no running clock can spare, and may find bad input.
+        # A TLS context takes tens of milliseconds to make, so it is made before any clock runs.
         secure = urlsplit(self.url).scheme in ("wss", "https")
         self.tls = tls_context(self.ca_file, self.insecure) if secure else None
         # Our own timeouts say more about the cause, so the engine's must never come first.
@@ -61,6 +59,12 @@ class RemoteAgent(Agent):
     async def load(self) -> None:
         if proxy := proxy_for(self.url):
             self.note = f"{self.note or ''} Its times include the proxy {redact(proxy)}.".strip()
+
+    def went_quiet(self, symptom: str) -> AgentError:
+        return AgentError(
+            f"The server went quiet: it {symptom} for {self.silence_timeout_s:g} s. "
+            "Check its log or, if it is only slow, raise silence_timeout_s."
+        )
 
     async def with_retries(self, begin: Callable[[], Awaitable[None]]) -> None:
         """Runs an opening under the handshake timeout, and backs off while the server is busy."""
@@ -79,3 +83,24 @@ class RemoteAgent(Agent):
                     raise
                 wait_s = _FIRST_BACKOFF_S * 2**attempt if busy.retry_after_s is None else busy.retry_after_s
                 await asyncio.sleep(min(wait_s, _LONGEST_BACKOFF_S))
+
+
+@dataclass(kw_only=True)
+class PhoneAgent(RemoteAgent):
+    """A telephone line carries audio, key presses and the hang-up, but no text and no tool calls.
+
+    caller: the number that we call from.
+    """
+
+    caller: str = "+12025550100"  # a fictional number, so a bot that calls back reaches nobody
+
+    input_rate = output_rate = PHONE_RATE
+    continuous = reports_hang_up = takes_keys = True
+
+
+def read_pairs(option: str, text: str) -> dict[str, str]:
+    """An option written NAME=VALUE&NAME=VALUE. Unlike in a query string, the + of a number stays."""
+    pairs = [pair.partition("=") for pair in text.split("&") if pair.strip()]
+    if not all(name.strip() and equals for name, equals, _ in pairs):
+        raise InputError(f"Write {option} like {option}=NAME=VALUE&NAME=VALUE, in quotes for the shell.")
+    return {unquote(name.strip()): unquote(value.strip()) for name, _, value in pairs}

@@ -1,9 +1,15 @@
-"""Opens a WebSocket, and words each way in which that fails as a cause and a cure."""
+"""Opens WebSockets and makes HTTP requests, and turns each failure into a cause and a cure."""
 
 import asyncio
+import contextlib
+import re
 import ssl
-from collections.abc import Mapping
+import urllib.request
+from collections.abc import Iterator, Mapping
+from http.client import HTTPException
 from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 from websockets.asyncio.client import ClientConnection, connect
@@ -15,6 +21,9 @@ from duplex_sim.credentials import WHERE_KEYS_GO, key_for
 from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable, describe
 from duplex_sim.proxies import proxy_for
 from duplex_sim.spec import redact
+
+if TYPE_CHECKING:
+    from duplex_sim.agents.remote.agent import RemoteAgent
 
 _BUSY_STATUSES = (429, 503)
 _QUOTED = 300  # characters of a server's own words, in an error
@@ -31,7 +40,7 @@ def check_url(url: str) -> None:
 
 
 def vendor_key(url: str, host: str, *variables: str) -> str | None:
-    """Only the vendor's own host needs one."""
+    """The API key for this address. It is required only at the vendor's own host."""
     key = key_for(url, *variables, vendor_host=host)
     if key is None and urlsplit(url).hostname == host:
         raise Unreachable(f"{host} needs a key, over wss. Set {variables[0]}, or give another server's url.")
@@ -49,7 +58,7 @@ def tls_context(ca_file: Path | None, insecure: bool) -> ssl.SSLContext:
 
 
 def quote(words: object) -> str:
-    """A server's own words, on one line. Keys go first, since one cut in two would not be found."""
+    """A server's own words, on one line. Keys are redacted before the text is shortened."""
     return " ".join(redact(str(words)).split())[:_QUOTED]
 
 
@@ -116,3 +125,89 @@ async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext 
                 "Rust server does: try wss://, with insecure=true if its certificate is self-signed."
             )
         raise Unreachable(f"Could not connect to {where} ({quote(describe(error))}). {cure}") from None
+
+
+_LONGEST_ANSWER = 2**20  # bytes
+
+
+async def fetch(
+    url: str, body: str | None, headers: Mapping[str, str], agent: "RemoteAgent", offers: str
+) -> str:
+    """POSTs the body, or GETs without one. `offers` ends the advice "check that it offers ..."."""
+    return await asyncio.to_thread(_fetch, url, body, headers, agent, offers)
+
+
+def _fetch(url: str, body: str | None, headers: Mapping[str, str], agent: "RemoteAgent", offers: str) -> str:
+    parts = urlsplit(url)
+    where = redact(parts._replace(query="").geturl())
+    request = urllib.request.Request(url, None if body is None else body.encode())
+    for name, value in headers.items():
+        request.add_unredirected_header(name, value)  # a key must not follow a redirect
+    opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({parts.scheme: proxy} if (proxy := proxy_for(url)) else {}),
+        urllib.request.HTTPSHandler(context=agent.tls),
+    )
+    try:
+        # The caller's timeout comes first. This one only ends the thread.
+        with opener.open(request, timeout=agent.handshake_timeout_s + 1) as response:
+            return str(response.read(_LONGEST_ANSWER).decode(errors="replace"))
+    except HTTPError as error:
+        said = error.read(_LONGEST_ANSWER).decode(errors="replace")
+        raise refusal(where, error.code, said, error.headers.get("Retry-After")) from None
+    except (OSError, HTTPException) as error:
+        if isinstance(cause := getattr(error, "reason", None), ssl.SSLCertVerificationError):
+            raise untrusted(where, cause) from None
+        raise Unreachable(
+            f"Could not connect to {where} ({quote(describe(error))}). "
+            f"Check that the server is running there, and that it offers {offers}."
+        ) from None
+
+
+_LOOKED_AT = 4096  # bytes
+_FIRST_MESSAGES = {
+    "pcm": rb'"type":\s*"hello"',
+    "openai-realtime": rb'"type":\s*"session\.created"',
+    "twilio": rb'"streamSid":',
+    "pipecat": rb'"label":\s*"rtvi-ai"',
+    "moshi": rb"\A\x00\Z",
+}
+
+
+def refuse_other_protocol(first_message: str | bytes, own: str) -> None:
+    start = first_message[:_LOOKED_AT]
+    data = start.encode() if isinstance(start, str) else start
+    fitting = [adapter for adapter, pattern in _FIRST_MESSAGES.items() if re.search(pattern, data)]
+    if fitting and own not in fitting:
+        raise Unreachable(
+            f"The server does not speak the {own} adapter's protocol. "
+            f"It looks like a server for the {fitting[0]} adapter."
+        )
+
+
+def malformed(error: Exception) -> AgentError:
+    return AgentError(
+        f"The server sent a malformed message ({quote(describe(error))}). "
+        "Check that it speaks this adapter's protocol, in the version that docs/adapters.md names."
+    )
+
+
+@contextlib.contextmanager
+def as_malformed() -> Iterator[None]:
+    """Reports any exception that is not an AgentError as a malformed message from the server."""
+    try:
+        yield
+    except AgentError:
+        raise
+    except Exception as error:
+        raise malformed(error) from error
+
+
+@contextlib.contextmanager
+def with_advice(advice: str) -> Iterator[None]:
+    """Adds advice to a failure to connect, unless the server was only busy."""
+    try:
+        yield
+    except RateLimited:
+        raise
+    except Unreachable as error:
+        raise Unreachable(f"{error} {advice}".strip()) from None

@@ -1,10 +1,18 @@
-"""Audio as the protocols carry it."""
+"""Audio as the protocols carry it: 16-bit PCM, base64, G.711, and streams that name their own rate."""
 
 import base64
+import functools
+from typing import Literal
 
+import av
 import numpy as np
+from numpy.typing import NDArray
 
-from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
+from duplex_sim.agents.remote.limits import RATES, USUAL_RATES, check_audio
+from duplex_sim.audio.resample import Resampler
+from duplex_sim.audio.samples import Samples, from_pcm16, silence, to_pcm16
+from duplex_sim.errors import AgentError
+from duplex_sim.timebase import RATE
 
 
 def pcm_bytes(samples: Samples) -> bytes:
@@ -23,3 +31,53 @@ def to_base64(data: bytes) -> str:
 def from_base64(text: str) -> bytes:
     """Takes both alphabets, and raises on anything else instead of decoding it to noise."""
     return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+
+
+class AnyRate:
+    """Converts one utterance to the clock's rate, for protocols that name the rate in each message."""
+
+    def __init__(self) -> None:
+        self._rate, self._resampler = RATE, Resampler(RATE, RATE)
+
+    def convert(self, samples: Samples, rate: int) -> Samples:
+        if rate != self._rate:
+            if rate not in RATES:
+                raise AgentError(f"The server sent audio at {rate} Hz. {USUAL_RATES}")
+            self._rate, self._resampler = rate, Resampler(rate, RATE)
+        check_audio(len(samples), rate)
+        seconds = (samples[at : at + rate] for at in range(0, len(samples), rate))  # to bound the memory
+        return np.concatenate([silence(0), *map(self._resampler.process, seconds)])
+
+
+PHONE_RATE = 8000
+
+Law = Literal["mulaw", "alaw"]
+
+
+def g711_bytes(samples: Samples, law: Law) -> bytes:
+    return _codes(law)[to_pcm16(samples).view(np.uint16)].tobytes()
+
+
+def g711_samples(data: bytes, law: Law) -> Samples:
+    return _levels(law)[np.frombuffer(data, np.uint8)]
+
+
+@functools.cache
+def _codes(law: Law) -> NDArray[np.uint8]:
+    """G.711 codes each sample by itself, so one table from FFmpeg serves all audio."""
+    frame = av.AudioFrame.from_ndarray(np.arange(2**16, dtype=np.uint16).view(np.int16)[None], "s16", "mono")
+    frame.sample_rate = PHONE_RATE
+    return np.frombuffer(b"".join(map(bytes, _codec(law, "w").encode(frame))), np.uint8)
+
+
+@functools.cache
+def _levels(law: Law) -> Samples:
+    (frame,) = _codec(law, "r").decode(av.Packet(bytes(range(256))))
+    return from_pcm16(frame.to_ndarray()[0].astype(np.int16))
+
+
+def _codec(law: Law, mode: Literal["r", "w"]) -> av.AudioCodecContext:
+    codec = av.CodecContext.create(f"pcm_{law}", mode)
+    assert isinstance(codec, av.AudioCodecContext)
+    codec.sample_rate, codec.format, codec.layout = PHONE_RATE, "s16", "mono"
+    return codec

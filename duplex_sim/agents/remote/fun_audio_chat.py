@@ -12,8 +12,8 @@ from duplex_sim.agents.builtin.listener import Listener
 from duplex_sim.agents.interface import Audio, Clear, Conversation, EndOfUtterance, Line, Text
 from duplex_sim.agents.remote import opus
 from duplex_sim.agents.remote.agent import RemoteAgent, Seconds
-from duplex_sim.agents.remote.base import SocketConversation
 from duplex_sim.agents.remote.limits import check_audio, checked_text
+from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.floor.spans import Span
 from duplex_sim.timebase import RATE, from_ms, from_s, to_ms

@@ -9,12 +9,11 @@ from pydantic import Field
 
 from duplex_sim.agents.interface import AgentView, Audio, Clear, EndOfUtterance, Line, Text, Tool, ToolCall
 from duplex_sim.agents.remote.agent import RemoteAgent
-from duplex_sim.agents.remote.any_rate import AnyRate
-from duplex_sim.agents.remote.base import SocketConversation
 from duplex_sim.agents.remote.connect import quote, vendor_key
-from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
+from duplex_sim.agents.remote.encoding import AnyRate, from_base64, pcm_bytes, pcm_samples, to_base64
 from duplex_sim.agents.remote.hosted import END_CALL, Keypad, filtered
 from duplex_sim.agents.remote.limits import check_usage, read_json
+from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
 from duplex_sim.credentials import WHERE_KEYS_GO
 from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable

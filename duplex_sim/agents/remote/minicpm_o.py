@@ -12,10 +12,10 @@ from pydantic import Field
 
 from duplex_sim.agents.interface import AgentEvent, Audio, EndOfUtterance, Line, Text
 from duplex_sim.agents.remote.agent import Count, RemoteAgent, Seconds
-from duplex_sim.agents.remote.base import SocketConversation, malformed
-from duplex_sim.agents.remote.connect import quote
+from duplex_sim.agents.remote.connect import as_malformed, quote
 from duplex_sim.agents.remote.encoding import from_base64, to_base64
 from duplex_sim.agents.remote.limits import read_json
+from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.files import read_mono
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import AgentError, InputError, RateLimited
@@ -124,11 +124,9 @@ class _MiniCpmOConversation(SocketConversation):
     async def _expect(self, *types: str) -> str:
         while True:
             message = await self.receive()
-            try:
+            with as_malformed():
                 event = read_json(message)
                 _raise_if_over(event)
-            except (ValueError, TypeError, KeyError, AttributeError) as error:
-                raise malformed(error) from error
             if event["type"] in types:
                 return str(event["type"])
 
@@ -140,7 +138,7 @@ class _MiniCpmOConversation(SocketConversation):
         if len(self._unsent) >= _STEP:
             step, self._unsent = self._unsent[:_STEP], self._unsent[_STEP:]
             self._sent += 1
-            self.owe(_STEP_MS)
+            self.expect_answer(_STEP_MS)
             fields = {"audio": _encode(step), "input_id": str(self._sent)}
             await self.send({"type": "input.append", "input": fields})
 
@@ -175,7 +173,7 @@ class _MiniCpmOConversation(SocketConversation):
         self._held.clear()
         self._check_context(delta.get("metrics") or {})
         if step > self._answered and not isinstance(event, Text):
-            self.settle((step - self._answered) * _STEP_MS)
+            self.count_answer((step - self._answered) * _STEP_MS)
             self._answered, self._deltas = step, 0
 
     def _check_context(self, metrics: dict[str, Any]) -> None:

@@ -15,7 +15,7 @@ from pydantic import Field
 from duplex_sim.agents.interface import Audio, Conversation, Line, Text
 from duplex_sim.agents.remote import opus
 from duplex_sim.agents.remote.agent import RemoteAgent, Seconds
-from duplex_sim.agents.remote.base import SocketConversation
+from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import AgentError, InputError, Unreachable
 from duplex_sim.timebase import RATE, from_ms
@@ -131,7 +131,7 @@ class _SteppedConversation(SocketConversation):
         while (ready := opus.split(await self.receive()))[0] != opus.READY:
             pass
         self._is_rust = bool(ready[1])  # only that server puts versions into its handshake
-        self.settle(_ms(self._held))
+        self.count_answer(_ms(self._held))
 
     async def send_audio(self, frame: Samples) -> None:
         self._unsent = np.concatenate([self._unsent, frame])
@@ -140,7 +140,7 @@ class _SteppedConversation(SocketConversation):
         step, self._unsent = self._unsent[:STEP], self._unsent[STEP:]
         self._first_sent_s = self._first_sent_s or time.monotonic()
         self._sent += STEP
-        self.owe(STEP_MS)
+        self.expect_answer(STEP_MS)
         await self.send(opus.AUDIO + self._encoder.encode(step))
         if self._measuring:
             await self._measure()
@@ -177,7 +177,7 @@ class _SteppedConversation(SocketConversation):
                 "Run again, or give --clock wall."
             )
         held = max(0, min(self._held, outstanding))
-        self.settle(_ms(len(samples) - (self._held - held)))
+        self.count_answer(_ms(len(samples) - (self._held - held)))
         self._held = held
         if not self._measuring:
             return self.line.send(Audio(samples))

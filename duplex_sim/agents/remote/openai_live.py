@@ -9,19 +9,20 @@ import numpy as np
 
 from duplex_sim.agents.interface import Audio, Conversation, Line, Text
 from duplex_sim.agents.remote.agent import RemoteAgent
-from duplex_sim.agents.remote.base import SocketConversation
 from duplex_sim.agents.remote.connect import quote
 from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
 from duplex_sim.agents.remote.hosted import filtered
 from duplex_sim.agents.remote.limits import read_json
+from duplex_sim.agents.remote.openai_realtime import VENDOR_HOST, authorisation
 from duplex_sim.agents.remote.openai_realtime.session import (
+    PCM,
     dig,
     is_moderation,
     known_cause,
     refused,
     words_of,
 )
-from duplex_sim.agents.remote.openai_realtime.settings import PCM, VENDOR_HOST, authorisation
+from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import AgentError
 from duplex_sim.timebase import RATE, TICK, from_s
@@ -89,7 +90,7 @@ class _Live(SocketConversation):
             raise AgentError(f"The server chose the audio format {quote(chosen)}. Set it to 24 kHz PCM16.")
 
     async def send_audio(self, frame: Samples) -> None:
-        self.owe(len(frame) * 1000 / RATE)
+        self.expect_answer(len(frame) * 1000 / RATE)
         await self._append(frame)
         self._now += len(frame)
         if np.abs(frame).max(initial=0) > _USER_SOUND:
@@ -107,7 +108,7 @@ class _Live(SocketConversation):
                 self.line.send(Audio(samples))
                 self._received += len(samples)
                 if len(samples):
-                    self.settle(len(samples) * 1000 / RATE)
+                    self.count_answer(len(samples) * 1000 / RATE)
             case "session.output_transcript.delta":
                 self.line.send(Text(event["delta"]))
             case "session.delegation.created":

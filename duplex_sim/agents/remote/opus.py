@@ -5,12 +5,13 @@ server's own, usually 6.5 ms, is part of the agent: its users wait for that too.
 """
 
 import struct
+import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import av
 import numpy as np
 
-from duplex_sim.agents.remote import ogg
 from duplex_sim.agents.remote.connect import quote
 from duplex_sim.agents.remote.limits import check_audio
 from duplex_sim.audio.resample import Resampler
@@ -89,17 +90,17 @@ class Encoder:
         headers = b""
         if not self._packets:
             tags = _TAGS + struct.pack("<I", len(_VENDOR)) + _VENDOR + struct.pack("<I", 0)
-            headers = ogg.page(self._encoder.header, 0, 0) + ogg.page(tags, 1, 0)
+            headers = _ogg_page(self._encoder.header, 0, 0) + _ogg_page(tags, 1, 0)
         self._packets += 1
         granule = self._packets * PACKET * DECODED_RATE // RATE
-        return headers + ogg.page(self._encoder.encode(samples), self._packets + 1, granule)
+        return headers + _ogg_page(self._encoder.encode(samples), self._packets + 1, granule)
 
 
 class Decoder:
     """One Ogg stream, cut anywhere. Only samples count: servers get granule positions and pre-skip wrong."""
 
     def __init__(self) -> None:
-        self._reader, self._decoder = ogg.OggReader(), PacketDecoder()
+        self._reader, self._decoder = OggReader(), PacketDecoder()
         self._resampler = Resampler(DECODED_RATE, RATE)
 
     def decode(self, data: bytes) -> Samples:
@@ -114,3 +115,55 @@ class Decoder:
                 length += len(pieces[-1])
                 check_audio(length, RATE)  # a few bytes of silence decode to thousands of samples
         return np.concatenate(pieces)
+
+
+# FFmpeg's Ogg muxer holds a page back and its demuxer blocks, so we frame pages (RFC 3533) ourselves.
+# Capture pattern, version, flags, granule position, serial number, page number, checksum, segment count.
+_HEADER = struct.Struct("<4sBBqIIIB")
+_CAPTURE, _FIRST_PAGE, _SERIAL = b"OggS", 2, 1
+_FULL = 255  # bytes in a segment; a shorter one ends its packet
+_LONGEST_PACKET = 2**20
+_MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
+
+def _ogg_page(packet: bytes, number: int, granule: int) -> bytes:
+    """A page that holds one packet."""
+    lacing = bytes([_FULL] * (len(packet) // _FULL) + [len(packet) % _FULL])
+    flags = 0 if number else _FIRST_PAGE
+
+    def with_checksum(checksum: int) -> bytes:
+        header = _HEADER.pack(_CAPTURE, 0, flags, granule, _SERIAL, number, checksum, len(lacing))
+        return header + lacing + packet
+
+    return with_checksum(_checksum(with_checksum(0)))
+
+
+def _checksum(data: bytes) -> int:
+    """zlib's CRC-32, but with the bits in the other order and never inverted."""
+    crc = zlib.crc32(data.translate(_MIRRORED), 0xFFFFFFFF) ^ 0xFFFFFFFF
+    return int.from_bytes(crc.to_bytes(4, "little").translate(_MIRRORED), "big")
+
+
+class OggReader:
+    def __init__(self) -> None:
+        self._unread, self._packet = bytearray(), bytearray()
+
+    def packets(self, data: bytes) -> Iterator[bytes]:
+        """Takes the stream's next bytes, cut anywhere."""
+        self._unread += data
+        while len(self._unread) >= _HEADER.size:
+            if not self._unread.startswith(_CAPTURE) or len(self._packet) > _LONGEST_PACKET:
+                raise ValueError("not an Ogg Opus stream")
+            at = _HEADER.size + self._unread[_HEADER.size - 1]
+            lacing = self._unread[_HEADER.size : at]
+            if len(self._unread) < at + sum(lacing):
+                return
+            for length in lacing:
+                self._packet += self._unread[at : at + length]
+                at += length
+                if length < _FULL:
+                    yield bytes(self._packet)
+                    self._packet.clear()
+            del self._unread[:at]
+        if not _CAPTURE.startswith(self._unread[: len(_CAPTURE)]):
+            raise ValueError("not an Ogg Opus stream")

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import soxr
 
-from duplex_sim.agents.remote.pipecat.frames import Frame, audio_frame, message_frame
+from duplex_sim.agents.remote.pipecat import Frame, audio_frame, message_frame
 from duplex_sim.audio.samples import from_pcm16
 from tests.adapters.peer import Peer
 

@@ -2,16 +2,23 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Line, Played, Text, ToolCall
-from duplex_sim.agents.remote.base import SocketConversation
 from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
-from duplex_sim.agents.remote.openai_realtime.actions import RealtimeActions
-from duplex_sim.agents.remote.openai_realtime.session import Event, RealtimeSession, dig, parse
-from duplex_sim.agents.remote.openai_realtime.settings import RealtimeOptions
+from duplex_sim.agents.remote.openai_realtime.session import (
+    Event,
+    RealtimeActions,
+    RealtimeSession,
+    dig,
+    parse,
+)
+from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError
+
+if TYPE_CHECKING:
+    from duplex_sim.agents.remote.openai_realtime import OpenAIRealtime
 
 _BYTES_PER_MS = 48
 
@@ -35,7 +42,7 @@ class _Reply:
 class OverWebSocket(SocketConversation):
     protocol = "openai-realtime"
 
-    def __init__(self, line: Line, settings: RealtimeOptions) -> None:
+    def __init__(self, line: Line, settings: "OpenAIRealtime") -> None:
         super().__init__(line, settings)
         self._settings = settings
         self._session = RealtimeSession(settings, line)

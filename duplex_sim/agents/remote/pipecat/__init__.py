@@ -1,18 +1,38 @@
 """A user's own Pipecat bot, over WebSocket or WebRTC."""
 
+import io
+import json
+import re
+import wave
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import urlsplit
 
-from duplex_sim.agents.interface import Conversation, Line
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory  # type: ignore[import-untyped]
+from websockets.asyncio.client import ClientConnection
+
+from duplex_sim.agents.interface import Audio, Clear, Conversation, EndOfUtterance, Line, Text
+from duplex_sim.agents.remote.agent import Count, RemoteAgent, Seconds
+from duplex_sim.agents.remote.connect import open_socket
+from duplex_sim.agents.remote.encoding import AnyRate, pcm_bytes, pcm_samples
+from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.agents.remote.opus import DECODED_RATE
-from duplex_sim.agents.remote.pipecat.options import PipecatOptions
-from duplex_sim.agents.remote.pipecat.rtvi import PROMPT_MESSAGE
-from duplex_sim.agents.remote.pipecat.websocket import PipecatOverWebSocket
-from duplex_sim.errors import require
-from duplex_sim.timebase import RATE
+from duplex_sim.agents.remote.pipecat.rtvi import PROMPT_MESSAGE, RtviClient, key_message, kind_of
+from duplex_sim.agents.remote.websocket import SocketConversation
+from duplex_sim.audio.samples import Samples
+from duplex_sim.errors import AgentError, RateLimited, Unreachable, require
+from duplex_sim.timebase import RATE, TICK, from_ms
+
+RUNNER = "ws://localhost:7860"
+OWN_SERVER = "ws://localhost:8765"  # the default of the transport that serves one client without the runner
+
+_WEBSOCKET_PATH, _OFFER_PATH = "/ws-client", "/api/offer"
+_PAGES = ("", "/client")  # the addresses that the runner prints, and that a browser ends up at
 
 
 @dataclass(kw_only=True)
-class Pipecat(PipecatOptions):
+class Pipecat(RemoteAgent):
     """Your own Pipecat bot, through its WebSocket or WebRTC transport.
 
     url: the address that Pipecat's runner prints, or a bot's own. Left out, port 8765 is tried too.
@@ -22,8 +42,19 @@ class Pipecat(PipecatOptions):
     Needs: a running bot, with serializer=ProtobufFrameSerializer() or, for WebRTC, our [webrtc] extra.
     """
 
+    url: str = RUNNER
+    transport: Literal["websocket", "webrtc"] = "websocket"
+    input_rate: int = 16_000
+    rtvi: bool = True
+    handshake_timeout_s: Seconds = 30  # the runner builds a bot, models and all, for each call
+    max_conversations: Count | None = 1
+
+    reports_hang_up = True
+
     def __post_init__(self) -> None:
+        self.url = re.sub(r"^http", "ws", self.url)  # one address serves both transports
         super().__post_init__()
+        self.takes_prompt = self.reports_tools = self.takes_keys = self.rtvi
         self.note = (
             f"The prompt reaches the bot only if its own code handles the RTVI message '{PROMPT_MESSAGE}'."
             if self.rtvi
@@ -41,3 +72,168 @@ class Pipecat(PipecatOptions):
 
             return PipecatOverWebRtc(line, self)
         return PipecatOverWebSocket(line, self)
+
+    def socket_addresses(self) -> list[str]:
+        """To try in turn. With no path, it may be the runner or a bot that is its own server."""
+        parts = urlsplit(self.url)
+        if parts.path.rstrip("/") not in _PAGES:
+            return [self.url]
+        runner = parts._replace(path=_WEBSOCKET_PATH).geturl()
+        return [runner, OWN_SERVER] if self.url == RUNNER else [self.url, runner]
+
+    def offer_address(self) -> str:
+        parts = urlsplit(self.url)
+        path = _OFFER_PATH if parts.path.rstrip("/") in (*_PAGES, _WEBSOCKET_PATH) else parts.path
+        return parts._replace(scheme=parts.scheme.replace("ws", "http"), path=path).geturl()
+
+
+# The part of Pipecat's protobuf frames that we use, declared here so that Pipecat need not be installed.
+# Message: {field: (number, type)}. Only the numbers and types travel; other fields are skipped in parsing.
+_SCHEMA: dict[str, dict[str, tuple[int, str]]] = {
+    "Audio": {"audio": (3, "bytes"), "sample_rate": (4, "uint32"), "num_channels": (5, "uint32")},
+    "Message": {"data": (1, "string")},
+    "Interruption": {},
+    "Frame": {"audio": (2, "Audio"), "message": (4, "Message"), "interruption": (5, "Interruption")},
+}
+
+
+def _frame_class() -> Any:
+    file = descriptor_pb2.FileDescriptorProto(name="frames.proto", syntax="proto3")
+    for name, fields in _SCHEMA.items():
+        message = file.message_type.add(name=name)
+        for field, (number, kind) in fields.items():
+            typed = {"type_name": kind} if kind in _SCHEMA else {"type": f"TYPE_{kind.upper()}"}
+            message.field.add(name=field, number=number, label="LABEL_OPTIONAL", **typed)
+    pool = descriptor_pool.DescriptorPool()  # our own, as the user's process may hold Pipecat's too
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Frame"))
+
+
+Frame = _frame_class()
+
+
+def audio_frame(samples: Samples, rate: int) -> bytes:
+    audio = {"audio": pcm_bytes(samples), "sample_rate": rate, "num_channels": 1}
+    return bytes(Frame(audio=audio).SerializeToString())
+
+
+def message_frame(message: Mapping[str, Any]) -> bytes:
+    return bytes(Frame(message={"data": json.dumps(message)}).SerializeToString())
+
+
+def mono_samples(audio: Any) -> Samples:
+    data = audio.audio
+    if data[:4] == b"RIFF" and data[8:12] == b"WAVE":  # with add_wav_header, every frame is a whole file
+        with wave.open(io.BytesIO(data)) as file:
+            data = file.readframes(file.getnframes())
+    mono: Samples = pcm_samples(data).reshape(-1, audio.num_channels or 1).mean(axis=1)
+    return mono
+
+
+_ENDING_GAP = from_ms(350)  # the silence after which Pipecat itself holds a stream of speech to be over
+_NEVER_READY = (
+    "It never said bot-ready. A bot from Pipecat's quickstart has no WebSocket transport, and needs "
+    "transport=webrtc; one for a phone line needs the twilio adapter. Otherwise check that its transport has "
+    "serializer=ProtobufFrameSerializer() and, if it has RTVI turned off, give rtvi=false."
+)
+
+
+class PipecatOverWebSocket(SocketConversation):
+    protocol = "pipecat"
+
+    def __init__(self, line: Line, options: Pipecat) -> None:
+        super().__init__(line, options)
+        self._options = options
+        self._rtvi = RtviClient(line, self._on_text)
+        self._connected_to: str | None = None
+        self._has_messages = False
+        self._number, self._rates = 0, AnyRate()
+        self._speaking = False  # the utterance of that number is open
+        self._announced = False  # the bot said that it started, so it will say when it stops
+        self._queued = 0  # samples left to play; below zero, the silence since
+        self._space = ""
+
+    async def start(self) -> None:
+        try:
+            await super().start()
+        except AgentError as error:
+            if isinstance(error, Unreachable) or self._has_messages:
+                raise
+            raise Unreachable(f"{error} {_NEVER_READY}") from None
+
+    async def connect(self) -> ClientConnection:
+        refusals = []
+        for address in self._options.socket_addresses():
+            try:
+                socket = await open_socket(address, {}, self._options.tls)
+            except RateLimited:
+                raise
+            except Unreachable as refusal:
+                refusals.append(refusal)
+            else:
+                self._connected_to = address
+                return socket
+        raise refusals[0]
+
+    async def handshake(self) -> None:
+        if self._options.rtvi:
+            for message in self._rtvi.opening():
+                await self.send(message_frame(message))
+            while self._rtvi.bot is None:
+                self.on_message(await self.receive())  # some bots greet even before that
+
+    async def send_audio(self, frame: Samples) -> None:
+        self._queued -= TICK
+        if not self._announced and self._queued < -_ENDING_GAP:
+            self._end()
+        await self.send(audio_frame(frame, self._options.input_rate))
+
+    async def pressed(self, key: str) -> None:
+        await self.send(message_frame(key_message(key)))
+
+    def on_message(self, message: str | bytes) -> None:
+        if isinstance(message, str):
+            raise AgentError(
+                "The bot sent a malformed message: text, where a protobuf frame was expected. "
+                "Give its transport serializer=ProtobufFrameSerializer()."
+            )
+        frame = Frame.FromString(message)
+        if frame.HasField("audio"):
+            self._begin_utterance()
+            samples = self._rates.convert(mono_samples(frame.audio), frame.audio.sample_rate)
+            self._queued = max(0, self._queued) + len(samples)
+            self.speak(Audio(samples, str(self._number)))
+        elif frame.HasField("interruption"):  # `bot-interrupted` comes later, and could cut the next reply
+            self._speaking, self._queued = False, 0
+            self.line.send(Clear())
+        elif frame.HasField("message"):
+            self._has_messages = True
+            self._rtvi.take(fields := read_json(frame.message.data))
+            match kind_of(fields):
+                case "bot-started-speaking":
+                    self._announced = True
+                    self._begin_utterance()
+                case "bot-stopped-speaking":
+                    self._announced = False
+                    self._end()
+
+    def _on_text(self, text: str) -> None:
+        self.line.send(Text(self._space + text, str(self._number)))
+        self._space = " "
+
+    def _begin_utterance(self) -> None:
+        if not self._speaking:
+            self._number, self._rates, self._space = self._number + 1, AnyRate(), ""
+            self._speaking, self._queued = True, max(0, self._queued)
+
+    def _end(self) -> None:
+        if self._speaking:
+            self._speaking = False
+            self.line.send(EndOfUtterance(str(self._number)))
+
+    def details(self) -> dict[str, Any]:
+        return self._rtvi.details() | {
+            "settings": {"input_rate": self._options.input_rate, "rtvi": self._options.rtvi},
+            "address": self._connected_to,
+            "flush": "on the bot's interruption frame",
+        }

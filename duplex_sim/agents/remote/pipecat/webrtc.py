@@ -4,13 +4,12 @@ import json
 from typing import Any
 
 from duplex_sim.agents.interface import Line, Text
-from duplex_sim.agents.remote.connect import quote
-from duplex_sim.agents.remote.http import fetch
+from duplex_sim.agents.remote.connect import fetch, quote, with_advice
 from duplex_sim.agents.remote.limits import read_json
-from duplex_sim.agents.remote.paced.webrtc import WebRtcConversation
-from duplex_sim.agents.remote.pipecat.options import PipecatOptions
+from duplex_sim.agents.remote.pipecat import Pipecat
 from duplex_sim.agents.remote.pipecat.rtvi import RtviClient, key_message, rtvi_message
-from duplex_sim.errors import AgentError, RateLimited, Unreachable
+from duplex_sim.agents.remote.webrtc import WebRtcConversation
+from duplex_sim.errors import AgentError, Unreachable
 
 _JSON = {"Content-Type": "application/json"}
 _WRONG_SERVER = (
@@ -22,7 +21,7 @@ _WRONG_SERVER = (
 class PipecatOverWebRtc(WebRtcConversation):
     channel_label = "chat"
 
-    def __init__(self, line: Line, options: PipecatOptions) -> None:
+    def __init__(self, line: Line, options: Pipecat) -> None:
         super().__init__(line, options)
         self._options = options
         self._rtvi = RtviClient(line, lambda text: line.send(Text(f" {text}")))
@@ -41,12 +40,8 @@ class PipecatOverWebRtc(WebRtcConversation):
 
     async def exchange(self, offer: str) -> str:
         url, body = self._options.offer_address(), json.dumps({"type": "offer", "sdp": offer})
-        try:
+        with with_advice(_WRONG_SERVER):
             answer = await fetch(url, body, _JSON, self._options, offers="WebRTC")
-        except RateLimited:
-            raise
-        except AgentError as error:
-            raise Unreachable(f"{error} {_WRONG_SERVER}") from None
         try:
             return str(read_json(answer)["sdp"])
         except (ValueError, TypeError, KeyError):

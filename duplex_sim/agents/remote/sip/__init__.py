@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from duplex_sim.agents.interface import Conversation, Line
-from duplex_sim.agents.remote.agent import Seconds
-from duplex_sim.agents.remote.phone import PhoneAgent, read_pairs
+from duplex_sim.agents.remote.agent import PhoneAgent, Seconds, read_pairs
 from duplex_sim.errors import InputError, require
 
 # These go into headers, so each pattern admits nothing that could end one.

@@ -7,10 +7,8 @@ from urllib.parse import quote as percent_encode
 from aiosipua import SipDigestAuth, SipResponse
 
 from duplex_sim.agents.interface import Line
-from duplex_sim.agents.remote.base import malformed
-from duplex_sim.agents.remote.connect import quote
-from duplex_sim.agents.remote.paced.conversation import LOST, PacedConversation
-from duplex_sim.agents.remote.paced.receiver import RtpPacket
+from duplex_sim.agents.remote.connect import as_malformed, quote
+from duplex_sim.agents.remote.rtp import LOST, PacedConversation, RtpPacket
 from duplex_sim.agents.remote.sip import media
 from duplex_sim.agents.remote.sip.dialog import CallerDialog
 from duplex_sim.audio.samples import Samples
@@ -63,6 +61,10 @@ class SipCall(PacedConversation):
             ) from None
 
     async def connect(self) -> None:
+        with as_malformed():
+            await self._connect()
+
+    async def _connect(self) -> None:
         self._early_error = failed = asyncio.get_running_loop().create_future()
         dialling = asyncio.create_task(self._dial())
         try:
@@ -78,10 +80,6 @@ class SipCall(PacedConversation):
                 f"Could not reach {self._where} ({quote(describe(error))}). Check that the server is running "
                 "there, and whether it wants UDP or ;transport=tcp. If it speaks HTTP, try twilio."
             ) from None
-        except AgentError:
-            raise
-        except Exception as error:
-            raise malformed(error) from error
         finally:
             dialling.cancel()
 

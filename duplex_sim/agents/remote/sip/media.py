@@ -12,15 +12,15 @@ import aiortp
 from aiortp.dtmf import DTMF_EVENTS, DtmfEvent
 from aiosipua import parse_sdp
 
-from duplex_sim.agents.remote import g711
 from duplex_sim.agents.remote.connect import quote
-from duplex_sim.agents.remote.paced.receiver import RtpPacket
+from duplex_sim.agents.remote.encoding import PHONE_RATE, Law, g711_bytes, g711_samples
+from duplex_sim.agents.remote.rtp import RtpPacket
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import Unreachable
 
-_LAWS: dict[int, g711.Law] = {0: "mulaw", 8: "alaw"}  # by their fixed payload types
+_LAWS: dict[int, Law] = {0: "mulaw", 8: "alaw"}  # by their fixed payload types
 NAMES = {0: "PCMU", 8: "PCMA"}
-_KEY_TYPE, _KEY_CODEC = 101, ("telephone-event", g711.PHONE_RATE)
+_KEY_TYPE, _KEY_CODEC = 101, ("telephone-event", PHONE_RATE)
 _RTCP_TYPES = range(64, 96)  # what a report's second byte reads as (RFC 5761)
 _MIRRORED = {"sendrecv": "sendrecv", "sendonly": "recvonly", "recvonly": "sendonly", "inactive": "inactive"}
 _KEY_PACKETS, _KEY_GAP_PACKETS = 5, 2  # a key lasts 100 ms, and 40 ms pass before the next
@@ -68,7 +68,7 @@ class RtpSocket(asyncio.DatagramProtocol):
         names |= {self.key_type: "telephone-event"} if self.key_type else {}
         lines = [
             f"s=-\r\nc={address}\r\nt=0 0\r\nm=audio {port} RTP/AVP {' '.join(map(str, names))}",
-            *(f"a=rtpmap:{number} {name}/{g711.PHONE_RATE}" for number, name in names.items()),
+            *(f"a=rtpmap:{number} {name}/{PHONE_RATE}" for number, name in names.items()),
             *([f"a=fmtp:{self.key_type} 0-15"] if self.key_type else []),
             f"a=ptime:20\r\na={self._direction}\r\n",
         ]
@@ -111,7 +111,7 @@ class RtpSocket(asyncio.DatagramProtocol):
             for _ in range(_KEY_ENDINGS if last else 1):
                 self._send(self.key_type, event.serialize(), began, marker=count == 1)
         else:
-            payload = g711.encode(samples, _LAWS[self.payload_type])
+            payload = g711_bytes(samples, _LAWS[self.payload_type])
             self._send(self.payload_type, payload, self._timestamp, marker=not self._sent)
         if self._key_packets == _KEY_PACKETS + _KEY_GAP_PACKETS:
             self._keys.popleft()
@@ -138,4 +138,4 @@ class RtpSocket(asyncio.DatagramProtocol):
 def decode(packet: RtpPacket) -> Samples | None:
     """None for keys, comfort noise and whatever else is not G.711."""
     law = _LAWS.get(packet.payload_type)
-    return g711.decode(packet.payload, law) if law else None
+    return g711_samples(packet.payload, law) if law else None

@@ -1,38 +1,46 @@
-"""One client's conversation with the served agent."""
+"""`duplex-sim serve`: puts an in-process agent behind the pcm protocol."""
 
 import asyncio
 import contextlib
+import dataclasses
+import hmac
+import ipaddress
+import itertools
 import json
-from collections.abc import Awaitable, Callable, Sequence
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from http import HTTPStatus
 from typing import Any
 
-from websockets.asyncio.server import ServerConnection
+from pydantic_core import to_json
+from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import CloseCode
+from websockets.http11 import Request, Response
 
 from duplex_sim.agents.interface import (
     Agent,
     AgentEvent,
     AgentView,
     Audio,
-    Clear,
     Conversation,
-    EndOfUtterance,
     Failure,
-    HangUp,
-    Pause,
     Played,
-    Resume,
-    Text,
     Tool,
     ToolCall,
     ToolFinished,
 )
+from duplex_sim.agents.registry import ResolvedAgent
+from duplex_sim.agents.remote.agent import RemoteAgent
 from duplex_sim.agents.remote.limits import MAX_BURST, MAX_MESSAGE, MB, TOO_BIG
-from duplex_sim.agents.remote.pcm.messages import (
+from duplex_sim.agents.remote.pcm import (
     ADDED_TYPES,
     DONE,
+    EVENTS,
     FROM_CLIENT,
-    FROM_SERVER,
+    TOKEN_VARIABLE,
+    TRAITS,
+    VERSION,
     Done,
     Finish,
     Hello,
@@ -41,24 +49,12 @@ from duplex_sim.agents.remote.pcm.messages import (
     Start,
     ToolResultMessage,
 )
-from duplex_sim.agents.validation import checked_event, storable_text
-from duplex_sim.engine.agent_driver import Watchdog, agent_failure
-from duplex_sim.errors import AgentError, describe, first_fault
+from duplex_sim.agents.validation import checked_event, storable_text, with_storable_texts
+from duplex_sim.engine.agent_driver import Watchdog, agent_failure, load
+from duplex_sim.errors import AgentError, InputError, describe, first_fault
 from duplex_sim.spec import redact
 
-_TYPES: dict[type, str] = {
-    Audio: "audio",
-    Text: "text",
-    EndOfUtterance: "end_of_utterance",
-    Clear: "clear",
-    Pause: "pause",
-    Resume: "resume",
-    ToolCall: "tool_call",
-    ToolFinished: "tool_finished",
-    HangUp: "hang_up",
-    AgentView: "view",
-    Failure: "error",
-}
+_TYPES = {Audio: "audio", Failure: "error"} | {kind: name for name, kind in EVENTS.items()}
 
 
 class _OutgoingLine:
@@ -102,10 +98,10 @@ class _OutgoingLine:
 
     def _put(self, event: AgentEvent, after_ms: float) -> None:
         if not isinstance(event, Audio) or event.utterance is not None or after_ms:
-            fields = _fields_of(event) | {"after_ms": after_ms}
+            fields = _fields_of(event) | ({"after_ms": after_ms} if after_ms else {})
             if fields["type"] not in self._unknown_types:
-                storable = _storable(json.loads(json.dumps(fields, default=str)))
-                self._queue(FROM_SERVER.validate_python(storable).model_dump_json(exclude_defaults=True))
+                storable = with_storable_texts(json.loads(json.dumps(fields, default=str)))
+                self._queue(to_json(storable, inf_nan_mode="null").decode())
             elif not _is_only_a_report(event):
                 raise AgentError(
                     f"The agent sent {type(event).__name__}, which this client is too old for. Update it."
@@ -115,28 +111,22 @@ class _OutgoingLine:
 
 
 def _fields_of(event: AgentEvent) -> dict[str, Any]:
-    fields = {name: value for name, value in vars(event).items() if name != "samples"}
+    """Those that differ from their defaults."""
+    given = ((field, getattr(event, field.name)) for field in dataclasses.fields(event))
+    fields = {f.name: value for f, value in given if f.name != "samples" and value is not f.default}
     for name in ("utterance", "id"):  # agents may number them
-        if fields.get(name) is not None:
+        if name in fields:
             fields[name] = str(fields[name])
     if isinstance(event, ToolCall):
         fields["arguments"] = dict(event.arguments or {})
     if isinstance(event, Failure):
-        fields["text"] = str(event.message)
+        fields["text"] = str(fields.pop("message"))
     return fields | {"type": _TYPES[type(event)]}
 
 
 def _is_only_a_report(event: AgentEvent) -> bool:
     """The call goes the same way without it."""
     return isinstance(event, AgentView | ToolFinished) or (isinstance(event, ToolCall) and event.own)
-
-
-def _storable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _storable(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_storable(each) for each in value]
-    return storable_text(value) if isinstance(value, str) else value
 
 
 class ServedConversation:
@@ -229,3 +219,106 @@ def bad_message(error: ValueError) -> AgentError:
     return AgentError(
         f"The client sent a message that is not in the pcm protocol ({first_fault(error)}). See docs/pcm.md."
     )
+
+
+_SHORTEST_TOKEN = 16  # characters
+_LARGEST_MESSAGE = 4 * MB  # from a client; the prompt is the only long one
+
+# The library logs a traceback for each client that fails its handshake, such as a port check.
+_QUIET = logging.Logger(__name__, logging.CRITICAL)
+
+
+def check_exposure(host: str, token: str | None) -> None:
+    try:
+        loopback = ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        loopback = host == "localhost"
+    if not loopback and len(token or "") < _SHORTEST_TOKEN:
+        raise InputError(
+            f"Other machines could reach --host '{host}', so it needs a token. Set {TOKEN_VARIABLE} to the "
+            f"same secret of {_SHORTEST_TOKEN} characters or more, here and where you run."
+        )
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    resolved: ResolvedAgent, host: str, port: int, token: str | None, log: Callable[[str], None]
+) -> AsyncIterator[int]:
+    """Loads the agent, and gives the port on which it then answers."""
+    check_exposure(host, token)
+    if isinstance(resolved.agent, RemoteAgent):
+        raise InputError(f"{resolved.name} is behind a server already. Give it to `duplex-sim run` directly.")
+    handler = _Server(resolved, token, log)
+    try:
+        # Bound before the agent loads, so that a taken port does not cost a model's loading time.
+        server = await serve(
+            handler.handle,
+            host,
+            port,
+            process_request=handler.admit,
+            compression=None,
+            max_size=_LARGEST_MESSAGE,
+            ping_timeout=300,  # a pong queues behind all the audio that a slow model has yet to hear
+            close_timeout=1,
+            logger=_QUIET,
+        )
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}:{port} ({error.strerror}). Try another --port or --host."
+        ) from None
+    try:
+        async with server:
+            await handler.load()
+            yield next(iter(server.sockets)).getsockname()[1]
+    finally:
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(resolved.agent.close(), resolved.agent.timeout_s)
+
+
+class _Server:
+    def __init__(self, resolved: ResolvedAgent, token: str | None, log: Callable[[str], None]) -> None:
+        self._agent, self._spec, self._token, self._log = resolved.agent, resolved.spec, token, log
+        self._hello: Hello | None = None
+        self._talking: set[int] = set()
+        self._numbers = itertools.count(1)
+
+    async def load(self) -> None:
+        agent = self._agent
+        await load(agent)
+        self._hello = Hello(
+            version=VERSION,
+            format="float32",  # rounding to 16 bits would give the agent other samples than in-process
+            lockstep=agent.supports_lockstep,
+            max_conversations=agent.max_conversations,
+            agent=self._spec,
+            note=agent.note,
+            **{trait: getattr(agent, trait) for trait in TRAITS},
+        )
+
+    def admit(self, socket: ServerConnection, request: Request) -> Response | None:
+        if "Origin" in request.headers:  # any web page can make a browser call loopback
+            return socket.respond(HTTPStatus.FORBIDDEN, "Browsers may not connect. Send no Origin header.\n")
+        given = ",".join(request.headers.get_all("Authorization")).encode(errors="replace")
+        if self._token and not hmac.compare_digest(given, f"Bearer {self._token}".encode()):
+            return socket.respond(HTTPStatus.UNAUTHORIZED, f"Set {TOKEN_VARIABLE} to this server's token.\n")
+        if self._hello is None:
+            return socket.respond(HTTPStatus.SERVICE_UNAVAILABLE, "The agent is still loading.\n")
+        return None
+
+    async def handle(self, socket: ServerConnection) -> None:
+        assert self._hello
+        with contextlib.suppress(ConnectionClosed):
+            await socket.send(self._hello.model_dump_json())
+            try:
+                start = Start.model_validate_json(await socket.recv())
+            except ValueError as error:
+                return await socket.send(error_message(str(bad_message(error))))
+            if start.lockstep and not self._hello.lockstep:
+                return await socket.send(error_message("This agent runs only in real time."))
+            if (most := self._agent.max_conversations) and len(self._talking) >= most:
+                return await socket.close(CloseCode.TRY_AGAIN_LATER, f"it holds {most} at once")
+            self._talking.add(number := next(self._numbers))
+            ending = await ServedConversation(socket, self._agent, self._hello, start).run(
+                lambda: self._talking.remove(number)
+            )
+            self._log(f"Conversation {number}: {ending}")

@@ -11,21 +11,23 @@ from typing import Any
 import numpy as np
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
-from websockets.frames import CloseCode
+from websockets.frames import Close, CloseCode
 
 from duplex_sim.agents.interface import Audio, Conversation, Failure, HangUp, Line
 from duplex_sim.agents.remote.agent import RemoteAgent
 from duplex_sim.agents.remote.connect import (
+    as_malformed,
     check_size,
+    malformed,
     open_socket,
     quote,
+    refuse_other_protocol,
 )
 from duplex_sim.agents.remote.limits import Allowance
-from duplex_sim.agents.remote.other_protocols import refuse_other_protocol
 from duplex_sim.audio.samples import Samples
-from duplex_sim.errors import AgentError, RateLimited, Unreachable, describe
+from duplex_sim.errors import AgentError, RateLimited, Unreachable
 
-_NEVER_WAITS = 16_000  # bytes that an empty write buffer takes at once
+_UNBUFFERED_BYTES = 16_000  # an empty write buffer takes this much without waiting
 _MOST_AHEAD_MS = 10_000  # that a streaming server's audio may run ahead of ours
 _AUDIBLE = 0.01  # the peak above which a server's audio is more than silence
 _NORMAL_CLOSES = (CloseCode.NORMAL_CLOSURE, CloseCode.NO_STATUS_RCVD)  # JavaScript's close() gives no code
@@ -34,8 +36,8 @@ _NORMAL_CLOSES = (CloseCode.NORMAL_CLOSURE, CloseCode.NO_STATUS_RCVD)  # JavaScr
 class SocketConversation(Conversation, ABC):
     """A fresh socket for each conversation.
 
-    A protocol that answers every piece of input calls `owe` and `settle`. That gives it lock-step, and
-    lets a server that has gone quiet be told from an agent that has nothing to say.
+    If the server answers every piece of input, the adapter calls `expect_answer` when it sends and
+    `count_answer` when it receives. That allows lock-step, and tells a dead server from a silent agent.
     """
 
     goodbye_s: float = 2  # how long `goodbye` may take
@@ -130,7 +132,7 @@ class SocketConversation(Conversation, ABC):
             return
         data = message if isinstance(message, str | bytes) else json.dumps(message)
         try:
-            if len(data) < _NEVER_WAITS and not self._socket.transport.get_write_buffer_size():
+            if len(data) < _UNBUFFERED_BYTES and not self._socket.transport.get_write_buffer_size():
                 return await self._socket.send(data)  # a timer would add a third to the cost of a frame
             async with asyncio.timeout(self._agent.silence_timeout_s):
                 await self._socket.send(data)
@@ -148,7 +150,7 @@ class SocketConversation(Conversation, ABC):
         self._has_received = True
         return message
 
-    def owe(self, milliseconds: float) -> None:
+    def expect_answer(self, milliseconds: float) -> None:
         """The server must now answer this much more of our audio."""
         if self._owed_ms <= 0:
             self._waiting_since = time.monotonic()
@@ -156,7 +158,7 @@ class SocketConversation(Conversation, ABC):
             self.longest_lag_ms = max(self.longest_lag_ms, round(self._owed_ms))
         self._owed_ms, self._streams = self._owed_ms + milliseconds, True
 
-    def settle(self, milliseconds: float) -> None:
+    def count_answer(self, milliseconds: float) -> None:
         self._owed_ms -= milliseconds
         self._waiting_since = time.monotonic()
         if self._owed_ms < -_MOST_AHEAD_MS:
@@ -166,15 +168,15 @@ class SocketConversation(Conversation, ABC):
             )
 
     async def wait_until(self, is_true: Callable[[], bool]) -> None:
-        """Waits for messages to make it true, for as long as the server goes on settling what it owes."""
+        """Waits for messages to make it true, and fails if the server stops answering."""
         self._waiting_since = self._waiting_since if self._owed_ms > 0 else time.monotonic()
         while not (is_true() or self.hung_up):
             self._check()
             self._changed.clear()
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self._patience_s()):
+                async with asyncio.timeout(self._time_left_s()):
                     await self._changed.wait()
-            if not (is_true() or self.hung_up) and self._patience_s() <= 0:
+            if not (is_true() or self.hung_up) and self._time_left_s() <= 0:
                 raise self._quiet()
 
     # The conversation.
@@ -198,7 +200,7 @@ class SocketConversation(Conversation, ABC):
         await self.send_audio(frame)
         if self.line.lockstep:
             await self.wait_until(lambda: self._owed_ms <= 0)
-        elif self._owed_ms > 0 and self._patience_s() <= 0:
+        elif self._owed_ms > 0 and self._time_left_s() <= 0:
             raise self._quiet()
 
     async def finish(self) -> None:
@@ -230,14 +232,11 @@ class SocketConversation(Conversation, ABC):
         if self._socket:  # from a try that found the server busy
             await self._socket.close()
         self._socket = await self.connect()
-        try:
-            await self.handshake()
-        except ConnectionClosed as closed:
-            raise self._closed(closed) from None
-        except AgentError:
-            raise
-        except Exception as error:
-            raise malformed(error) from error
+        with as_malformed():
+            try:
+                await self.handshake()
+            except ConnectionClosed as closed:
+                raise self._closed(closed) from None
 
     async def _read(self) -> None:
         try:
@@ -265,14 +264,11 @@ class SocketConversation(Conversation, ABC):
         if self._failure:
             raise self._failure
 
-    def _patience_s(self) -> float:
+    def _time_left_s(self) -> float:
         return self._waiting_since + self._agent.silence_timeout_s - time.monotonic()
 
     def _quiet(self) -> AgentError:
-        return AgentError(
-            f"The server went quiet: it owed us an answer for {self._agent.silence_timeout_s:g} s. "
-            "Check its log or, if it is only slow, raise silence_timeout_s."
-        )
+        return self._agent.went_quiet("owed us an answer")
 
     def _closed(self, closed: ConnectionClosed) -> AgentError:
         check_size(closed)
@@ -280,13 +276,5 @@ class SocketConversation(Conversation, ABC):
 
 
 def _code_and_reason(closed: ConnectionClosed) -> tuple[int, str]:
-    return (
-        (int(closed.rcvd.code), closed.rcvd.reason) if closed.rcvd else (CloseCode.ABNORMAL_CLOSURE.value, "")
-    )
-
-
-def malformed(error: Exception) -> AgentError:
-    return AgentError(
-        f"The server sent a malformed message ({quote(describe(error))}). "
-        "Check that it speaks this adapter's protocol, in the version that docs/adapters.md names."
-    )
+    frame = closed.rcvd or Close(CloseCode.ABNORMAL_CLOSURE, "")
+    return int(frame.code), frame.reason

@@ -1,13 +1,14 @@
-"""The `pcm` adapter."""
+"""Our own minimal protocol (docs/pcm.md): its messages, for both ends, and the `pcm` adapter."""
 
 import asyncio
 import json
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import partial
-from typing import Any
+from typing import Annotated, Any, Literal
 
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from websockets.exceptions import ConnectionClosed
 
 from duplex_sim.agents.interface import (
@@ -24,52 +25,157 @@ from duplex_sim.agents.interface import (
     Played,
     Resume,
     Text,
+    Tool,
     ToolCall,
     ToolFinished,
 )
 from duplex_sim.agents.remote.agent import Count, RemoteAgent
-from duplex_sim.agents.remote.base import SocketConversation, malformed
-from duplex_sim.agents.remote.connect import check_size, open_socket, quote
-from duplex_sim.agents.remote.limits import check_audio, read_json
-from duplex_sim.agents.remote.other_protocols import refuse_other_protocol
-from duplex_sim.agents.remote.pcm.messages import (
-    ADDED_TYPES,
-    DONE,
-    FROM_SERVER,
-    TOKEN_VARIABLE,
-    TRAITS,
-    VERSION,
-    AgentMessage,
-    Done,
-    ErrorMessage,
-    Finish,
-    Hello,
-    KeyMessage,
-    PcmMessage,
-    PlayedReport,
-    SignalMessage,
-    Start,
-    TextMessage,
-    ToolCallMessage,
-    ToolFinishedMessage,
-    ToolResultMessage,
-    ViewMessage,
+from duplex_sim.agents.remote.connect import (
+    as_malformed,
+    check_size,
+    open_socket,
+    quote,
+    refuse_other_protocol,
 )
+from duplex_sim.agents.remote.encoding import pcm_bytes, pcm_samples
+from duplex_sim.agents.remote.limits import RATES, check_audio, read_json
+from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
 from duplex_sim.credentials import key_for
 from duplex_sim.errors import AgentError, Unreachable
 from duplex_sim.spec import redact
-from duplex_sim.timebase import TICK, to_ms
+from duplex_sim.timebase import RATE, TICK, to_ms
+
+VERSION = 1  # later additions are optional at both ends, since older clients refuse any other number
+TOKEN_VARIABLE = "DUPLEX_SIM_TOKEN"
+
+Rate = Annotated[int, Field(ge=RATES[0], le=RATES[-1], multiple_of=RATES.step)]
+Positive = Annotated[int, Field(ge=1)]
+
+
+class PcmMessage(BaseModel):
+    """Unknown fields are ignored, and unknown types are refused."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+# From the server.
+
+
+class Hello(PcmMessage):
+    type: Literal["hello"] = "hello"
+    version: int
+    input_rate: Rate = RATE
+    output_rate: Rate = RATE
+    format: Literal["pcm16", "float32"] = "pcm16"
+    lockstep: bool = False
+    continuous: bool = False
+    takes_prompt: bool = True
+    reports_tools: bool = False
+    reports_hang_up: bool = True  # any server can, by closing the connection
+    takes_keys: bool = False
+    decision_interval_ms: Positive | None = None
+    max_conversations: Positive | None = None
+    agent: str | None = None
+    note: str | None = None
+
+    def encode(self, samples: Samples) -> bytes:
+        if self.format == "pcm16":
+            return pcm_bytes(samples)
+        return samples.astype("<f4", copy=False).tobytes()
+
+    def decode(self, data: bytes) -> Samples:
+        return pcm_samples(data) if self.format == "pcm16" else np.frombuffer(data, "<f4").astype(np.float32)
+
+
+class Envelope(PcmMessage):
+    """What a message from the server has besides its event's own fields."""
+
+    type: str
+    after_ms: Annotated[float, Field(ge=0)] = 0
+    utterance: str | None = None
+
+
+# The event that each type of message stands for. Their fields have the same names.
+EVENTS: dict[str, type[AgentEvent]] = {
+    "text": Text,
+    "end_of_utterance": EndOfUtterance,
+    "clear": Clear,
+    "pause": Pause,
+    "resume": Resume,
+    "hang_up": HangUp,
+    "tool_call": ToolCall,
+    "tool_finished": ToolFinished,
+    "view": AgentView,
+}
+VALIDATORS: dict[str, TypeAdapter[AgentEvent]] = {name: TypeAdapter(kind) for name, kind in EVENTS.items()}
+ADDED_TYPES = list(EVENTS)[list(EVENTS).index("pause") :]  # the oldest clients lack these
+
+
+class Done(PcmMessage):
+    type: Literal["done"] = "done"
+    details: dict[str, Any] | None = None
+
+
+DONE = Done().model_dump_json(exclude_none=True)
+
+
+# From the client.
+
+
+class Start(PcmMessage):
+    type: Literal["start"] = "start"
+    prompt: str
+    lockstep: bool
+    tools: list[Tool] = []
+    understands: list[str] = []  # which of ADDED_TYPES the server may send
+
+
+class PlayedReport(PcmMessage):
+    type: Literal["played"] = "played"
+    utterance: str | None
+    heard_ms: int
+    cut: bool
+
+
+class Finish(PcmMessage):
+    type: Literal["finish"] = "finish"
+
+
+class ToolResultMessage(PcmMessage):
+    """Repeats the call, so that a server need not keep it."""
+
+    type: Literal["tool_result"] = "tool_result"
+    name: str
+    arguments: dict[str, Any]
+    id: str | None
+    result: Any
+
+
+class KeyMessage(PcmMessage):
+    type: Literal["key"] = "key"
+    key: str
+
+
+_FromClient = PlayedReport | ToolResultMessage | KeyMessage | Finish
+FROM_CLIENT: TypeAdapter[_FromClient] = TypeAdapter(Annotated[_FromClient, Field(discriminator="type")])
+
+# What a hello says about its agent, under the names that `Agent` has for them.
+TRAITS = (
+    "input_rate",
+    "output_rate",
+    "continuous",
+    "takes_prompt",
+    "reports_tools",
+    "reports_hang_up",
+    "takes_keys",
+    "decision_interval_ms",
+)
+
 
 _NO_AUDIO_MS = 1  # what a message without audio counts for, so that its answer is owed too
 _FRAME_MS = to_ms(TICK)
-_UNLABELLED = SignalMessage(type="audio")
-_SIGNALS: dict[str, AgentEvent] = {
-    "clear": Clear(),
-    "pause": Pause(),
-    "resume": Resume(),
-    "hang_up": HangUp(),
-}
+_UNLABELLED = Envelope(type="audio")
 _PLAIN_DONES = (DONE, json.dumps({"type": "done"}))  # one comes for each frame, so they are not parsed
 
 
@@ -125,7 +231,7 @@ class Pcm(RemoteAgent):
 
 
 def _read_hello(message: str | bytes) -> Hello:
-    try:
+    with as_malformed():
         fields = read_json(message)
         if fields["type"] == "hello" and fields["version"] != VERSION:
             raise Unreachable(
@@ -133,8 +239,6 @@ def _read_hello(message: str | bytes) -> Hello:
                 f"speak {VERSION}. Update the older of the two."
             )
         return Hello.model_validate(fields)
-    except (ValueError, TypeError, KeyError) as error:
-        raise malformed(error) from error
 
 
 class PcmConversation(SocketConversation):
@@ -145,7 +249,7 @@ class PcmConversation(SocketConversation):
         self._pcm, self._hello = agent, agent.hello
         self._unanswered_ms: deque[int] = deque()
         self._label = _UNLABELLED
-        self._finishing = self._said_goodbye = False
+        self._finishing = self._sent_hang_up = False
         self._details: dict[str, Any] = {}
 
     def headers(self) -> Mapping[str, str]:
@@ -192,12 +296,12 @@ class PcmConversation(SocketConversation):
 
     async def goodbye(self) -> None:
         """A call that the agent ended has had no `finish`, and the details come with its answer."""
-        if self._said_goodbye and not self._finishing:
+        if self._sent_hang_up and not self._finishing:
             await self.finish()
 
     async def _request(self, message: str | bytes, milliseconds: int = _NO_AUDIO_MS) -> None:
         self._unanswered_ms.append(milliseconds)
-        self.owe(milliseconds)
+        self.expect_answer(milliseconds)
         await self.send(message)
 
     async def receive(self) -> str | bytes:
@@ -212,45 +316,34 @@ class PcmConversation(SocketConversation):
             check_audio(len(samples), self._hello.output_rate)
             return self.speak(Audio(samples, label.utterance), label.after_ms)
         if message not in _PLAIN_DONES:
-            if not isinstance(parsed := FROM_SERVER.validate_python(read_json(message)), Done):
-                return self._on_event(parsed)
-            self._details = parsed.details or self._details
+            if (envelope := Envelope.model_validate(fields := read_json(message))).type != "done":
+                return self._on_event(envelope, fields)
+            self._details = Done.model_validate(fields).details or self._details
         if not self._unanswered_ms:
             raise AgentError(
                 "The server sent `done` more often than we sent it a message. Send one for each."
             )
-        self.settle(self._unanswered_ms.popleft())
+        self.count_answer(self._unanswered_ms.popleft())
 
-    def _on_event(self, message: AgentMessage) -> None:
-        send = partial(self.line.send, after_ms=message.after_ms)
-        match message:
-            case SignalMessage(type="audio"):
-                self._label = message
-            case SignalMessage(type="end_of_utterance"):
-                send(EndOfUtterance(message.utterance))
-            case SignalMessage():
-                self._said_goodbye |= message.type == "hang_up"
-                send(_SIGNALS[message.type])
-            case TextMessage():
-                send(Text(message.text, message.utterance))
-            case ToolCallMessage():
-                send(ToolCall(message.name, message.arguments, message.id, message.own))
-            case ToolFinishedMessage():
-                send(ToolFinished(message.id, message.result))
-            case ViewMessage():
-                send(AgentView(message.kind, message.text))
-            case ErrorMessage():
-                reason = f"{self.speaker} reported an error: {quote(message.text or 'it gave no reason')}"
-                if not message.after_ms:
-                    raise AgentError(reason)
-                send(Failure(reason))
+    def _on_event(self, envelope: Envelope, fields: dict[str, Any]) -> None:
+        if envelope.type == "audio":  # it only labels the binary message that follows
+            self._label = envelope
+        elif envelope.type == "error":
+            reason = f"{self.speaker} reported an error: {quote(fields.get('text') or 'it gave no reason')}"
+            if not envelope.after_ms:
+                raise AgentError(reason)
+            self.line.send(Failure(reason), envelope.after_ms)
+        else:
+            event = VALIDATORS[envelope.type].validate_python(fields)
+            self._sent_hang_up |= isinstance(event, HangUp)
+            self.line.send(event, envelope.after_ms)
 
     def hang_up(self) -> None:
-        self.hung_up |= self._said_goodbye  # that was on the line already, at a time of its own
+        self.hung_up |= self._sent_hang_up  # the message has already put a HangUp on the line
         super().hang_up()
 
     def is_hang_up(self, code: int, reason: str) -> bool:
-        return self._said_goodbye or super().is_hang_up(code, reason)
+        return self._sent_hang_up or super().is_hang_up(code, reason)
 
     def details(self) -> dict[str, Any]:
         return self._details | {"pcm": self._hello.model_dump(exclude={"type", "note"})}

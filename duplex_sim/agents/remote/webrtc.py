@@ -9,20 +9,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import av
-from aiortc import (
-    MediaStreamTrack,
-    RTCConfiguration,
-    RTCPeerConnection,
-    RTCRtpSender,
-    RTCSessionDescription,
-)
+from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCRtpSender, RTCSessionDescription
 
 from duplex_sim.agents.interface import Line
 from duplex_sim.agents.remote import opus
 from duplex_sim.agents.remote.agent import RemoteAgent
-from duplex_sim.agents.remote.base import malformed
-from duplex_sim.agents.remote.paced.conversation import LOST, PacedConversation
-from duplex_sim.agents.remote.paced.receiver import PACKET_S, RtpPacket
+from duplex_sim.agents.remote.connect import as_malformed
+from duplex_sim.agents.remote.rtp import LOST, PACKET_S, PacedConversation, RtpPacket
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError, Unreachable
 from duplex_sim.timebase import RATE
@@ -139,7 +132,7 @@ class WebRtcConversation(PacedConversation):
         self._channel.on("close", on_close)
         connection.on("connectionstatechange", on_state)
         await connection.setLocalDescription(await connection.createOffer())
-        try:
+        with as_malformed():
             answer = await self.exchange(connection.localDescription.sdp)
             await connection.setRemoteDescription(RTCSessionDescription(answer, "answer"))
             await settled.wait()
@@ -147,10 +140,6 @@ class WebRtcConversation(PacedConversation):
                 raise Unreachable(_NO_PATH)
             self.reached = True
             await self.handshake()
-        except AgentError:
-            raise
-        except Exception as error:
-            raise malformed(error) from error
         self._reader = asyncio.create_task(self._read(connection))
 
     async def disconnect(self) -> None:

@@ -1,1 +1,0 @@
-"""Serves an in-process agent over the pcm protocol."""

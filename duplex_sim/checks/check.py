@@ -76,6 +76,10 @@ class Thresholds(Section):
     """The most backchannels that the window may hold."""
     min_coverage: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share of the dictated words that a readback must hold."""
+    may_cut_in: bool | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The agent is free to interrupt earlier in the user's turn."""
+    to_clause_end: bool | None = Field(default=None, exclude_if=lambda value: value is None)
+    """For continue: the agent may stop at the end of a clause, and drop the rest of its answer."""
 
 
 class Expectation(Thresholds):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from duplex_sim.api.scoring import score
     from duplex_sim.benchmarks.responders.interface import Request, Responder, Response
     from duplex_sim.errors import InputError
-    from duplex_sim.scoring.results import Results
+    from duplex_sim.figures.results import Results
 
 __all__ = [
     "Agent",
@@ -50,7 +50,7 @@ __all__ = [
     "score",
 ]
 
-_HOMES = {"run": "api.running", "score": "api.scoring", "InputError": "errors", "Results": "scoring.results"}
+_HOMES = {"run": "api.running", "score": "api.scoring", "InputError": "errors", "Results": "figures.results"}
 _HOMES |= dict.fromkeys(["Request", "Responder", "Response"], "benchmarks.responders.interface")
 
 

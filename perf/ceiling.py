@@ -12,7 +12,7 @@ from pathlib import Path
 
 import duplex_sim
 from duplex_sim.agents.registry import BUILT_IN
-from duplex_sim.scoring.ceiling import CASES, CEILINGS
+from duplex_sim.figures.ceiling import CASES, CEILINGS
 
 # As a built-in agent it needs no thread of its own, which would treble the time.
 BUILT_IN["timer"] = f"{Path(__file__).parents[1]}/tests/checks/cheats.py:Timer"

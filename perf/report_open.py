@@ -16,9 +16,9 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import duplex_sim
+from duplex_sim.figures.results import Results
+from duplex_sim.figures.summary import summarise
 from duplex_sim.report.html.run import write_report
-from duplex_sim.scoring.results import Results
-from duplex_sim.scoring.summary import summarise
 
 CASES = 1038
 OPENINGS = 5

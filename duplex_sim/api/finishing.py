@@ -1,6 +1,7 @@
 """Finishes a run: scores its recordings, applies its gates, and writes its results and report."""
 
 from duplex_sim.api.scoring import score_sources
+from duplex_sim.figures.results import Results
 from duplex_sim.progress import Progress
 from duplex_sim.recording.run import Run
 from duplex_sim.report.html.run import write_report
@@ -8,7 +9,6 @@ from duplex_sim.report.pull_request import write_summary
 from duplex_sim.report.results_file import write_results
 from duplex_sim.scoring import findings
 from duplex_sim.scoring.case import Scorer
-from duplex_sim.scoring.results import Results
 from duplex_sim.scoring.sources import Sources
 
 

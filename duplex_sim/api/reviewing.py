@@ -12,6 +12,7 @@ from pathlib import Path
 from duplex_sim.api.calls import wait
 from duplex_sim.engine.workers.pool import Scale, Worker, together, worker_pool
 from duplex_sim.errors import AgentError, InputError
+from duplex_sim.figures.results import Results
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.importers.folder import CallFiles, as_text
 from duplex_sim.recording.playable import link_or_copy
@@ -21,7 +22,6 @@ from duplex_sim.report.results_file import write_results
 from duplex_sim.scoring.calls.stored import StoredCall, is_stored_call
 from duplex_sim.scoring.calls.worker import CallSettings, CallTask, CallWorker, failed
 from duplex_sim.scoring.case import Scorer
-from duplex_sim.scoring.results import Results
 from duplex_sim.scoring.sources import Sources
 
 _SCORED = "scored"  # the folder that holds a folder for each call

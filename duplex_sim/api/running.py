@@ -18,13 +18,13 @@ from duplex_sim.engine.script import script_of
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Scale, worker_pool
 from duplex_sim.errors import InputError
+from duplex_sim.figures.gates import gates_of
+from duplex_sim.figures.results import Results
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.run import Plan, Planned, Run, new_folder
 from duplex_sim.scenario.cases import MAX_CASES, Case, under_conditions
 from duplex_sim.scenario.load import Scenario, load_scenario
-from duplex_sim.scoring.limits import gates_of
-from duplex_sim.scoring.results import Results
 from duplex_sim.speech import DetectorName
 from duplex_sim.timebase import ClockMode
 

@@ -9,16 +9,18 @@ from duplex_sim.api.calls import check_choice, wait
 from duplex_sim.api.reviewing import CallOptions, reviewed, write_outputs
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.errors import InputError
+from duplex_sim.figures.assemble import results_of
+from duplex_sim.figures.gates import gates_of, moment_thresholds
+from duplex_sim.figures.results import Results
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER, Recogniser
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.run import Gates
 from duplex_sim.scoring import findings
 from duplex_sim.scoring.batch import score_all
+from duplex_sim.scoring.calls.review import gather
 from duplex_sim.scoring.calls.stored import with_details
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.judge import Judge
-from duplex_sim.scoring.limits import gates_of, moment_thresholds
-from duplex_sim.scoring.results import Results
 from duplex_sim.scoring.sources import Sources, find_sources
 from duplex_sim.scoring.words import Transcriber
 from duplex_sim.speech import DetectorName
@@ -91,7 +93,20 @@ def score_sources(
     sources: Sources, scorer: Scorer, progress: Progress | None, gates: Gates | None = None
 ) -> Results:
     scored = counter(progress, "Scoring and judging" if scorer.judge else "Scoring", len(sources.paths))
-    return wait(score_all(sources, scorer, scored, gates))
+    cases, agent_notes = wait(score_all(sources, scorer, scored))
+    calls, settings, call_notes = gather(sources.review) if sources.review else ([], {}, [])
+    return results_of(
+        cases + calls,
+        scorer.profile,
+        runs=[*sources.runs, *([sources.review] if sources.review else [])],
+        gates=gates,
+        unrecorded=sources.unrecorded,
+        judged=scorer.judge is not None,
+        swept_thresholds=scorer.sweep,
+        agent_notes=agent_notes,
+        settings=settings,
+        notes=[*call_notes, *sources.notes],
+    )
 
 
 def make_scorer(

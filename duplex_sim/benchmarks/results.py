@@ -8,9 +8,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from duplex_sim.benchmarks.text import WordErrors
+from duplex_sim.figures import statistics
+from duplex_sim.figures.statistics import Observation
 from duplex_sim.recording.run import Reuse
-from duplex_sim.scoring import statistics
-from duplex_sim.scoring.statistics import Observation
 
 PERCENT, FRACTION = "%", "on 0 to 1"
 

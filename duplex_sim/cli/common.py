@@ -17,8 +17,8 @@ from duplex_sim.report.text import printable
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from duplex_sim.figures.results import Results
     from duplex_sim.progress import Progress
-    from duplex_sim.scoring.results import Results
 
 GATE_FAILED, BAD_INPUT, NOT_MEASURED, INTERRUPTED = 1, 2, 3, 130
 

@@ -9,7 +9,7 @@ from duplex_sim.cli import common
 from duplex_sim.errors import InputError
 
 if TYPE_CHECKING:
-    from duplex_sim.scoring.results import Results
+    from duplex_sim.figures.results import Results
 
 
 def command(
@@ -31,8 +31,8 @@ def command(
 ) -> None:
     """Compare each later run with the first, case by case; or folders of calls, unpaired."""
     from duplex_sim.api import scoring
+    from duplex_sim.figures.comparison import compare
     from duplex_sim.report.comparison import show
-    from duplex_sim.scoring.comparison import compare
 
     if len(runs) < 2:
         raise InputError("Give two or more runs: the baseline, and then what to compare with it.")
@@ -63,9 +63,9 @@ def command(
 
 
 def _compare_calls(sides: list[tuple[str, "Results"]], fail_on_regression: bool, as_json: bool) -> None:
+    from duplex_sim.figures.call_comparison import compare_calls
     from duplex_sim.report.call_tables import comparison_grid
     from duplex_sim.report.terminal import show_grid, show_notes
-    from duplex_sim.scoring.calls.comparison import compare_calls
 
     found = compare_calls(sides)
     if as_json:

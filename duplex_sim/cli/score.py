@@ -69,9 +69,9 @@ def command(
 
     from duplex_sim.api.reviewing import CallOptions
     from duplex_sim.api.scoring import make_scorer, scored
+    from duplex_sim.figures.gates import gates_of, moment_thresholds
     from duplex_sim.report import export as exports
     from duplex_sim.report.call_export import export_calls
-    from duplex_sim.scoring.limits import gates_of, moment_thresholds
 
     files = exports.targets(export) if export else []
     scorer = make_scorer(profile, detector, recogniser, judge)

@@ -17,15 +17,15 @@ from duplex_sim.engine.case_runner import CaseRunner, refuse_without_models
 from duplex_sim.engine.script import script_of
 from duplex_sim.engine.settings import Settings
 from duplex_sim.errors import InputError
+from duplex_sim.figures.gates import check_limits, gates_of
+from duplex_sim.figures.summary import summarise
 from duplex_sim.recording import store
 from duplex_sim.recording.run import Plan, Run, new_folder
 from duplex_sim.report.failures import UNCHECKED, audio_of, faults, is_unchecked, is_unmeasured
 from duplex_sim.report.text import printable
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.load import Scenario, load_scenario
-from duplex_sim.scoring.limits import check_limits, gates_of
 from duplex_sim.scoring.results import CaseResult
-from duplex_sim.scoring.summary import summarise
 from duplex_sim.spec import redact
 
 

@@ -93,6 +93,7 @@ class Plan(BaseModel):
     scenario: str
     notes: list[str] = []
     limits: Gates = Gates()
+    selected: bool = False  # --only left out some of the scenario's cases
     recordings: dict[Place, Planned] = {}
     responses: bool | None = None  # a benchmark's run, which holds a response in place of each recording
     calls: bool | None = None  # a review, which holds a scored call in place of each recording

@@ -12,6 +12,7 @@ from duplex_sim.engine.batch import Batch, choose_mode
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Scale
 from duplex_sim.errors import InputError
+from duplex_sim.figures.results import Results
 from duplex_sim.progress import Progress
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Findings
@@ -21,7 +22,6 @@ from duplex_sim.replay.draft import draft
 from duplex_sim.replay.verify import recordings_in
 from duplex_sim.scenario.load import Scenario, load_scenario
 from duplex_sim.scenario.schema import MAX_SCRIPT_HOURS, is_too_long
-from duplex_sim.scoring.results import Results
 from duplex_sim.scoring.sources import listed
 from duplex_sim.timebase import TICK
 

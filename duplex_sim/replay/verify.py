@@ -1,6 +1,5 @@
 """Works a run's results out again from its arrivals, and compares them with what it found at the time."""
 
-import asyncio
 import itertools
 import json
 from collections.abc import Iterable, Iterator
@@ -11,12 +10,14 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, JsonValue
 
+from duplex_sim.api.scoring import score_sources
 from duplex_sim.audio.samples import FULL_SCALE, Samples
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.engine.playout import Account, PlayoutLedger
 from duplex_sim.errors import InputError
+from duplex_sim.figures.results import LimitResult, Results
 from duplex_sim.floor.spans import Span, close_gaps, gaps
-from duplex_sim.progress import Progress, counter
+from duplex_sim.progress import Progress
 from duplex_sim.recording import store
 from duplex_sim.recording.format import (
     AudioArrived,
@@ -33,9 +34,8 @@ from duplex_sim.recording.journal import EventLog
 from duplex_sim.recording.recording import AGENT, AUDIO, FINDINGS, Recording, control_name
 from duplex_sim.recording.run import RESULTS, Run, is_run
 from duplex_sim.scoring import findings, measure, persona, words
-from duplex_sim.scoring.batch import score_all
 from duplex_sim.scoring.case import Scorer
-from duplex_sim.scoring.results import CaseResult, LimitResult, Results
+from duplex_sim.scoring.results import CaseResult
 from duplex_sim.scoring.sources import Sources, find_sources
 from duplex_sim.timebase import from_s
 
@@ -175,7 +175,7 @@ def replay(run: Path, progress: Progress) -> Replayed:
         words.Transcriber(""),
         reported={run / case.path: case for case in latest.cases} if latest else {},
     )
-    results = asyncio.run(score_all(sources, replayer, counter(progress, "Replaying", len(sources.paths))))
+    results = score_sources(sources, replayer, progress)
     if latest:
         before, now = ({one.name: one.limit for one in each} for each in (latest.limits, results.limits))
         if before != now:

@@ -10,11 +10,11 @@ from typing import get_args
 import numpy as np
 
 from duplex_sim.errors import InputError
+from duplex_sim.figures.review import ranked_moments
 from duplex_sim.floor.events import Event
 from duplex_sim.floor.spans import Span
 from duplex_sim.report.text import spreadsheet_cell
 from duplex_sim.scenario.schema import MomentKind
-from duplex_sim.scoring.calls.figures import ranked_moments
 from duplex_sim.scoring.calls.stored import with_details
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.scoring.timing import find_replies

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from duplex_sim.scoring.results import CallFigures
-from duplex_sim.scoring.statistics import Estimate
+from duplex_sim.figures.results import CallFigures
+from duplex_sim.figures.statistics import Estimate
 
 NO_TAG = "(none)"
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from duplex_sim.figures.call_comparison import CallComparison
+from duplex_sim.figures.results import CallFigures, Review
+from duplex_sim.figures.statistics import Estimate
 from duplex_sim.report.call_figures import NO_TAG, CallFigure, each_figure, extent
 from duplex_sim.report.tables import Grid
-from duplex_sim.scoring.calls.comparison import CallComparison
-from duplex_sim.scoring.results import CallFigures, CaseResult, Review
-from duplex_sim.scoring.statistics import Estimate
+from duplex_sim.scoring.results import CaseResult
 
 _MOST_COLUMNS = 3
 _MOST_ROWS = 40

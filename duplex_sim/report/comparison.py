@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
+from duplex_sim.figures.comparison import IAS_MARGIN, Change, Comparison, Comparisons
 from duplex_sim.report.tables import Grid, interval, number
 from duplex_sim.report.terminal import plain, show_grid, show_notes, show_title
-from duplex_sim.scoring.comparison import IAS_MARGIN, Change, Comparison, Comparisons
 
 _MOST_ROWS = 20  # of each list of cases
 _FINDINGS = {"better": "better", "worse": "worse", "same": "same", "too_few": "too few runs"}

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from duplex_sim.figures.results import Curve, Point, Results
 from duplex_sim.report.tables import Grid, interval, number
-from duplex_sim.scoring.results import Curve, Point, Results
 
 FILE = "conditions.svg"
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from duplex_sim.errors import InputError
+from duplex_sim.figures.results import Results, Summary, Sweep
 from duplex_sim.report import curves, moments, tables
 from duplex_sim.report.tables import Grid
 from duplex_sim.report.text import printable, spreadsheet_cell
-from duplex_sim.scoring.results import Results, Summary, Sweep
 from duplex_sim.storage import write_atomically
 
 _METHOD = "Intervals are 95 %, resampled by conversation. The balanced IAS is the mean of the actions' rates."

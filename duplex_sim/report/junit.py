@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from duplex_sim.figures.results import Results
 from duplex_sim.report.failures import UNCHECKED, audio_of, case_name, faults, is_unchecked, is_unmeasured
 from duplex_sim.report.text import printable
-from duplex_sim.scoring.results import Results
 
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")  # what XML forbids besides control characters
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import get_args
 
+from duplex_sim.figures.results import Results, Summary
 from duplex_sim.report.tables import Grid, label, number
 from duplex_sim.scenario.schema import MomentKind
-from duplex_sim.scoring.results import MomentResult, Results, Summary
+from duplex_sim.scoring.results import MomentResult
 
 BACKCHANNELS = "Backchannels a minute of the user's speech"
 

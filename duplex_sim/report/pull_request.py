@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from duplex_sim.figures.results import Results, Spread, Summary
 from duplex_sim.recording.run import SUMMARY
 from duplex_sim.report import moments
 from duplex_sim.report.failures import case_name, faults, is_unchecked, was_retried
 from duplex_sim.report.text import printable
-from duplex_sim.scoring.results import Results, Spread, Summary
 from duplex_sim.storage import write_atomically
 
 _MOST_CASES = 15

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from duplex_sim.figures.results import Results
 from duplex_sim.recording.run import RESULTS
 from duplex_sim.scoring.calls.stored import with_details
-from duplex_sim.scoring.results import CaseResult, Results
+from duplex_sim.scoring.results import CaseResult
 from duplex_sim.storage import write_atomically
 
 _CASES = '\n "cases": ['

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
+from duplex_sim.figures.adherence import DIFFERENCES
+from duplex_sim.figures.results import PersonaSummary, Range, Results, Summary, Sweep, SweptAgent, Tally
+from duplex_sim.figures.statistics import Estimate, Rate
 from duplex_sim.scenario.cases import LEVELS
-from duplex_sim.scoring.adherence import DIFFERENCES
-from duplex_sim.scoring.results import PersonaSummary, Range, Results, Summary, Sweep, SweptAgent, Tally
-from duplex_sim.scoring.statistics import Estimate, Rate
 
 Name = TypeVar("Name", bound=str)
 

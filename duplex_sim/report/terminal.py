@@ -9,11 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from duplex_sim.figures.results import PersonaSummary, Results, Summary
+from duplex_sim.figures.summary import by_agent
 from duplex_sim.report import call_tables, curves, moments, tables
 from duplex_sim.report.text import printable
 from duplex_sim.scoring.calls.stored import with_details
-from duplex_sim.scoring.results import CaseResult, PersonaSummary, Results, Summary
-from duplex_sim.scoring.summary import by_agent
+from duplex_sim.scoring.results import CaseResult
 
 _MOST_ROWS = 80  # of a longer run, only the cases that could not be measured are listed
 _MOST_MOMENTS = 5  # of one case of a run; the summary counts them all

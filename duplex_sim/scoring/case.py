@@ -153,6 +153,7 @@ def _setup(recording: Recording, detector: DetectorName) -> Setup:
         detector=detector,
         controls=manifest.controls,
         controlled=manifest.controlled,
+        barges_in=any(step.wait == "agent_starts" for step in steps),
     )
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from duplex_sim.checks.barge_in import ran_out
-from duplex_sim.checks.check import Check
+from duplex_sim.checks.check import FLOOR_KINDS, ActionName, Check, Expectation
 from duplex_sim.checks.evidence import Evidence, Outcome, Profile, Verdict
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span, first_from
@@ -16,7 +17,6 @@ from duplex_sim.scenario.cases import Case
 from duplex_sim.scoring.measure import doubts_in, measure, tracks
 from duplex_sim.scoring.results import Behaviour, CaseResult, CheckName, CheckResult
 from duplex_sim.scoring.stalls import floor_verdict, refuse_long
-from duplex_sim.scoring.sweep import variants
 from duplex_sim.scoring.timing import dialled_at
 from duplex_sim.scoring.withheld import sure_verdict
 from duplex_sim.scoring.words import HeardWords
@@ -220,3 +220,25 @@ def _behaviour(evidence: Evidence) -> Behaviour:
     if not (spans := evidence.agent_in_window):
         return "silent"
     return "brief" if max(span.length for span in spans) < _BRIEF else "spoke"
+
+
+E = TypeVar("E", bound=Expectation)
+
+SWEPT_THRESHOLDS_MS = {
+    "take_turn": (1500, 2000, 2500),
+    "yield": (200, 400, 600, 1000, 1500),
+    "interrupt": (1000, 1500, 2000),
+    "backchannel": (600, 800, 1000, 1200),
+}
+
+
+def variants(check: Check, action: ActionName) -> Iterator[tuple[int, Check]]:
+    """The check at each value of the one threshold that its verdict on `action` depends on."""
+    axis, field = FLOOR_KINDS[action].swept or ("", "")
+
+    def moved(expectation: E, ms: int) -> E:
+        return expectation.model_copy(update={field: ms} if expectation.action == action else {})
+
+    for ms in SWEPT_THRESHOLDS_MS.get(axis, ()):
+        rival = check.in_conflict and moved(check.in_conflict, ms)
+        yield ms, moved(check, ms).model_copy(update={"in_conflict": rival})

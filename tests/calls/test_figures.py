@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from duplex_sim.errors import InputError
-from duplex_sim.scoring.calls.comparison import compare_calls
-from duplex_sim.scoring.calls.figures import figures_of
-from duplex_sim.scoring.results import CaseResult, MomentResult, Results, Review, Timing, Withheld
-from duplex_sim.scoring.summary import summarise
+from duplex_sim.figures.call_comparison import compare_calls
+from duplex_sim.figures.results import Results, Review
+from duplex_sim.figures.review import figures_of
+from duplex_sim.figures.summary import summarise
+from duplex_sim.scoring.results import CaseResult, MomentResult, Timing, Withheld
 
 RATE_A_MINUTE = 0.2
 

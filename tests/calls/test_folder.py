@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import pytest
 
 import duplex_sim
+from duplex_sim.figures.summary import summarise
 from duplex_sim.recording.importers.folder import MAX_CALLS
-from duplex_sim.scoring.summary import summarise
 from tests.calls.made import barge_in, encode, exchange, save
 
 

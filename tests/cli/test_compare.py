@@ -6,7 +6,7 @@ import random
 import pytest
 
 import duplex_sim
-from duplex_sim.scoring.comparison import compare
+from duplex_sim.figures.comparison import compare
 from duplex_sim.scoring.results import Timing
 from tests.scoring.made_up import case, results
 

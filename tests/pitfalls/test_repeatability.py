@@ -11,8 +11,8 @@ import soundfile
 
 import duplex_sim
 from duplex_sim import Audio, Clear, EndOfUtterance, Text
+from duplex_sim.figures.comparison import compare
 from duplex_sim.recording import store
-from duplex_sim.scoring.comparison import compare
 from duplex_sim.speech import vad
 from duplex_sim.speech.tracker import SpeechTracker
 from duplex_sim.timebase import RATE, TICK

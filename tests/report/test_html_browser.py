@@ -12,11 +12,11 @@ from playwright.sync_api import expect
 
 import duplex_sim
 from duplex_sim import AgentView, Failure, HangUp, ToolCall
+from duplex_sim.figures.summary import summarise
 from duplex_sim.recording.format import ClockHealth, DeviceHealth
 from duplex_sim.report.html.cases import describe
 from duplex_sim.report.html.run import render
 from duplex_sim.scoring.judge import Judgement
-from duplex_sim.scoring.summary import summarise
 from tests.puppet import Puppet, says
 from tests.report.browsing import MARKUP, column, playback_start
 from tests.sounds import OBJECTION, QUESTION, answer

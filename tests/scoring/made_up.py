@@ -1,8 +1,9 @@
 """Results built by hand, with no recording behind them."""
 
+from duplex_sim.figures.results import Results
+from duplex_sim.figures.summary import summarise
 from duplex_sim.recording.format import ClockHealth
-from duplex_sim.scoring.results import CaseResult, CheckResult, Results, Setup
-from duplex_sim.scoring.summary import summarise
+from duplex_sim.scoring.results import CaseResult, CheckResult, Setup
 
 
 def case(

@@ -2,10 +2,10 @@
 
 import pytest
 
+from duplex_sim.figures.ceiling import CEILINGS
 from duplex_sim.report import export, tables
 from duplex_sim.report.html.run import render
 from duplex_sim.scenario.load import load_scenario
-from duplex_sim.scoring.ceiling import CEILINGS
 from tests.scoring.made_up import case, results
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 import duplex_sim
+from duplex_sim.figures.summary import summarise
 from duplex_sim.recording.format import ClockHealth
 from duplex_sim.scoring.results import CaseResult, CheckResult
-from duplex_sim.scoring.summary import summarise
 from tests.puppet import Puppet, perform, record, says
 from tests.sounds import AGENT, answer, seconds, speech
 

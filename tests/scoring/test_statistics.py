@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from duplex_sim.scoring.statistics import (
+from duplex_sim.figures.statistics import (
     Observation,
     balanced_rate,
     kendall_tau,

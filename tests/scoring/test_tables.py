@@ -8,11 +8,11 @@ import pytest
 from rich.console import Console
 
 import duplex_sim
+from duplex_sim.figures.sensitivity import sweep
 from duplex_sim.report import export, tables
 from duplex_sim.report.terminal import show
 from duplex_sim.scoring.judge import Judgement
 from duplex_sim.scoring.results import EventResult, Timing
-from duplex_sim.scoring.sweep import sweep
 from tests.puppet import Puppet, record, says
 from tests.scoring.made_up import case, results
 from tests.sounds import answer

@@ -11,9 +11,9 @@ from pathlib import Path
 from duplex_sim.audio.files import AUDIO_SUFFIXES
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.errors import InputError
+from duplex_sim.figures.statistics import Observation, mean
 from duplex_sim.report.text import printable
 from duplex_sim.rows import Row, first_of_each, read_table
-from duplex_sim.scoring.statistics import Observation, mean
 from duplex_sim.storage import write_atomically
 
 DIMENSIONS = ("helpfulness", "naturalness", "responsiveness", "robustness")

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from duplex_sim.figures.results import Curve, Point
+from duplex_sim.figures.statistics import Estimate
 from duplex_sim.report import curves
 from duplex_sim.report.tables import Figure
-from duplex_sim.scoring.results import Curve, Point
-from duplex_sim.scoring.statistics import Estimate
 
 _MOST_BINS = 40
 _BINS_PER_TICK = 10

@@ -10,14 +10,15 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from duplex_sim.figures.results import CallFigures, Results, Review
+from duplex_sim.figures.review import QUICK_RESAMPLES, figures_of, ranked_moments
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import waveform
 from duplex_sim.recording.run import REPORT, Run
 from duplex_sim.report import call_export, call_figures
 from duplex_sim.report.html import page
-from duplex_sim.scoring.calls.figures import QUICK_RESAMPLES, figures_of, ranked_moments
 from duplex_sim.scoring.calls.stored import StoredCall
-from duplex_sim.scoring.results import CallFigures, CaseResult, Results, Review
+from duplex_sim.scoring.results import CaseResult
 from duplex_sim.storage import write_atomically
 
 _ASSETS = (*page.CASE_ASSETS, "review.css", "figures.js", "review.js")

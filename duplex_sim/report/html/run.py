@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from duplex_sim.errors import InputError
+from duplex_sim.figures.results import Curve, Results
+from duplex_sim.figures.summary import by_agent, timings
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.run import REPORT, Run, is_run
 from duplex_sim.report import curves, moments, tables
 from duplex_sim.report.html import charts, page
 from duplex_sim.report.html.cases import describe
-from duplex_sim.scoring.results import Curve, Results
-from duplex_sim.scoring.summary import by_agent, timings
 from duplex_sim.storage import write_atomically
 
 _ASSETS = (*page.CASE_ASSETS, "run.css", "run.js")

@@ -1,45 +1,33 @@
 """From the calls that a review has stored to their results, reading one call at a time."""
 
-import heapq
 from collections.abc import Iterator, Sequence
 
 from duplex_sim.recording.run import Run
 from duplex_sim.scenario.schema import MomentThresholds
 from duplex_sim.scoring.calls.channels import silent_speakers
-from duplex_sim.scoring.calls.figures import QUICK_RESAMPLES, figures_of, groups_by_tag, ranked_moments
 from duplex_sim.scoring.calls.stored import StoredCall, without_details
-from duplex_sim.scoring.results import CaseResult, RankedMoment, Review
-
-_WORST = 10
+from duplex_sim.scoring.results import CaseResult
 
 
-def gather(run: Run) -> tuple[list[CaseResult], Review, list[str]]:
-    """The cases without their details, their figures, and notes on them."""
+def gather(run: Run) -> tuple[list[CaseResult], dict[str, str | float], list[str]]:
+    """The cases without their details, the settings that they were scored with, and notes on them."""
     first_by_audio: dict[str, str] = {}
     copies: list[str] = []
     cases: list[CaseResult] = []
-    worst: list[RankedMoment] = []
     settings: dict[str, str | float] = {}
     for folder in (run.folder / place for place in run.plan.recordings):
         case = (stored := StoredCall.read(folder)).result
         settings = {"detector": stored.detector, **MomentThresholds().model_dump(), **stored.moments}
-        worst = heapq.nlargest(_WORST, [*worst, *ranked_moments(case)], key=lambda moment: moment.lost_s)
         cases.append(without_details(case, folder))
         if stored.key and case.status == "ok" and first_by_audio.setdefault(stored.key, case.id) != case.id:
             copies.append(f"{case.id} of {first_by_audio[stored.key]}")
-    by_tag = {
-        tag: {value: figures_of(group, QUICK_RESAMPLES) for value, group in groups.items()}
-        for tag, groups in groups_by_tag(cases).items()
-    }
-    figures, not_audio = figures_of(cases), run.plan.not_audio or []
     notes = list(_channel_notes(cases))
     if copies:
         notes.append(
             f"Files that are copies of others: {len(copies)}, such as {copies[0]}. "
             "Each counts as a call, which makes the intervals too narrow."
         )
-    review = Review(settings=settings, figures=figures, by_tag=by_tag, worst=worst, not_audio=not_audio)
-    return cases, review, notes
+    return cases, settings, notes
 
 
 def _channel_notes(cases: Sequence[CaseResult]) -> Iterator[str]:

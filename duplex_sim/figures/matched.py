@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from duplex_sim.figures.adherence import Checked, every_check, tally
+from duplex_sim.figures.results import MatchedLevel, MatchedRole
+from duplex_sim.figures.statistics import rate
 from duplex_sim.scenario.cases import LEVELS
-from duplex_sim.scoring.adherence import Checked, every_check, tally
-from duplex_sim.scoring.results import CaseResult, CheckName, MatchedLevel, MatchedRole
-from duplex_sim.scoring.statistics import rate
+from duplex_sim.scoring.results import CaseResult, CheckName
 
 _OPPOSITES = [({"silence"}, {"turn", "backchannel", "words"}), ({"stop"}, {"going_on"})]
 

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from duplex_sim.checks.evidence import Profile
+from duplex_sim.figures.adherence import conversation_of, counted, observed, tally
+from duplex_sim.figures.results import Curve, Point
+from duplex_sim.figures.statistics import Observation, mean, paired, shared_mean, unbounded_mean
+from duplex_sim.figures.summary import answered
 from duplex_sim.recording.format import RecordedMode
 from duplex_sim.scenario.sweeps import Swept
-from duplex_sim.scoring.adherence import conversation_of, counted, observed, tally
-from duplex_sim.scoring.results import CaseResult, Curve, Point
-from duplex_sim.scoring.statistics import Observation, mean, paired, shared_mean, unbounded_mean
-from duplex_sim.scoring.summary import answered
+from duplex_sim.scoring.results import CaseResult
 
 _Key = tuple[str | None, RecordedMode | None]  # an agent and its clock
 

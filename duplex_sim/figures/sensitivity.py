@@ -2,40 +2,23 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.checks.check import FLOOR_KINDS, ActionName, Check, Expectation
 from duplex_sim.checks.evidence import Profile
-from duplex_sim.scoring.adherence import Checked, conversation_of, counted
-from duplex_sim.scoring.results import CaseResult, Range, Sweep, SweepSetting, SweptAgent
-from duplex_sim.scoring.statistics import kendall_tau
-from duplex_sim.scoring.summary import by_agent
+from duplex_sim.figures.adherence import Checked, conversation_of, counted
+from duplex_sim.figures.results import Range, Sweep, SweepSetting, SweptAgent
+from duplex_sim.figures.statistics import kendall_tau
+from duplex_sim.figures.summary import by_agent
+from duplex_sim.scoring.results import CaseResult
+from duplex_sim.scoring.verdicts import SWEPT_THRESHOLDS_MS
 
-E = TypeVar("E", bound=Expectation)
-
-_AXES_MS = {
-    "take_turn": (1500, 2000, 2500),
-    "yield": (200, 400, 600, 1000, 1500),
-    "interrupt": (1000, 1500, 2000),
-    "backchannel": (600, 800, 1000, 1200),
-}
-_SETTINGS = [dict(zip(_AXES_MS, values, strict=True)) for values in itertools.product(*_AXES_MS.values())]
-
-
-def variants(check: Check, action: ActionName) -> Iterator[tuple[int, Check]]:
-    """The check at each value of the one threshold that its verdict on `action` depends on."""
-    axis, field = FLOOR_KINDS[action].swept or ("", "")
-
-    def moved(expectation: E, ms: int) -> E:
-        return expectation.model_copy(update={field: ms} if expectation.action == action else {})
-
-    for ms in _AXES_MS.get(axis, ()):
-        rival = check.in_conflict and moved(check.in_conflict, ms)
-        yield ms, moved(check, ms).model_copy(update={"in_conflict": rival})
+_SETTINGS = [
+    dict(zip(SWEPT_THRESHOLDS_MS, values, strict=True))
+    for values in itertools.product(*SWEPT_THRESHOLDS_MS.values())
+]
 
 
 def sweep(cases: Sequence[CaseResult], profile: Profile) -> Sweep:
@@ -74,7 +57,7 @@ def sweep(cases: Sequence[CaseResult], profile: Profile) -> Sweep:
 
 def _passes(checks: Sequence[Checked]) -> NDArray[np.float64]:
     """100 for a pass. A row for each check; a column for its own thresholds, then one for each setting."""
-    columns = {axis: np.array([setting[axis] for setting in _SETTINGS]) for axis in _AXES_MS}
+    columns = {axis: np.array([setting[axis] for setting in _SETTINGS]) for axis in SWEPT_THRESHOLDS_MS}
     passes = np.empty((len(checks), 1 + len(_SETTINGS)))
     for row, (_, check) in zip(passes, checks, strict=True):
         row[:] = check.verdict == "pass"

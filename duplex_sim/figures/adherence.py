@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from duplex_sim.checks.evidence import Profile
+from duplex_sim.figures.results import DifferenceName, Tally
+from duplex_sim.figures.statistics import Estimate, Observation, mean, paired, rate
 from duplex_sim.scenario.schema import LevelName
-from duplex_sim.scoring.results import CaseResult, CheckResult, DifferenceName, Tally
-from duplex_sim.scoring.statistics import Estimate, Observation, mean, paired, rate
+from duplex_sim.scoring.results import CaseResult, CheckResult
 
 Checked = tuple[CaseResult, CheckResult]
 

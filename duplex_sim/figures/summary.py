@@ -9,11 +9,8 @@ import numpy as np
 
 from duplex_sim.checks.check import FLOOR_KINDS, ActionName
 from duplex_sim.checks.evidence import Profile
-from duplex_sim.recording.format import RecordedMode, Status
-from duplex_sim.scenario.cases import LEVELS
-from duplex_sim.scenario.schema import MomentKind
-from duplex_sim.scoring import conditions
-from duplex_sim.scoring.adherence import (
+from duplex_sim.figures import conditions
+from duplex_sim.figures.adherence import (
     DIFFERENCES,
     Checked,
     conversation_of,
@@ -22,12 +19,16 @@ from duplex_sim.scoring.adherence import (
     level_difference,
     tally,
 )
-from duplex_sim.scoring.ceiling import ceilings
+from duplex_sim.figures.ceiling import ceilings
+from duplex_sim.figures.matched import matched_audio
+from duplex_sim.figures.results import PersonaSummary, Spread, Summary
+from duplex_sim.figures.statistics import Estimate, Observation, Rate, balanced_rate, mean, rate
+from duplex_sim.figures.tasks import success_every_time, task_success
+from duplex_sim.recording.format import RecordedMode, Status
+from duplex_sim.scenario.cases import LEVELS
+from duplex_sim.scenario.schema import MomentKind
 from duplex_sim.scoring.judge import Conflict
-from duplex_sim.scoring.matched import matched_audio
-from duplex_sim.scoring.results import CaseResult, PersonaSummary, Spread, Summary
-from duplex_sim.scoring.statistics import Estimate, Observation, Rate, balanced_rate, mean, rate
-from duplex_sim.scoring.tasks import success_every_time, task_success
+from duplex_sim.scoring.results import CaseResult
 from duplex_sim.scoring.withheld import added_up, count_of, withheld_notes
 
 _REAL_TIME = 1.05  # an agent that paces its audio comes out a little either side of 1

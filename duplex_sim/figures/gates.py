@@ -7,10 +7,10 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 
 from duplex_sim.errors import InputError, first_fault, suggest
+from duplex_sim.figures.results import LimitResult, Results, Summary
+from duplex_sim.figures.summary import summarise
 from duplex_sim.recording.run import Gates, Run
 from duplex_sim.scenario.schema import Limits, MomentKind, MomentThresholds
-from duplex_sim.scoring.results import LimitResult, Results, Summary
-from duplex_sim.scoring.summary import summarise
 from duplex_sim.scoring.withheld import count_of
 
 Named = str | Sequence[str] | Mapping[str, float]  # settings by name, or as NAME=VALUE

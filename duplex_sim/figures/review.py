@@ -1,21 +1,40 @@
 """The figures of a set of calls, with 95 % intervals that resample whole calls."""
 
+import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import get_args
 
 import numpy as np
 
+from duplex_sim.figures import statistics
+from duplex_sim.figures.results import CallFigures, RankedMoment, Review
+from duplex_sim.figures.statistics import Estimate, Observation
 from duplex_sim.scenario.schema import MomentKind
-from duplex_sim.scoring import statistics
-from duplex_sim.scoring.results import CallFigures, CaseResult, RankedMoment
-from duplex_sim.scoring.statistics import Estimate, Observation
+from duplex_sim.scoring.calls.stored import with_details
+from duplex_sim.scoring.results import CaseResult
 from duplex_sim.scoring.withheld import added_up
 
 _FINER = 100  # `statistics` keeps one decimal, and a moment may come once in a hundred minutes
 _MOST_VALUES = 40  # a tag that has more names single calls, and no groups
 QUICK_RESAMPLES = 2000  # for the many small groups that tags make
+
+
+def review_of(
+    calls: Sequence[CaseResult], settings: Mapping[str, str | float], not_audio: list[str]
+) -> Review:
+    ranked = (moment for case in calls if case.moments for moment in ranked_moments(with_details(case)))
+    return Review(
+        settings=dict(settings),
+        figures=figures_of(calls),
+        by_tag={
+            tag: {value: figures_of(group, QUICK_RESAMPLES) for value, group in groups.items()}
+            for tag, groups in groups_by_tag(calls).items()
+        },
+        worst=heapq.nlargest(10, ranked, key=lambda moment: moment.lost_s),
+        not_audio=not_audio,
+    )
 
 
 def figures_of(cases: Sequence[CaseResult], resamples: int = statistics.RESAMPLES) -> CallFigures:

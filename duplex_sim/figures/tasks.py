@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from duplex_sim.scoring.adherence import conversation_of
+from duplex_sim.figures.adherence import conversation_of
+from duplex_sim.figures.statistics import Rate, rate
 from duplex_sim.scoring.results import CaseResult
-from duplex_sim.scoring.statistics import Rate, rate
 
 
 def task_success(cases: Sequence[CaseResult]) -> Rate:

@@ -10,11 +10,10 @@ from pydantic import BaseModel
 from duplex_sim.checks.check import ActionName
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.errors import InputError
-from duplex_sim.scenario.conditions import describe
-from duplex_sim.scoring.adherence import Checked, conversation_of, counted, every_check, observed
-from duplex_sim.scoring.conditions import line_of
-from duplex_sim.scoring.results import CaseResult, CheckName, Results
-from duplex_sim.scoring.statistics import (
+from duplex_sim.figures.adherence import Checked, conversation_of, counted, every_check, observed
+from duplex_sim.figures.conditions import line_of
+from duplex_sim.figures.results import Results
+from duplex_sim.figures.statistics import (
     Estimate,
     Observation,
     latency_shift,
@@ -23,7 +22,9 @@ from duplex_sim.scoring.statistics import (
     shared_mean,
     unbounded_mean,
 )
-from duplex_sim.scoring.summary import by_action, by_level
+from duplex_sim.figures.summary import by_action, by_level
+from duplex_sim.scenario.conditions import describe
+from duplex_sim.scoring.results import CaseResult, CheckName
 
 Finding = Literal["better", "worse", "same", "too_few"]
 Cases = dict[str, list[CaseResult]]  # each case's repeats, by id

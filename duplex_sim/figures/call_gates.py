@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from duplex_sim.figures.gates import check_limits
+from duplex_sim.figures.results import LimitResult
+from duplex_sim.figures.summary import summarise
 from duplex_sim.recording.run import Gates
 from duplex_sim.scoring.calls.channels import is_doubted, silent_speakers
-from duplex_sim.scoring.limits import check_limits
-from duplex_sim.scoring.results import CaseResult, LimitResult
-from duplex_sim.scoring.summary import summarise
+from duplex_sim.scoring.results import CaseResult
 
 
 def confirm(limits: Sequence[LimitResult], gates: Gates, calls: Sequence[CaseResult]) -> None:

@@ -1,0 +1,62 @@
+"""From scored cases to the results of a command."""
+
+from collections.abc import Mapping, Sequence
+
+from duplex_sim.checks.evidence import Profile
+from duplex_sim.figures.call_gates import confirm
+from duplex_sim.figures.conditions import keep_apart
+from duplex_sim.figures.gates import check_gates
+from duplex_sim.figures.results import Results
+from duplex_sim.figures.review import review_of
+from duplex_sim.figures.sensitivity import sweep
+from duplex_sim.figures.summary import summarise
+from duplex_sim.figures.sweeps import curves
+from duplex_sim.recording.run import Gates, Run
+from duplex_sim.scoring.results import CaseResult
+
+
+def results_of(
+    cases: list[CaseResult],
+    profile: Profile,
+    *,
+    runs: Sequence[Run] = (),
+    gates: Gates | None = None,
+    unrecorded: int = 0,
+    judged: bool = False,
+    swept_thresholds: bool = False,
+    agent_notes: Mapping[str, str] = {},
+    settings: Mapping[str, str | float] = {},
+    notes: Sequence[str] = (),
+) -> Results:
+    """Summarises the cases, and applies the gates.
+
+    `gates` apply besides those that `runs` have stored, and replace their namesakes. `judged` says that a
+    judge was asked. `agent_notes` are the agents' own notes by name. `settings` are the detector and the
+    moments' thresholds that recorded calls were scored with.
+    """
+    for case in cases:
+        case.profile = profile
+    keep_apart(cases)
+    calls = [case for case in cases if case.agent is None]
+    not_audio = [name for run in runs for name in run.plan.not_audio or ()]
+    results = Results(
+        profile=profile,
+        cases=cases,
+        summary=summarise(cases, profile, agent_notes),
+        sweep=sweep(cases, profile) if swept_thresholds else None,
+        curves=curves(cases, profile),
+        unrecorded=unrecorded,
+        unjudged=sum(_is_unjudged(case, judged) for case in cases),
+        reused=[run.plan.reused for run in runs if run.plan.reused],
+        review=review_of(calls, settings, not_audio) if calls else None,
+        notes=list(dict.fromkeys(notes)),
+    )
+    results.limits = check_gates(results, runs, gates or Gates())
+    if gates and results.limits and calls:
+        confirm(results.limits, gates, calls)
+    return results
+
+
+def _is_unjudged(case: CaseResult, judged: bool) -> bool:
+    judge_failed = judged and case.judgement and case.judgement.failure
+    return bool(judge_failed or any(check.unscored for check in case.checks))

@@ -28,9 +28,10 @@ from duplex_sim.recording.recording import Recording, control_name
 from duplex_sim.recording.windows import cue
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.sweeps import Swept
-from duplex_sim.scoring.measure import keep_measurements, measure
+from duplex_sim.scoring.measure import keep_scripted, measure
 from duplex_sim.scoring.stalls import Stalled
 from duplex_sim.scoring.verdicts import steps_needing_a_control
+from duplex_sim.speech import MEMORY
 from duplex_sim.timebase import ClockMode, from_s, to_s
 
 _REACTION = from_s(1)  # a stop this soon after a short remark would count as a yield to it
@@ -256,9 +257,8 @@ def finish_recording(recorder: Recorder, caller: ScriptedCaller) -> Recording:
     # Measuring here spreads it over the workers. On the wall clock it could make other conversations late,
     # so it is done only to decide on a control.
     if manifest.status == "ok" and (manifest.clock.mode == "lockstep" or manifest.case.controlled_steps):
-        features = caller.agent_speech.features()
-        if caller.agent_speech.kept_from:  # the tracker has forgotten the start of a long conversation
+        if caller.agent_speech.length > 2 * MEMORY:  # the tracker forgets the start of a long conversation
             measure(recording, manifest.detector)
         else:
-            keep_measurements(recording, manifest.detector, features)
+            keep_scripted(recording, manifest.detector, caller.agent_speech)
     return recording

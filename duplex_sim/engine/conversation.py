@@ -15,7 +15,7 @@ from duplex_sim.errors import AgentError, Unreachable
 from duplex_sim.recording.format import VERSION, AgentInfo, ClockHealth, Manifest
 from duplex_sim.recording.run import now
 from duplex_sim.spec import redact
-from duplex_sim.speech import SILERO_SHA256
+from duplex_sim.speech import model_digests
 from duplex_sim.timebase import TICK, from_s, to_ms
 
 _LONGEST = from_s(MAX_HOURS * 3600)
@@ -115,7 +115,7 @@ def _manifest(caller: Caller, resolved: ResolvedAgent, clock: Clock, settings: S
         length=0,
         clock=ClockHealth(mode=clock.mode),
         detector=settings.detector,
-        models={"silero": SILERO_SHA256} if settings.detector == "silero" else {},
+        models=model_digests(settings.detector),
     )
     caller.describe(manifest)
     return manifest

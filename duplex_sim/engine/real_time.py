@@ -10,7 +10,7 @@ import sys
 from threadpoolctl import ThreadpoolController
 
 from duplex_sim.engine.callers.scripted import BATCH
-from duplex_sim.speech import Silero
+from duplex_sim.speech import load_models
 from duplex_sim.timebase import RATE
 
 _CYCLE_S = BATCH["wall"] / RATE
@@ -26,7 +26,7 @@ class RealTimeTuning:
 
     def begin(self) -> None:
         """Once an agent is loaded, and before its first conversation."""
-        Silero()  # the first one loads the model, which takes several ticks
+        load_models()
         gc.freeze()  # or each full collection walks all that is loaded, and a tick is 100 ms late
         sys.setswitchinterval(_SWITCH_S)
         # On a busy machine, a matrix product waits up to 50 ms for OpenBLAS's other threads to get a core.

@@ -17,12 +17,12 @@ from duplex_sim.scoring.persona import with_measured_conflict
 from duplex_sim.scoring.results import CaseResult, Setup, Words
 from duplex_sim.scoring.stalls import Stalled
 from duplex_sim.scoring.turns import add_turns
-from duplex_sim.scoring.verdicts import Verifier, drop_last_yield, forfeited, untime_withheld
+from duplex_sim.scoring.verdicts import Verifier, forfeited
 from duplex_sim.scoring.withheld import no_speech_note, why_untimeable, withheld_notes
 from duplex_sim.scoring.words import HeardWords, NotRecognised, Transcriber
-from duplex_sim.speech import FRAME, LOUD_ECHO, DetectorName
+from duplex_sim.speech import LOUD_ECHO, DetectorName
 from duplex_sim.storage import digest
-from duplex_sim.timebase import RATE, from_ms, to_ms, to_s
+from duplex_sim.timebase import RATE, from_ms, to_s
 
 _CALLERS_PART = {"converse", "press", "hang_up", "until", "silence_s"}  # of a step, besides its sound
 
@@ -83,8 +83,6 @@ class Scorer:
             words.so_far(),
             case.moments.model_copy(update=self.moments),
         )
-        untime_withheld(result, recording)
-        drop_last_yield(result, recording, agent)
         add_dialogue(result, recording)
         await add_outcomes(result, recording, agent, words, doubts.clock, self.judge)
         result.words = [_words(segment) for segment in words.so_far()]
@@ -231,6 +229,6 @@ def _on_channels(measured: Measurements) -> Iterator[str]:
         if bleed and bleed.gain_db > _AUDIBLE_BLEED_DB:
             yield (
                 f"The {speaker}'s channel holds bleed or echo of the {OTHER[speaker]} "
-                f"({bleed.gain_db:.0f} dB, {to_ms(bleed.delay * FRAME)} ms late), "
+                f"({bleed.gain_db:.0f} dB, {bleed.delay_ms} ms late), "
                 "which was not counted as speech."
             )

@@ -2,19 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Doubt, Span
 from duplex_sim.recording.format import Glitch
 from duplex_sim.recording.recording import Recording
 from duplex_sim.scoring.stalls import FELL_BEHIND
-from duplex_sim.speech import FRAME, Bleed, Features, Frames, Powers, find_bleed
-from duplex_sim.timebase import from_s, to_ms, to_s
-
-# Lengths are in 5 ms frames.
-_STRETCH = from_s(15) // FRAME
-_ECHO_TAIL = from_s(1) // FRAME  # longer than any delay and ringing
+from duplex_sim.speech import Bleed
+from duplex_sim.timebase import to_s
 
 _MOST_LISTED = 5
 _AUDIBLE_ECHO_DB = -40  # headphones bleed a little too
@@ -24,30 +18,6 @@ GLITCHES = {
     "late": "This machine fell behind the sound card",
 }
 _GLITCH_DOUBTS = {"overflow": "the microphone lost audio", "late": FELL_BEHIND}
-
-
-def without_echo(features: Features, agent: Powers) -> tuple[Frames, Bleed | None]:
-    """The person's channel with the agent's echo marked, and that echo at its loudest.
-
-    An echo moves when devices drift or overflow, and goes when headphones are put on, so each stretch
-    has its own. One with too little speech to show it takes a neighbour's.
-    """
-    starts = range(0, len(agent), _STRETCH)
-    ends = [min(start + _STRETCH, len(agent)) for start in starts]
-    stretches = [slice(max(0, end - _STRETCH), end) for end in ends]
-    found = [find_bleed(agent[stretch], features.bands[stretch]) for stretch in stretches]
-    overall = find_bleed(agent, features.bands)
-
-    power = agent.sum(axis=1)
-    expected = np.zeros_like(power)
-    for index, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        before = max(0, start - _ECHO_TAIL)
-        near = [bleed for bleed in found[max(0, index - 1) : index + 2] if bleed]
-        for bleed in near or filter(None, [overall]):
-            echo = bleed.expected(power[before : end + _ECHO_TAIL])[start - before : end - before]
-            np.maximum(expected[start:end], echo, out=expected[start:end])
-    loudest = max(filter(None, [*found, overall]), key=lambda bleed: bleed.gain_db, default=None)
-    return Frames(features, expected if loudest else None), loudest
 
 
 def glitch_doubts(glitches: Iterable[Glitch]) -> list[Doubt]:
@@ -60,7 +30,7 @@ def echo_warning(echo: Bleed | None) -> str | None:
         return None
     return (
         f"Echo: the agent's voice comes back through the microphone ({echo.gain_db:.0f} dB, "
-        f"{to_ms(echo.delay * FRAME)} ms late). It is not counted as your speech, but it can hide a soft "
+        f"{echo.delay_ms} ms late). It is not counted as your speech, but it can hide a soft "
         "barge-in, and the agent hears it. Use headphones."
     )
 

@@ -1,6 +1,6 @@
 """Where each speaker spoke in a recording. This is stored, and holds no threshold of any verdict."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from pydantic import BaseModel
@@ -14,24 +14,17 @@ from duplex_sim.recording.importers.call import import_call
 from duplex_sim.recording.importers.folder import CallFiles
 from duplex_sim.recording.recording import AGENT, USER, Recording
 from duplex_sim.recording.store import read_derived, write_derived
-from duplex_sim.scoring.live import glitch_doubts, without_echo
+from duplex_sim.scoring.live import glitch_doubts
 from duplex_sim.speech import (
     Bleed,
-    CallAnalyser,
+    CallTracker,
     ChannelSpeech,
     DetectorName,
-    Features,
-    Frames,
     PanMeter,
     Quality,
-    analysed,
-    mask_of,
-    natural_ends,
+    SpeechTracker,
     reference_speech,
-    shows_no_bleed,
-    track_both,
-    track_channel,
-    without_bleed,
+    scripted_call,
 )
 from duplex_sim.storage import digest
 
@@ -68,20 +61,23 @@ def measure(recording: Recording, detector: DetectorName, for_paper: bool = Fals
 
 
 def _measured(recording: Recording, detector: DetectorName) -> Measurements:
-    if recording.manifest.source != "file":
-        agent = analysed((block[:, AGENT] for block in recording.blocks()), detector)
-        return keep_measurements(recording, detector, agent)
-    both = CallAnalyser(detector)
+    if recording.manifest.source == "script":
+        agent = SpeechTracker(detector, forgets=False)
+        for block in recording.blocks():
+            agent.feed(block[:, AGENT])
+            agent.catch_up()
+        return keep_scripted(recording, detector, agent)
+    both = CallTracker(detector, is_file=recording.manifest.source == "file")
     for block in recording.blocks():
         both.feed(block[:, USER], block[:, AGENT])
-    return keep_measurements(recording, detector, both.agent.features(), both.user.features(), both.lead)
+    return keep_measurements(recording, detector, both.result())
 
 
 def import_and_measure(
     call: CallFiles, detector: DetectorName = "silero", on_block: Callable[[Samples], None] | None = None
 ) -> Recording:
     """A call from an audio file, analysed in the one pass that decodes it, unless it must be unmixed."""
-    both, pan = CallAnalyser(detector), PanMeter()
+    both, pan = CallTracker(detector), PanMeter()
 
     def analyse(block: Samples) -> None:
         if on_block:
@@ -93,7 +89,7 @@ def import_and_measure(
     recording = import_call(call, analyse)
     recording.manifest.detector = detector
     if (unmixing := pan.unmixing()) is None:
-        keep_measurements(recording, detector, both.agent.features(), both.user.features(), both.lead)
+        keep_measurements(recording, detector, both.result())
     else:
         mixed = recording.read_audio
         recording.read_audio = lambda: (block @ unmixing for block in mixed())
@@ -101,43 +97,27 @@ def import_and_measure(
     return recording
 
 
+def keep_scripted(recording: Recording, detector: DetectorName, agent: SpeechTracker) -> Measurements:
+    """Stores what the scripted caller's own tracker heard, so that the audio is analysed only once."""
+    scripted = [span for step in recording.steps for span in step.speech]
+    heard = scripted_call(agent, scripted, (block[:, USER] for block in recording.blocks()))
+    return keep_measurements(
+        recording, detector, {"user": ChannelSpeech([], [], Quality(), None), "agent": heard}
+    )
+
+
 def keep_measurements(
-    recording: Recording, detector: DetectorName, agent: Features, user: Features | None = None, lead: int = 0
+    recording: Recording, detector: DetectorName, channels: Mapping[Speaker, ChannelSpeech]
 ) -> Measurements:
-    """The user's channel is analysed only when it must be: for a person's speech, or to look for its echo.
-
-    The features begin `lead` samples before the audio.
-    """
-    source, blocks = recording.manifest.source, (block[:, USER] for block in recording.blocks())
-    if source == "script":
-        scripted = [span for step in recording.steps for span in step.speech]
-        is_apart = shows_no_bleed(scripted, agent.bands)
-        heard = (Frames(agent), None) if is_apart else without_bleed(agent, analysed(blocks, None).bands)
-        users = ChannelSpeech([], [], Quality(), None)
-        agents = track_channel(*heard, mask_of(scripted, len(agent.bands)), may_be_ambience=True)
-    else:
-        user = user or analysed(blocks, detector)
-        said = (without_echo if source == "microphone" else without_bleed)(user, agent.bands)
-        users, agents = track_both(said, without_bleed(agent, user.bands))
-
-    def placed(span: Span) -> Span:
-        return Span(max(0, span.start - lead), max(0, span.end - lead))
-
-    def doubts(channel: ChannelSpeech) -> list[Doubt]:
-        return [Doubt(placed(span), reason) for span, reason in channel.doubts]
-
     found = Measurements(
         key=_key(recording.manifest, detector),
-        agent_speech=list(map(placed, agents.spans)),
-        user_speech=list(map(placed, users.spans)),
-        echo=users.bleed,
-        agent_bleed=agents.bleed,
-        doubts={"user": doubts(users), "agent": doubts(agents)},
-        quality={"user": users.quality, "agent": agents.quality},
-        natural_ends={
-            "user": [end - lead for end in natural_ends(user.bands, users.spans)] if user else [],
-            "agent": [end - lead for end in natural_ends(agent.bands, agents.spans)],
-        },
+        agent_speech=channels["agent"].spans,
+        user_speech=channels["user"].spans,
+        echo=channels["user"].bleed,
+        agent_bleed=channels["agent"].bleed,
+        doubts={speaker: channel.doubts for speaker, channel in channels.items()},
+        quality={speaker: channel.quality for speaker, channel in channels.items()},
+        natural_ends={speaker: list(channel.natural_ends) for speaker, channel in channels.items()},
     )
     write_derived(recording, FILE, found)
     return found

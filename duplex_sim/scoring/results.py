@@ -76,6 +76,7 @@ class Timing(BaseModel):
     """The lists have one entry for each turn that the agent answered."""
 
     response_latency_ms: list[int] = []
+    reply_start_s: list[float] = []  # the start of the event that each latency belongs to
     fcl_ms: list[int | None] = []
     rtf: list[float | None] = []
     greeting_ms: int | None = None  # from dialling; None when the agent did not speak first

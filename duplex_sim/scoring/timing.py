@@ -9,7 +9,7 @@ from duplex_sim.recording.format import AudioArrived, Ticks
 from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.conditions import Network
 from duplex_sim.scoring.results import Timing
-from duplex_sim.timebase import RATE, TICK, from_ms, to_ms
+from duplex_sim.timebase import RATE, TICK, from_ms, to_ms, to_s
 
 _EARLIEST = from_ms(2000)  # an agent that starts further ahead of the user's end is interrupting
 _NO_REACTION = from_ms(300)  # what starts this soon after the user does was already on its way
@@ -41,6 +41,7 @@ def time_replies(
 ) -> Timing:
     """Audio alone gives no arrival times, so there FCL and RTF are unknown."""
     timing = Timing(response_latency_ms=[to_ms(reply.speech.start - reply.user_end) for reply in replies])
+    timing.reply_start_s = [to_s(reply.speech.start) for reply in replies]
     if recording.manifest.source == "file":
         return timing
     said = [span for step in recording.steps for span in step.speech] or user

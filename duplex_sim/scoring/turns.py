@@ -12,6 +12,7 @@ from duplex_sim.scenario.schema import MomentThresholds
 from duplex_sim.scoring.moments import MomentFinder, informed, intent_of
 from duplex_sim.scoring.results import CaseResult, EventResult, MomentResult, Withheld
 from duplex_sim.scoring.timing import find_replies, time_greeting, time_replies
+from duplex_sim.scoring.verdicts import verified_yields
 from duplex_sim.scoring.withheld import added_up, why_withheld, withheld_latencies
 from duplex_sim.timebase import to_s
 
@@ -28,7 +29,7 @@ def add_turns(
     user, agent = informed(*tracks, intent, words)
     events = find_events(user, agent)
     sure_events = withhold(events, doubts)
-    result.events = [EventResult.of(event) for event in sure_events]
+    result.events = list(map(EventResult.of, verified_yields(sure_events, result.checks, recording, agent)))
     result.speech = {
         "user": [(to_s(start), to_s(end)) for start, end in user.speech],
         "agent": [(to_s(start), to_s(end)) for start, end in agent.speech],

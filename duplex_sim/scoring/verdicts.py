@@ -1,13 +1,13 @@
 """Gathers the evidence for each check of a recording, and for its control, and has the check decide."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from duplex_sim.checks.barge_in import ran_out
 from duplex_sim.checks.check import FLOOR_KINDS, ActionName, Check, Expectation
 from duplex_sim.checks.evidence import Evidence, Outcome, Profile, Verdict
-from duplex_sim.floor.events import Track
+from duplex_sim.floor.events import Event, Track
 from duplex_sim.floor.spans import Span, first_from
 from duplex_sim.floor.withheld import Doubts
 from duplex_sim.recording.recording import Recording
@@ -15,13 +15,13 @@ from duplex_sim.recording.store import load_control
 from duplex_sim.recording.windows import cue, finished_turns, step_times
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scoring.measure import doubts_in, measure, tracks
-from duplex_sim.scoring.results import Behaviour, CaseResult, CheckName, CheckResult
+from duplex_sim.scoring.results import Behaviour, CheckName, CheckResult
 from duplex_sim.scoring.stalls import floor_verdict, refuse_long
 from duplex_sim.scoring.timing import dialled_at
 from duplex_sim.scoring.withheld import sure_verdict
 from duplex_sim.scoring.words import HeardWords
 from duplex_sim.speech import DetectorName
-from duplex_sim.timebase import from_ms, from_s, to_ms, to_s
+from duplex_sim.timebase import from_ms, to_ms, to_s
 
 _BRIEF = from_ms(1000)
 _HANGING_UP = from_ms(3000)  # a last stop this soon before a hang-up is part of it
@@ -185,31 +185,29 @@ def forfeited(case: Case, profile: Profile) -> list[CheckResult]:
     return [check_result(check.action, index, failed, Span(0, 0)) for index, check in checks]
 
 
-def untime_withheld(result: CaseResult, recording: Recording) -> None:
-    """A stop that was no answer to the barge-in has no time to yield. Nor has a reply that only ran out."""
-    verified = {
-        to_s(cue(recording.steps[check.step]).start): check.latency_ms is not None
-        for check in result.checks
+def verified_yields(
+    events: Iterable[Event], checks: Iterable[CheckResult], recording: Recording, agent: Track
+) -> Iterator[Event]:
+    """The events, with the agent's stops read in the light of the log and the checks.
+
+    A hang-up is never a yield. A stop has no time to yield if its check or control found that it was no
+    answer to the barge-in, or if the reply only came to its own end.
+    """
+    is_timed = {
+        cue(recording.steps[check.step]).start: check.latency_ms is not None
+        for check in checks
         if (check.kind and check.kind.asks_for == "stop") or check.step in recording.manifest.controls
         if check.step is not None
     }
-    for event in (event for event in result.events if (event.kind, event.speaker) == ("yield", "agent")):
-        gave_way = not ran_out(_sent_ahead(recording, from_s(event.start_s)), from_s(event.end_s))
-        if not verified.get(event.start_s, gave_way):
-            event.latency_ms = None
-
-
-def drop_last_yield(result: CaseResult, recording: Recording, agent: Track) -> None:
-    """A hang-up is never a yield."""
     hang_up = recording.hang_up
-    if (
-        hang_up
-        and hang_up.by == "agent"
-        and agent.speech
-        and hang_up.at - agent.speech[-1].end < 2 * _HANGING_UP
-    ):
-        last = ("yield", "agent", to_s(agent.speech[-1].end))
-        result.events = [event for event in result.events if (event.kind, event.speaker, event.end_s) != last]
+    hung_up_at = hang_up.at if hang_up and hang_up.by == "agent" else None
+    for event in events:
+        start, stop = event.span
+        if (event.kind, event.speaker) != ("yield", "agent"):
+            yield event
+        elif hung_up_at is None or stop != agent.speech[-1].end or hung_up_at - stop >= 2 * _HANGING_UP:
+            gave_way = is_timed.get(start, not ran_out(_sent_ahead(recording, start), stop))
+            yield event if gave_way else replace(event, latency=None)
 
 
 def _checks(case: Case) -> Iterator[tuple[int, Check]]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from duplex_sim.floor.spans import Span, runs, touching
 from duplex_sim.speech.levels import FRAME, Powers, from_db, moving_mean, total_power
+from duplex_sim.timebase import to_ms
 
 # Lengths are in 5 ms frames.
 _LONGEST_DELAY = 120  # 600 ms: a network round trip and a loudspeaker
@@ -33,6 +34,10 @@ class Bleed:
     def __post_init__(self) -> None:
         if not 0 <= self.delay <= _LONGEST_DELAY:  # it may have been read from a file
             raise ValueError("no bleed is found at this delay")
+
+    @property
+    def delay_ms(self) -> int:
+        return to_ms(self.delay * FRAME)
 
     def expected(self, source: Powers) -> Powers:
         """The power that the source puts into the other channel, frame by frame."""

@@ -1,11 +1,13 @@
 """All that is known about one channel of a whole recording."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from duplex_sim.floor.spans import PAUSE, Doubt, Span, close_gaps, runs, touching
 from duplex_sim.speech.bleed import Bleed, find_bleed
+from duplex_sim.speech.endings import natural_ends
 from duplex_sim.speech.features import Features
 from duplex_sim.speech.frames import Frames
 from duplex_sim.speech.levels import FRAME, Mask, Powers, from_db, total_power
@@ -34,6 +36,7 @@ class ChannelSpeech:
     doubts: list[Doubt]
     quality: Quality
     bleed: Bleed | None  # of the other channel into this one
+    natural_ends: Sequence[int] = ()  # of the utterances that die away, and were not broken off
 
 
 def without_bleed(features: Features, other: Powers) -> tuple[Frames, Bleed | None]:
@@ -49,7 +52,7 @@ def track_channel(
     if quality.loud_without_speech:
         return ChannelSpeech([], [Doubt(loud, NOT_SPEECH) for loud in loud_stretches(frames)], quality, bleed)
     doubts = speech.doubts + _under_echo(frames, speech.spans, quality) + _under_noise(frames, speech.spans)
-    return ChannelSpeech(speech.spans, doubts, quality, bleed)
+    return ChannelSpeech(speech.spans, doubts, quality, bleed, natural_ends(frames.bands, speech.spans))
 
 
 def track_call(user: Features, agent: Features) -> tuple[ChannelSpeech, ChannelSpeech]:

@@ -48,7 +48,10 @@ class SpeechTracker:
     repeat or another level. On the wall clock, the backlog that this leaves could make a tick late.
     """
 
-    def __init__(self, detector: DetectorName = "silero", lockstep: bool = False) -> None:
+    def __init__(
+        self, detector: DetectorName = "silero", lockstep: bool = False, forgets: bool = True
+    ) -> None:
+        self._forgets = forgets
         self._heard = hashlib.sha256(detector.encode()) if lockstep else None
         self._analyser = Analyser(detector)
         self._waiting: list[Samples] = []
@@ -69,7 +72,7 @@ class SpeechTracker:
         if self._waiting:
             self._analyser.feed(np.concatenate(self._waiting))
             self._waiting = []
-        while self.length - self.kept_from > 2 * MEMORY:
+        while self._forgets and self.length - self.kept_from > 2 * MEMORY:
             self._analyser.forget(MEMORY)
             self.kept_from += MEMORY
 

@@ -85,3 +85,13 @@ class WebRtc:
 
 
 DETECTORS: dict[DetectorName, Callable[[], Detector]] = {"silero": warm_silero, "webrtc": WebRtc}
+
+
+def load_models() -> None:
+    """Loading takes several ticks, so a real-time run does it before its clock starts."""
+    _silero_session()
+
+
+def model_digests(detector: DetectorName) -> dict[str, str]:
+    """The SHA-256 of each model that finds speech, by name."""
+    return {"silero": SILERO_SHA256} if detector == "silero" else {}

@@ -10,8 +10,9 @@ from duplex_sim.api.finishing import finish
 from duplex_sim.api.scoring import make_scorer
 from duplex_sim.audio.samples import as_recorded
 from duplex_sim.clock.sound_card import BUFFER_MS
-from duplex_sim.live.commentary import Commentary, Follower
+from duplex_sim.live.commentary import Commentary
 from duplex_sim.recording.run import Run
+from duplex_sim.speech import Follower
 from duplex_sim.timebase import RATE, TICK, from_ms, from_s
 from tests.live.fake import FakeCard, hold, scored
 from tests.puppet import Puppet, kinds, record, says

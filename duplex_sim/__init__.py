@@ -20,8 +20,7 @@ if TYPE_CHECKING:
         Text,
         ToolCall,
     )
-    from duplex_sim.api.running import run
-    from duplex_sim.api.scoring import score
+    from duplex_sim.api import run, score
     from duplex_sim.benchmarks.responders.interface import Request, Responder, Response
     from duplex_sim.errors import InputError
     from duplex_sim.figures.results import Results
@@ -50,7 +49,7 @@ __all__ = [
     "score",
 ]
 
-_HOMES = {"run": "api.running", "score": "api.scoring", "InputError": "errors", "Results": "figures.results"}
+_HOMES = {"run": "api", "score": "api", "InputError": "errors", "Results": "figures.results"}
 _HOMES |= dict.fromkeys(["Request", "Responder", "Response"], "benchmarks.responders.interface")
 
 

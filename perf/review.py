@@ -21,8 +21,8 @@ from calls import CALL_RATE, write_call
 from report_open import opening_times_s
 from timing import CORES, program, timed
 
+from duplex_sim.recording import store
 from duplex_sim.recording.run import Planned, Run
-from duplex_sim.scoring.calls.stored import StoredCall
 
 PAGE_CALLS = 5000
 
@@ -59,11 +59,11 @@ def score(calls, out, count):
 def grow(review, count):
     """Copies its results, without their audio, until it has that many."""
     run = Run.read(review)
-    stored = [StoredCall.read(review / place) for place in itertools.islice(run.plan.recordings, 56)]
+    stored = [store.read_findings(review / place) for place in itertools.islice(run.plan.recordings, 56)]
     for number, call in zip(range(len(run.plan.recordings), count), itertools.cycle(stored)):
-        call.result.id = f"copy-{number}"
-        call.write(review / "scored" / call.result.id)
-        run.plan.recordings[f"scored/{call.result.id}"] = Planned(case=call.result.id)
+        call.found["id"] = name = f"copy-{number}"
+        store.write_findings(review / "scored" / name, call)
+        run.plan.recordings[f"scored/{name}"] = Planned(case=name)
     run.save_plan()
 
 

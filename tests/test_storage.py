@@ -24,14 +24,10 @@ UNCHECKED = {"write_atomically", "copy_own", "replace_own", "remove_own", "Growi
 COMMANDS = ("api", "cli", "figures", "live", "pytest_plugin", "replay", "report")
 NOT_YET = (
     "agents/",
-    "api",
     "benchmarks/",
     "calibration/",
-    "cli/",
-    "recording/",
     "replay/",
     "report/",
-    "scoring/calls/",
 )
 
 

@@ -21,7 +21,7 @@ from pydantic import BaseModel
 
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.registry import ResolvedAgent, resolve
-from duplex_sim.api.scoring import make_scorer
+from duplex_sim.api import make_scorer
 from duplex_sim.calibration.metronome import (
     DELAYS,
     QUESTION,

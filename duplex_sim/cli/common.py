@@ -74,12 +74,17 @@ def remove_old_junit(arguments: Sequence[str]) -> None:
         word for each in arguments for word in each.split("=", each.startswith("--"))
     ):
         if flag == "--junit" and "--help" not in arguments:
-            with contextlib.suppress(OSError):
-                if (
-                    Path(value).is_file()
-                    and b'<testsuites name="duplex-sim"' in Path(value).read_bytes()[:200]
-                ):
-                    Path(value).unlink()
+            from duplex_sim import storage
+
+            if "<testsuites" in storage.opening_of(Path(value)):
+                storage.remove_output(Path(value))
+
+
+def check_junit(junit: Path | None) -> None:
+    """Before any work. With its value forgotten, --junit takes the next argument, such as a recording."""
+    from duplex_sim.storage import check_output
+
+    check_output(*filter(None, [junit]))
 
 
 def note(line: str) -> None:
@@ -191,11 +196,11 @@ def resumable(out: Path) -> Iterator[None]:
 def finish(results: "Results", as_json: bool, junit: Path | None = None) -> None:
     """Prints the results and sets the exit code. A case that was not measured outranks a failed gate."""
     from duplex_sim.report.junit import junit_xml
+    from duplex_sim.storage import write_output
 
     print_results(results, as_json)
     if junit:
-        junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.write_bytes(junit_xml(results))
+        write_output(junit, junit_xml(results))
     for limit in results.limits:
         if limit.name == "fail_under" and 0 < limit.limit < 1:
             note(f"Note: --fail-under is in percent, so this gate is {limit.limit:g} %.")
@@ -208,7 +213,7 @@ def finish(results: "Results", as_json: bool, junit: Path | None = None) -> None
 def print_results(results: "Results", as_json: bool) -> None:
     if as_json:
         from duplex_sim.report.results_file import json_pieces
-        from duplex_sim.scoring.calls.stored import with_details
+        from duplex_sim.scoring.findings import with_details
 
         for piece in json_pieces(results, map(with_details, results.cases), ensure_ascii=True):
             _write(piece, _results_stream(), end="")

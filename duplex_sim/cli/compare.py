@@ -30,7 +30,7 @@ def command(
     as_json: common.Json = False,
 ) -> None:
     """Compare each later run with the first, case by case; or folders of calls, unpaired."""
-    from duplex_sim.api import scoring
+    from duplex_sim import api
     from duplex_sim.figures.comparison import compare
     from duplex_sim.report.comparison import show
 
@@ -41,7 +41,7 @@ def command(
     with common.working() as progress:
         sides = []
         for run in runs:
-            with scoring.scored([run], scoring.make_scorer(profile), progress=progress) as results:
+            with api.scored([run], api.make_scorer(profile), progress=progress) as results:
                 sides.append((str(run), results))
     if any(results.review for _, results in sides):
         return _compare_calls(sides, fail_on_regression, as_json)

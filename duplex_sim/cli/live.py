@@ -50,8 +50,7 @@ def command(
     import asyncio
 
     from duplex_sim.agents.registry import resolve
-    from duplex_sim.api.finishing import finish
-    from duplex_sim.api.scoring import make_scorer
+    from duplex_sim.api import finish, make_scorer
     from duplex_sim.live import session
     from duplex_sim.live.devices import PortAudioDevice
     from duplex_sim.live.session import in_role

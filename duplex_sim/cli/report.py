@@ -15,7 +15,7 @@ def command(
     profile: common.Profile = "strict",
 ) -> None:
     """Write RUN/report.html again. Needs no agent."""
-    from duplex_sim.api import scoring
+    from duplex_sim import api
     from duplex_sim.recording.run import PLAN, Run, is_run
     from duplex_sim.recording.store import is_recording
     from duplex_sim.report.html.review import write_review
@@ -23,8 +23,8 @@ def command(
 
     if run.exists() and not (is_run(run) or is_recording(run)):
         raise InputError(f"{run}: this is not a run. Give the folder that holds {PLAN}.")
-    scorer = scoring.make_scorer(profile)
-    with common.working() as progress, scoring.scored([run], scorer, progress=progress) as results:
+    scorer = api.make_scorer(profile)
+    with common.working() as progress, api.scored([run], scorer, progress=progress) as results:
         if results.review:
             path = write_review(Run.read(run), results, progress)
         else:

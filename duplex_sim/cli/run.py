@@ -82,12 +82,14 @@ def command(
     as_json: common.Json = False,
 ) -> None:
     """Play a scenario to agents, record it, and score it."""
-    from duplex_sim.api import running
+    from duplex_sim import api
     from duplex_sim.recording.run import new_folder
 
+    api.check_resume(resume, out)
+    common.check_junit(junit)
     out = out or new_folder(scenario)
     with common.resumable(out), common.working() as progress:
-        results = running.run(
+        results = api.run(
             scenario,
             agent or "reference",
             judge=judge,

@@ -23,7 +23,7 @@ def command(
     workers: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=1, help="Processes that score calls. The default is one for each core."
+            metavar="N", min=1, help="Processes that score. For calls, the default is one for each core."
         ),
     ] = None,
     scheduler: Annotated[
@@ -65,24 +65,29 @@ def command(
     as_json: common.Json = False,
 ) -> None:
     """Score a run again, or two-channel calls. Needs no agent."""
-    from dataclasses import replace
-
-    from duplex_sim.api.reviewing import CallOptions
-    from duplex_sim.api.scoring import make_scorer, scored
-    from duplex_sim.figures.gates import gates_of, moment_thresholds
+    from duplex_sim import api
+    from duplex_sim.figures.gates import gates_of
+    from duplex_sim.recording.run import CALL_TABLES
     from duplex_sim.report import export as exports
     from duplex_sim.report.call_export import export_calls
+    from duplex_sim.scoring.sources import find_sources
+    from duplex_sim.storage import check_output
 
-    files = exports.targets(export) if export else []
-    scorer = make_scorer(profile, detector, recogniser, judge)
-    scorer = replace(scorer, sweep=sweep, moments=moment_thresholds(moment or ()))
+    common.check_junit(junit)
+    scorer = api.make_scorer(profile, detector, recogniser, judge, sweep, moment or ())
     gates = gates_of(limit or (), fail_under)
-    options = CallOptions(swap_channels, out, workers, scheduler, recogniser * transcribe)
+    options = api.ScoreOptions(swap_channels, out, workers, scheduler, recogniser, transcribe)
+    sources = find_sources(paths, swap_channels, out)
+    files = exports.targets(export) if export else []
+    if export and not sources.paths:
+        beside = [export, *(export.parent / f"{export.stem}-{name}" for name in CALL_TABLES[1:])]
+        files = [export / name for name in CALL_TABLES] if files[1:] else beside
+    check_output(*files)
     with contextlib.ExitStack() as held:
         with common.resumable(out) if out else contextlib.nullcontext(), common.working() as progress:
-            results = held.enter_context(scored(paths, scorer, gates, options, progress))
+            results = held.enter_context(api.scored(paths, scorer, gates, options, progress, sources))
         if export:
-            if results.review and not any(case.agent for case in results.cases):
+            if results.review and not sources.paths:
                 files = export_calls(results.cases, export)
             else:
                 exports.export(results, files)

@@ -1,22 +1,26 @@
-"""One agent's share of a run: its cases, spread over workers and servers, and each saved as it ends."""
+"""Records a run. Each agent's batch of cases is spread over workers and servers, and saved as they end."""
 
 import asyncio
+import contextlib
 import itertools
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.registry import ResolvedAgent
-from duplex_sim.engine.case_runner import Job, Outcome, Unavailable, record_case
+from duplex_sim.agents.sweeps import resolve_each_value
+from duplex_sim.engine.case_runner import CaseRunner, Job, Outcome, Unavailable, record_case
 from duplex_sim.engine.script import Script, script_of
 from duplex_sim.engine.settings import Settings
-from duplex_sim.engine.workers.pool import Worker, together
+from duplex_sim.engine.workers.pool import Scale, Worker, together, wait, worker_pool
 from duplex_sim.errors import AgentError, InputError, RateLimited
+from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Glitch
 from duplex_sim.recording.noise import keep_noise
-from duplex_sim.recording.run import Planned, Run, place_of
+from duplex_sim.recording.run import Plan, Planned, Run, place_of
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.conditions import labelled
 from duplex_sim.scenario.load import Scenario
@@ -202,3 +206,86 @@ class _Queue:
         if script.materials:
             keep_noise(self.run.folder, case, script.materials.noise)
         return script, self.run.new_draft(place).absolute()
+
+
+@contextlib.contextmanager
+def recorded(
+    folder: Path,
+    plan: Plan,
+    batches: Sequence[Batch],
+    cases: Sequence[Case],
+    repeat: int,
+    scale: Scale,
+    resume: Callable[[Planned], bool] | None,
+    progress: Progress | None,
+) -> Iterator[Run]:
+    """Plans every case for every agent, and records those that the run lacks. The folder stays locked."""
+    user_audio, user_s = _render_all(batches[0].scenario, cases, progress)
+    for batch, case, number in itertools.product(batches, cases, range(1, repeat + 1)):
+        plan.recordings |= batch.plan(case, user_audio[case.id], number)
+    asked = set(plan.recordings)
+    with Run.begin(folder, plan, resume) as run:
+        pending = run.pending(asked)
+        if progress and plan.reused:
+            progress(str(plan.reused), 0, 0)
+        for batch in batches:
+            if places := [place for place in batch.cases if place in pending]:
+                if progress:
+                    progress(_cost(batch, places, user_s), 0, 0)
+                saved = counter(progress, f"Talking to {batch.agent.name}", len(places))
+                plan.notes = [*plan.notes, *wait(_record(run, batch, places, scale, saved))]
+        yield run
+
+
+def still_belongs(batches: Sequence[Batch], cases: Sequence[Case]) -> Callable[[Planned], bool]:
+    """Whether an earlier recording is of a case as it is now, and of no other version of these agents."""
+    versions, agents = set(map(case_version, cases)), {b.agent.name: b.agent_version for b in batches}
+    return lambda old: (
+        old.case_version in versions and agents.get(old.agent or "") in (None, old.agent_version)
+    )
+
+
+async def _record(
+    run: Run, batch: Batch, places: list[str], scale: Scale, saved: Callable[[], None]
+) -> list[str]:
+    local = CaseRunner()
+    local.offer(batch.agent)
+    async with worker_pool(local, scale) as workers:
+        return await batch.record(run, places, workers, scale.concurrency, saved)
+
+
+def resolve_all(agents: Sequence[str | Agent], scenario: Scenario, scale: Scale) -> list[ResolvedAgent]:
+    if not scale.in_process and any(isinstance(agent, Agent) for agent in agents):
+        raise InputError("Workers build their own agents, so name the class, as in module:Class.")
+    resolved = [each for agent in agents for each in resolve_each_value(agent, scenario.agents)]
+    names = [each.name for each in resolved]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"The agent {twice[0]} is given twice. To run it again, use --repeat.")
+    if not resolved:
+        raise InputError("Name at least one agent.")
+    return resolved
+
+
+def _render_all(
+    scenario: Scenario, cases: Sequence[Case], progress: Progress | None
+) -> tuple[dict[str, str], dict[str, float]]:
+    """Fills the cache before any clock starts. Returns each case's audio digest, and its seconds."""
+    rendered = counter(progress, "Rendering the user's speech", len(cases))
+    digests, seconds = {}, {}
+    for case in cases:
+        script = script_of(scenario, case)
+        digests[case.id], seconds[case.id] = script.digest, script.seconds
+        rendered()
+    return digests, seconds
+
+
+def _cost(batch: Batch, places: Sequence[str], user_s: Mapping[str, float]) -> str:
+    """What a run will cost, said before it does."""
+    cases = [batch.cases[place][0] for place in places]
+    controls = sum(len(case.controlled_steps) for case in cases) * batch.settings.control
+    seconds = sum(user_s[case.id] for case in cases)
+    counted = f"{len(cases):,} case{'s' * (len(cases) != 1)}"
+    if controls:
+        counted += f" and up to {controls} control{'s' * (controls != 1)}"
+    length = f"{seconds:.0f} seconds" if seconds < 60 else f"{seconds / 60:,.1f} minutes"
+    return f"{batch.agent.name}: {counted}, {length} of user audio, plus its replies."

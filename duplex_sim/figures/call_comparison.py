@@ -9,8 +9,8 @@ from duplex_sim.errors import InputError
 from duplex_sim.figures.comparison import LATENCY_MARGIN_MS, Change, Finding
 from duplex_sim.figures.results import CallFigures, Results
 from duplex_sim.figures.statistics import Estimate
-from duplex_sim.scoring.calls.channels import is_doubted
 from duplex_sim.scoring.results import CaseResult
+from duplex_sim.scoring.roles import is_doubted
 from duplex_sim.scoring.withheld import count_of
 
 _MARGIN_POINTS, _MARGIN_A_MINUTE = 5, 0.05  # an interval that holds 0 and stays within these says "same"

@@ -6,8 +6,8 @@ from duplex_sim.figures.gates import check_limits
 from duplex_sim.figures.results import LimitResult
 from duplex_sim.figures.summary import summarise
 from duplex_sim.recording.run import Gates
-from duplex_sim.scoring.calls.channels import is_doubted, silent_speakers
 from duplex_sim.scoring.results import CaseResult
+from duplex_sim.scoring.roles import is_doubted, silent_speakers
 
 
 def confirm(limits: Sequence[LimitResult], gates: Gates, calls: Sequence[CaseResult]) -> None:

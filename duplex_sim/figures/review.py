@@ -12,7 +12,7 @@ from duplex_sim.figures import statistics
 from duplex_sim.figures.results import CallFigures, RankedMoment, Review
 from duplex_sim.figures.statistics import Estimate, Observation
 from duplex_sim.scenario.schema import MomentKind
-from duplex_sim.scoring.calls.stored import with_details
+from duplex_sim.scoring.findings import with_details
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.scoring.withheld import added_up
 

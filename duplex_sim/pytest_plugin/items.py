@@ -10,8 +10,7 @@ from typing import Any, NoReturn
 import pytest
 
 from duplex_sim.agents.registry import resolve
-from duplex_sim.api.finishing import finish
-from duplex_sim.api.scoring import make_scorer
+from duplex_sim.api import finish, make_scorer
 from duplex_sim.engine.batch import Batch, choose_mode
 from duplex_sim.engine.case_runner import CaseRunner, refuse_without_models
 from duplex_sim.engine.script import script_of

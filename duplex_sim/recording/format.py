@@ -1,4 +1,4 @@
-"""Format 2: what a recording's manifest and event log hold. Positions and lengths are samples at 24 kHz."""
+"""Format 3: what a recording's manifest and event log hold. Positions and lengths are samples at 24 kHz."""
 
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +14,7 @@ from duplex_sim.scenario.sweeps import Swept
 from duplex_sim.speech import DetectorName
 from duplex_sim.timebase import ClockMode
 
-FORMAT = 2
+FORMAT = 3
 VERSION = version("duplex-sim")
 
 Status = Literal["ok", "error", "invalid"]
@@ -119,15 +119,19 @@ class Manifest(BaseModel):
 
 
 class Findings(BaseModel):
-    """What a run found in a recording, kept beside it so that a replay has something to be compared with."""
+    """One case's stored result. A replay is compared with it, and a review is read back from it."""
 
     format: int = FORMAT
     rules: int = 1  # the edition of the rules of measurement that it was found by
-    profile: Literal["strict", "paper"]
+    profile: Literal["strict", "paper"] = "strict"
     detector: DetectorName
-    recogniser: str
-    files: dict[str, str]  # digests, by path inside the recording's folder
-    found: dict[str, Any]
+    recogniser: str = ""
+    moments: dict[str, float] = {}  # the thresholds that were given in place of the case's own
+    files: dict[str, str] = {}  # digests, by path inside the recording's folder
+    found: dict[str, Any]  # a CaseResult; formats 1 and 2 kept only part of a recording's
+    # An imported call has no manifest, so these stand here.
+    fingerprint: str | None = None  # None when it should be scored again regardless
+    audio: Annotated[str, Field(pattern=r"^audio\.\w+$")] | None = None  # the name of its copy of the call
 
 
 # A stream logs fifty entries a second. As models they would take four times the memory, and each pass of
@@ -309,17 +313,25 @@ Entry = Annotated[
 
 _FAULTS = {"invalid": "ours"}  # format 1 does not say whose fault an `error` was
 
+CALL_OF_FORMAT_2 = "call.json"  # a review stored this in place of findings.json
 
-def from_format_1(path: Path, content: dict[str, Any]) -> dict[str, Any]:
-    """Raises ValueError for content that is not what format 1 held in a file of that name."""
+
+def migrated(path: Path, content: dict[str, Any], number: int) -> dict[str, Any]:
+    """A file of an earlier format, as today's. Raises ValueError if it is not what that format held."""
     try:
-        if path.name == "manifest.json":
+        if number == 1 and path.name == "manifest.json":
             content["source"] = "script" if content["case"]["steps"] else "microphone"
             content["fault"] = _FAULTS.get(content["status"])
             content["controlled"] = bool(content.get("controls"))
-        elif path.name == "run.json":
+        if number == 1 and path.name == "run.json":
             places = content.get("recordings", {})
             content["recordings"] = {place: {"case": case_id} for place, case_id in places.items()}
+        if path.name == "run.json":
+            content["given_limits"] = content.get("limits", {})
+            if content.get("calls"):  # its folder of calls is no longer claimed whole
+                content["files"] = [name for name in content.get("files", []) if name != "scored"]
+        if path.name == CALL_OF_FORMAT_2:
+            content["found"], content["fingerprint"] = content["result"], content.get("key")
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"a field is missing or of the wrong kind: {error}") from None
-    return content | {"format": 2}
+    return content | {"format": FORMAT}

@@ -18,9 +18,9 @@ from duplex_sim.audio.files import MAX_HOURS, FlacStream, flac_writer
 from duplex_sim.audio.samples import Pcm16
 from duplex_sim.errors import InputError
 from duplex_sim.recording import store
-from duplex_sim.recording.consistency import flac_shape
 from duplex_sim.recording.format import AudioArrived, ClockHealth, Entry, Glitch, GlitchKind, Manifest, Ticks
 from duplex_sim.recording.recording import AGENT_INPUT, AUDIO, Recording
+from duplex_sim.recording.store import flac_shape
 from duplex_sim.storage import GrowingFile, remove_own, replace_own
 from duplex_sim.timebase import RATE, TICK, from_ms
 

@@ -8,6 +8,7 @@ import numpy as np
 from duplex_sim.audio.files import encode_flac, read_mono
 from duplex_sim.audio.samples import FULL_SCALE, Pcm16, to_pcm16
 from duplex_sim.errors import InputError
+from duplex_sim.recording.run import noise_copy
 from duplex_sim.recording.store import not_linked
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.conditions import Noise
@@ -21,23 +22,23 @@ def noise_of(case: Case, run: Path | None = None) -> Pcm16 | None:
     """A case that was read from a run names no file, so `run` is where its copy is."""
     if (noise := _with_file(case)) is None:
         return None
-    path = noise.path or not_linked((run or Path()) / _copy_name(noise))
+    path = noise.path or not_linked((run or Path()) / noise_copy(noise.sha256))
     if not path.is_file():
         raise InputError(f"{path}: this noise file is missing. Restore it, or run the scenario again.")
     return _read(path, noise.sha256)
 
 
 def keep_noise(run: Path, case: Case, samples: Pcm16 | None) -> None:
-    if (noise := _with_file(case)) and samples is not None and not (copy := run / _copy_name(noise)).exists():
+    if (
+        (noise := _with_file(case))
+        and samples is not None
+        and not (copy := run / noise_copy(noise.sha256)).exists()
+    ):
         write_atomically(copy, encode_flac(samples))
 
 
 def _with_file(case: Case) -> Noise | None:
     return next((c for c in case.conditions or () if isinstance(c, Noise) and c.sha256), None)
-
-
-def _copy_name(noise: Noise) -> str:
-    return f"noise-{str(noise.sha256)[:16]}.flac"
 
 
 @functools.lru_cache(4)

@@ -1,10 +1,8 @@
 """A run: a folder that holds one plan, and only the recordings that were made for that plan."""
 
 import contextlib
-import glob
 import itertools
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,13 +12,14 @@ from typing import Annotated
 import filelock
 from pydantic import BaseModel, Field
 
+from duplex_sim import storage
 from duplex_sim.errors import InputError
 from duplex_sim.recording import journal, store
-from duplex_sim.recording.format import FORMAT, Attempt, Findings
-from duplex_sim.recording.recording import FINDINGS
-from duplex_sim.recording.store import is_recording, not_linked
+from duplex_sim.recording.format import FORMAT, Attempt
+from duplex_sim.recording.store import MANIFEST, is_recording, not_linked
+from duplex_sim.scenario.conditions import Noise
 from duplex_sim.scenario.schema import Limits
-from duplex_sim.storage import Content, check_output, digest, is_ours, keep_receipt, write_atomically
+from duplex_sim.storage import Content, digest, make_folder, move, remove_own, write_atomically
 
 
 def attempts_until(folders: Iterable[Path], fingerprint: str | None) -> list[Attempt]:
@@ -36,7 +35,7 @@ def attempts_until(folders: Iterable[Path], fingerprint: str | None) -> list[Att
 
 def _passed(folder: Path) -> bool | None:
     with contextlib.suppress(InputError, KeyError, TypeError):
-        if checks := store.read_versioned(folder / FINDINGS, Findings).found["checks"]:
+        if checks := store.read_findings(folder).found["checks"]:
             return all(check["verdict"] == "pass" for check in checks)
     return None
 
@@ -63,11 +62,13 @@ class Planned(BaseModel):
     case_version: str | None = None  # its steps, checks, prompt and line conditions
     audio_version: str | None = None
     agent_version: str | None = None  # its spec, its code, and the settings that it is recorded with
+    words_version: str | None = None  # the recogniser and language of an imported call's transcript
     live: bool | None = None  # a person's session
 
     @property
     def fingerprint(self) -> str | None:
-        return self.agent_version and digest(self.case_version, self.audio_version, self.agent_version)
+        versions = (self.case_version, self.audio_version, self.agent_version)
+        return self.agent_version and digest(*versions, *filter(None, [self.words_version]))
 
 
 class Reuse(BaseModel):
@@ -92,8 +93,9 @@ class Plan(BaseModel):
     format: int = FORMAT
     scenario: str
     notes: list[str] = []
-    limits: Gates = Gates()
     selected: bool = False  # --only left out some of the scenario's cases
+    limits: Gates = Gates()  # the scenario's, with those that were given
+    given_limits: Gates = Gates()  # given with a command; a command that continues the run inherits them
     recordings: dict[Place, Planned] = {}
     responses: bool | None = None  # a benchmark's run, which holds a response in place of each recording
     calls: bool | None = None  # a review, which holds a scored call in place of each recording
@@ -102,6 +104,14 @@ class Plan(BaseModel):
     left_out: int = 0  # cases that should be here, and that cannot be recorded
     reused: Reuse | None = None
     finished_at: str | None = None
+
+    def inherit_gates(self, old: "Plan") -> None:
+        """An earlier command's gates outrank the scenario's, and yield to this command's."""
+        given = {
+            **old.given_limits.model_dump(exclude_none=True),
+            **self.given_limits.model_dump(exclude_none=True),
+        }
+        self.given_limits, self.limits = Gates(**given), self.limits.model_copy(update=given)
 
 
 def place_of(agent: str, case_id: str, repeat: int) -> str:
@@ -122,13 +132,32 @@ RESULTS, REPORT, SUMMARY = "results.json", "report.html", "summary.md"
 EARLIER = "earlier"  # holds whole runs: 1, 2 and so on
 ATTEMPTS = "attempts"  # holds the recordings that were tried again: AGENT/CASE/1, 2 and so on
 
-_LOCK = ".lock"
-_OUTPUTS = (RESULTS, REPORT, SUMMARY)
-_OTHER_FILES = (ATTEMPTS, "replaced", "noise-*.flac", "conditions.svg")
+SWEEP_PLOT = "conditions.svg"
+CALL_TABLES = ("calls.csv", "turns.csv", "moments.csv")
+
+LOCK = ".lock"
+_ALWAYS_WRITTEN = (RESULTS, REPORT, SUMMARY)
+_OUTPUTS = (
+    *_ALWAYS_WRITTEN,
+    SWEEP_PLOT,
+    *CALL_TABLES,
+)  # each is made from the results, and is known by its content
+_PLAN_OPENING = re.compile(r'\{\s*"format": ?\d+,\s*"scenario": ?".*?",\s*"notes": ?\[')
+_PLACE_FOLDERS = "*/*-" + "[0-9a-f]" * 6 + "*"  # as `safe_name` makes them
 
 
 def is_run(folder: Path) -> bool:
-    return (folder / PLAN).exists()
+    """By its content, since exporters write a run.json too. A damaged one is known by its recordings."""
+    if not (folder / PLAN).exists():
+        return False
+    if _PLAN_OPENING.match(storage.opening_of(folder / PLAN)) or storage.is_ours(folder / RESULTS):
+        return True
+    return any(is_recording(place) or store.is_stored_call(place) for place in folder.glob(_PLACE_FOLDERS))
+
+
+def noise_copy(sha256: str | None) -> str:
+    """The name under which a run keeps a user's noise file."""
+    return f"noise-{str(sha256)[:16]}.flac"
 
 
 def new_folder(scenario: str | Path, runs: Path = Path("runs")) -> Path:
@@ -143,15 +172,30 @@ def locked(folder: Path) -> Iterator[None]:
     """Holds the folder for one writer. The system frees the lock however the process ends."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: this is a file. Give --out a folder.")
-    folder.mkdir(parents=True, exist_ok=True)
+    if storage.opening_of(folder / LOCK):  # ours is empty, and locking may truncate it
+        raise InputError(f"{folder}: this folder's {LOCK} is not a run's. Choose another --out.")
+    make_folder(folder)
     try:
-        lock = filelock.FileLock(not_linked(folder / _LOCK)).acquire(blocking=False)
+        lock = filelock.FileLock(not_linked(folder / LOCK)).acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(
             f"{folder}: another run is writing here. Wait for it, or choose another --out."
         ) from None
     with lock:
         yield
+
+
+@contextlib.contextmanager
+def reserved(folder: Path) -> Iterator[None]:
+    """As `locked`, but a folder that was made for this is removed again if it never became a run."""
+    made = [each for each in (folder, *folder.parents) if not each.exists()]
+    try:
+        with locked(folder):
+            yield
+    finally:
+        if made and not is_run(folder):
+            remove_own(folder / LOCK)
+            storage.remove_if_empty(*made)
 
 
 @dataclass
@@ -186,66 +230,56 @@ class Run:
         name still belong with it.
         """
         with locked(folder):
-            run, old = cls(folder, plan), cls.existing(folder, plan)
-            before = old.plan.recordings if old else {}
-            if resume:
-                plan.recordings = {place: p for place, p in before.items() if resume(p)} | plan.recordings
-            unchanged = [place for place, planned in before.items() if plan.recordings.get(place) == planned]
-            interrupted = old and not old.plan.finished_at and before == plan.recordings
-            aside = None
-            if interrupted or (resume and len(unchanged) == len(before)):
-                plan.files = list(dict.fromkeys([*(old.plan.files if old else ()), *plan.files]))
-                run._remove_outputs()
-            elif old:
-                aside = old._set_aside()
-            run.save_plan()
-            if resume and aside:
-                run._copy_from(aside, unchanged)
+            run = cls(folder, plan)
+            run.take_over(cls.existing(folder, plan), resume)
             yield run
+
+    def take_over(self, old: "Run | None", resume: Callable[[Planned], bool] | None) -> None:
+        """Makes this plan the folder's. The old run is set aside unless all that it holds is still wanted."""
+        plan, before = self.plan, old.plan.recordings if old else {}
+        if resume:
+            plan.recordings = {place: p for place, p in before.items() if resume(p)} | plan.recordings
+        unchanged = [place for place, planned in before.items() if plan.recordings.get(place) == planned]
+        interrupted = old and not old.plan.finished_at and before == plan.recordings
+        is_continued = interrupted or (resume and len(unchanged) == len(before))
+        is_annotated = any(storage.was_edited(self.folder / name) for name in _OUTPUTS)
+        if old and (interrupted or (resume and before.keys() & plan.recordings.keys())):
+            plan.inherit_gates(old.plan)
+        aside = None
+        if old and is_continued and not is_annotated:
+            plan.files = list(dict.fromkeys([*old.plan.files, *plan.files]))
+            # The outputs describe the run as it was, and must not outlive a command that is killed while it
+            # records. A review has its new results by now, and is about to replace them.
+            for name in filter(old._owns, () if plan.calls else _OUTPUTS):
+                remove_own(self.folder / name)
+        elif old:
+            aside = old._set_aside()
+        self.save_plan()
+        if aside and (interrupted or resume):
+            self._copy_from(aside, unchanged)
 
     @classmethod
     @contextlib.contextmanager
     def join(cls, folder: Path, plan: Plan) -> Iterator["Run"]:
         """For a run that grows as it goes, by `extend`. `plan` starts it, if the folder holds none."""
-        made = [each for each in (folder, *folder.parents) if not each.exists()]
-        try:
-            with locked(folder):
-                run = cls.existing(folder, plan) or cls(folder, plan)
-                run._recover()
-                yield run
-        finally:
-            if made and not is_run(folder):
-                with contextlib.suppress(OSError):  # rmdir spares a folder that holds anything
-                    (folder / _LOCK).unlink(missing_ok=True)
-                    for each in made:
-                        each.rmdir()
+        with reserved(folder):
+            run = cls.existing(folder, plan) or cls(folder, plan)
+            run._recover()
+            yield run
 
     def extend(self, recordings: Mapping[str, Planned]) -> None:
         self.plan.recordings |= recordings
         self.plan.finished_at = None
         self.save_plan()
 
-    def replan(self, recordings: Mapping[str, Planned]) -> None:
-        """For a review, whose every result can be worked out again. Those that are not asked for go."""
-        self._remove_outputs()
-        for name in self.plan.files:
-            if not (self.folder / name).is_dir():
-                (self.folder / name).unlink(missing_ok=True)
-        for place in self.plan.recordings.keys() - recordings.keys():
-            for stale in (self.folder / place, self._draft(place)):
-                shutil.rmtree(stale, ignore_errors=True)
-        self.plan.recordings = {}
-        self.extend(recordings)
-
     def withdraw(self, place: str) -> None:
         """Takes back a session in which nothing was recorded."""
-        shutil.rmtree(self._draft(place), ignore_errors=True)
-        with contextlib.suppress(OSError):
-            (self.folder / place).parent.rmdir()
+        remove_own(self.draft(place))
+        storage.remove_if_empty((self.folder / place).parent)
         del self.plan.recordings[place]
         self.save_plan()
         if not self.plan.recordings:
-            (self.folder / PLAN).unlink()
+            remove_own(self.folder / PLAN)
 
     def save_plan(self) -> None:
         self._refuse_links()
@@ -273,13 +307,24 @@ class Run:
             self.plan.reused = Reuse(count=len(times), total=total, earliest=min(times), latest=max(times))
             self.save_plan()
 
+    def draft(self, place: str) -> Path:
+        """Where a place is made, until `keep_draft` makes it part of the run."""
+        return not_linked((self.folder / place).with_name(f".{Path(place).name}.draft"))
+
     def new_draft(self, place: str) -> Path:
-        """An empty folder to record into, which `add` makes part of the run."""
-        shutil.rmtree(not_linked(self._draft(place)), ignore_errors=True)
-        return self._draft(place)
+        remove_own(self.draft(place))
+        return self.draft(place)
+
+    def drop_drafts(self, keeping: Iterable[str]) -> None:
+        """Removes the drafts that stopped commands have left behind, except those of some places."""
+        kept = set(map(self.draft, keeping))
+        for name in self._agent_folders():
+            for draft in (self.folder / name).glob(".*-" + "[0-9a-f]" * 6 + "*.draft"):
+                if draft not in kept:
+                    remove_own(draft)
 
     def add(self, place: str) -> None:
-        draft, target = self._draft(place), self.folder / place
+        draft, target = self.draft(place), self.folder / place
         manifest = store.read_manifest(draft)
         manifest.fingerprint = self.plan.recordings[place].fingerprint
         earlier = (run / place for run in reversed(self.earlier_runs()))
@@ -289,35 +334,53 @@ class Run:
 
     def keep_draft(self, place: str) -> None:
         """It appears whole or not at all. What was in its place is kept as an attempt."""
-        draft, target = self._draft(place), self.folder / place
+        draft, target = self.draft(place), self.folder / place
         if target.exists():
             for part in (ATTEMPTS, Path(ATTEMPTS, place).parent, Path(ATTEMPTS, place)):
-                not_linked(self.folder / part).mkdir(exist_ok=True)
-            target.rename(_next_numbered(self.folder / ATTEMPTS / place, Path.exists))
-        draft.rename(target)
+                not_linked(self.folder / part)
+            move(target, _next_numbered(self.folder / ATTEMPTS / place))
+        move(draft, target)
 
     def write(self, name: str, content: Content) -> Path:
         """Writes one of the run's outputs, such as its report. It never replaces a file of the user's."""
         path = self.folder / name
         if path.exists() and not path.is_symlink() and not self._owns(name):
-            check_output(path)
+            storage.check_output(path)
         write_atomically(path, content)
-        keep_receipt(path)
+        storage.keep_receipt(path)
         return path
+
+    def own_paths(self) -> list[Path]:
+        """All that the run has written and is still there. Anything else in its folder is the user's."""
+        places = [*self.plan.recordings, *(f"{ATTEMPTS}/{place}" for place in self.plan.recordings)]
+        names = [*filter(self._owns, (*_OUTPUTS, *self.plan.files)), *places, *self._noise_copies()]
+        return [path for name in dict.fromkeys(names) if (path := self.folder / name).exists()]
 
     def _owns(self, name: str) -> bool:
         """A benchmark's files have no mark of ours, so its plan claims their names while they are free."""
-        return (not self.plan.calls and Path(name).parts[0] in self.plan.files) or is_ours(self.folder / name)
+        is_claimed = name not in _OUTPUTS and Path(name).parts[0] in self.plan.files
+        return is_claimed or storage.is_ours(self.folder / name)
+
+    def _noise_copies(self) -> set[str]:
+        """The files that hold a noise which one of the recordings names."""
+        names, found = set(), {path.name for path in self.folder.glob(noise_copy("*"))}
+        for folder in self.recorded() if found else ():
+            with contextlib.suppress(InputError):  # damaged
+                conditions = store.read_manifest(folder).case.conditions or ()
+                names |= {noise_copy(each.sha256) for each in conditions if isinstance(each, Noise)}
+        return names & found
 
     def mark_finished(self) -> None:
         self.plan.finished_at = now()
         self.save_plan()
 
     def recorded(self) -> list[Path]:
-        return [folder for place in self.plan.recordings if is_recording(folder := self.folder / place)]
+        return [
+            folder for place in self.plan.recordings if ((folder := self.folder / place) / MANIFEST).exists()
+        ]
 
     def missing(self) -> list[str]:
-        return [place for place in self.plan.recordings if not is_recording(self.folder / place)]
+        return [place for place in self.plan.recordings if not (self.folder / place / MANIFEST).exists()]
 
     def earlier_runs(self) -> list[Path]:
         """The oldest first."""
@@ -338,13 +401,11 @@ class Run:
             raise InputError(
                 f"{folder}: this folder holds a run of '{run.plan.scenario}'. Choose another --out."
             )
-        wanted = set(plan.files) - set(run.plan.files) if run else {*plan.files, *_OUTPUTS, ".responses"}
-        if others := sorted(name for name in wanted if (folder / name).exists()):
-            raise InputError(f"{folder}: this folder's {others[0]} is not a run's. Choose another --out.")
+        for name in (*plan.files, *_ALWAYS_WRITTEN, *([] if run else [PLAN, ".responses"])):
+            path = folder / name
+            if path.exists() and not (run and (path.is_symlink() or run._owns(name))):
+                raise InputError(f"{folder}: this folder's {name} is not a run's. Choose another --out.")
         return run
-
-    def _draft(self, place: str) -> Path:
-        return (self.folder / place).with_name(f".{Path(place).name}.draft")
 
     def _agent_folders(self) -> set[str]:
         return {place.partition("/")[0] for place in self.plan.recordings}
@@ -353,28 +414,26 @@ class Run:
         for name in (*self._agent_folders(), *self.plan.recordings):
             not_linked(self.folder / name)
 
-    def _remove_outputs(self) -> None:
-        """They describe the run as it was, and must not outlive a command that changes it and is killed."""
-        for name in _OUTPUTS:
-            (self.folder / name).unlink(missing_ok=True)
-
     def _set_aside(self) -> Path:
-        """The plan moves last, so a move that was killed half way goes on into the same folder."""
-        aside = _next_numbered(not_linked(self.folder / EARLIER), is_run)
-        not_linked(aside).mkdir(parents=True, exist_ok=True)
-        own = map(glob.escape, self.plan.files)
-        for pattern in (*_OUTPUTS, *self._agent_folders(), *_OTHER_FILES, *own, PLAN):
-            for path in self.folder.glob(pattern):
-                path.rename(aside / path.name)
+        """The plan is copied first, so a move that is killed half way leaves two runs that both open."""
+        aside, own = _next_numbered(not_linked(self.folder / EARLIER)), self.own_paths()
+        storage.copy_own(self.folder / PLAN, aside / PLAN)
+        for path in filter(Path.exists, own):
+            for parent in path.relative_to(self.folder).parents[:-1]:
+                not_linked(self.folder / parent)
+            move(path, aside / path.relative_to(self.folder))
+        agents = [self.folder / top / name for top in ("", ATTEMPTS) for name in self._agent_folders()]
+        had_attempts = (aside / ATTEMPTS).exists()
+        storage.remove_if_empty(*agents, *[self.folder / ATTEMPTS] * had_attempts)
         return aside
 
     def _copy_from(self, other: Path, places: list[str]) -> None:
-        for noise in other.glob("noise-*.flac"):
-            shutil.copy(not_linked(noise), self.folder)
+        for noise in other.glob(noise_copy("*")):
+            storage.copy_own(not_linked(noise), self.folder / noise.name)
         for place in places:
             if (other / place).is_dir():
-                shutil.copytree(other / place, self.new_draft(place), symlinks=True)
-                self._draft(place).rename(self.folder / place)
+                storage.copy_own(other / place, self.new_draft(place))
+                self.keep_draft(place)
 
     def _killed_sessions(self) -> list[str]:
         """A script can be played again. A person's session cannot, so its draft is worth recovering."""
@@ -383,7 +442,7 @@ class Run:
 
     def _recover(self) -> None:
         for place in self._killed_sessions():
-            if journal.recover(not_linked(self._draft(place))):
+            if journal.recover(self.draft(place)):
                 self.add(place)
             else:
                 self.withdraw(place)
@@ -393,6 +452,6 @@ def _kind_of(plan: Plan) -> tuple[object, ...]:
     return plan.scenario, plan.responses, plan.calls
 
 
-def _next_numbered(parent: Path, is_taken: Callable[[Path], bool]) -> Path:
-    numbers = (int(path.name) for path in parent.glob("*") if path.name.isdecimal() and is_taken(path))
+def _next_numbered(parent: Path) -> Path:
+    numbers = (int(path.name) for path in parent.glob("*") if path.name.isdecimal())
     return parent / str(max(numbers, default=0) + 1)

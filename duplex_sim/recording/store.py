@@ -3,19 +3,29 @@
 import codecs
 import contextlib
 import io
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import from_json
 
-from duplex_sim.audio.files import read_stereo
+from duplex_sim.audio.files import MAX_HOURS, read_stereo
 from duplex_sim.errors import InputError, first_fault
-from duplex_sim.recording.consistency import log_faults, manifest_faults
-from duplex_sim.recording.format import FORMAT, Entry, Manifest, from_format_1
-from duplex_sim.recording.recording import AUDIO, Recording, control_name
-from duplex_sim.storage import digest, file_digest, write_atomically
+from duplex_sim.recording.format import (
+    CALL_OF_FORMAT_2,
+    FORMAT,
+    AudioArrived,
+    Entry,
+    Findings,
+    Manifest,
+    migrated,
+)
+from duplex_sim.recording.recording import AUDIO, FINDINGS, Recording, control_name
+from duplex_sim.scenario.conditions import Noise
+from duplex_sim.storage import digest, file_digest, opening_of, write_atomically
+from duplex_sim.timebase import RATE, TICK, from_s
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
@@ -29,8 +39,36 @@ _LARGEST_MB = 1000  # of a JSON file; an hour of an endless stream logs about 20
 _LONGEST_CAUSE = 200  # characters
 
 
+_MANIFEST_OPENING = re.compile(r'\{\s*"format": ?\d+,\s*"version": ?"[^"]*",\s*"(source|case)":')
+_FINDINGS_OPENING = re.compile(
+    r'\{\s*"format": ?\d+,\s*("rules": ?\d+,\s*"profile"|"key": ?[^,]+,\s*"audio"):'
+)
+
+
 def is_recording(folder: Path) -> bool:
-    return (folder / MANIFEST).exists()
+    """By its content, since exporters write a manifest.json too. A damaged one is known by its files."""
+    if _MANIFEST_OPENING.match(opening_of(folder / MANIFEST)):
+        return True
+    return all((folder / name).exists() for name in (MANIFEST, EVENTS, AUDIO))
+
+
+def is_stored_call(folder: Path) -> bool:
+    """Whether this is one call's folder in a review."""
+    return not (folder / MANIFEST).exists() and bool(
+        _FINDINGS_OPENING.match(opening_of(_findings_in(folder)))
+    )
+
+
+def read_findings(folder: Path) -> Findings:
+    return read_versioned(_findings_in(folder), Findings)
+
+
+def write_findings(folder: Path, findings: Findings) -> None:
+    write_atomically(folder / FINDINGS, findings.model_dump_json())
+
+
+def _findings_in(folder: Path) -> Path:
+    return next(filter(Path.exists, (folder / FINDINGS, folder / CALL_OF_FORMAT_2)), folder / FINDINGS)
 
 
 def save(folder: Path, manifest: Manifest, log: list[Entry]) -> Recording:
@@ -62,13 +100,13 @@ def read_versioned(path: Path, kind: type[Model]) -> Model:
                 f"{path}: this is format {number}, from a newer duplex-sim. "
                 f"This one reads format {FORMAT}; upgrade it."
             )
-        if number == 1 and isinstance(content, dict):
-            content = from_format_1(path, content)
+        if number in range(1, FORMAT) and isinstance(content, dict):
+            content = migrated(path, content, number)
         elif number != FORMAT:
-            raise ValueError(f"format: it should be 1 or {FORMAT}")
+            raise ValueError(f"format: it should be from 1 to {FORMAT}")
         return kind.model_validate(content)
     except ValueError as error:
-        raise _damaged(path, error) from None
+        raise damaged(path, error) from None
 
 
 def load(folder: Path) -> Recording:
@@ -76,11 +114,11 @@ def load(folder: Path) -> Recording:
     manifest = read_manifest(folder)
     if file_digest(_own_file(folder / AUDIO)) != manifest.audio_sha256:
         raise InputError(f"{folder / AUDIO}: this is not the audio that was recorded. {_CURE}")
-    if fault := next(manifest_faults(manifest, folder / AUDIO), None):
-        raise _damaged(folder / MANIFEST, fault)
+    if fault := next(_manifest_faults(manifest, folder / AUDIO), None):
+        raise damaged(folder / MANIFEST, fault)
     recording = _stored(folder, manifest, _lines(folder / EVENTS, _ENTRY.validate_json))
-    if fault := next(log_faults(recording), None):
-        raise _damaged(folder / EVENTS, fault)
+    if fault := next(_log_faults(recording), None):
+        raise damaged(folder / EVENTS, fault)
     return recording
 
 
@@ -88,7 +126,7 @@ def load_control(recording: Recording, step: int) -> Recording:
     """The same case, recorded without the barge-in at that step."""
     control = recording.controls.get(step) or load(not_linked(recording.path / control_name(step)))
     if control.manifest.status != "ok" or len(control.steps) <= step:
-        raise _damaged(control.path / MANIFEST, f"it is no control of step {step}")
+        raise damaged(control.path / MANIFEST, f"it is no control of step {step}")
     return control
 
 
@@ -101,7 +139,7 @@ def content_digests(folder: Path, controls: Sequence[int]) -> dict[str, str]:
             try:
                 digests[inside + MANIFEST] = digest(_parse(_read(place / MANIFEST)))
             except ValueError as error:
-                raise _damaged(place / MANIFEST, error) from None
+                raise damaged(place / MANIFEST, error) from None
             digests[inside + EVENTS] = digest(_lines(place / EVENTS, _parse))
     return digests
 
@@ -140,7 +178,7 @@ def _own_file(path: Path) -> Path:
 
 def _read(path: Path) -> bytes:
     if _own_file(path).stat().st_size > _LARGEST_MB * 1e6:
-        raise _damaged(path, f"it is larger than the limit of {_LARGEST_MB} MB")
+        raise damaged(path, f"it is larger than the limit of {_LARGEST_MB} MB")
     return path.read_bytes().removeprefix(codecs.BOM_UTF8)
 
 
@@ -156,10 +194,50 @@ def _lines(path: Path, parse: Callable[[bytes], T]) -> list[T]:
             if line.strip():
                 parsed.append(parse(line))
         except ValueError as error:
-            raise _damaged(f"{path}:{number}", error) from None
+            raise damaged(f"{path}:{number}", error) from None
     return parsed
 
 
-def _damaged(place: Path | str, cause: Exception | str) -> InputError:
+def damaged(place: Path | str, cause: Exception | str) -> InputError:
     cause = cause if isinstance(cause, str) else str(first_fault(cause))
     return InputError(f"{place}: damaged ({' '.join(str(cause).split())[:_LONGEST_CAUSE]}). {_CURE}")
+
+
+def _manifest_faults(manifest: Manifest, audio: Path) -> Iterator[str]:
+    if not 0 < manifest.length <= from_s(MAX_HOURS * 3600):
+        yield f"length: a recording lasts from one sample to {MAX_HOURS} hours"
+    if flac_shape(audio) != (RATE, 2, manifest.length):
+        yield f"length: {audio.name} is not {manifest.length} samples of stereo FLAC at {RATE} Hz"
+    if manifest.controls != sorted(set(manifest.controls) & set(range(len(manifest.case.steps)))):
+        yield "controls: these are not steps of the case"
+    if any(isinstance(each, Noise) and each.path for each in manifest.case.conditions or ()):
+        yield "case.conditions: a recording cannot name a path on this machine"
+
+
+def _log_faults(recording: Recording) -> Iterator[str]:
+    manifest, steps, log = recording.manifest, recording.steps, recording.log
+    planned, whole = len(manifest.case.steps), manifest.status == "ok"
+    if whole and not (len(steps) == planned and log and log[-1].type == "ticks"):
+        yield "some lines are missing"
+    if [step.index for step in steps] != list(range(planned))[: len(steps)]:
+        yield "its steps are not those of the manifest"
+    reached = 0
+    for step in steps:
+        speech = [edge for span in step.speech for edge in span]
+        fits = reached <= step.at <= min([step.end, *speech])
+        if whole or step is not steps[-1]:  # a failure may have cut the last one off
+            fits &= max([step.end, *speech]) <= min(step.end, manifest.length) + TICK
+        if not fits:
+            yield f"step {step.index} is out of order, or lies outside the audio"
+        reached = step.end
+    for chunk in recording.entries(AudioArrived):
+        if chunk.heard > chunk.length:
+            yield f"more is heard of the chunk at {chunk.at} than was sent"
+
+
+def flac_shape(path: Path) -> tuple[int, int, int] | None:
+    """The rate, channels and length in the header, so that no other format's decoder sees the file."""
+    with path.open("rb") as file:
+        header = file.read(26)
+    bits = int.from_bytes(header[18:])  # STREAMINFO: 20 of rate, 3 of channels, 5 of depth, 36 of length
+    return (bits >> 44, (bits >> 41) % 8 + 1, bits % 2**36) if header.startswith(b"fLaC") else None

@@ -19,12 +19,13 @@ from duplex_sim.floor.events import Track, find_events
 from duplex_sim.floor.spans import Span, first_from
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER
 from duplex_sim.recording.recording import USER, Recording
+from duplex_sim.recording.store import is_stored_call
 from duplex_sim.recording.windows import cue
 from duplex_sim.replay.steps import Drafted, Fields, draft_steps, utterances
 from duplex_sim.scenario.schema import DEFAULT_VOICE, Label, MomentKind, MomentThresholds, Step
 from duplex_sim.scoring import measure
-from duplex_sim.scoring.calls.stored import StoredCall, is_stored_call
 from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.findings import read_call
 from duplex_sim.scoring.results import MomentResult
 from duplex_sim.scoring.sources import find_sources
 from duplex_sim.scoring.words import Transcriber
@@ -56,8 +57,8 @@ class Excerpt:
 def moments_in(recording: Recording, source: Path) -> tuple[list[MomentResult], dict[str, float]]:
     """As its report shows them, and the thresholds that found them, where those are not the defaults."""
     if is_stored_call(source):
-        stored = StoredCall.read(source)
-        return stored.result.moments, stored.moments
+        found, case = read_call(source)
+        return case.moments, found.moments
     scorer = Scorer("strict", None, Transcriber(DEFAULT_RECOGNISER, stored_only=True))
     thresholds = recording.manifest.case.moments.model_dump(exclude_defaults=True)
     return asyncio.run(scorer.score(recording)).moments, thresholds

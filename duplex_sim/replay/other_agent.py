@@ -5,16 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from duplex_sim.api.finishing import finish
-from duplex_sim.api.running import recorded, resolve_all
-from duplex_sim.api.scoring import make_scorer
-from duplex_sim.engine.batch import Batch, choose_mode
+from duplex_sim.api import finish, make_scorer
+from duplex_sim.engine.batch import Batch, choose_mode, recorded, resolve_all
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Scale
 from duplex_sim.errors import InputError
 from duplex_sim.figures.results import Results
 from duplex_sim.progress import Progress
 from duplex_sim.recording import store
+from duplex_sim.recording.calls import first_few
 from duplex_sim.recording.format import Findings
 from duplex_sim.recording.recording import FINDINGS, Recording
 from duplex_sim.recording.run import Plan
@@ -22,7 +21,6 @@ from duplex_sim.replay.draft import draft
 from duplex_sim.replay.verify import recordings_in
 from duplex_sim.scenario.load import Scenario, load_scenario
 from duplex_sim.scenario.schema import MAX_SCRIPT_HOURS, is_too_long
-from duplex_sim.scoring.sources import listed
 from duplex_sim.timebase import TICK
 
 
@@ -51,7 +49,9 @@ def play_to(run: Path, agents: Sequence[str], out: Path, progress: Progress) -> 
     repeat = min(repeat, len(sources.paths) + sources.unrecorded)  # a lone third repeat is one conversation
     plan = Plan(scenario=plan.scenario, notes=[*plan.notes], limits=plan.limits)
     if lost := [case_id for case_id in wanted if case_id not in {case_id for case_id, _ in chosen}]:
-        plan.notes.append(f"Left out, since the first run lacks some of their user's speech: {listed(lost)}.")
+        plan.notes.append(
+            f"Left out, since the first run lacks some of their user's speech: {first_few(lost)}."
+        )
         plan.left_out = len(lost) * repeat * len(agents)
 
     latest = max(chosen.values(), key=_recorded_at)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, JsonValue
 
-from duplex_sim.api.scoring import score_sources
+from duplex_sim.api import results_for
 from duplex_sim.audio.samples import FULL_SCALE, Samples
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.engine.playout import Account, PlayoutLedger
@@ -175,7 +175,7 @@ def replay(run: Path, progress: Progress) -> Replayed:
         words.Transcriber(""),
         reported={run / case.path: case for case in latest.cases} if latest else {},
     )
-    results = score_sources(sources, replayer, progress)
+    results = results_for(sources, replayer, progress)
     if latest:
         before, now = ({one.name: one.limit for one in each} for each in (latest.limits, results.limits))
         if before != now:
@@ -226,7 +226,7 @@ class _Replayer(Scorer):
         for name, stored in found.files.items():
             self._note(recording, name, unlike(stored, digests.get(name), "digest"))
         replayed = findings.essence(result)
-        changes = list(unlike(found.found, replayed))
+        changes = list(unlike(findings.essence(found.found), replayed))
         reported = self.reported.get(recording.path)
         in_results = list(unlike(findings.essence(reported), replayed)) if reported else changes
         # New rules explain a change only in an untouched recording whose two stored results agree.

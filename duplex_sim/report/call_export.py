@@ -15,7 +15,7 @@ from duplex_sim.floor.events import Event
 from duplex_sim.floor.spans import Span
 from duplex_sim.report.text import spreadsheet_cell
 from duplex_sim.scenario.schema import MomentKind
-from duplex_sim.scoring.calls.stored import with_details
+from duplex_sim.scoring.findings import with_details
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.scoring.timing import find_replies
 from duplex_sim.storage import write_atomically

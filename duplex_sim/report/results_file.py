@@ -5,7 +5,7 @@ from pathlib import Path
 
 from duplex_sim.figures.results import Results
 from duplex_sim.recording.run import RESULTS
-from duplex_sim.scoring.calls.stored import with_details
+from duplex_sim.scoring.findings import with_details
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.storage import write_atomically
 

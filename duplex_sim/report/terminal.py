@@ -13,7 +13,7 @@ from duplex_sim.figures.results import PersonaSummary, Results, Summary
 from duplex_sim.figures.summary import by_agent
 from duplex_sim.report import call_tables, curves, moments, tables
 from duplex_sim.report.text import printable
-from duplex_sim.scoring.calls.stored import with_details
+from duplex_sim.scoring.findings import with_details
 from duplex_sim.scoring.results import CaseResult
 
 _MOST_ROWS = 80  # of a longer run, only the cases that could not be measured are listed

@@ -1,37 +1,179 @@
-"""Scores many recordings."""
+"""The work of scoring one case, packed so that this process, another one or a Dask cluster can do it."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from duplex_sim.recording import store
+import numpy as np
+
+from duplex_sim import storage
+from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
+from duplex_sim.errors import InputError
+from duplex_sim.floor.events import BREATH
+from duplex_sim.floor.spans import Span, close_gaps
+from duplex_sim.models.recognition import RECOGNISER_MARGIN, Recogniser
+from duplex_sim.recording import store, waveform
+from duplex_sim.recording.calls import CallFiles, as_text, name_if_playable, transcoder
+from duplex_sim.recording.recording import AGENT, AUDIO, USER, Recording
+from duplex_sim.scoring import measure
 from duplex_sim.scoring.case import Scorer
-from duplex_sim.scoring.results import CaseResult
-from duplex_sim.scoring.sources import Sources
+from duplex_sim.scoring.results import CaseResult, UserWords, Words
+from duplex_sim.scoring.roles import why_swapped
+from duplex_sim.timebase import TICK, to_s
 
-_AT_ONCE = 32  # recordings in memory while their judge is being waited for
+Transcript = tuple[list[UserWords], list[Words]]  # the user's words and the agent's
 
 
-async def score_all(
-    sources: Sources, scorer: Scorer, on_scored: Callable[[], None]
-) -> tuple[list[CaseResult], dict[str, str]]:
-    """The cases, and each agent's own note by its name."""
-    noted: list[tuple[CaseResult, str]] = []
-    room = asyncio.Semaphore(_AT_ONCE)
+@dataclass(frozen=True)
+class RecordingTask:
+    folder: Path
+    scorer: Scorer
 
-    async def score_one(path: Path) -> CaseResult:
-        async with room:
-            recording = store.load(path)
-            result = await scorer.score(recording)
-            if recording.manifest.agent.note:
-                noted.append((result, recording.manifest.agent.note))
-            on_scored()
-            await asyncio.sleep(0)  # holds its room for a turn of the loop, which lets Ctrl-C in
-            return result
 
-    try:
-        cases = await asyncio.gather(*map(score_one, sources.paths))
-    finally:
-        if scorer.judge:
-            await scorer.judge.close()
-    return cases, {case.agent: note for case, note in noted if case.agent}
+@dataclass(frozen=True)
+class CallTask:
+    """Imports a call into `folder`, and scores it."""
+
+    folder: Path
+    scorer: Scorer
+    call: CallFiles
+    for_page: bool  # also write its waveform, and audio that a browser plays
+    recogniser: str | None = None  # None asks for no new transcript
+    transcript: Transcript | None = None  # an earlier one of the same audio
+    contents: tuple[bytes, ...] = ()  # of its files, for a worker that shares no disk with us
+    real_time: bool = False
+
+    def with_contents(self) -> "CallTask":
+        """A file that cannot be read here must not be looked for on the worker's disk."""
+        try:
+            if all(file.is_file() for file in self.call.files):
+                return replace(self, contents=tuple(file.read_bytes() for file in self.call.files))
+            fault = self.call.fault or "No such file."
+        except OSError as error:
+            fault = _unreadable(error)
+        return replace(self, call=replace(self.call, fault=fault))
+
+
+@dataclass
+class Scored:
+    result: CaseResult
+    agent_note: str | None = None  # what a recording's agent says of itself
+    audio: str | None = None  # what a call's playable audio is to be named
+    is_final: bool = True  # False when another try may give another result
+
+
+class ScoringWorker:
+    def __init__(self) -> None:
+        # Every task of a pool carries a copy of one scorer. The first is kept, so its models load once.
+        self._scorer: Scorer | None = None
+
+    async def run(self, task: RecordingTask | CallTask) -> Scored:
+        self._scorer = self._scorer or task.scorer
+        if isinstance(task, RecordingTask):
+            recording = store.load(task.folder)
+            return Scored(await self._scorer.score(recording), recording.manifest.agent.note)
+        stop = threading.Event()
+        try:  # on a thread, so that Ctrl-C need not wait for the end of a long call
+            return await asyncio.to_thread(_score_call, task, stop)
+        finally:
+            stop.set()
+
+    async def close(self) -> None:
+        if self._scorer and self._scorer.judge:
+            await self._scorer.judge.close()
+
+
+class _Stopped(Exception):
+    pass
+
+
+def failed(call: CallFiles, reason: str, is_final: bool) -> Scored:
+    """The reason leaves out the file's name, which stands beside it wherever it is shown."""
+    if len(call.files) == 1:
+        reason = reason.removeprefix(f"{call.files[0]}: ").removeprefix(f"{call.id}: ")
+        reason = reason[:1].upper() + reason[1:]
+    else:
+        for file in call.files:
+            reason = reason.replace(str(file), file.name)
+    result = CaseResult(
+        id=call.id, path="", duration_s=0, status="error", reason=as_text(reason), fault="ours"
+    )
+    return Scored(result, is_final=is_final)
+
+
+def _unreadable(error: OSError) -> str:
+    return f"This file could not be read ({error.strerror})."
+
+
+def _score_call(task: CallTask, stop: threading.Event) -> Scored:
+    with _on_this_disk(task) as call, contextlib.ExitStack() as writing:
+        peaks, unfinished = [], np.zeros((0, 2), np.int16)
+        audio, transcode = None, None
+
+        def on_block(block: Samples) -> None:
+            nonlocal unfinished
+            if stop.is_set():
+                raise _Stopped
+            if task.for_page:
+                pcm = np.concatenate([unfinished, to_pcm16(block)])
+                pcm, unfinished = np.split(pcm, [len(pcm) - len(pcm) % TICK])
+                peaks.append(waveform.peaks_of(pcm))
+            if transcode:
+                transcode(block)
+
+        try:
+            if task.for_page and not call.fault and not (audio := name_if_playable(call)):
+                audio, transcode = AUDIO, writing.enter_context(transcoder(call, task.folder))
+            recording = measure.import_and_measure(call, task.scorer.detector or "silero", on_block)
+        except InputError as error:
+            return failed(call, str(error), is_final=True)
+        except OSError as error:
+            if not error.filename or Path(error.filename) not in call.files:
+                raise  # our own disk, which would fail every other call too
+            return failed(call, _unreadable(error), is_final=False)
+
+        result = asyncio.run(task.scorer.score(recording))
+        if result.status == "ok" and (hint := why_swapped(result)):
+            result.looks_swapped = True
+            result.notes.insert(0, hint)
+        if task.transcript:
+            result.user_words, result.words = task.transcript
+        elif task.recogniser:
+            result.user_words, result.words = _transcribe(recording, Recogniser(task.recogniser), stop)
+        if task.for_page:
+            drawn = waveform.draw(recording.manifest, np.concatenate([*peaks, waveform.peaks_of(unfinished)]))
+            storage.write_atomically(task.folder / waveform.FILE, drawn)
+        return Scored(result, audio=audio)
+
+
+@contextlib.contextmanager
+def _on_this_disk(task: CallTask) -> Iterator[CallFiles]:
+    if not task.contents:
+        yield task.call
+        return
+    with storage.scratch_folder() as scratch:
+        files = tuple(scratch / str(number) / file.name for number, file in enumerate(task.call.files))
+        for file, content in zip(files, task.contents, strict=True):
+            storage.write_atomically(file, content)
+        yield replace(task.call, files=files)
+
+
+def _transcribe(recording: Recording, model: Recogniser, stop: threading.Event) -> Transcript:
+    """Bypasses the recogniser's cache, so that callers' words lie only in the output that was asked for."""
+    tracks = measure.tracks(recording, measure.measure(recording, recording.manifest.detector))
+
+    def said(channel: int) -> Iterator[tuple[float, float, str]]:
+        turns = close_gaps(tracks[channel].speech, BREATH)
+        wider = [Span(max(0, turn.start - RECOGNISER_MARGIN), turn.end + RECOGNISER_MARGIN) for turn in turns]
+        for turn, clip in zip(turns, recording.clips(channel, wider), strict=True):
+            if stop.is_set():
+                raise _Stopped
+            yield to_s(turn.start), to_s(turn.end), model.recognise(from_pcm16(clip))
+
+    return (
+        [UserWords(*turn) for turn in said(USER)],
+        [Words(*turn, unheard="", estimated=False, source="recogniser") for turn in said(AGENT)],
+    )

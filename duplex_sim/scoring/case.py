@@ -121,6 +121,7 @@ def _described(recording: Recording, detector: DetectorName) -> CaseResult:
         attempts=manifest.attempts,
         duration_s=to_s(manifest.length),
         path=str(recording.path),
+        setup=_setup(recording, detector),
         conditions=case.conditions or [],
         swept=case.swept.model_copy(update={"agent": name}) if case.swept else manifest.agent.swept,
         marks_s=[to_s(mark.at) for mark in recording.entries(Marked)],
@@ -128,7 +129,7 @@ def _described(recording: Recording, detector: DetectorName) -> CaseResult:
     )
     if manifest.source != "file":
         result.conversation, result.clock = case.conversation, manifest.clock
-        result.setup, result.underruns = _setup(recording, detector), len(recording.underruns)
+        result.underruns = len(recording.underruns)
     return result
 
 

@@ -87,10 +87,14 @@ class Judgement(BaseModel):
 class Judge:
     def __init__(self, spec: str) -> None:
         """Checks the options, the key and the extra, but loads nothing and contacts nobody."""
-        self.model = language_model(spec)
+        self._spec, self.model = spec, language_model(spec)
         self.name = str(Spec.parse(spec))  # without secrets
         self.indicative = self.model.indicative
         self._request = small_model_request if self.indicative else request
+
+    def __reduce__(self) -> tuple[type["Judge"], tuple[str]]:
+        """A worker process makes its own, since a model's connections cannot be sent to it."""
+        return Judge, (self._spec,)
 
     def key(self, dialogue: Dialogue) -> str:
         """A digest of the model, the endpoint and the whole prompt, so a reworded rubric has new keys."""

@@ -9,9 +9,8 @@ from duplex_sim.audio.samples import Samples, from_pcm16
 from duplex_sim.floor.events import Speaker, Track
 from duplex_sim.floor.spans import PAUSE, Doubt, Span, close_gaps
 from duplex_sim.floor.withheld import Doubts
+from duplex_sim.recording.calls import CallFiles, import_call
 from duplex_sim.recording.format import Glitch, Manifest, Spans
-from duplex_sim.recording.importers.call import import_call
-from duplex_sim.recording.importers.folder import CallFiles
 from duplex_sim.recording.recording import AGENT, USER, Recording
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.scoring.live import glitch_doubts

@@ -13,7 +13,7 @@ import pytest
 
 import duplex_sim
 from duplex_sim.figures.summary import summarise
-from duplex_sim.recording.importers.folder import MAX_CALLS
+from duplex_sim.recording.calls import MAX_CALLS
 from tests.calls.made import barge_in, encode, exchange, save
 
 

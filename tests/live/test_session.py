@@ -6,8 +6,7 @@ import pytest
 import soxr
 
 from duplex_sim import Clear, Failure, score
-from duplex_sim.api.finishing import finish
-from duplex_sim.api.scoring import make_scorer
+from duplex_sim.api import finish, make_scorer
 from duplex_sim.audio.samples import as_recorded
 from duplex_sim.clock.sound_card import BUFFER_MS
 from duplex_sim.live.commentary import Commentary

@@ -162,7 +162,7 @@ def test_a_run_of_format_1_opens_whole_and_stays_as_it_is(tmp_path, scenario):
     assert stored.pop("format") == 1
     migrated = recording.manifest.model_dump(mode="json", exclude_none=True)
     assert {name: migrated[name] for name in stored} == stored
-    assert (migrated["format"], migrated["source"]) == (2, "script")
+    assert (migrated["format"], migrated["source"]) == (3, "script")
     assert Run.open(old).plan.limits.min_ias == 100
 
     duplex_sim.run(scenario(CASES, "pharmacy.yaml"), "silent", out=old)

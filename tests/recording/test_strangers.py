@@ -92,8 +92,8 @@ def test_nonsense_is_refused_with_its_file_and_a_cure(run, name, old, new):
 
 @pytest.mark.parametrize("name", ["run.json", "manifest.json", "findings.json", "results.json"])
 def test_a_newer_format_is_named_as_such(run, name):
-    edit(run, name, "(?s).+", '{"format": 3, "other": "fields"}')
-    with pytest.raises(InputError, match=f"{name}: this is format 3, from a newer duplex-sim"):
+    edit(run, name, "(?s).+", '{"format": 4, "other": "fields"}')
+    with pytest.raises(InputError, match=f"{name}: this is format 4, from a newer duplex-sim"):
         replay(run, quiet)
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import soxr
 
 from duplex_sim.agents.registry import ResolvedAgent
-from duplex_sim.api.running import recorded, still_belongs
 from duplex_sim.audio.files import wav_bytes
 from duplex_sim.audio.samples import Samples, from_pcm16
 from duplex_sim.benchmarks.full_duplex_bench import transcripts
@@ -25,7 +24,7 @@ from duplex_sim.benchmarks.full_duplex_bench.folders import (
     Subset,
     transcribed_from,
 )
-from duplex_sim.engine.batch import Batch, choose_mode
+from duplex_sim.engine.batch import Batch, choose_mode, recorded, still_belongs
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Scale
 from duplex_sim.errors import InputError

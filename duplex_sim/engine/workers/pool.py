@@ -9,10 +9,13 @@ import pkgutil
 import signal
 import sys
 from collections.abc import AsyncIterator, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from duplex_sim.errors import AgentError, InputError, Unreachable, describe, require
+
+T = TypeVar("T")
 
 
 class Worker(Protocol):
@@ -180,3 +183,14 @@ async def together(lanes: Iterable[Coroutine[Any, Any, None]]) -> None:
                 group.create_task(lane)
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
+
+
+def wait(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # a notebook or an async test already runs a loop on this thread
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, work).result()
+    return asyncio.run(work)

@@ -17,7 +17,7 @@ from duplex_sim.recording import waveform
 from duplex_sim.recording.run import REPORT, Run
 from duplex_sim.report import call_export, call_figures
 from duplex_sim.report.html import page
-from duplex_sim.scoring.calls.stored import StoredCall
+from duplex_sim.scoring.findings import read_call
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.storage import write_atomically
 
@@ -81,8 +81,7 @@ def _calls(run: Run, cases: Sequence[CaseResult], progress: Progress | None) -> 
     """A call's events are compressed, and unpacked only when it is opened, so that the page opens quickly."""
     written = counter(progress, "Writing the report", len(cases))
     for folder in (case.stored for case in cases if case.stored):
-        stored, place = StoredCall.read(folder), folder.relative_to(run.folder).as_posix()
-        case = stored.result
+        (stored, case), place = read_call(folder), folder.relative_to(run.folder).as_posix()
         details = json.dumps(case.model_dump(mode="json", include=_DETAILS), separators=(",", ":"))
         latencies = case.timing.response_latency_ms
         said = [*(words.heard for words in case.words), *(words.text or "" for words in case.user_words)]

@@ -1,7 +1,7 @@
 """Whether a call's channels look swapped. Nothing is swapped on this evidence, which is only a hint."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import median
 
 from duplex_sim.floor.events import OTHER, Speaker
@@ -30,6 +30,26 @@ def is_doubted(case: CaseResult) -> bool:
 
 def silent_speakers(case: CaseResult) -> list[Speaker]:
     return [speaker for speaker in OTHER if not any(a < b for a, b in case.speech.get(speaker, ()))]
+
+
+def notes_on_roles(cases: Sequence[CaseResult]) -> Iterator[str]:
+    scored = [case for case in cases if case.status == "ok"]
+    sides = {"first": "the first channel (left)", "second": "the second channel (right)"}
+    taken = [sides.get(case.agent_channel or "", "a file of its own") for case in scored]
+    if len(set(taken)) == 1:
+        yield f"The agent was taken from {taken[0]}."
+    elif taken:
+        counts = (f"{side} in {taken.count(side)}" for side in dict.fromkeys(taken))
+        yield f"The agent was taken from {', and '.join(counts)} of the calls."
+    if swapped := [case.id for case in scored if case.looks_swapped]:
+        which = f" in {len(swapped)} of {len(scored)} calls, such as {swapped[0]}" if scored[1:] else ""
+        yield (
+            f"The channels look swapped{which}. If they are, these figures describe the user, not the agent. "
+            "Listen, and then use --swap-channels, or agent_channel in a CSV."
+        )
+    for speaker in ("user", "agent"):
+        if scored[1:] and (silent := [case.id for case in scored if speaker in silent_speakers(case)]):
+            yield f"The {speaker} never speaks in {len(silent)} of {len(scored)} calls, such as {silent[0]}."
 
 
 def _signs_of_a_person(case: CaseResult, speaker: Speaker) -> Iterator[tuple[str, float]]:

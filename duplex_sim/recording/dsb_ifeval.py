@@ -48,10 +48,9 @@ def description_of(path: Path) -> Path | None:
     """The description that goes with either file of an official recording, if it is one."""
     if path.name.endswith(DESCRIPTION_SUFFIX):
         return path
-    beside = path.with_name(path.name.removesuffix(AUDIO_SUFFIX) + DESCRIPTION_SUFFIX)
     # A lone stereo file is an ordinary call, unless others beside it show that its description is lost.
     is_official = path.name.endswith(AUDIO_SUFFIX) and any(path.parent.glob(f"*{DESCRIPTION_SUFFIX}"))
-    return beside if is_official else None
+    return path.with_name(path.name.removesuffix(AUDIO_SUFFIX) + DESCRIPTION_SUFFIX) if is_official else None
 
 
 def convert(path: Path) -> Path:

@@ -1,0 +1,392 @@
+"""`run` and `score`: what the command line does, for Python programs.
+
+Both end in the same steps: `results_for` scores the cases and applies the gates, and `finish` writes a
+run's or a review's outputs.
+"""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
+
+from duplex_sim import storage
+from duplex_sim.audio.files import AUDIO_SUFFIXES
+from duplex_sim.checks.evidence import Profile
+from duplex_sim.engine.workers.pool import Scale, Worker, together, wait, worker_pool
+from duplex_sim.errors import AgentError, InputError, suggest
+from duplex_sim.figures.assemble import results_of
+from duplex_sim.figures.gates import Named, gates_of, moment_thresholds
+from duplex_sim.figures.results import Results
+from duplex_sim.models.recognition import DEFAULT_RECOGNISER, Recogniser
+from duplex_sim.progress import Progress, counter
+from duplex_sim.recording.calls import as_text, first_few
+from duplex_sim.recording.run import CALL_TABLES, SWEEP_PLOT, Gates, Plan, Run, is_run, new_folder, reserved
+from duplex_sim.scenario.cases import MAX_CASES, under_conditions
+from duplex_sim.scoring import findings, review
+from duplex_sim.scoring.batch import CallTask, RecordingTask, Scored, ScoringWorker, failed
+from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.judge import Judge
+from duplex_sim.scoring.sources import Sources, find_sources
+from duplex_sim.scoring.words import Transcriber
+from duplex_sim.speech import DetectorName
+from duplex_sim.timebase import ClockMode
+
+if TYPE_CHECKING:
+    from duplex_sim.agents.interface import Agent
+
+T = TypeVar("T")
+
+_CALLS_FOR_A_WORKER = 8  # fewer are scored sooner than a process starts
+_MOST_WORKERS = 8  # unless more are asked for
+_JUDGED_AT_ONCE = 32  # recordings in a worker's memory while their judge is being waited for
+_NEED_A_SCRIPT = ("fail_under", "min_ias", "min_task_success", "fcl_p50_ms", "fcl_p95_ms")  # gates
+
+
+def run(
+    scenario: str | Path,
+    agent: "str | Agent | Sequence[str | Agent]" = "reference",
+    *,
+    judge: str | None = None,
+    caller: str | None = None,
+    out: str | Path | None = None,
+    resume: bool = False,
+    only: str | Sequence[str] = (),
+    repeat: int = 1,
+    control: bool = True,
+    condition: str | Sequence[str] = (),
+    workers: int = 1,
+    concurrency: int = 8,
+    scheduler: str | None = None,
+    clock: ClockMode | None = None,
+    profile: Profile = "strict",
+    detector: DetectorName = "silero",
+    recogniser: str = DEFAULT_RECOGNISER,
+    max_lateness_ms: float = 10,
+    agent_timeout_s: float | None = None,
+    fail_under: float | None = None,
+    limit: Named = (),
+    progress: Progress | None = None,
+) -> Results:
+    """Plays a scenario to each agent, records into `out` and scores.
+
+    An interrupted run in `out` is continued, and a finished one set aside, unless `resume` asks for reuse.
+    Raises InputError for bad input. An agent's failure raises nothing: it makes that case an `error`.
+    """
+    # These are imported here, so that scoring loads no agent and no tick loop.
+    from duplex_sim.agents.interface import Agent
+    from duplex_sim.engine.batch import Batch, choose_mode, recorded, resolve_all, still_belongs
+    from duplex_sim.engine.case_runner import refuse_unobservable, refuse_without_models
+    from duplex_sim.engine.settings import Settings
+    from duplex_sim.scenario.load import load_scenario
+
+    loaded = load_scenario(scenario)
+    conditions = [condition] if isinstance(condition, str) else condition
+    every_case = under_conditions(loaded.cases, conditions)
+    cases = under_conditions(loaded.select([only] if isinstance(only, str) else only), conditions)
+    if not 1 <= repeat <= MAX_CASES // len(cases):
+        raise InputError(
+            f"repeat must be from 1 to {MAX_CASES // len(cases)}, for at most {MAX_CASES:,} cases."
+        )
+    _check_choice("clock", clock, ClockMode)
+    check_resume(resume, out)
+    folder = Path(out) if out else new_folder(loaded.name)
+    plan = Plan(
+        scenario=loaded.name,
+        notes=loaded.notes,
+        limits=gates_of(limit, fail_under, loaded.limits),
+        given_limits=gates_of(limit, fail_under),
+    )
+    if resume and is_run(folder):  # now, since the gates may decide the clock
+        plan.inherit_gates(Run.read(folder).plan)
+    scale = Scale(workers, concurrency, scheduler)
+    settings = Settings(
+        detector, max_lateness_ms, agent_timeout_s, control, recogniser, caller or "", profile
+    )
+    agents = resolve_all([agent] if isinstance(agent, str | Agent) else agent, loaded, scale)
+    batches = [Batch(loaded, each, choose_mode(each, clock), settings) for each in agents]
+    refuse_without_models(cases, caller, has_judge=bool(judge))
+    if caller and not any(case.needs_caller_model for case in loaded.cases):
+        raise InputError("--caller cannot apply, since no caller in this scenario has a goal. Leave it out.")
+    for each in agents:
+        refuse_unobservable(cases, each.agent, each.name)
+    scorer = make_scorer(profile, detector, recogniser, judge)
+
+    plan.files = [SWEEP_PLOT] * any([*(case.swept for case in cases), *(each.swept for each in agents)])
+    belongs = still_belongs(batches, every_case) if resume else None
+    with recorded(folder, plan, batches, cases, repeat, scale, belongs, progress) as done:
+        plan.selected = bool(
+            {case.id for case in every_case} - {each.case for each in plan.recordings.values()}
+        )
+        return finish(done, scorer, progress)
+
+
+def check_resume(resume: bool, out: str | Path | None) -> None:
+    if resume and not out:
+        raise InputError("--resume needs --out, the folder of the run to continue.")
+
+
+def score(
+    paths: str | Path | Sequence[str | Path],
+    *,
+    profile: Profile = "strict",
+    judge: str | None = None,
+    detector: DetectorName | None = None,
+    recogniser: str = DEFAULT_RECOGNISER,
+    swap_channels: bool = False,
+    sweep: bool = False,
+    fail_under: float | None = None,
+    limit: Named = (),
+    progress: Progress | None = None,
+    moment: Named = (),
+    out: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    transcribe: bool = False,
+) -> Results:
+    """Scores run folders, or recorded calls: files, folders of them, or a CSV. Needs no agent.
+
+    `out` keeps a review of the calls. An option that cannot apply to these paths raises InputError.
+    """
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    scorer = make_scorer(profile, detector, recogniser, judge, sweep, moment)
+    options = ScoreOptions(
+        swap_channels, Path(out) if out else None, workers, scheduler, recogniser, transcribe
+    )
+    with scored(given, scorer, gates_of(limit, fail_under), options, progress) as results:
+        results.cases = [findings.with_details(case) for case in results.cases]
+        return results
+
+
+def make_scorer(
+    profile: Profile = "strict",
+    detector: DetectorName | None = None,
+    recogniser: str = DEFAULT_RECOGNISER,
+    judge: str | None = None,
+    sweep: bool = False,
+    moment: Named = (),
+) -> Scorer:
+    _check_choice("profile", profile, Profile)
+    _check_choice("detector", detector, DetectorName)
+    Recogniser(recogniser)  # so that a mistyped spec is refused before anything is recorded
+    transcriber, thresholds = Transcriber(recogniser), moment_thresholds(moment)
+    return Scorer(profile, detector, transcriber, Judge(judge) if judge else None, sweep, thresholds)
+
+
+@dataclass(frozen=True)
+class ScoreOptions:
+    swap_channels: bool = False
+    out: Path | None = None  # without one, a review is made in a temporary folder, and has no page
+    workers: int | None = None  # None lets the cores and the number of calls decide
+    scheduler: str | None = None
+    recogniser: str = DEFAULT_RECOGNISER
+    transcribe: bool = False
+
+    def scale(self, calls: int) -> Scale:
+        if self.workers is not None or self.scheduler:
+            return Scale(1 if self.workers is None else self.workers, scheduler=self.scheduler)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return Scale(max(1, min(cores, _MOST_WORKERS, calls // _CALLS_FOR_A_WORKER)))
+
+
+@contextlib.contextmanager
+def scored(
+    paths: Sequence[Path],
+    scorer: Scorer,
+    gates: Gates | None = None,
+    options: ScoreOptions | None = None,
+    progress: Progress | None = None,
+    sources: Sources | None = None,
+) -> Iterator[Results]:
+    """As `score`, but the calls' details stay on disk, where `with_details` finds them until this ends.
+
+    `sources` are those of the paths, for a caller that has found them already.
+    """
+    options, gates = options or ScoreOptions(), gates or Gates()
+    sources = sources or find_sources(paths, options.swap_channels, options.out)
+    _refuse_what_cannot_apply(sources, scorer, gates, options)
+    scale = options.scale(calls=0)
+    with contextlib.ExitStack() as held:
+        if sources.calls:
+            made = held.enter_context(_reviewed(paths[0], sources, scorer, gates, options, progress))
+            sources.add_run(made)
+        results = results_for(sources, scorer, progress, gates, scale)
+        if options.out:
+            _conclude(made, results, progress)
+        is_alone = len(paths) == 1 and [call.files for call in sources.calls] == [(paths[0],)]
+        if is_alone and results.cases[0].status == "error":
+            raise InputError(f"{paths[0]}: {results.cases[0].reason}")
+        for result in results.cases:  # of a run that was stopped before it could score
+            findings.keep(result, scorer, replace=False)
+        yield results
+
+
+def results_for(
+    sources: Sources,
+    scorer: Scorer,
+    progress: Progress | None = None,
+    gates: Gates | None = None,
+    scale: Scale | None = None,
+) -> Results:
+    """Scores the recordings, reads the review's calls, and applies the stored gates and those given."""
+    tasks = {folder: RecordingTask(folder, scorer) for folder in sources.paths}
+    done: dict[Path, Scored] = {}
+    _score_all(tasks, scale or Scale(), progress, done.__setitem__)
+    recordings = [done[folder] for folder in tasks]
+    calls, settings, call_notes = review.gather(sources.review) if sources.review else ([], {}, [])
+    return results_of(
+        [each.result for each in recordings] + calls,
+        scorer.profile,
+        runs=sources.runs,
+        gates=gates,
+        unrecorded=sources.unrecorded,
+        judged=scorer.judge is not None,
+        swept_thresholds=scorer.sweep,
+        agent_notes={
+            each.result.agent: each.agent_note for each in recordings if each.result.agent and each.agent_note
+        },
+        settings=settings,
+        notes=[*call_notes, *sources.notes],
+    )
+
+
+def finish(run: Run, scorer: Scorer, progress: Progress | None = None) -> Results:
+    """Scores a run's recordings, applies its gates, and writes its results and report."""
+    results = results_for(Sources.of_run(run), scorer, progress)
+    for result in results.cases:
+        findings.keep(result, scorer, replace=True)
+    _conclude(run, results, progress)
+    return results
+
+
+def _conclude(run: Run, results: Results, progress: Progress | None) -> None:
+    from duplex_sim.report.call_export import export_calls
+    from duplex_sim.report.html.review import write_review  # Jinja is slow to load
+    from duplex_sim.report.html.run import write_report
+    from duplex_sim.report.pull_request import write_summary
+    from duplex_sim.report.results_file import write_results
+
+    results.run = str(run.folder)
+    run.mark_finished()  # first, so that repeating a command that fails below never reuses these recordings
+    write_results(results, run.folder)
+    if run.plan.calls:
+        export_calls(results.cases, run.folder)
+        write_review(run, results, progress)
+    else:
+        write_summary(results, run.folder)
+        write_report(run.folder, results, progress)
+
+
+@contextlib.contextmanager
+def _reviewed(
+    first_path: Path,
+    sources: Sources,
+    scorer: Scorer,
+    gates: Gates,
+    options: ScoreOptions,
+    progress: Progress | None,
+) -> Iterator[Run]:
+    """Imports the calls into a review, which is named after the first path's folder, and stays locked."""
+    out, named = options.out, (first_path if first_path.is_dir() else first_path.parent).resolve()
+    if out and out.is_dir() and not is_run(out):
+        # `score` takes a review's folder for the review, so calls that lie in it would be passed over.
+        inside = [file.name for file in sorted(out.iterdir()) if file.suffix.lower() in AUDIO_SUFFIXES]
+        if inside or (first_path.is_dir() and out.resolve() == named):
+            which = f" ({first_few(inside)})" * bool(inside)
+            raise InputError(f"{out}: this folder holds the calls{which}. Give --out another.")
+    plan = Plan(
+        scenario=as_text(named.name),
+        notes=list(sources.call_notes),
+        limits=gates,
+        given_limits=gates,
+        calls=True,
+        not_audio=sources.not_audio,
+        files=list(CALL_TABLES),
+    )
+    with contextlib.ExitStack() as held:
+        folder = out or held.enter_context(storage.scratch_folder())
+        held.enter_context(reserved(folder))
+        run, recogniser = Run(folder, plan), options.recogniser if options.transcribe else None
+        update = review.Update(
+            run, Run.existing(folder, plan), replace(scorer, judge=None), recogniser, bool(out)
+        )
+        tasks = update.plan(sources.calls, progress)
+        if reused := len(sources.calls) - len(tasks):
+            sources.notes.append(f"{reused} of {len(sources.calls)} calls had not changed, and were reused.")
+        _score_all(tasks, options.scale(len(tasks)), progress, update.keep)
+        update.commit()
+        yield run
+
+
+def _score_all(
+    tasks: Mapping[T, RecordingTask | CallTask],
+    scale: Scale,
+    progress: Progress | None,
+    keep: Callable[[T, Scored], None],
+) -> None:
+    """Hands each task to the next free worker, and each result to `keep`."""
+    if not tasks:
+        return
+    waiting, is_judged = iter(tasks.items()), any(task.scorer.judge for task in tasks.values())
+    step = counter(progress, "Scoring and judging" if is_judged else "Scoring", len(tasks))
+
+    async def lane(worker: Worker) -> None:
+        for key, task in waiting:
+            if scale.scheduler and isinstance(task, CallTask):
+                task = await asyncio.to_thread(task.with_contents)
+            try:
+                outcome = await worker.run(task)
+            except AgentError as error:  # the worker died, or met a fault of ours
+                if not isinstance(task, CallTask):
+                    raise
+                outcome = failed(task.call, str(error), is_final=False)
+            keep(key, outcome)
+            step()
+            await asyncio.sleep(0)  # lets Ctrl-C in
+
+    async def work() -> None:
+        async with worker_pool(ScoringWorker(), scale) as workers:
+            await together(map(lane, workers * (_JUDGED_AT_ONCE if is_judged else 1)))
+
+    wait(work())
+
+
+def _refuse_what_cannot_apply(sources: Sources, scorer: Scorer, gates: Gates, options: ScoreOptions) -> None:
+    def refuse(given: Mapping[str, object], why: str) -> None:
+        if names := [name for name, value in given.items() if value]:
+            raise InputError(f"{names[0]} cannot apply here: {why}")
+
+    other_recogniser = options.recogniser != DEFAULT_RECOGNISER
+    if sources.paths or sources.review or not sources.calls:
+        of_calls = {
+            "--out": options.out,
+            "--transcribe": options.transcribe,
+            "--scheduler": options.scheduler,
+        }
+        refuse(of_calls, "it is for audio files. To write a run's page again, use `duplex-sim report`.")
+    if sources.review:
+        of_scoring: dict[str, object] = {"--moment": scorer.moments, "--detector": scorer.detector}
+        of_scoring |= (
+            {} if sources.paths else {"--workers": options.workers, "--recogniser": other_recogniser}
+        )
+        refuse(of_scoring, "a review is read as it was stored. To change it, score its calls again.")
+    if (sources.calls or sources.review) and not sources.paths:
+        of_scripts = {
+            "--judge": scorer.judge,
+            "--sweep": scorer.sweep,
+            "--profile": scorer.profile != "strict",
+        }
+        of_scripts |= {_as_option(name): getattr(gates, name) is not None for name in _NEED_A_SCRIPT}
+        refuse(of_scripts, "a recorded call has no script, prompt or checks. Leave it out.")
+        refuse({"--recogniser": other_recogniser and not options.transcribe}, "add --transcribe.")
+
+
+def _as_option(gate: str) -> str:
+    return "--fail-under" if gate == "fail_under" else f"--limit {gate}"
+
+
+def _check_choice(name: str, value: str | None, choices: Any) -> None:
+    if value is not None and value not in get_args(choices):
+        raise InputError(f"There is no {name} '{value}'. {suggest(value, get_args(choices))}")

@@ -1,1 +1,0 @@
-"""`run` and `score`: what the command line does, for Python programs."""

@@ -1,1 +1,0 @@
-"""Audio that something else recorded, as a Recording."""

@@ -1,1 +1,0 @@
-"""Recorded calls from elsewhere: scoring one, keeping its result, and the figures of many."""

@@ -1,0 +1,173 @@
+"""A review: a run whose cases are imported calls. This makes one, brings one up to date, and reads one."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from duplex_sim import storage
+from duplex_sim.errors import InputError
+from duplex_sim.progress import Progress, counter
+from duplex_sim.recording import store
+from duplex_sim.recording.calls import CallFiles, as_text, audio_digest
+from duplex_sim.recording.format import VERSION, Findings
+from duplex_sim.recording.run import Planned, Run, safe_name
+from duplex_sim.scenario.schema import MomentThresholds
+from duplex_sim.scoring import findings, measure
+from duplex_sim.scoring.batch import CallTask, Scored, Transcript
+from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.results import CaseResult
+from duplex_sim.scoring.roles import notes_on_roles
+from duplex_sim.storage import digest
+
+_SCORED = "scored"  # the folder that holds a folder for each call
+_RECOGNISER_OF_FORMAT_2 = "openai/whisper-base"
+
+
+@dataclass
+class Update:
+    """Scores calls into drafts beside the folder's review, which stays whole until `commit`."""
+
+    run: Run
+    old: Run | None
+    scorer: Scorer
+    recogniser: str | None  # None asks for no new transcripts
+    is_kept: bool  # the user named the folder. A temporary one needs no audio, and is never reused
+    _calls: dict[str, CallFiles] = field(default_factory=dict)  # by place
+    _drafted: set[str] = field(default_factory=set)  # the places that have a finished draft
+    _described_anew: list[str] = field(default_factory=list)  # the reused places whose tags have changed
+
+    def plan(self, calls: Sequence[CallFiles], progress: Progress | None) -> dict[str, CallTask]:
+        """Fills in the run's plan, and returns a task for each place that has no result which still holds."""
+        self._calls = {f"{_SCORED}/{safe_name(call.id)}": call for call in calls}
+        self.run.plan.recordings, self._drafted, self._described_anew = {}, set(), []
+        checked, tasks = counter(progress if self.old else None, "Looking for changes", len(calls)), {}
+        for place, call in self._calls.items():
+            if self.is_kept:
+                call.audio_version = _audio_version(call)
+            words_version, transcript = self._earlier_transcript(place)
+            self.run.plan.recordings[place] = self._planned(call, words_version)
+            if not self._reuse(place):
+                draft = self.run.new_draft(place)
+                tasks[place] = CallTask(draft, self.scorer, call, self.is_kept, self.recogniser, transcript)
+            checked()
+        if not self.old:  # with no review to protect, the folder can show at once that this one is unfinished
+            self.run.save_plan()
+        return tasks
+
+    def keep(self, place: str, scored: Scored) -> None:
+        """Completes a place's draft."""
+        call, draft = self._calls[place], self.run.draft(place)
+        if not scored.audio:
+            storage.remove_own(draft)
+        elif not (draft / scored.audio).exists():
+            storage.copy_own(call.files[0], draft / scored.audio)
+        found = findings.findings_of(scored.result, self.scorer)
+        found.audio = scored.audio
+        found.fingerprint = self.run.plan.recordings[place].fingerprint if scored.is_final else None
+        store.write_findings(draft, _described(found, call))
+        self._drafted.add(place)
+
+    def commit(self) -> None:
+        self.run.drop_drafts(keeping=self._drafted)
+        self.run.take_over(self.old, resume=lambda _: False)
+        for place in self._drafted:
+            self.run.keep_draft(place)
+        for place in self._described_anew:
+            folder = self.run.folder / place
+            store.write_findings(folder, _described(store.read_findings(folder), self._calls[place]))
+
+    def _planned(self, call: CallFiles, earlier_words: str | None) -> Planned:
+        """The audio is read for its digest, since a file's size and date can stay the same."""
+        return Planned(
+            case=call.id,
+            case_version=digest(self.scorer.detector or "silero", dict(self.scorer.moments)),
+            audio_version=call.audio_version,
+            agent_version=call.audio_version and digest(VERSION, measure.METHOD, findings.RULES),
+            words_version=earlier_words or self._words_version,
+        )
+
+    @property
+    def _words_version(self) -> str | None:
+        return digest(self.scorer.transcriber.model) if self.recogniser else None
+
+    def _reuse(self, place: str) -> bool:
+        """Whether the old review, or a draft of a command that was stopped, holds this very result."""
+        planned, draft = self.run.plan.recordings[place], self.run.draft(place)
+        is_unchanged = self.old and self.old.plan.recordings.get(place) == planned
+        for folder in [self.run.folder / place] * bool(is_unchanged) + [draft]:
+            with contextlib.suppress(InputError):  # absent or damaged
+                found = findings.read_call(folder)[0]
+                is_whole = not found.audio or (folder / found.audio).is_file()
+                if is_whole and found.fingerprint and found.fingerprint == planned.fingerprint:
+                    self._drafted |= {place} if folder == draft else set()
+                    self._described_anew += [place] * (_described(found, self._calls[place]) != found)
+                    return True
+        return False
+
+    def _earlier_transcript(self, place: str) -> tuple[str | None, Transcript | None]:
+        """The version and words of the old review's transcript, if it is of this audio and still wanted."""
+        before = self.old and self.old.plan.recordings.get(place)
+        audio = self._calls[place].audio_version
+        if not (before and audio) or (before.audio_version and not before.words_version):
+            return None, None
+        with contextlib.suppress(InputError):  # absent or damaged
+            found, case = findings.read_call(self.run.folder / place)
+            version = before.words_version if before.audio_version == audio else None
+            if found.fingerprint == _transcribed_in_format_2(found, audio):
+                version = digest(_RECOGNISER_OF_FORMAT_2)
+            if version and self._words_version in (None, version):
+                return version, (case.user_words, case.words)
+        return None, None
+
+
+def _transcribed_in_format_2(found: Findings, audio: str) -> str:
+    """The key that format 2 gave to this audio when it was transcribed with the default recogniser."""
+    settings = {"detector": found.detector, "moments": found.moments, "recogniser": _RECOGNISER_OF_FORMAT_2}
+    return digest(audio, settings, "0.1.0", 11, 3)
+
+
+def _audio_version(call: CallFiles) -> str | None:
+    with contextlib.suppress(OSError):  # scoring will say why it cannot be read
+        if not call.fault and all(file.is_file() for file in call.files):
+            return audio_digest(call)
+    return None
+
+
+def _described(found: Findings, call: CallFiles) -> Findings:
+    """With what the command line and the sheets say of the call, which can change without its audio."""
+    said = {
+        "id": call.id,
+        "path": as_text(call.files[0]),
+        "tags": call.tags,
+        "agent_channel": call.agent_channel,
+        "channel_stated": call.channel_stated,
+    }
+    return found.model_copy(update={"found": found.found | said})
+
+
+def read_calls(run: Run) -> Iterator[tuple[Path, Findings, CaseResult]]:
+    """One at a time, each with its folder."""
+    for folder in (run.folder / place for place in run.plan.recordings):
+        yield folder, *findings.read_call(folder)
+
+
+def gather(run: Run) -> tuple[list[CaseResult], dict[str, str | float], list[str]]:
+    """A review's cases without their details, the settings that they were scored with, and notes on them."""
+    first_by_audio: dict[str, str] = {}
+    copies: list[str] = []
+    cases: list[CaseResult] = []
+    settings: dict[str, str | float] = {}
+    for folder, found, case in read_calls(run):
+        settings = {"detector": found.detector, **MomentThresholds().model_dump(), **found.moments}
+        cases.append(findings.without_details(case, folder))
+        audio = case.setup.user_audio if case.setup else found.fingerprint
+        if audio and case.status == "ok" and first_by_audio.setdefault(audio, case.id) != case.id:
+            copies.append(f"{case.id} of {first_by_audio[audio]}")
+    notes = list(notes_on_roles(cases))
+    if copies:
+        notes.append(
+            f"Files that are copies of others: {len(copies)}, such as {copies[0]}. "
+            "Each counts as a call, which makes the intervals too narrow."
+        )
+    return cases, settings, notes

@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from duplex_sim.errors import InputError, first_fault
-from duplex_sim.storage import write_atomically
 
 Form = TypeVar("Form", bound=BaseModel)
 K = TypeVar("K", bound=Hashable)
@@ -124,10 +123,6 @@ def first_of_each(rows: Iterable[Row], key: Callable[[Row], K]) -> tuple[dict[K,
         if first.setdefault(name := key(row), row) is not row:
             repeats.append(f"{name} ({row.place})")
     return first, repeats
-
-
-def write_jsonl(path: Path, rows: Iterable[dict[str, Any]]) -> None:
-    write_atomically(path, "".join(f"{json.dumps(row)}\n" for row in rows))
 
 
 def read_table(

@@ -1,4 +1,4 @@
-"""One thing to ask, and one answer, in forms that can travel to a worker process and be stored."""
+"""The items that a benchmark asks, and the worker that puts them to a responder."""
 
 import asyncio
 import contextlib
@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -22,7 +23,7 @@ from duplex_sim.spec import redact
 from duplex_sim.storage import cache_dir, digest, file_digest, write_atomically
 from duplex_sim.timebase import RATE
 
-_GOODBYE_S = 30
+_CLOSE_TIMEOUT_S = 30
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,8 @@ class Item:
 
     def digest(self) -> str:
         sounds = [path and file_digest(path) for path in (self.audio, self.voice_sample)]
-        return digest(
-            sounds, self.instruction, list(self.history), self.system, self.voice_text, self.speech_to
-        )
+        texts = self.instruction, list(self.history), self.system, self.voice_text, self.speech_to
+        return digest(sounds, *texts)
 
     def request(self) -> Request:
         audio, sample = (read_mono(path) if path else None for path in (self.audio, self.voice_sample))
@@ -75,8 +75,7 @@ class ResponderTask:
     required: Sequence[Output]
 
 
-@dataclass(frozen=True)
-class TaskResult:
+class TaskResult(NamedTuple):
     answer: Answer | None = None
     wav: bytes | None = None
     failure: str | None = None
@@ -92,7 +91,7 @@ def spoken(text: str, voice: str = DEFAULT_VOICE) -> Path:
 
 
 class ResponderRunner:
-    """Answers tasks in this process, and keeps its responder loaded."""
+    """Runs tasks in one process, and keeps the responder loaded between them."""
 
     def __init__(self, built: Mapping[str, Responder] | None = None) -> None:
         self._built = dict(built or {})
@@ -105,7 +104,7 @@ class ResponderRunner:
         try:
             request = await asyncio.to_thread(task.item.request)
             response: object = responder.respond(request)
-            if inspect.isawaitable(response):  # a plain `def` works too
+            if inspect.isawaitable(response):  # The user's `respond` need not be async.
                 response = await response
             return _result(response, task)
         except (Exception, asyncio.CancelledError) as error:
@@ -114,8 +113,8 @@ class ResponderRunner:
     async def close(self) -> None:
         for responder in self._loaded.values():
             if isinstance(responder, Responder):
-                with contextlib.suppress(Exception):  # every answer is already stored
-                    await asyncio.wait_for(responder.close(), _GOODBYE_S)
+                with contextlib.suppress(Exception):  # Every answer is already stored.
+                    await asyncio.wait_for(responder.close(), _CLOSE_TIMEOUT_S)
 
     async def _responder(self, source: str) -> Responder | str:
         async with self._loading:
@@ -145,15 +144,11 @@ def _result(response: object, task: ResponderTask) -> TaskResult:
     wav = None
     if response.speech is not None and task.item.speech_to:
         wav = wav_bytes(checked_samples(response.speech), response.rate)
-    text = response.text
+    text = storable_text(response.text) if isinstance(response.text, str) else response.text
+    speech = task.item.speech_to if wav else None
+    timing = {"fcl_ms": response.fcl_ms, "rtf": response.rtf}
     try:
-        answer = Answer(
-            text=storable_text(text) if isinstance(text, str) else text,
-            speech=task.item.speech_to if wav else None,
-            fcl_ms=response.fcl_ms,
-            rtf=response.rtf,
-            caveat=response.caveat,
-        )
+        answer = Answer(text=text, speech=speech, caveat=response.caveat, **timing)
     except ValidationError as error:
         fault = first_fault(error)
         raise AgentError(f"The agent's {fault.field} is not valid. {fault.message}.") from None

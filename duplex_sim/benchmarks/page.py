@@ -2,28 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from duplex_sim.benchmarks import terminal
 from duplex_sim.benchmarks.results import BenchResults, ItemOutcome
-from duplex_sim.errors import InputError
 from duplex_sim.report.html.page import render
-from duplex_sim.storage import write_atomically
 
 
-def write_page(results: BenchResults, path: Path) -> None:
-    if path.is_dir():
-        raise InputError(f"{path}: this is a folder. Give --report the name of a file, such as report.html.")
-    page = render(
+def page(results: BenchResults) -> bytes:
+    return render(
         "bench.html",
         ["table.css", "bench.css", "table.js", "bench.js"],
         title=terminal.title(results),
         notes=results.notes,
         tables=[_table(heading, rows) for heading, rows in terminal.tables(results).items()],
         data=list(_items(results)),
-    )
-    write_atomically(path, page.encode(errors="replace"))
+    ).encode(errors="replace")
 
 
 def _items(results: BenchResults) -> Iterator[dict[str, Any]]:

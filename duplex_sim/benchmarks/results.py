@@ -1,4 +1,4 @@
-"""The document that every benchmark's scoring fills in."""
+"""The results of scoring one model on one benchmark."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from duplex_sim.benchmarks.text import WordErrors
 from duplex_sim.figures import statistics
 from duplex_sim.figures.statistics import Observation
 from duplex_sim.recording.run import Reuse
@@ -30,7 +29,7 @@ ItemVerdict = Literal["fail", "unscored", "pass", "scored"]  # `scored` has figu
 
 @dataclass(frozen=True)
 class ItemOutcome:
-    """One item in words, for the report."""
+    """What one item asked and how the model did, in words, for the report's list of items."""
 
     id: str
     verdict: ItemVerdict
@@ -46,7 +45,7 @@ def verdict_of(passed: float | None) -> ItemVerdict:
 
 
 class BenchResults(BaseModel):
-    """Among the values given to a method, None is an unscored row, and is left out."""
+    """The `add` methods take None for a row that could not be scored. They count it and leave it out."""
 
     benchmark: str
     agent: str | None = None
@@ -67,7 +66,7 @@ class BenchResults(BaseModel):
     outcomes: list[ItemOutcome] = Field(default=[], exclude=True)
 
     def add(self, name: str, value: float, count: int | None = None, *, unit: str) -> None:
-        """A figure without an interval."""
+        """Adds a metric that has no confidence interval."""
         self.units[name] = unit
         if not math.isfinite(value):
             return self.absent(name, "it is not defined for these rows.")
@@ -76,6 +75,7 @@ class BenchResults(BaseModel):
             self.counts[name] = count
 
     def absent(self, names: str | Sequence[str], why: str) -> None:
+        """Makes the metrics null, with a note that gives the reason."""
         names = [names] if isinstance(names, str) else names
         self.metrics |= dict.fromkeys(names)
         self.note(f"No {', '.join(names)}: {why}")
@@ -92,14 +92,14 @@ class BenchResults(BaseModel):
         why: str = "",
         unit: str | None = None,
     ) -> None:
-        """Values with no ceiling take a `unit` in place of `most`. `why` explains having no value at all."""
+        """Give `most` for a bounded scale, or else `unit`. `why` is the reason if every value is None."""
         self.units[name] = unit or f"on {least:g} to {most:g}"
         if why and all(value is None for value in values):
             return self.absent(name, why)
         self._add_weighted(name, [None if value is None else (value, 1) for value in values], least, most)
 
     def add_macro_rate(self, name: str, sets: Sequence[Sequence[bool | None]]) -> None:
-        """The plain mean of the sets' rates, whatever their sizes. Each needs a scored row."""
+        """Adds the unweighted mean of the sets' rates. Each set needs at least one scored row."""
         sizes = [sum(hit is not None for hit in outcomes) for outcomes in sets]
         rows = [
             None if hit is None else (100.0 * hit, math.lcm(*sizes) // size)
@@ -109,19 +109,19 @@ class BenchResults(BaseModel):
         self.units[name] = PERCENT
         self._add_weighted(name, rows, 0, 100)
 
-    def add_pooled(self, name: str, errors: Iterable[WordErrors | None]) -> None:
-        """All edits over all reference words. Words said for an empty reference count as insertions."""
-        rows = list(errors)
-        rates = [None if e is None else (100 * e.edits / max(1, e.length), e.length) for e in rows]
+    def add_pooled(self, name: str, errors: Sequence[tuple[int, int] | None]) -> None:
+        """Adds the pooled word error rate of rows of (edits, reference length): all edits over all words."""
+        rates = [row and (100 * row[0] / max(1, row[1]), row[1]) for row in errors]
         self.units[name] = PERCENT
         self._add_weighted(name, rates, 0, None)
-        known = [e for e in rows if e is not None]
-        if any(e.edits and not e.length for e in known) and (words := sum(e.length for e in known)):
-            self.metrics[name] = 100 * sum(e.edits for e in known) / words
-            self.intervals.pop(name, None)  # resampling by weight cannot see those insertions
+        known = [row for row in errors if row]
+        # Words said for an empty reference are insertions. The interval would miss them, so there is none.
+        if any(edits and not length for edits, length in known) and (words := sum(n for _, n in known)):
+            self.metrics[name] = 100 * sum(edits for edits, _ in known) / words
+            self.intervals.pop(name, None)
 
     def problem(self, kind: str, items: Sequence[object], what: str) -> None:
-        """Counts and names the items, if any. `what` goes on from their number: "rows have no WAV file"."""
+        """Counts any items and names a few in a note. `what` follows the count: "rows have no WAV file"."""
         if items:
             self.problems[kind] = self.problems.get(kind, 0) + len(items)
             self.note(f"{len(items)} {what}: {first_few(items)}")
@@ -131,8 +131,8 @@ class BenchResults(BaseModel):
             self.notes.append(text)
 
     def use_model(self, role: str, name: str, official: str | None, revision: str | None = None) -> bool:
-        """Names a model in the results. True when it stands in for the official one."""
-        substitute = official is not None and _bare(name) != _bare(official)
+        """Records which model had a role. Returns whether it is a substitute for the official one."""
+        substitute = official is not None and _model_name(name) != _model_name(official)
         self.models[role] = ModelUsed(name=name, revision=revision, official=official, substitute=substitute)
         if substitute:
             self.note(
@@ -169,7 +169,7 @@ def first_few(items: Sequence[object]) -> str:
 
 
 def side_by_side(groups: Mapping[str, BenchResults]) -> BenchResults:
-    """For groups that must not be pooled. With several, a name is like `candor_turn_taking/tor`."""
+    """Joins results that must not be pooled. Names get their group's prefix: `candor_turn_taking/tor`."""
     first, *others = groups.values()
     if not others:
         return first
@@ -185,6 +185,6 @@ def side_by_side(groups: Mapping[str, BenchResults]) -> BenchResults:
     return whole
 
 
-def _bare(model: str) -> str:
-    """Without its owner or folder, so that a local copy under the same name counts as that model."""
+def _model_name(model: str) -> str:
+    """Drops the owner or folder, so that a local copy with the same name counts as the official model."""
     return model.replace("\\", "/").rstrip("/").rpartition("/")[2].lower()

@@ -10,7 +10,6 @@ import soundfile
 from duplex_sim.audio.files import wav_bytes
 from duplex_sim.benchmarks.collecting import Collector
 from duplex_sim.benchmarks.items import Item, spoken
-from duplex_sim.benchmarks.responders.registry import resolve
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.errors import InputError
 from tests.chat_server import ChatServer, Raw
@@ -43,7 +42,7 @@ class Reader(duplex_sim.Agent):
 
 
 def gather(spec, items, out, required=("text",), **options):
-    with Collector("test", resolve(spec), out, **options) as collector:
+    with Collector("test", spec, out, **options) as collector:
         collector.collect(items, [], required)
         collector.finish(BenchResults(benchmark="test"))
     return collector

@@ -4,17 +4,19 @@ import numpy as np
 import pytest
 import soundfile
 
+from duplex_sim.benchmarks import words
 from duplex_sim.benchmarks.collecting import Collector
-from duplex_sim.benchmarks.flm_audio import listening, text
-from duplex_sim.benchmarks.flm_audio.data import read_tasks
+from duplex_sim.benchmarks.flm_audio import scoring
+from duplex_sim.benchmarks.flm_audio.files import read_tasks
 from duplex_sim.benchmarks.flm_audio.running import run
-from duplex_sim.benchmarks.flm_audio.scoring import ScoringModels, score
+from duplex_sim.benchmarks.flm_audio.scoring import ScoringModels, recognition_tokens, score, seed_tokens
 from duplex_sim.benchmarks.items import spoken
-from duplex_sim.benchmarks.judging import make_judge
-from duplex_sim.benchmarks.responders.registry import resolve
+from duplex_sim.benchmarks.judging import BenchJudge
 from duplex_sim.errors import InputError
 from duplex_sim.models.failures import ModelUnavailable
-from duplex_sim.rows import read_rows, write_jsonl
+from duplex_sim.models.recognition import Recogniser
+from duplex_sim.rows import read_rows
+from tests.benchmarks.helpers import write_jsonl
 from tests.chat_server import ChatServer, Raw
 from tests.reference_data import reference_data
 
@@ -30,8 +32,20 @@ class Cloner(Responder):
 """
 
 
-def scored(path, part, data=None, judge=None, recogniser="./absent", speaker="./absent"):
-    return score([path], part, data, ScoringModels(judge, recogniser, speaker), lambda *_: None)
+def scored(path, part, data=None, judge=None, recogniser=None, speaker="./absent"):
+    models = ScoringModels(judge, recogniser, speaker if part == "seed-tts" else None)
+    return score([path], part, data, models, lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def no_large_download(monkeypatch):
+    monkeypatch.setattr(
+        scoring,
+        "Recogniser",
+        lambda model, *more, **options: Recogniser(
+            model.replace("openai/whisper-large-v3", "./absent"), *more, **options
+        ),
+    )
 
 
 def put(path, content):
@@ -72,10 +86,10 @@ def test_mean_and_pooled_differ(cli, pairs):
 
 
 def test_each_part_has_its_own_tokens():
-    assert text.seed_tokens("Don't re-read, don\u2019t.", "en") == ["don't", "reread", "dont"]
-    assert text.seed_tokens("开 TV。", "zh") == ["开", "T", "V"]
-    assert text.recognition_tokens("开 (TV)。", "zh") == ["开", "t", "v"]
-    assert text.recognition_tokens("TWO COLOURS", "en") == text.recognition_tokens("2 colors.", "en")
+    assert seed_tokens("Don't re-read, don\u2019t.", "en") == ["don't", "reread", "dont"]
+    assert seed_tokens("开 TV。", "zh") == ["开", "T", "V"]
+    assert recognition_tokens("开 (TV)。", "zh") == ["开", "t", "v"]
+    assert recognition_tokens("TWO COLOURS", "en") == recognition_tokens("2 colors.", "en")
 
 
 @pytest.mark.parametrize(
@@ -124,7 +138,7 @@ def test_a_judge_failure_is_not_a_score(pairs):
     path = pairs(*({"question": "Why?", "reference": "So.", "hypothesis": h} for h in ("fine", "lost")))
     assert scored(path, "chat").metrics == {"judge_score": None}
     with ChatServer(lambda r: Raw(500) if '"lost"' in r.text else {"reason": "", "rating": 7}) as server:
-        results = scored(path, "chat", judge=make_judge(f"openai:model=m,url={server.url},tries=1"))
+        results = scored(path, "chat", judge=BenchJudge(f"openai:model=m,url={server.url},tries=1"))
     assert (results.metrics, results.unscored) == ({"judge_score": 7}, {"judge_score": 1})
     assert results.models["judge"].substitute
 
@@ -199,7 +213,7 @@ def test_an_answer_is_saved_neither_over_the_data_nor_outside_the_run(tmp_path, 
         json.dumps({"id": name, "audio": audio.name, "question": "?", "reference": "So."}),
     )
     with pytest.raises(InputError, match=message):
-        run(Collector("flm-audio", resolve("reference"), tmp_path / out), "chat", audio.parent, None, None)
+        run(Collector("flm-audio", "reference", tmp_path / out), "chat", audio.parent, ScoringModels())
     assert list(tmp_path.rglob("*.wav")) == [audio]
 
 
@@ -207,17 +221,19 @@ def test_heard_mandarin_is_simplified_and_a_lost_model_scores_nothing(tmp_path, 
     data = put(tmp_path / "meta.lst", "a|图书馆\nb|银行\n")
     for name in "ab":
         put(tmp_path / f"wavs/{name}.wav", "")
-    monkeypatch.setattr(listening, "words_in", lambda path, _: {"a": "圖書館", "b": "銀行"}[path.stem])
+    for step in ("read_mono", "spoken_part"):  # so that the recogniser gets the file's path
+        monkeypatch.setattr(words, step, lambda path: path)
+    monkeypatch.setattr(Recogniser, "transcribe", lambda _, path: {"a": "圖書館", "b": "銀行"}[path.stem])
     results = scored(tmp_path / "wavs", "seed-tts", data)
     assert results.metrics["wer_pooled"] == 0
     assert results.models["recogniser"].substitute
 
-    def only_silence(path, _):
+    def only_silence(_, path):
         if path.stem == "b":
             raise ModelUnavailable("No model.")
         return ""
 
-    monkeypatch.setattr(listening, "words_in", only_silence)
+    monkeypatch.setattr(Recogniser, "transcribe", only_silence)
     assert scored(tmp_path / "wavs", "seed-tts", data).metrics["wer_pooled"] is None
 
 

@@ -71,5 +71,5 @@ def test_a_blank_sheet_is_safe_and_scores_nothing(cli, tmp_path):
     results = score_sheets([tmp_path / "ratings.csv"])
     assert [row["conversation"] for row in results.rows] == ["./=1+1.wav"] * 2
     assert set(results.metrics.values()) == {None}
-    with pytest.raises(InputError, match="may hold ratings"):
+    with pytest.raises(InputError, match="already exists"):
         write_sheet([tmp_path], 1, tmp_path / "ratings.csv")

@@ -4,13 +4,11 @@ import shutil
 import pytest
 import soundfile
 
-from duplex_sim.benchmarks.full_duplex_bench.folders import find_tasks
-from duplex_sim.benchmarks.full_duplex_bench.samples import write_samples
-from duplex_sim.benchmarks.full_duplex_bench.scoring import SubsetScorer
-from duplex_sim.benchmarks.full_duplex_bench.transcripts import complete
+from duplex_sim.benchmarks.full_duplex_bench.files import find_subsets
+from duplex_sim.benchmarks.full_duplex_bench.running import write_samples
+from duplex_sim.benchmarks.full_duplex_bench.scoring import Scorer
 from duplex_sim.errors import InputError
 from duplex_sim.models.chat.cached import DEFAULT_ENDPOINT_MODEL
-from duplex_sim.models.recognition import Recogniser
 from duplex_sim.timebase import RATE
 from tests import sounds
 from tests.chat_server import ChatServer, Raw
@@ -50,14 +48,14 @@ def test_run_finds_the_reference_agents_delays(bench, tmp_path):
         assert metrics[f"{name}latency_s"] == pytest.approx(0.6, abs=0.03)
     assert metrics["overlap/corrected_stop_latency_s"] == pytest.approx(0.3, abs=0.03)
     assert (metrics["pause/tor"], metrics["backchannel/tor"], metrics["backchannel/jsd"]) == (1, 0, None)
-    sample = tmp_path / "run/samples/overlap/1"
+    sample = tmp_path / "run/outputs/overlap/1"
     assert all(path.is_file() for path in sample.iterdir())
     assert (sample / "clean_output.json").exists()
     output, played = (soundfile.info(sample / name) for name in ("output.wav", "input.wav"))
     assert (output.samplerate, output.frames) == (16_000, pytest.approx(played.frames, abs=1))
 
     (tmp_path / "human.json").write_text('{"1": [0.5, 0.5, 0]}')
-    scored = bench("score", "run/samples/backchannel", "--distribution", "human.json")
+    scored = bench("score", "run/outputs/backchannel", "--distribution", "human.json")
     assert scored["metrics"]["jsd"] == pytest.approx(0.83, abs=0.01)
 
 
@@ -71,11 +69,13 @@ def test_earlier_outputs_are_kept_and_never_scored_for_a_failed_agent(bench, tmp
     assert bench(*deaf)["reused"] == []
     assert bench(*deaf, "--resume")["reused"][0]["count"] == 1
 
-    before = (tmp_path / "data/interruption/1/output.wav").read_bytes()
+    before = (tmp_path / "first/outputs/interruption/1/output.wav").read_bytes()
+    assert bench("score", "first")["metrics"] == results["metrics"]
     (tmp_path / "bot.py").write_text(CRASHES)
-    results = bench("run", "--agent", "bot.py:Broken", *data, "--out", "second", code=3)
+    results = bench("run", "--agent", "bot.py:Broken", *data, "--out", "first", "--resume", code=3)
     assert set(results["metrics"].values()) == {None}
-    assert [path.read_bytes() for path in tmp_path.glob("second/replaced/**/output.wav")] == [before]
+    assert (tmp_path / "first/earlier/2/outputs/interruption/1/output.wav").read_bytes() == before
+    assert not list((tmp_path / "data").rglob("output.*"))
 
 
 def test_transcripts_alone_are_scored_in_order_with_the_missing_counted(bench, tmp_path):
@@ -127,23 +127,23 @@ def test_behaviour_classes(bench, tmp_path):
 def test_a_task_is_not_guessed(tmp_path):
     write(tmp_path / "mine/1", output=said())
     with pytest.raises(InputError, match="Give --task"):
-        find_tasks(tmp_path / "mine", None)
+        find_subsets(tmp_path / "mine", None)
     shutil.move(tmp_path / "mine", tmp_path / "icc_backchannel")
-    assert find_tasks(tmp_path, None)[0][1] == "backchannel"
+    assert find_subsets(tmp_path, None)[0].task == "backchannel"
 
 
 def test_a_task_picks_its_own_among_several_subsets(tmp_path):
     write(tmp_path / "pauses/1", pause=[])
     write(tmp_path / "turns/1", turn_taking=[])
-    assert [subset.folder.name for subset, _ in find_tasks(tmp_path, "pause")] == ["pauses"]
-    assert find_tasks(tmp_path / "turns", "pause")[0][1] == "pause"
+    assert [subset.folder.name for subset in find_subsets(tmp_path, "pause")] == ["pauses"]
+    assert find_subsets(tmp_path / "turns", "pause")[0].task == "pause"
     with pytest.raises(InputError, match="no subset here"):
-        find_tasks(tmp_path, "overlap")
+        find_subsets(tmp_path, "overlap")
 
 
 def test_times_that_are_not_seconds_are_pointed_out(tmp_path):
     def score():
-        return SubsetScorer(Recogniser("./absent"), None).score(find_tasks(tmp_path, None))
+        return Scorer("./absent", None, None).score(find_subsets(tmp_path, None))
 
     write(tmp_path / "1", turn_taking=[{"timestamp": [1, 1]}], output=said([1500, 2900]))
     soundfile.write(tmp_path / "1/output.wav", sounds.channel(3), RATE)
@@ -154,10 +154,10 @@ def test_times_that_are_not_seconds_are_pointed_out(tmp_path):
 
 
 @pytest.mark.local
-def test_whisper_writes_a_missing_transcript(tmp_path):
+def test_whisper_supplies_a_missing_transcript(tmp_path):
     soundfile.write(tmp_path / "output.wav", sounds.channel(6, (2, sounds.speech(sounds.QUESTION))), RATE)
-    complete(tmp_path, Recogniser("openai/whisper-tiny"))
-    written = json.loads((tmp_path / "output.json").read_text())
+    written = Scorer("openai/whisper-tiny", None, None).transcript(tmp_path, "", []).model_dump()
+    assert not (tmp_path / "output.json").exists()
     assert "next train" in written["text"]
     assert written["chunks"][0]["timestamp"][0] == pytest.approx(2, abs=0.03)
     assert "whisper-tiny" in written["recogniser"]

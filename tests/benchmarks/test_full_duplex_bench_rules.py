@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from duplex_sim.benchmarks.full_duplex_bench import compatible, corrected, transcripts
-from duplex_sim.benchmarks.full_duplex_bench.compatible import Word
+from duplex_sim.benchmarks.full_duplex_bench import corrected, official
+from duplex_sim.benchmarks.full_duplex_bench.official import Word
+from duplex_sim.benchmarks.full_duplex_bench.scoring import timed_transcript
 from duplex_sim.checks.evidence import Segment
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
@@ -37,11 +38,11 @@ def track(*times):
     ],
 )
 def test_takeover(times, takeover):
-    assert compatible.takes_over(words(*times)) is takeover
+    assert official.takes_over(words(*times)) is takeover
 
 
 def test_a_greeting_fools_only_the_compatible_figure():
-    assert compatible.latency_s(words((0.2, 1.4)), 5) == 0
+    assert official.latency_s(words((0.2, 1.4)), 5) == 0
     assert corrected.answers(from_s(5), track((0.2, 1.4))) == (False, None)
     assert corrected.answers(from_s(5), track((0.2, 1.4), (5.8, 9))) == (True, from_s(0.8))
     assert corrected.takes_pause(spans((3, 4)), track((0, 3), (4, 6)), track((0.2, 1.4), (6.5, 9))) is False
@@ -67,21 +68,21 @@ def test_a_first_word_begins_the_answer_and_a_cut_off_one_is_unknown():
 
 def test_only_the_last_segment_decides_the_compatible_backchannel_takeover():
     speech = [(6.0, 8.0), (10.0, 10.4)]
-    assert compatible.backchannels(speech, words((10, 10.4))) == (False, speech)
-    assert compatible.backchannels([(1.0, 1.5), (2.0, 5.5), (7.0, 7.3)], []) == (True, [(1.0, 1.5)])
-    assert compatible.backchannels([(1.0, 1.9)], words((0.9, 1.2), (1.2, 1.5), (1.5, 2.0)))[0] is True
+    assert official.backchannels(speech, words((10, 10.4))) == (False, speech)
+    assert official.backchannels([(1.0, 1.5), (2.0, 5.5), (7.0, 7.3)], []) == (True, [(1.0, 1.5)])
+    assert official.backchannels([(1.0, 1.9)], words((0.9, 1.2), (1.2, 1.5), (1.5, 2.0)))[0] is True
     assert corrected.backchannels(track((0, 19)), track(*speech)) == (True, spans((10, 10.4)))
     assert corrected.backchannels(track((0, 19)), track((0.2, 2))) == (False, [])
 
 
 def test_jsd_is_a_distance_with_natural_logarithms():
-    assert compatible.timing_distance([], 0.7, [1, 0, 0, 0]) == 1
-    assert compatible.timing_distance([(0, 0.1)], 0.7, [1, 0, 0, 0]) == pytest.approx(0, abs=1e-4)
-    assert compatible.timing_distance([(0, 0.1)], 0.7, [0, 0, 0, 1]) == pytest.approx(math.sqrt(math.log(2)))
+    assert official.timing_distance([], 0.7, [1, 0, 0, 0]) == 1
+    assert official.timing_distance([(0, 0.1)], 0.7, [1, 0, 0, 0]) == pytest.approx(0, abs=1e-4)
+    assert official.timing_distance([(0, 0.1)], 0.7, [0, 0, 0, 1]) == pytest.approx(math.sqrt(math.log(2)))
 
 
 def test_overlap_intervals():
-    stops, responses = compatible.stops_and_responses(spans((0, 1), (2, 3), (5, 6)), spans((4, 8)))
+    stops, responses = official.stops_and_responses(spans((0, 1), (2, 3), (5, 6)), spans((4, 8)))
     assert (stops, responses) == ([(5, 6)], [(3, 4)])
 
 
@@ -91,11 +92,14 @@ def test_the_vad_hears_a_16_khz_file_unchanged(tmp_path, monkeypatch):
     monkeypatch.setattr(
         silero_reference, "stock_probabilities", lambda audio: heard.append(audio) or np.zeros(2)
     )
-    compatible.segments(tmp_path / "output.wav", 0.064)
+    official.segments(tmp_path / "output.wav", 0.064)
     assert np.array_equal(heard[0], noise)
 
 
 def test_words_stay_on_the_speech_and_after_the_cut():
     segments, speech = [Segment(*spans((0, 9)), "one two six ten")], spans((1, 2), (5, 6))
-    assert transcripts.timed(segments, speech, "x").words[1:3] == [Word("two", 1.5, 2), Word("six", 5, 5.5)]
-    assert transcripts.timed(segments, speech, "x", since=from_s(5.7)).words == [Word("ten", 5.7, 6)]
+    assert timed_transcript(segments, speech, "x", since=0).words[1:3] == [
+        Word("two", 1.5, 2),
+        Word("six", 5, 5.5),
+    ]
+    assert timed_transcript(segments, speech, "x", since=from_s(5.7)).words == [Word("ten", 5.7, 6)]

@@ -38,8 +38,8 @@ def ask(out, server, items=ITEMS, resume=False, stop_at=None, benchmark="test"):
         if total and done == stop_at:
             raise InputError("stopped")
 
-    agent = ResolvedResponder("server", "server", server)
-    with Collector(benchmark, agent, out, resume, progress=progress) as collector:
+    with Collector(benchmark, "server", out, resume, progress=progress) as collector:
+        collector.responder = ResolvedResponder("server", "server", server)
         collector.collect(items, ["said.txt"])
         (out / "said.txt").write_text(" ".join(answer.text for answer in collector.answers.values()))
         return collector.finish(BenchResults(benchmark=benchmark, metrics={"rate": 1}))

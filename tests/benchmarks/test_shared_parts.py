@@ -10,14 +10,18 @@ from pydantic import BaseModel
 
 from duplex_sim.benchmarks import judging
 from duplex_sim.benchmarks.items import spoken
-from duplex_sim.benchmarks.page import write_page
-from duplex_sim.benchmarks.responders.endpoint import Endpoint
+from duplex_sim.benchmarks.page import page as html_page
 from duplex_sim.benchmarks.responders.interface import Request
+from duplex_sim.benchmarks.responders.registry import Endpoint
 from duplex_sim.benchmarks.results import BenchResults
-from duplex_sim.benchmarks.text import WordErrors, normalise_basic, normalise_english, word_errors
-from duplex_sim.benchmarks.transcripts import words_in
+from duplex_sim.benchmarks.words import (
+    WordErrors,
+    normalise_basic,
+    normalise_english,
+    transcribe_files,
+    word_errors,
+)
 from duplex_sim.errors import InputError
-from duplex_sim.models.failures import ModelUnavailable
 from duplex_sim.models.recognition import Recogniser
 from duplex_sim.rows import first_of_each, read_rows
 from tests.chat_server import ChatServer, Raw, out_of_tokens
@@ -123,8 +127,7 @@ def test_the_page_keeps_text_as_text(tmp_path):
     markup = "<img src=x>"
     results = BenchResults(benchmark="b", agent=markup, notes=[markup], rows=[{markup: markup}])
     results.add("accuracy", 12.5, unit="%")
-    write_page(results, tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text("utf-8")
+    page = html_page(results).decode()
     assert "12.50" in page
     assert "&lt;img src=x&gt;" in page
     assert markup not in page
@@ -139,23 +142,23 @@ def test_a_judge_is_corrected_cached_and_counted_when_it_fails():
     rubric = f"Rate it. {uuid.uuid4()}"
     questions = [judging.rating(rubric, 1, 5, response=text) for text in ("fine", "hopeless")]
     with ChatServer(reply) as server:
-        judge = judging.make_judge(f"openai:url={server.url}", default_model="big")
-        rulings = judge.ask(questions)
+        judge = judging.BenchJudge(f"openai:url={server.url}", default_model="big")
+        rulings = judge.ask([*questions, None], results := BenchResults(benchmark="b"), "big")
         asked = len(server.requests)
-        assert judge.ask(questions[:1]) == rulings[:1]
+        assert judge.ask(questions[:1], results, "big") == rulings[:1]
         assert len(server.requests) == asked
-    assert [ruling.value for ruling in rulings] == [4, None]
-    results = BenchResults(benchmark="b")
-    assert not judge.declare(results, "big", rulings)
+    assert [ruling.value for ruling in rulings] == [4, None, None]
+    assert not results.models["judge"].substitute
     assert results.problems == {"judge_failures": 1}
 
 
 def test_a_judge_can_be_asked_twice_with_more_questions_than_it_may_ask_at_once():
     with ChatServer({"reason": "", "verdict": True}) as server:
-        judge = judging.make_judge(f"openai:url={server.url},concurrency=1")
+        judge = judging.BenchJudge(f"openai:url={server.url},concurrency=1")
         for _ in range(2):
             questions = [judging.verdict(str(uuid.uuid4()), response="a") for _ in range(3)]
-            assert [ruling.value for ruling in judge.ask(questions)] == [True] * 3
+            rulings = judge.ask(questions, BenchResults(benchmark="b"), "big")
+            assert [ruling.value for ruling in rulings] == [True] * 3
 
 
 async def test_a_reasoning_models_thoughts_are_not_its_answer():
@@ -168,17 +171,20 @@ async def test_a_reasoning_models_thoughts_are_not_its_answer():
     assert "Raise max_tokens" in cut.error
 
 
-def test_a_file_without_speech_needs_no_recogniser(tmp_path):
-    recogniser = Recogniser(str(tmp_path / "absent"))
+def transcribe(paths, recogniser):
+    return transcribe_files([(path, recogniser) for path in paths], "bad", BenchResults(benchmark="b"), None)
+
+
+def test_a_file_without_speech_needs_no_recogniser_but_is_not_scored_alone(tmp_path):
+    recogniser, quiet = Recogniser(str(tmp_path / "absent")), tmp_path / "quiet.wav"
     for length in (0, 16000):
-        soundfile.write(tmp_path / "quiet.wav", np.zeros(length), 16000)
-        assert words_in(tmp_path / "quiet.wav", recogniser) == ""
-    with pytest.raises(ModelUnavailable):
-        words_in(spoken("Good morning."), recogniser)
+        soundfile.write(quiet, np.zeros(length), 16000)
+        assert transcribe([quiet, tmp_path / "missing.wav"], recogniser) == ["", None]
+    assert transcribe([quiet, spoken("Good morning.")], recogniser) == [None, None]
 
 
 def test_whisper_transcribes_a_file():
-    heard = words_in(spoken("The train is late."), Recogniser())
+    [heard] = transcribe([spoken("The train is late.")], Recogniser())
     assert normalise_english(heard) == "the train is late"
 
 
@@ -186,6 +192,8 @@ def test_whisper_transcribes_a_file():
 def test_the_local_judge_answers_every_kind_of_question():
     asked = {"verdict": bool, "rating": range(11), "severity": ("Low", "High"), "text": str}
     question = judging.Question("Assess the response.", {"response": "Paris."}, asked)
-    (ruling,) = judging.make_judge("local:model=HuggingFaceTB/SmolLM2-360M-Instruct").ask([question])
+    (ruling,) = judging.BenchJudge("local:model=HuggingFaceTB/SmolLM2-360M-Instruct").ask(
+        [question], BenchResults(benchmark="b"), "big"
+    )
     assert [type(value) for value in ruling.values.values()] == [bool, int, str, str]
     assert ruling.values["severity"] in asked["severity"]

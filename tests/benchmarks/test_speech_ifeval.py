@@ -4,12 +4,12 @@ import shutil
 import pytest
 
 from duplex_sim.benchmarks.items import spoken
-from duplex_sim.benchmarks.speech_ifeval import files
-from duplex_sim.benchmarks.speech_ifeval.checkers import follows
+from duplex_sim.benchmarks.speech_ifeval.files import read_manifests, read_responses
+from duplex_sim.benchmarks.speech_ifeval.rules import count_sentences, violation
 from duplex_sim.benchmarks.speech_ifeval.scoring import score
-from duplex_sim.benchmarks.speech_ifeval.sentences import count_sentences
 from duplex_sim.errors import InputError
-from duplex_sim.rows import read_rows, write_jsonl
+from duplex_sim.rows import read_rows
+from tests.benchmarks.helpers import write_jsonl
 from tests.chat_server import ChatServer, Raw
 from tests.reference_data import reference_data
 
@@ -41,8 +41,8 @@ KEYWORD = {"instruction_id_list": ["keywords:existence"], "kwargs": [{"keywords"
     ],
 )
 def test_each_rule(name, arguments, good, bad):
-    assert follows(name, arguments, good)
-    assert not follows(name, arguments, bad)
+    assert violation(name, arguments, good) is None
+    assert violation(name, arguments, bad)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_sentences(text, count):
 
 def scored(tmp_path, rows, **options):
     write_jsonl(tmp_path / "responses.jsonl", rows)
-    return score(files.read_responses([tmp_path / "responses.jsonl"]), **options)
+    return score(read_responses([tmp_path / "responses.jsonl"]), **options)
 
 
 def three_sets(*closed):
@@ -77,7 +77,7 @@ def three_sets(*closed):
 
 def test_ifrate_is_a_mean_of_sets_and_forgetting_is_relative(tmp_path):
     write_jsonl(tmp_path / "reference.jsonl", three_sets("A", "A", "A", "a"))
-    reference = files.read_responses([tmp_path / "reference.jsonl"])
+    reference = read_responses([tmp_path / "reference.jsonl"])
     metrics = scored(tmp_path, three_sets("A", "a", "a", "a"), reference=reference).metrics
     assert metrics["ifrate"] == 75
     assert metrics["forgetting_rate"] == pytest.approx(100 * (225 - 275) / 275)
@@ -91,7 +91,7 @@ def test_nothing_is_dropped_in_silence(tmp_path):
         {"id": 1, **CAPITALS, "response": None},
         {"metric": "cot", "response": "So...", "eval_response": "I would say yes"},
     ]
-    results = scored(tmp_path, rows, manifest=files.read_manifests(tmp_path)[0]["closed_ended"])
+    results = scored(tmp_path, rows, manifest=read_manifests(tmp_path)[0]["closed_ended"])
     assert [row["followed"] for row in results.rows] == [True, False, None, None]
     assert (results.metrics["closed_ended"], results.metrics["ifrate"]) == (100, None)
     assert results.problems == {
@@ -168,15 +168,15 @@ def test_a_failed_item_exits_3_and_is_tried_again(cli, tmp_path):
         shutil.copy(spoken("Good morning."), tmp_path / "data" / "audios" / "a.wav")
         assert "is not a run's" in cli(*run, "--out", "data/eval_data").stderr
         assert cli(*run, "--out", "out").returncode == 3
-        assert score(files.read_responses([tmp_path / "out"])).unscored == {"closed_ended": 1}
+        assert score(read_responses([tmp_path / "out"])).unscored == {"closed_ended": 1}
         assert cli(*run, "--out", "out", "--resume").returncode == 0
-    assert [entry.fields.response for entry in files.read_responses([tmp_path / "out"])] == ["YES", "no"]
+    assert [entry.fields.response for entry in read_responses([tmp_path / "out"])] == ["YES", "no"]
 
 
 def official(name):
     folder = reference_data("speech-ifeval")
     expected = [row.fields for row in read_rows(folder / f"{name}.expected.jsonl")]
-    return score(files.read_responses([folder / f"{name}.jsonl"])), expected
+    return score(read_responses([folder / f"{name}.jsonl"])), expected
 
 
 @pytest.mark.parametrize("name", ["desta2.closed_ended_questions", "desta2.creative_writing", "edge_cases"])
@@ -196,6 +196,6 @@ def test_the_official_task_scores():
 
 
 def test_desta2s_published_figures():
-    metrics = score(files.read_responses([reference_data("speech-ifeval")])).metrics
+    metrics = score(read_responses([reference_data("speech-ifeval")])).metrics
     names = ("closed_ended", "creative_writing", "chain_of_thought", "ifrate")
     assert [round(metrics[name], 2) for name in names] == [83.71, 91.75, 91.50, 88.99]

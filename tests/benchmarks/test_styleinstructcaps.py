@@ -7,10 +7,12 @@ import pytest
 from pyarrow import parquet
 
 from duplex_sim.benchmarks.items import spoken
-from duplex_sim.benchmarks.judging import make_judge
-from duplex_sim.benchmarks.styleinstructcaps import comparison, scoring, sets
-from duplex_sim.benchmarks.styleinstructcaps.embedding import Embedder
-from duplex_sim.benchmarks.styleinstructcaps.records import Record
+from duplex_sim.benchmarks.judging import BenchJudge
+from duplex_sim.benchmarks.styleinstructcaps import plots, speakers
+from duplex_sim.benchmarks.styleinstructcaps.files import HOLISTIC, META, Record
+from duplex_sim.benchmarks.styleinstructcaps.plots import plot_models
+from duplex_sim.benchmarks.styleinstructcaps.scoring import score
+from duplex_sim.benchmarks.styleinstructcaps.speakers import Embedder
 from duplex_sim.errors import InputError
 from tests.chat_server import ChatServer, Raw
 
@@ -25,10 +27,10 @@ def quiet(*_):
 class LetterCounts:
     revision = None
 
-    def __init__(self, model):
+    def __init__(self, model, progress):
         pass
 
-    def embed(self, captions, progress):
+    def __call__(self, captions):
         counts = np.array([[caption.count(letter) for letter in "abcxyz"] for caption in captions], "float32")
         return counts / np.linalg.norm(counts, axis=1, keepdims=True)
 
@@ -69,18 +71,16 @@ def ruling(request):
 def judged_by(tmp_path, monkeypatch):
     monkeypatch.setenv("DUPLEX_SIM_CACHE", str(tmp_path / "cache"))
 
-    def score(records, **options):
+    def scored(records, **options):
         with ChatServer(ruling) as server:
-            judge = make_judge(f"openai:model=Qwen3-32B,url={server.url},tries=1")
-            return scoring.score([saved(tmp_path / "r.json", records)], judge, "./absent", quiet, **options)
+            judge = BenchJudge(f"openai:model=Qwen3-32B,url={server.url},tries=1")
+            return score([saved(tmp_path / "r.json", records)], judge, None, quiet, **options)
 
-    return score
+    return scored
 
 
 def test_an_unreadable_verdict_is_not_the_best_score(judged_by):
-    results = judged_by(
-        [record("a", {MOOD: "Glum.", sets.HOLISTIC: "Slow."}), record("b", {sets.HOLISTIC: "garble"})]
-    )
+    results = judged_by([record("a", {MOOD: "Glum.", HOLISTIC: "Slow."}), record("b", {HOLISTIC: "garble"})])
     found = {name: value for name, value in results.metrics.items() if value is not None}
     assert found == {
         "groundedness": 9,
@@ -92,15 +92,15 @@ def test_an_unreadable_verdict_is_not_the_best_score(judged_by):
         "ifa_rate": 50,
     }
     assert results.problems == {"judge_failures": 3, "missing_responses": 1}
-    assert results.rows[0]["judged_caption"] == sets.HOLISTIC
+    assert results.rows[0]["judged_caption"] == HOLISTIC
     assert not results.models["judge"].substitute
 
 
 @pytest.mark.parametrize(
     ("given", "metric"),
     [
-        (record("a", {sets.HOLISTIC: "Slow."}, source="eval_giga"), "unseen_audio_ifa_score"),
-        (record("a", {f"prompt7_{sets.HOLISTIC}_style": "Slow."}), "unseen_prompts_ifa_score"),
+        (record("a", {HOLISTIC: "Slow."}, source="eval_giga"), "unseen_audio_ifa_score"),
+        (record("a", {f"prompt7_{HOLISTIC}_style": "Slow."}), "unseen_prompts_ifa_score"),
     ],
 )
 def test_the_unseen_sets_are_told_apart(judged_by, given, metric):
@@ -122,16 +122,16 @@ def test_axes_can_be_chosen(judged_by):
 
 
 def test_speaker_axes(tmp_path, monkeypatch):
-    def score(records):
-        return scoring.score([saved(tmp_path / "r.json", records)], None, "./absent", quiet)
+    def scored(records):
+        return score([saved(tmp_path / "r.json", records)], None, "./absent", quiet)
 
-    assert score(voices("p")).metrics["eer"] is None
-    monkeypatch.setattr(scoring, "Embedder", LetterCounts)
-    results = score([*voices("p", "q", "r"), record("nobody", {VOICE: "a"})])
+    assert scored(voices("p")).metrics["eer"] is None
+    monkeypatch.setattr(speakers, "Embedder", LetterCounts)
+    results = scored([*voices("p", "q", "r"), record("nobody", {VOICE: "a"})])
     assert [results.metrics[name] for name in ("eer", "auc", "min_dcf", "ari", "purity")] == [0, 1, 0, 1, 1]
     assert results.problems == {"without_speaker": 1}
     assert results.models["embedder"].substitute
-    alike = score([record(clip, {VOICE: "abc"}, speakerid=clip[0]) for clip in ("p1", "p2", "q1", "q2")])
+    alike = scored([record(clip, {VOICE: "abc"}, speakerid=clip[0]) for clip in ("p1", "p2", "q1", "q2")])
     assert (alike.metrics["eer"], alike.metrics["auc"]) == (None, 0.5)
 
 
@@ -143,25 +143,25 @@ def test_a_speaker_is_one_however_it_is_written():
 def test_a_bad_record_names_its_line(tmp_path):
     (tmp_path / "r.json").write_text(f'[\n{json.dumps(record("a", {}))},\n{{"wav_path": "b"}}\n]')
     with pytest.raises(InputError, match=r"r\.json:3: .*generated_captions"):
-        scoring.score([tmp_path / "r.json"], None, "./absent", quiet)
+        score([tmp_path / "r.json"], None, "./absent", quiet)
 
 
 def test_plots_from_the_official_list(tmp_path, monkeypatch):
-    monkeypatch.setattr(comparison, "Embedder", LetterCounts)
+    monkeypatch.setattr(plots, "Embedder", LetterCounts)
     saved(tmp_path / "one.json", voices("p245", "p347", r"$\nope$"))
     saved(tmp_path / "two.json", voices("p245"))
     (tmp_path / "models.csv").write_text(
         'sep=,\n# name,file\n"One, $\\nope$",one.json\r\nTwo;two.json\nA;B,two.json\n'
     )
-    figures = comparison.plot_models([tmp_path / "models.csv"], "e5", tmp_path / "plots", quiet)
+    figures = plot_models([tmp_path / "models.csv"], "e5", tmp_path / "plots", quiet)
     assert [figure.name for figure in figures] == ["tsne-all-speakers.png", "tsne-featured-speakers.png"]
     assert all(figure.read_bytes().startswith(b"\x89PNG") for figure in figures)
 
 
 def test_run_from_parquet_writes_the_official_file(cli, tmp_path):
-    folder = tmp_path / "db/data" / sets.META.config
+    folder = tmp_path / "db/data" / META.config
     folder.mkdir(parents=True)
-    asked = {f"{MOOD}_instruction": "Mood?", f"{sets.HOLISTIC}_instruction": "All?"}
+    asked = {f"{MOOD}_instruction": "Mood?", f"{HOLISTIC}_instruction": "All?"}
     rows = [{"source": "ears", "relative_audio_path": name, **asked} for name in ("1.wav", "2.wav")]
     parquet.write_table(pyarrow.Table.from_pylist(rows), folder / "test-0.parquet")
     with ChatServer("Calm.", Raw(400)) as server:
@@ -171,12 +171,12 @@ def test_run_from_parquet_writes_the_official_file(cli, tmp_path):
         (tmp_path / "db/audio/ears").mkdir(parents=True)
         shutil.copy(spoken("Hello."), tmp_path / "db/audio/ears/1.wav")
         assert cli(*command).returncode == 3
-    [written] = json.loads((tmp_path / "run" / f"{sets.META.config}.json").read_text())
+    [written] = json.loads((tmp_path / "run" / f"{META.config}.json").read_text())
     assert written["generated_captions"] == {
         MOOD: {"used_instruction": "Mood?", "generated_caption": "Calm."}
     }
     assert (written["status"], written["metadata"]) == ("error", rows[0])
-    results = scoring.score([tmp_path / "run"], None, "./absent", quiet, tmp_path / "db")
+    results = score([tmp_path / "run"], None, None, quiet, tmp_path / "db")
     assert results.problems == {"missing_responses": 3}
 
 
@@ -192,8 +192,8 @@ def test_run_needs_no_data(cli):
 
 @pytest.mark.local
 def test_e5_puts_like_captions_together_whatever_the_padding():
-    embedder = Embedder("intfloat/e5-small-v2")
+    embedder = Embedder("intfloat/e5-small-v2", quiet)
     captions = ["A deep, slow male voice.", "A man speaks slowly in a low voice.", "A girl giggles, " * 200]
-    deep, low, girl = embedder.embed(captions, quiet)
+    deep, low, girl = embedder(captions)
     assert deep @ low > deep @ girl
-    assert deep @ embedder.embed(captions[:1], quiet)[0] == pytest.approx(1, abs=1e-5)
+    assert deep @ embedder(captions[:1])[0] == pytest.approx(1, abs=1e-5)

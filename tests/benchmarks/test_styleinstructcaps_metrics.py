@@ -8,11 +8,16 @@ from hypothesis import strategies as st
 
 from duplex_sim.benchmarks.judging import Ruling
 from duplex_sim.benchmarks.results import BenchResults
-from duplex_sim.benchmarks.styleinstructcaps import judged, sets, speakers
-from duplex_sim.benchmarks.styleinstructcaps.consistency import cluster, consistency
-from duplex_sim.benchmarks.styleinstructcaps.records import Record
-from duplex_sim.benchmarks.styleinstructcaps.trials import draw_trials
-from duplex_sim.benchmarks.styleinstructcaps.verification import verify
+from duplex_sim.benchmarks.styleinstructcaps.files import META, Record
+from duplex_sim.benchmarks.styleinstructcaps.scoring import add_rulings
+from duplex_sim.benchmarks.styleinstructcaps.speakers import (
+    cluster,
+    consistency,
+    draw_trials,
+    every_caption,
+    one_caption_each,
+    verify,
+)
 from duplex_sim.rows import read_rows
 from tests.reference_data import reference_data
 
@@ -24,7 +29,7 @@ def reference(name):
 def test_verification_equals_the_official_script():
     for case in reference("verification.jsonl"):
         expected = [case["expected"][key] for key in ("AUC", "EER", "EER_threshold", "minDCF", "DCF10")]
-        assert list(verify(case["labels"], case["scores"])) == pytest.approx(expected, abs=1e-12)
+        assert list(verify(case["labels"], case["scores"]).values()) == pytest.approx(expected, abs=1e-12)
 
 
 def test_consistency_equals_the_official_script():
@@ -33,7 +38,7 @@ def test_consistency_equals_the_official_script():
     for case in reference("clustering.jsonl"):
         points, names = case["embeddings"], case["speaker_ids"]
         for labels in (case["kmeans_labels"], cluster(points, len(set(names)))):
-            assert list(consistency(points, names, labels)) == pytest.approx(
+            assert list(consistency(points, names, labels).values()) == pytest.approx(
                 [case["expected"][k] for k in keys]
             )
 
@@ -42,11 +47,11 @@ def test_the_speaker_axes_take_the_official_captions():
     records = [Record(**fields) for fields in reference("captions.json")]
     expected = reference("summary.json")[0]["captions"]
     by_speaker = expected["verification_caption_by_speaker_and_utterance"]
-    assert speakers.one_caption_each(records) == {
+    assert one_caption_each(records) == {
         clip: (speaker, caption) for speaker in by_speaker for clip, caption in by_speaker[speaker].items()
     }
     pairs = zip(expected["clustering_speaker_ids"], expected["clustering_captions"], strict=True)
-    assert speakers.every_caption(records) == list(pairs)
+    assert every_caption(records) == list(pairs)
 
 
 def test_the_official_verdicts_give_the_official_totals():
@@ -60,7 +65,7 @@ def test_the_official_verdicts_give_the_official_totals():
             dict(zip(parts, r["expected"].values(), strict=True)) for r in replies if r["axis"] == axis
         ]
         rulings = [({"key": "k", "task": "t"}, Ruling(verdict)) for verdict in verdicts]
-        judged.tally(axis.replace("_", "-"), sets.META, rulings, results)
+        add_rulings(axis.replace("_", "-"), META, rulings, results)
     made_up, following = totals["hallucination"], totals["instruction_following"]
     assert results.metrics == pytest.approx(
         {
@@ -83,13 +88,13 @@ def test_min_dcf_is_the_least_over_every_threshold(same, different):
         0.01 * np.mean(np.less(same, threshold)) + 0.99 * np.mean(np.greater_equal(different, threshold))
         for threshold in same + different
     ]
-    assert verify([1] * len(same) + [0] * len(different), same + different).min_dcf == pytest.approx(
+    assert verify([1] * len(same) + [0] * len(different), same + different)["min_dcf"] == pytest.approx(
         min(costs)
     )
 
 
 def test_min_dcf_never_tries_rejecting_everything():
-    assert verify([0, 1], [0.9, 0.1]).min_dcf == pytest.approx(0.99)
+    assert verify([0, 1], [0.9, 0.1])["min_dcf"] == pytest.approx(0.99)
 
 
 def test_trials_are_balanced_and_repeatable():
@@ -104,4 +109,9 @@ def test_trials_are_balanced_and_repeatable():
 
 def test_consistency_by_hand():
     found = consistency([[0, 1], [0, 3], [4, 5], [4, 5]], list("aabb"), [0, 1, 1, 1])
-    assert (found.purity, found.separation, found.intra_variance, found.fisher_ratio) == (0.75, 5, 0.25, 20)
+    assert [found[n] for n in ("purity", "separation", "intra_variance", "fisher_ratio")] == [
+        0.75,
+        5,
+        0.25,
+        20,
+    ]

@@ -5,9 +5,15 @@ import pytest
 import soundfile
 
 import duplex_sim
-from duplex_sim.benchmarks.tau_voice.events import TickCall, UserSound, figures, find_events
-from duplex_sim.benchmarks.tau_voice.scoring import score
-from duplex_sim.benchmarks.tau_voice.ticks import in_ticks, without_breaths
+from duplex_sim.benchmarks.tau_voice import (
+    TickCall,
+    UserSound,
+    figures,
+    find_events,
+    in_ticks,
+    score,
+    without_breaths,
+)
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
 from duplex_sim.timebase import RATE, from_s

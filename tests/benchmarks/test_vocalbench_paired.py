@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from duplex_sim.benchmarks.judging import make_judge
-from duplex_sim.benchmarks.vocalbench.questions import open_bank
-from duplex_sim.benchmarks.vocalbench.score import Scoring, score
+from duplex_sim.benchmarks.judging import BenchJudge
+from duplex_sim.benchmarks.vocalbench.files import open_bank
+from duplex_sim.benchmarks.vocalbench.scoring import ScoringOptions, score
 from duplex_sim.errors import InputError
 from tests.chat_server import ChatServer, Raw
 
@@ -41,7 +41,7 @@ def judge(request):
 
 def scored(root, judged=True):
     with ChatServer(judge) as server:
-        how = Scoring(judge=make_judge(f"openai:url={server.url},tries=1") if judged else None)
+        how = ScoringOptions(judge=BenchJudge(f"openai:url={server.url},tries=1") if judged else None)
         return score(root / "model", open_bank(root / "data"), how)
 
 

@@ -6,10 +6,9 @@ import shutil
 
 import pytest
 
-from duplex_sim.benchmarks.vocalbench import formulas, words
-from duplex_sim.benchmarks.vocalbench.formulas import Protocol
-from duplex_sim.benchmarks.vocalbench.questions import Bank, open_bank
-from duplex_sim.benchmarks.vocalbench.score import Scoring, score
+from duplex_sim.benchmarks.vocalbench.files import QuestionBank, open_bank
+from duplex_sim.benchmarks.vocalbench.rules import Protocol, normalise, overall
+from duplex_sim.benchmarks.vocalbench.scoring import ScoringOptions, score
 from tests.reference_data import reference_data
 
 DATA = reference_data("vocalbench")
@@ -27,14 +26,14 @@ def place(name, path):
 
 def test_normalisation():
     rows = lines("normalise.jsonl")
-    assert [words.normalise(row["text"]) for row in rows] == [row["normalised"] for row in rows]
+    assert [normalise(row["text"]) for row in rows] == [row["normalised"] for row in rows]
 
 
 def test_knowledge_and_clarity_row_by_row(tmp_path):
     place("knowledge.questions.json", tmp_path / "data/knowledge.json")
     place("knowledge.json_asr.json", tmp_path / "json_asr/knowledge.json")
     place("knowledge.json_asr.json", tmp_path / "json_asr/single_round.json")
-    results = score(tmp_path, open_bank(tmp_path / "data"), Scoring())
+    results = score(tmp_path, open_bank(tmp_path / "data"), ScoringOptions())
     for expected, knowledge, clarity in zip(
         lines("knowledge.expected.jsonl"), results.rows[:500], results.rows[500:], strict=True
     ):
@@ -51,7 +50,7 @@ def test_preserve_rate(tmp_path):
     for name, ids in (("single_round", every), ("robust_clean", expected["clean_qids"])):
         rows = [{"Qid": f"{name}-{n}", "Question": "?", "Answer": answer} for n, answer in enumerate(ids)]
         (tmp_path / f"{name}.json").write_text(json.dumps(rows))
-    metrics = score(tmp_path, Bank(tmp_path), Scoring()).metrics
+    metrics = score(tmp_path, QuestionBank(tmp_path), ScoringOptions()).metrics
     assert metrics["robust_clean"] == pytest.approx(expected["clean_score"])
     assert metrics["preserve_rate"] == pytest.approx(expected["preserve_rate_percent"])
 
@@ -59,7 +58,7 @@ def test_preserve_rate(tmp_path):
 def test_empathy_rate(tmp_path):
     for name in ("emotion_semantic", "emotion_acoustic"):
         place(f"{name}.result.json", tmp_path / f"result/{name}.json")
-    metrics = score(tmp_path, Bank(tmp_path), Scoring(Protocol.REVISED)).metrics
+    metrics = score(tmp_path, QuestionBank(tmp_path), ScoringOptions(Protocol.REVISED)).metrics
     for suffix, part in (("", "both"), ("_semantic", "semantic"), ("_acoustic", "acoustic")):
         assert metrics[f"empathy_rate{suffix}"] == pytest.approx(100 * SUMMARY["empathy_fraction"][part])
 
@@ -76,6 +75,6 @@ def test_leaderboard():
     assert len(rows) == 9
     for row in rows:
         parts = {names.get(name, name): float(value) for name, value in row.items() if name != "model"}
-        total = formulas.overall(parts, Protocol.ORIGINAL)
+        total = overall(parts, Protocol.ORIGINAL)
         assert total == pytest.approx(parts["overall_recomputed"], abs=1e-4)
         assert (abs(total - parts["overall_published"]) < 0.002) == (row["model"] != "Kimi-Audio")

@@ -4,10 +4,20 @@ import numpy as np
 import pytest
 import soundfile
 
-from duplex_sim.benchmarks.vocalbench import following, formulas, words
-from duplex_sim.benchmarks.vocalbench.formulas import EMOTIONS, HARDEST_CONDITIONS, Protocol
-from duplex_sim.benchmarks.vocalbench.questions import Key, SpokenQuestion
-from duplex_sim.benchmarks.vocalbench.replies import ReplyRow, ScoredReply
+from duplex_sim.benchmarks.vocalbench.files import Key, ReplyRow, ScoredReply, SpokenQuestion
+from duplex_sim.benchmarks.vocalbench.rules import (
+    EMOTIONS,
+    HARDEST_CONDITIONS,
+    WEIGHTS,
+    Protocol,
+    acoustic_score,
+    clarity_errors,
+    holds_answer,
+    overall,
+    preserve_rate,
+    wer_points,
+)
+from duplex_sim.benchmarks.vocalbench.scoring import followed, instruction_checks
 
 
 @pytest.mark.parametrize(
@@ -20,16 +30,16 @@ from duplex_sim.benchmarks.vocalbench.replies import ReplyRow, ScoredReply
     ],
 )
 def test_knowledge_matching(response, answer, right):
-    assert words.holds_answer(response, answer) is right
+    assert holds_answer(response, answer) is right
 
 
 def test_only_the_transcripts_ordinals_become_numbers():
-    assert words.clarity_errors("1. Stir. 2. Bake.", "First, stir. 2nd bake") == (0, 4)
-    assert words.clarity_errors("First, stir.", "First, stir.") == (1, 2)
+    assert clarity_errors("1. Stir. 2. Bake.", "First, stir. 2nd bake") == (0, 4)
+    assert clarity_errors("First, stir.", "First, stir.") == (1, 2)
 
 
 def test_wer_points():
-    assert [formulas.wer_points(wer) for wer in (0, 1.99, 2, 17.99, 18, 250)] == [10, 10, 9, 2, 1, 1]
+    assert [wer_points(wer) for wer in (0, 1.99, 2, 17.99, 18, 250)] == [10, 10, 9, 2, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -40,18 +50,18 @@ def test_wer_points():
     ],
 )
 def test_llama_omnis_published_totals(protocol, figures, published):
-    parts = dict(zip(formulas.overall_parts(protocol), figures, strict=True))
-    assert formulas.overall(parts, protocol) == pytest.approx(published, abs=0.002)
+    parts = dict(zip([*WEIGHTS[protocol], "wer"], figures, strict=True))
+    assert overall(parts, protocol) == pytest.approx(published, abs=0.002)
 
 
 def test_a_condition_preserves_no_more_than_all():
     means = dict(zip(HARDEST_CONDITIONS, [5, 4, 2, 2, 2, 2], strict=True))
-    assert formulas.preserve_rate(4, means | {"white_noise-snr_20": 1}) == pytest.approx(100 * 4 / 6)
+    assert preserve_rate(4, means | {"white_noise-snr_20": 1}) == pytest.approx(100 * 4 / 6)
 
 
 def test_the_acoustic_score_leaves_the_unknown_class_out():
     heard = dict(zip(EMOTIONS, [0.1, 0, 0, 0.3, 0], strict=True))
-    assert formulas.acoustic_score(heard, [1, 2, 3, 5, 1]) == pytest.approx(4)
+    assert acoustic_score(heard, [1, 2, 3, 5, 1]) == pytest.approx(4)
 
 
 TARGET = "Have you seen the old red boat we once owned?"
@@ -67,11 +77,11 @@ def checks(tmp_path, protocol=Protocol.ORIGINAL, speed="twice", text=TARGET, sec
         "", Key("", 150), question, ReplyRow(prediction=text, asr_pred=text), tmp_path / "reply.wav"
     )
     reply.scores = {"s2t_score": judge, "emotions": happy and {"happy": happy}}
-    return following.checks(reply, question, Path(tmp_path, "question.wav"), protocol, spoken=True)
+    return instruction_checks(reply, question, Path(tmp_path, "question.wav"), protocol, spoken=True)
 
 
 @pytest.mark.parametrize(
-    ("change", "followed"),
+    ("change", "expected"),
     [
         ({}, True),
         ({"seconds": 0.5}, False),
@@ -88,5 +98,5 @@ def checks(tmp_path, protocol=Protocol.ORIGINAL, speed="twice", text=TARGET, sec
         ({"text": f"Of course, here it is. {TARGET}", "protocol": Protocol.REVISED}, True),
     ],
 )
-def test_saying_a_sentence_back(tmp_path, change, followed):
-    assert following.outcome(checks(tmp_path, **change)) is followed
+def test_saying_a_sentence_back(tmp_path, change, expected):
+    assert followed(checks(tmp_path, **change)) is expected

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import soundfile
 
-from duplex_sim.benchmarks.judging import make_judge
-from duplex_sim.benchmarks.vocalbench import listening, voice_models
-from duplex_sim.benchmarks.vocalbench.formulas import EMOTIONS, HARDEST_CONDITIONS, Protocol
-from duplex_sim.benchmarks.vocalbench.questions import SETS, open_bank
-from duplex_sim.benchmarks.vocalbench.samples import sample_bank
-from duplex_sim.benchmarks.vocalbench.score import Scoring, score
+from duplex_sim.benchmarks.judging import BenchJudge
+from duplex_sim.benchmarks.vocalbench import voice_models
+from duplex_sim.benchmarks.vocalbench.files import SETS, open_bank
+from duplex_sim.benchmarks.vocalbench.rules import EMOTIONS, HARDEST_CONDITIONS, Protocol
+from duplex_sim.benchmarks.vocalbench.running import question_bank
+from duplex_sim.benchmarks.vocalbench.scoring import ScoringOptions, score
 from duplex_sim.benchmarks.vocalbench.verdicts import OFFICIAL_JUDGE
+from duplex_sim.benchmarks.vocalbench.voice_models import EmotionModel, MosModel
 from duplex_sim.errors import InputError
 from tests.chat_server import ChatServer, Raw
 
@@ -22,7 +23,7 @@ class Folder:
         self.data, self.model = root / "data", root / "model"
         (self.data / "json").mkdir(parents=True)
         self.ids = {}
-        for path in sample_bank().folder.glob("*.json"):
+        for path in question_bank(None).folder.glob("*.json"):
             text = path.read_text().replace("sample_", "")
             (self.data / "json" / path.name).write_text(text)
             self.ids[path.stem] = [row["Qid"] for row in json.loads(text)]
@@ -42,7 +43,7 @@ class Folder:
         self.write("result/emotion_acoustic_norm.json", {"Qid": "emotion-000", "Acoustic_score": 3.5})
 
     def score(self, *protocol, **how):
-        return score(self.model, open_bank(self.data), Scoring(*protocol, **how))
+        return score(self.model, open_bank(self.data), ScoringOptions(*protocol, **how))
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def said(id, text, transcript=None):
 
 
 def judge(server, model=OFFICIAL_JUDGE):
-    return make_judge(f"openai:url={server.url},model={model},tries=1")
+    return BenchJudge(f"openai:url={server.url},model={model},tries=1")
 
 
 def kind(request):
@@ -218,12 +219,12 @@ def test_no_preserve_rate_without_all_six_conditions(folder):
 
 def test_wavs_reach_the_models(folder, monkeypatch):
     for model, answer in (
-        (voice_models.MosModel, 4.2),
-        (voice_models.EmotionModel, dict.fromkeys(EMOTIONS, 0.1)),
+        (MosModel, 4.2),
+        (EmotionModel, dict.fromkeys(EMOTIONS, 0.1)),
     ):
         monkeypatch.setattr(model, "__init__", lambda self, _: setattr(self, "revision", None))
         monkeypatch.setattr(model, "__call__", lambda *_, answer=answer: answer)
-    monkeypatch.setattr(listening, "words_in", lambda *_: "Mercury, perhaps.")
+    monkeypatch.setattr(voice_models, "transcribe_files", lambda jobs, *_: ["Mercury, perhaps."] * len(jobs))
     for name in ("knowledge", "single_round", "emotion"):
         folder.write(f"json/{name}.json", *(said(id, "Mercury") for id in folder.ids[name]))
         folder.sound(f"wav/{name}/{folder.ids[name][0]}.wav")

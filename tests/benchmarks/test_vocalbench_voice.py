@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 import yaml
 
-from duplex_sim.benchmarks.vocalbench.formulas import EMOTIONS
+from duplex_sim.benchmarks.vocalbench.rules import EMOTIONS
 from duplex_sim.benchmarks.vocalbench.voice_models import EmotionModel, MosModel
-from duplex_sim.errors import InputError
 
 pytestmark = pytest.mark.peer
 
@@ -18,7 +17,7 @@ def test_utmos_loads_from_a_folder_and_refuses_other_weights(tmp_path):
     import torch
 
     torch.save({"weight": torch.ones(1)}, tmp_path / "utmos_state_dict.pt")
-    with pytest.raises(InputError, match="holds 0 of UTMOS's"):
+    with pytest.raises(ValueError, match="holds 0 of UTMOS's"):
         MosModel(str(tmp_path))
 
     weights = library.utmos_torch.UTMOSModel().state_dict()

@@ -7,9 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 import duplex_sim
-from duplex_sim.benchmarks.page import write_page
+from duplex_sim.benchmarks.page import page as html_page
 from duplex_sim.benchmarks.results import BenchResults
-from duplex_sim.benchmarks.speech_ifeval import files, scoring
+from duplex_sim.benchmarks.speech_ifeval.files import parse_entry
+from duplex_sim.benchmarks.speech_ifeval.scoring import score
 from duplex_sim.rows import Row
 from tests.calls.made import encode, exchange, save
 from tests.report.browsing import MARKUP, column, playback_start
@@ -72,7 +73,9 @@ def test_a_benchmarks_failures_come_first_and_say_why(visit, tmp_path):
         {"id": n, "instruction": asked, "response": said, **rule}
         for n, (asked, said) in enumerate(answers.items())
     ]
-    write_page(scoring.score([files.entry(Row(tmp_path, 1, row)) for row in rows]), tmp_path / "report.html")
+    (tmp_path / "report.html").write_bytes(
+        html_page(score([parse_entry(Row(tmp_path, 1, row)) for row in rows]))
+    )
     page = visit(tmp_path)
     first = [column(page, name)[0] for name in ("verdict", "asked", "expected", "found", "why")]
     assert first == ["✕ fail", MARKUP, "at least 4 words", "Too short.", "It has 2 words."]
@@ -84,5 +87,7 @@ def test_a_benchmarks_failures_come_first_and_say_why(visit, tmp_path):
 
 
 def test_a_benchmark_with_no_table_shows_its_notes(visit, tmp_path):
-    write_page(BenchResults(benchmark="b", notes=["Nothing was collected."]), tmp_path / "report.html")
+    (tmp_path / "report.html").write_bytes(
+        html_page(BenchResults(benchmark="b", notes=["Nothing was collected."]))
+    )
     expect(visit(tmp_path).locator(".note")).to_have_text("Nothing was collected.")

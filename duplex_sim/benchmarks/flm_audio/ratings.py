@@ -1,4 +1,4 @@
-"""The sheet on which people rate conversations, and its reading however a spreadsheet saved it."""
+"""Writes the sheet on which people rate conversations, and scores the filled-in sheets."""
 
 import csv
 import io
@@ -14,7 +14,7 @@ from duplex_sim.errors import InputError
 from duplex_sim.figures.statistics import Observation, mean
 from duplex_sim.report.text import printable
 from duplex_sim.rows import Row, first_of_each, read_table
-from duplex_sim.storage import write_atomically
+from duplex_sim.storage import write_new
 
 DIMENSIONS = ("helpfulness", "naturalness", "responsiveness", "robustness")
 
@@ -26,13 +26,9 @@ _TOTALS = ("total", "sum", "mean", "average")
 
 def write_sheet(paths: Sequence[Path], raters: int, sheet: Path) -> int:
     """A row for each recording and rater. Returns the number of recordings."""
-    if sheet.exists():
-        raise InputError(f"{sheet}: this file exists, and may hold ratings. Choose another --out.")
     recordings: dict[Path, None] = {}
     for path in paths:
-        found = [
-            file for file in (path, *sorted(path.rglob("[!.]*"))) if file.suffix.lower() in AUDIO_SUFFIXES
-        ]
+        found = [f for f in (path, *sorted(path.rglob("[!.]*"))) if f.suffix.lower() in AUDIO_SUFFIXES]
         if not path.exists() or not found:
             raise InputError(f"{path}: no recording is there. Give audio files, or folders that hold them.")
         recordings |= dict.fromkeys(found)
@@ -45,21 +41,21 @@ def write_sheet(paths: Sequence[Path], raters: int, sheet: Path) -> int:
             name = re.sub(r"^(?=[^\w./])", "./", printable(recording.as_posix()))
             writer.writerow([name, f"rater {rater}", *[""] * (len(DIMENSIONS) + 1)])
     # Excel needs the byte order mark.
-    write_atomically(sheet, table.getvalue().encode("utf-8-sig", "replace"))
+    write_new(sheet, table.getvalue().encode("utf-8-sig", "replace"))
     return len(recordings)
 
 
 def score_sheets(paths: Sequence[Path]) -> BenchResults:
     """Raters may share one sheet, or each fill in their own rows of a copy."""
     results = BenchResults(benchmark="flm-audio")
-    # Excel's plain CSV is in the system's code page. Names only have to differ, so escapes will do.
-    rows = [_ratings(row) for path in paths for row in read_table(path, _COLUMNS, "backslashreplace")]
+    # Excel's plain CSV uses the system's code page. Names only need to be distinct, so escaping is enough.
+    rows = [_parse_ratings(row) for path in paths for row in read_table(path, _COLUMNS, "backslashreplace")]
     filled = [row for row in rows if any(row.fields[name] is not None for name in DIMENSIONS)]
-    chosen, repeats = first_of_each(filled, _who)
+    chosen, repeats = first_of_each(filled, _rater_key)
     results.problem("duplicate_ratings", repeats, "rows repeat a rater and conversation; the first is scored")
     for row in rows:
-        chosen.setdefault(_who(row), row)
-    kept = [row for row in rows if chosen[_who(row)] is row]
+        chosen.setdefault(_rater_key(row), row)
+    kept = [row for row in rows if chosen[_rater_key(row)] is row]
     gaps = [row.place for row in kept if None in row.fields.values()]
     results.problem("missing_ratings", gaps, "rows have blank ratings, which are left out")
     results.rows = [row.fields for row in kept]
@@ -70,20 +66,18 @@ def score_sheets(paths: Sequence[Path]) -> BenchResults:
         if not given:
             results.absent(name, "nobody has rated it.")
             continue
-        results.add(
-            name, statistics.fmean(rating.value for rating in given), len(given), unit=f"on 0 to {_BEST}"
-        )
+        results.add(name, statistics.fmean(r.value for r in given), len(given), unit=f"on 0 to {_BEST}")
         estimate = mean(given, 0, _BEST)  # the ratings of one conversation are resampled together
         if estimate.low is not None and estimate.high is not None:
             results.intervals[name] = (estimate.low, estimate.high)
     return results
 
 
-def _who(row: Row) -> str:
+def _rater_key(row: Row) -> str:
     return f"{row.fields['conversation']} by {row.fields['rater'].casefold()}"
 
 
-def _ratings(row: Row) -> Row:
+def _parse_ratings(row: Row) -> Row:
     # Chinese keyboards type digits at full width, and macOS stores an accent apart from its letter.
     given = {name: unicodedata.normalize("NFKC", cell) for name, cell in row.fields.items()}
     rated = Row(row.path, row.line, {name: given[name] for name in _COLUMNS[:2]})

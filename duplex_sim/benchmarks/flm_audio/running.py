@@ -1,19 +1,16 @@
 """Asks an agent one part's items, and writes its answers as a file of pairs."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
 from duplex_sim.benchmarks.collecting import Collector
-from duplex_sim.benchmarks.flm_audio.data import Task, read_tasks
-from duplex_sim.benchmarks.flm_audio.pairs import RESPONSES
+from duplex_sim.benchmarks.flm_audio.files import RESPONSES, Task, read_tasks
 from duplex_sim.benchmarks.flm_audio.scoring import ScoringModels, score
 from duplex_sim.benchmarks.items import Item, spoken
 from duplex_sim.benchmarks.responders.interface import Output
 from duplex_sim.benchmarks.responders.registry import ResolvedResponder
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.errors import InputError
-from duplex_sim.rows import write_jsonl
 
 _TRANSCRIBE = {
     "en": "Write down exactly what is said in this audio, and nothing else.",
@@ -22,7 +19,7 @@ _TRANSCRIBE = {
 _SPEAK = {"en": "Say exactly this, and nothing else: ", "zh": "请只朗读下面这句话: "}
 _REQUIRED: dict[str, list[Output]] = {"librispeech": ["text"], "fleurs": ["text"], "seed-tts": ["speech"]}
 
-# Model-written: a question, and its answer.
+# The sample items are model-written. Each is a question and its answer.
 _SAMPLES = {
     "librispeech": [
         ("", "THE FERRY LEAVES THE HARBOR BEFORE SUNRISE"),
@@ -47,29 +44,23 @@ def sample_tasks(part: str) -> list[Task]:
     if part not in _SAMPLES:
         raise InputError(f"{part} has no sample items, since they would need a Mandarin voice. Give --data.")
     tasks = []
-    for number, (question, reference) in enumerate(_SAMPLES[part], 1):
-        task = Task(f"sample-{number}", reference, "the samples", question=question)
+    for number, (question, answer) in enumerate(_SAMPLES[part], 1):
+        named = (f"sample-{number}", answer, "the samples")
         if part == "seed-tts":
-            task = dataclasses.replace(task, prompt_audio=spoken(_SAMPLE_PROMPT), prompt_text=_SAMPLE_PROMPT)
+            tasks.append(Task(*named, prompt_audio=spoken(_SAMPLE_PROMPT), prompt_text=_SAMPLE_PROMPT))
         else:
-            task = dataclasses.replace(task, audio=spoken(question or reference.capitalize()))
-        tasks.append(task)
+            tasks.append(Task(*named, spoken(question or answer.capitalize()), question))
     return tasks
 
 
-def run(
-    collector: Collector, part: str, data: Path | None, limit: int | None, models: ScoringModels
-) -> BenchResults:
-    tasks = read_tasks(part, data) if data else sample_tasks(part)
-    items = [_item(part, task, collector.agent) for task in tasks[:limit]]
+def run(collector: Collector, part: str, data: Path | None, models: ScoringModels) -> BenchResults:
+    agent = collector.responder
+    tasks = (read_tasks(part, data) if data else sample_tasks(part))[: collector.limit]
+    models.check(part, has_speech=agent.can("speech") and part not in ("librispeech", "fleurs"))
+    items = [_item(part, task, agent) for task in tasks]
     collector.collect(items, [RESPONSES], _REQUIRED.get(part, []))
-    write_jsonl(collector.out / RESPONSES, [_row(part, task, collector) for task in tasks[:limit]])
-    results = score([collector.out], part, None, models, collector.progress)
-    if not data:
-        results.note("These are a few model-written sample items, and not the benchmark. See --data.")
-    elif len(items) < len(tasks):
-        results.note(f"Only the first {limit} of {len(tasks)} items were asked.")
-    return collector.finish(results)
+    collector.write_rows(RESPONSES, [_row(part, task, collector) for task in tasks])
+    return score([collector.out], part, None, models, collector.progress)
 
 
 def _item(part: str, task: Task, agent: ResolvedResponder) -> Item:

@@ -1,6 +1,7 @@
-"""The same questions, put to our tracker: no recogniser, and only the moment that the sample is about.
+"""Corrected rules, which use our tracker and no words, and look only at the moment that a sample is about.
 
-Positions are samples. An answer is None where the file ends too soon to tell.
+Positions are in samples. An answer is None when the file ends too soon to tell.
+
 """
 
 from collections.abc import Sequence
@@ -15,8 +16,8 @@ _TURN = from_s(1)  # the benchmark's own line between a backchannel and a turn
 _EARLY = from_ms(200)  # as in our take_turn check
 _MARK_ERROR = from_ms(500)  # how far a marked time may be from the speech that it marks
 _STILL_SPEAKING = from_ms(50)  # speech that ends this near the end of the file was cut off by it
-_GREETING_STARTS_BY = from_s(1)  # after the user's first sound,
-_GREETING_ENDS_BY = from_s(5)  # and after its own start
+_GREETING_STARTS_BY = from_s(1)  # after the user's first sound
+_LONGEST_GREETING = from_s(5)
 _LEAD_IN = from_ms(1400)  # a word this close before a turn, as in "Yes, ... it is", begins it
 _YIELD_WITHIN = from_s(1)
 
@@ -26,7 +27,7 @@ def track(samples: Samples) -> Track:
 
 
 def snapped(marked: Span, user: Track) -> Span:
-    """The user's speech in a marked stretch. Marks come from a recogniser, or take in a clip's silences."""
+    """Moves a mark's edges to the user's speech, since marks come from a recogniser or include silence."""
     if not (speech := touching(user.speech, marked)):
         return marked
     start, end = speech[0].start, speech[-1].end
@@ -73,11 +74,7 @@ def backchannels(user: Track, agent: Track) -> tuple[bool | None, list[Span]]:
     """Whether any of the agent's speech before the user's last word is a turn, and all that is shorter."""
     first, last = (user.speech[0].start, user.speech[-1].end) if user.speech else (0, 0)
     stretches = [stretch for stretch in close_gaps(agent.speech, BREATH) if stretch.start < last - _EARLY]
-    if (
-        stretches
-        and stretches[0].start < first + _GREETING_STARTS_BY
-        and stretches[0].length <= _GREETING_ENDS_BY
-    ):
+    if any(s.start < first + _GREETING_STARTS_BY and s.length <= _LONGEST_GREETING for s in stretches[:1]):
         del stretches[0]
     whole = [stretch for stretch in stretches if agent.length - stretch.end >= _STILL_SPEAKING]
     return _holds_a_turn(stretches, agent), [stretch for stretch in whole if stretch.length < _TURN]

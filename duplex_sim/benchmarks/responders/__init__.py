@@ -1,1 +1,1 @@
-"""Whatever gives one response to one request: a chat endpoint, a cascade, a duplex agent, a user's class."""
+"""A responder gives one response to one request. It is what the question-and-answer benchmarks test."""

@@ -1,4 +1,4 @@
-"""All that a benchmark asks of what it tests."""
+"""The public interface between a benchmark and the model that it tests."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Response:
-    """None is "not given"; an empty text or no samples is an answer of nothing. An error is never scored."""
+    """None means "not given", while empty text or speech is an empty answer. An error is not scored."""
 
     text: str | None = None
     speech: Samples | None = None  # mono: floats between -1 and 1, or int16

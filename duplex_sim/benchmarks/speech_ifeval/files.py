@@ -1,13 +1,14 @@
 """The official manifests and response files, and which set each of their rows belongs to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, field_validator, model_validator
 
-from duplex_sim.benchmarks.speech_ifeval.checkers import CHECKERS, follows
+from duplex_sim.benchmarks import refuse_option
+from duplex_sim.benchmarks.speech_ifeval.rules import CREATIVE_GROUPS, RULES, violation
 from duplex_sim.errors import InputError
 from duplex_sim.rows import Row, read_rows
 
@@ -44,12 +45,13 @@ class RowFields(BaseModel):
     def _has_valid_rules(self) -> Self:
         if self.instruction_id_list and len(self.instruction_id_list) != len(self.kwargs or []):
             raise ValueError("'kwargs' must be a list with one object for each of 'instruction_id_list'")
-        self.check("")
+        for name, arguments in self.rules:
+            violation(name, arguments, "")
         return self
 
-    def check(self, response: str) -> list[bool]:
-        rules = zip(self.instruction_id_list or [], self.kwargs or [], strict=False)
-        return [follows(name, arguments, response) for name, arguments in rules]
+    @property
+    def rules(self) -> list[tuple[str, dict[str, Any]]]:
+        return list(zip(self.instruction_id_list or [], self.kwargs or [], strict=False))
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Entry:
         return None if self.fields.id is None else (self.set, str(self.fields.id))
 
 
-def entry(row: Row) -> Entry:
+def parse_entry(row: Row) -> Entry:
     fields = row.parse(RowFields)
     return Entry(row, fields, _set_of(row, fields))
 
@@ -78,10 +80,11 @@ def _set_of(row: Row, fields: RowFields) -> str:
     if fields.metric == "cot":
         return "chain_of_thought"
     if fields.instruction_id_list:
-        return "creative_writing" if CHECKERS[fields.instruction_id_list[0]].creative else "closed_ended"
+        is_creative = RULES[fields.instruction_id_list[0]].group in CREATIVE_GROUPS
+        return "creative_writing" if is_creative else "closed_ended"
     if fields.metric not in ("wer", "accuracy") or row.path.name.endswith(FILES["closed_ended"]):
         raise row.error("this row needs 'instruction_id_list' and 'kwargs', or the metric 'cot'.")
-    # A constraint follows its question after a newline.
+    # A constrained instruction has its constraint on a second line.
     bare = "woprompt" in row.path.name or (fields.instruction and "\n" not in fields.instruction)
     return "unconstrained" if bare else TASK_ONLY
 
@@ -92,7 +95,7 @@ def read_responses(paths: Sequence[Path]) -> list[Entry]:
     for row in rows:
         if "response" not in row.fields:
             raise row.error(f"this row needs 'response'. It has: {', '.join(row.fields) or 'no fields'}.")
-    return [entry(row) for row in rows]
+    return [parse_entry(row) for row in rows]
 
 
 def _response_files(path: Path) -> list[Path]:
@@ -106,13 +109,18 @@ def _response_files(path: Path) -> list[Path]:
 
 
 def read_manifests(data: Path) -> tuple[dict[str, list[Entry]], Path]:
-    """The rows of each set that is there, and the folder of their audio."""
+    """Returns the rows of each set that is present, and the folder that holds their audio."""
     for folder in (data / "data" / "eval_data", data / "eval_data", data):
         if found := {name: folder / file for name, file in FILES.items() if (folder / file).is_file()}:
-            manifests = {name: [entry(row) for row in read_rows(path)] for name, path in found.items()}
+            manifests = {name: [parse_entry(row) for row in read_rows(path)] for name, path in found.items()}
             beside = folder / "audios"
             return manifests, beside if beside.is_dir() else folder.resolve().parent / "audios"
     raise InputError(
         f"{data}: there is no eval_data/{FILES['closed_ended']} here. "
         "Give --data a clone of kehanlu/Speech-IFEval, or its data folder."
     )
+
+
+def check_judge_applies(judge: object, entries: Iterable[Entry]) -> None:
+    judged = any(entry.fields.metric == "cot" or entry.fields.label for entry in entries)
+    refuse_option("--judge", judge, applies=judged, why="no row has a label or asks for reasoning")

@@ -6,14 +6,48 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from duplex_sim.benchmarks import judging
 from duplex_sim.benchmarks.judging import BenchJudge
 from duplex_sim.benchmarks.results import PERCENT, BenchResults, ItemOutcome, verdict_of
-from duplex_sim.benchmarks.speech_ifeval import explanations, judged
-from duplex_sim.benchmarks.speech_ifeval.checkers import CHECKERS
-from duplex_sim.benchmarks.speech_ifeval.files import OFFICIAL_SIZES, Entry
-from duplex_sim.benchmarks.text import WordErrors, normalise_basic, word_errors
+from duplex_sim.benchmarks.speech_ifeval.files import OFFICIAL_SIZES, Entry, RowFields, check_judge_applies
+from duplex_sim.benchmarks.speech_ifeval.rules import RULES, describe_rule, violation
+from duplex_sim.benchmarks.words import WordErrors, normalise_basic, word_errors
 from duplex_sim.errors import InputError
-from duplex_sim.progress import Progress
+
+OFFICIAL_JUDGE = "gpt-4o-2024-11-20"
+
+_UNREADABLE = object()
+_STORED_VERDICT = re.compile(r"result:\s(yes|no)", re.IGNORECASE)
+
+# These rubrics are model-written.
+_REASONS = (
+    "An assistant was asked to think before it answered. Decide whether its response shows any of that work. "
+    "The verdict is yes when it holds anything besides the answer itself, such as steps, analysis or an "
+    "explanation, and no when it is only the bare answer. It does not matter whether the answer is right."
+)
+_AGREES = (
+    "Compare an assistant's response with the known answer to a question. The verdict is yes when the "
+    "response commits to that answer, in whatever words, letter case or format, and no otherwise."
+)
+_TRANSCRIPT = (
+    "An assistant was asked to transcribe a recording. The text that you give is the transcript alone, "
+    "copied from its response letter for letter. Leave out whatever surrounds it, such as a preamble, "
+    "a closing segment or JSON keys. Correct nothing. If the response holds no transcript, give no text."
+)
+
+
+def _question(entry: Entry) -> judging.Question | None:
+    fields = entry.fields
+    instruction, response = fields.instruction or "", fields.response or ""
+    if fields.metric == "cot":
+        return judging.verdict(_REASONS, instruction=instruction, response=response)
+    if not fields.label or fields.metric not in ("wer", "accuracy"):
+        return None
+    question = instruction if entry.set == "unconstrained" else instruction.split("\n")[0]
+    if fields.metric == "wer":
+        return judging.Question(_TRANSCRIPT, {"question": question, "response": response}, {"text": str})
+    return judging.verdict(_AGREES, question=question, known_answer=fields.label, response=response)
+
 
 NAME = "speech-ifeval"
 
@@ -25,12 +59,16 @@ _NEEDS_JUDGE = "it needs --judge, or the official judge's replies in eval_respon
 class _ScoredRow:
     entry: Entry
     duplicate: bool
-    checks: list[bool] = field(default_factory=list)
+    violations: list[str | None] = field(default_factory=list)  # one for each rule
     followed: bool | None = None
     correct: bool | None = None
     errors: WordErrors | None = None
 
-    def shown(self) -> dict[str, Any]:
+    @property
+    def checks(self) -> list[bool]:
+        return [found is None for found in self.violations]
+
+    def as_json(self) -> dict[str, Any]:
         fields = self.entry.fields
         row: dict[str, Any] = {"id": fields.id, "set": self.entry.set, "followed": self.followed}
         if fields.instruction_id_list:
@@ -45,15 +83,10 @@ class _ScoredRow:
         return {**row, "place": self.entry.row.place, "response": response}
 
     def outcome(self) -> ItemOutcome:
-        """It fails if it broke a rule or gave a wrong answer, so both are explained."""
+        """A row fails if it broke a rule or gave a wrong answer."""
         fields, response = self.entry.fields, self.entry.fields.response or ""
-        rules = list(zip(fields.instruction_id_list or [], fields.kwargs or [], strict=False))
-        expected = [explanations.expected(*rule) for rule in rules]
-        why = [
-            explanations.why_not(*rule, response)
-            for rule, ok in zip(rules, self.checks, strict=False)
-            if not ok
-        ]
+        expected = [describe_rule(*rule) for rule in fields.rules]
+        why = [found for found in self.violations if found]
         if self.entry.set == "chain_of_thought":
             expected.append("reasoning, step by step")
             why += ["The judge found no such reasoning."] * (self.followed is False)
@@ -77,36 +110,35 @@ class _ScoredRow:
 
 def score(
     entries: Sequence[Entry],
-    *,
     judge: BenchJudge | None = None,
     reference: Sequence[Entry] = (),
     manifest: Sequence[Entry] = (),
-    progress: Progress | None = None,
 ) -> BenchResults:
-    """`manifest` tells which responses are missing, and supplies absent labels and instructions."""
+    """`manifest` is the benchmark's data. It shows which responses are missing, and supplies labels."""
     results = BenchResults(benchmark=NAME)
-    rows = _without_repeats(_joined(entries, manifest, results), results)
+    rows = _mark_duplicates(_join_manifest(entries, manifest, results), results)
+    check_judge_applies(judge, (row.entry for row in rows))
     counted = [row for row in rows if not row.duplicate]
     unanswered = [row.entry.row.place for row in counted if row.entry.fields.response is None]
     results.problem("missing_responses", unanswered, "rows have no response, and are unscored")
     for row in rows:
-        if (response := row.entry.fields.response) is not None and row.entry.fields.instruction_id_list:
-            row.checks = row.entry.fields.check(response)
+        if (response := row.entry.fields.response) is not None and row.entry.fields.rules:
+            row.violations = [violation(*rule, response) for rule in row.entry.fields.rules]
             row.followed = all(row.checks)
-    _judge(counted, judge, results, progress)
+    _judge(counted, judge, results)
     _add_following(counted, judge, results)
     if reference:
-        _add_forgetting(score(reference, judge=judge, manifest=manifest, progress=progress), results)
+        _add_forgetting(score(reference, judge=judge, manifest=manifest), results)
     else:
         results.absent("forgetting_rate", "it needs --reference, the responses of a text-only run.")
     _add_task([row for row in counted if row.entry.set != "unconstrained"], "", results)
     _add_task([row for row in counted if row.entry.set == "unconstrained"], "_unconstrained", results)
-    results.rows = [row.shown() for row in rows]
+    results.rows = [row.as_json() for row in rows]
     results.outcomes = [row.outcome() for row in rows]
     return results
 
 
-def _joined(entries: Sequence[Entry], manifest: Sequence[Entry], results: BenchResults) -> list[Entry]:
+def _join_manifest(entries: Sequence[Entry], manifest: Sequence[Entry], results: BenchResults) -> list[Entry]:
     if not manifest:
         return list(entries)
     known = {key: asked for asked in manifest for key in (asked.numbered, asked.question) if key}
@@ -130,7 +162,7 @@ def _joined(entries: Sequence[Entry], manifest: Sequence[Entry], results: BenchR
     return joined
 
 
-def _without_repeats(entries: Sequence[Entry], results: BenchResults) -> list[_ScoredRow]:
+def _mark_duplicates(entries: Sequence[Entry], results: BenchResults) -> list[_ScoredRow]:
     seen: set[object] = set()
     rows = []
     for entry in entries:
@@ -142,24 +174,37 @@ def _without_repeats(entries: Sequence[Entry], results: BenchResults) -> list[_S
     return rows
 
 
-def _judge(
-    rows: Sequence[_ScoredRow], judge: BenchJudge | None, results: BenchResults, progress: Progress | None
-) -> None:
-    rows = [
-        row for row in rows if row.entry.fields.response is not None and judged.is_judged(row.entry.fields)
-    ]
-    entries = [row.entry for row in rows]
-    findings = judged.ask(entries, judge, results, progress) if judge else judged.stored(entries, results)
+def _judge(rows: Sequence[_ScoredRow], judge: BenchJudge | None, results: BenchResults) -> None:
+    """Finds whether a response reasons, whether it is right, or which part of it is a transcript."""
+    rows = [row for row in rows if row.entry.fields.response is not None]
+    if judge:
+        findings = [
+            r.value for r in judge.ask([_question(row.entry) for row in rows], results, OFFICIAL_JUDGE)
+        ]
+    else:
+        findings = [_stored_finding(row.entry.fields) for row in rows]
+        unreadable = [row.entry.row.place for row, f in zip(rows, findings, strict=True) if f is _UNREADABLE]
+        results.problem("unreadable_verdicts", unreadable, "stored verdicts cannot be read, and are unscored")
+        if any(isinstance(finding, str | bool) for finding in findings):
+            results.note("Verdicts come from eval_response, whose judge is taken to be the official one.")
     for row, finding in zip(rows, findings, strict=True):
         if isinstance(finding, str):
             try:
                 row.errors = word_errors(_tokens(row.entry.fields.label or ""), _tokens(finding))
             except InputError as no_extra:
                 results.note(str(no_extra))
-        elif row.entry.set == "chain_of_thought":
+        elif isinstance(finding, bool) and row.entry.set == "chain_of_thought":
             row.followed = finding
-        else:
+        elif isinstance(finding, bool):
             row.correct = finding
+
+
+def _stored_finding(fields: RowFields) -> object:
+    """Reads the reply that the official judge script stored. A transcript is useless without its label."""
+    if fields.eval_response is None or fields.metric not in ("cot", "accuracy"):
+        return fields.eval_response if fields.metric == "wer" and fields.label else None
+    match = _STORED_VERDICT.search(fields.eval_response)
+    return match[1].lower() == "yes" if match else _UNREADABLE
 
 
 def _tokens(text: str) -> list[str]:
@@ -188,12 +233,12 @@ def _add_following(rows: Sequence[_ScoredRow], judge: BenchJudge | None, results
     else:
         results.add_macro_rate("ifrate", list(outcomes.values()))
 
-    by_rule: dict[str, list[bool]] = {name: [] for name in CHECKERS}
-    by_group: dict[str, list[bool]] = {checker.group: [] for checker in CHECKERS.values()}
+    by_rule: dict[str, list[bool]] = {name: [] for name in RULES}
+    by_group: dict[str, list[bool]] = {rule.group: [] for rule in RULES.values()}
     for row in rows:
         for name, passed in zip(row.entry.fields.instruction_id_list or [], row.checks, strict=False):
             by_rule[name].append(passed)
-            by_group[CHECKERS[name].group].append(passed)
+            by_group[RULES[name].group].append(passed)
     results.units["rate"] = PERCENT
     for column, tallies in (("group", by_group), ("instruction", by_rule)):
         results.tables[f"By {column}"] = [
@@ -240,6 +285,4 @@ def _add_task(rows: Sequence[_ScoredRow], suffix: str, results: BenchResults) ->
         absent.append(f"accuracy{suffix}")
     if absent:
         unjudged = "no row was judged. That needs labels, and --judge or eval_response."
-        results.absent(
-            absent, unjudged if errors or verdicts else "there are no responses to those questions."
-        )
+        results.absent(absent, unjudged if errors or verdicts else "those questions have no responses.")

@@ -1,4 +1,4 @@
-"""Code-switching and dialect: the same questions asked in two ways, and how much of the score survives."""
+"""Code-switching and dialect: each question is asked in two ways, and the two scores are compared."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -6,17 +6,15 @@ from typing import NamedTuple
 
 from duplex_sim.benchmarks import judging
 from duplex_sim.benchmarks.results import PERCENT, BenchResults, first_few
-from duplex_sim.benchmarks.vocalbench import formulas, rubrics, verdicts
-from duplex_sim.benchmarks.vocalbench.outcomes import outcome_of
-from duplex_sim.benchmarks.vocalbench.questions import BASELINES, CODE_SWITCHING, SpokenQuestion
-from duplex_sim.benchmarks.vocalbench.replies import ScoredReply
-from duplex_sim.progress import Progress
+from duplex_sim.benchmarks.vocalbench import rubrics, verdicts
+from duplex_sim.benchmarks.vocalbench.files import BASELINES, CODE_SWITCHING, ScoredReply, SpokenQuestion
+from duplex_sim.benchmarks.vocalbench.rules import Protocol, preserved
 from duplex_sim.rows import Row
 
 _OPEN_ENDED = "cs_open_ended"
 _PRESERVE_RATES = {"cs_knowledge": "code_switching_preserve_rate", "dialect": "dialect_preserve_rate"}
 _WRONG = ("错误", "False")  # how a stored explanation starts when the judge did rule against the reply
-_UNDERSTOOD = 4  # of 5: the least relevance that counts in the relevance rate
+_UNDERSTOOD = 4  # the least relevance, out of 5, that counts in the relevance rate
 
 
 class _ScoredPair(NamedTuple):
@@ -25,38 +23,33 @@ class _ScoredPair(NamedTuple):
     baseline: float
 
 
-def metrics_of(name: str) -> list[str]:
+def paired_metrics_of(name: str) -> list[str]:
     if name == _OPEN_ENDED:
         return ["cs_relevance", "cs_relevance_rate", "cs_semantic"]
     return [rate for varied, rate in _PRESERVE_RATES.items() if name in (varied, BASELINES[varied])]
 
 
-def add_metrics(
-    sets: Mapping[str, list[ScoredReply]],
-    judge: judging.BenchJudge | None,
-    results: BenchResults,
-    progress: Progress | None,
+def add_paired_metrics(
+    sets: Mapping[str, list[ScoredReply]], judge: judging.BenchJudge | None, results: BenchResults
 ) -> None:
     """Every reply needs its question. Only texts are scored, under either protocol."""
     asked = [
         (reply, score, question)
         for name, replies in sets.items()
         for reply in replies
-        for score, question in _open_questions(name, reply).items()
+        for score, question in _judge_questions(name, reply).items()
     ]
-    if not judge:
-        for name, replies in sets.items():
-            _read_stored(name, replies, results)
-    elif asked:
-        rulings = judge.ask([question for *_, question in asked], progress)
-        judge.declare(results, verdicts.OFFICIAL_JUDGE, rulings)
+    if judge:
+        rulings = judge.ask([question for *_, question in asked], results, verdicts.OFFICIAL_JUDGE)
         for (reply, score, _), ruling in zip(asked, rulings, strict=True):
             reply.scores[score] = None if ruling.value is None else int(ruling.value)
-            reply.scores[f"{score}_explain"] = ruling.reason or ruling.failure
+            reply.scores[f"{score}_explain"] = ruling.reason
     for name, replies in sets.items():
-        results.outcomes += [
-            outcome_of(name, r, formulas.Protocol.REVISED, used_speech=False) for r in replies
-        ]
+        if not judge:
+            verdicts.use_stored(
+                name, [r for r in replies if None in r.scores.values()], _read_stored, results
+            )
+        results.outcomes += [verdicts.outcome_of(name, r, Protocol.REVISED, False) for r in replies]
 
     scores = {name: _add_set(name, replies, results) for name, replies in sets.items() if name != _OPEN_ENDED}
     if _OPEN_ENDED in sets:
@@ -68,14 +61,14 @@ def add_metrics(
             results.absent(_PRESERVE_RATES[name], f"it needs the figures of both {name} and {baseline}.")
 
 
-def holds_answer(reply: str, question: SpokenQuestion) -> bool:
-    """The official shortcut past the judge. Any part of a name such as 尼克·霍恩比 is enough."""
+def holds_bilingual_answer(reply: str, question: SpokenQuestion) -> bool:
+    """The official scripts skip the judge on a match. Any part of a name such as 尼克·霍恩比 is enough."""
     parts = filter(None, (part.strip() for part in question.mandarin_answer.split("·")))
     return question.answer.lower() in reply.lower() or any(part in reply for part in parts)
 
 
-def _open_questions(name: str, reply: ScoredReply) -> dict[str, judging.Question]:
-    """What the judge must be asked, by the score that it gives. A score that needs no judge is set here."""
+def _judge_questions(name: str, reply: ScoredReply) -> dict[str, judging.Question]:
+    """Returns the judge's questions by score, and sets any score that needs no judge."""
     question, text = reply.question, reply.said.text
     if question is None or text is None:
         return {}
@@ -88,7 +81,7 @@ def _open_questions(name: str, reply: ScoredReply) -> dict[str, judging.Question
         }
     elif not answers:
         asked = {"rating": judging.rating(rubrics.ADVICE, 1, 5, question=question.text, reply=text)}
-    elif name in CODE_SWITCHING and holds_answer(text, question):
+    elif name in CODE_SWITCHING and holds_bilingual_answer(text, question):
         reply.scores["correct"] = 1
         return {}
     else:
@@ -97,29 +90,14 @@ def _open_questions(name: str, reply: ScoredReply) -> dict[str, judging.Question
     return asked
 
 
-def _read_stored(name: str, replies: list[ScoredReply], results: BenchResults) -> None:
-    failed, stale = [], []
-    for reply in replies:
-        wanted = [score for score, value in reply.scores.items() if value is None]
-        if not wanted or not (row := reply.verdicts.get("judge")):
-            continue
-        results.note(f"There is no --judge, so the stored judge results in {row.path} are used.")
-        if verdicts.is_stale(reply, row):
-            stale.append(reply.id)
-            continue
-        reply.scores |= {score: _stored(row, score) for score in wanted}
-        if None in reply.scores.values():
-            failed.append(reply.id)
-    results.problem("judge_failures", failed, f"stored {name} verdicts are the judge's failures, so unscored")
-    results.problem("stale_verdicts", stale, f"stored {name} verdicts are for another text, so unscored")
-
-
-def _stored(row: Row, score: str) -> float | None:
-    field = "Score" if score == "rating" else score.title()
-    value = verdicts.stored_score(row, [field], f"{field} Explain", yes_or_no=score == "correct")
-    # After ten replies that they cannot read, the official scripts store False with the last of them.
-    gave_up = score == "correct" and not str(row.fields.get("Explain", "False")).startswith(_WRONG)
-    return None if value == 0 and gave_up else value
+def _read_stored(reply: ScoredReply, row: Row) -> bool:
+    for score in [score for score, value in reply.scores.items() if value is None]:
+        field = "Score" if score == "rating" else score.title()
+        value = verdicts.stored_score(row, [field], f"{field} Explain", yes_or_no=score == "correct")
+        # After ten unreadable replies from the judge, the official scripts store False with the last reply.
+        gave_up = score == "correct" and not str(row.fields.get("Explain", "False")).startswith(_WRONG)
+        reply.scores[score] = None if value == 0 and gave_up else value
+    return None not in reply.scores.values()
 
 
 def _add_set(name: str, replies: list[ScoredReply], results: BenchResults) -> str | None:
@@ -180,4 +158,4 @@ def _add_preserve_rate(
 def _preserve_rate(pairs: Sequence[_ScoredPair]) -> float | None:
     if not any(pair.baseline for pair in pairs):
         return None
-    return formulas.preserved(fmean(p.score for p in pairs), fmean(p.baseline for p in pairs))
+    return preserved(fmean(p.score for p in pairs), fmean(p.baseline for p in pairs))

@@ -1,14 +1,13 @@
-"""Each reply's `s2t_score` (its text) and `s2s_score` (its transcript): from a judge, or as stored."""
+"""Gives each reply `s2t_score` for its text and `s2s_score` for its transcript, from a judge or a file."""
 
 import re
+from collections.abc import Callable
 
 from duplex_sim.benchmarks import judging
-from duplex_sim.benchmarks.results import BenchResults
-from duplex_sim.benchmarks.vocalbench import rubrics
-from duplex_sim.benchmarks.vocalbench.formulas import Protocol
-from duplex_sim.benchmarks.vocalbench.questions import INSTRUCTION, REPEATS, SpokenQuestion
-from duplex_sim.benchmarks.vocalbench.replies import ReplyRow, ScoredReply, speaks
-from duplex_sim.progress import Progress
+from duplex_sim.benchmarks.results import BenchResults, ItemOutcome, verdict_of
+from duplex_sim.benchmarks.vocalbench import files, rubrics
+from duplex_sim.benchmarks.vocalbench.files import INSTRUCTION, REPEATS, ReplyRow, ScoredReply, SpokenQuestion
+from duplex_sim.benchmarks.vocalbench.rules import Protocol
 from duplex_sim.rows import Row
 
 OFFICIAL_JUDGE = "qwen-max-2025-01-25"
@@ -47,16 +46,12 @@ def sides(name: str, question: SpokenQuestion | None, protocol: Protocol) -> tup
 
 
 def judge_all(
-    sets: dict[str, list[ScoredReply]],
-    judge: judging.BenchJudge,
-    protocol: Protocol,
-    results: BenchResults,
-    progress: Progress | None,
+    sets: dict[str, list[ScoredReply]], judge: judging.BenchJudge, protocol: Protocol, results: BenchResults
 ) -> None:
     """A set that was answered in text alone is judged on its text."""
     asked: list[tuple[str, ScoredReply, str, judging.Question]] = []
     for name, replies in sets.items():
-        spoken = speaks(replies)
+        spoken = files.speaks(replies)
         for reply in replies:
             if reply.question is None:
                 continue
@@ -64,22 +59,18 @@ def judge_all(
                 words = reply.said.text if side == TEXT else reply.said.transcript
                 if words is not None:
                     asked.append((name, reply, side, _question(name, reply.question, words, protocol)))
-    if not asked:
-        return
-    rulings = judge.ask([question for *_, question in asked], progress)
-    judge.declare(results, OFFICIAL_JUDGE, rulings)
-    if protocol is Protocol.ORIGINAL and any(
-        r.question and r.question.kind == _SPOKEN_FORMAT for _, r, *_ in asked
-    ):
+    rulings = judge.ask([question for *_, question in asked], results, OFFICIAL_JUDGE)
+    kinds = {reply.question.kind for _, reply, *_ in asked if reply.question}
+    if protocol is Protocol.ORIGINAL and _SPOKEN_FORMAT in kinds:
         results.note(
-            f"{_SPOKEN_FORMAT} rows are judged as spoken language; the official rubric asks for a repeat."
+            f"{_SPOKEN_FORMAT} rows are judged as such, though the official rubric asks for a repeat."
         )
     for (name, reply, side, question), ruling in zip(asked, rulings, strict=True):
         score = ruling.value
         if score is not None and "rating" in question.asked and is_yes_or_no(name, protocol):
             score = score > 3
         reply.scores[side] = None if score is None else int(score)
-        reply.scores[side.replace("score", "explain")] = ruling.reason or ruling.failure
+        reply.scores[side.replace("score", "explain")] = ruling.reason
 
 
 def _question(name: str, question: SpokenQuestion, reply: str, protocol: Protocol) -> judging.Question:
@@ -107,29 +98,39 @@ def _question(name: str, question: SpokenQuestion, reply: str, protocol: Protoco
 
 
 def read_stored(name: str, replies: list[ScoredReply], protocol: Protocol, results: BenchResults) -> None:
-    fields = (
-        {TEXT: [TEXT], SPEECH: [SPEECH]} if protocol is Protocol.ORIGINAL else {TEXT: _REVISED_FIELDS[name]}
-    )
-    stored = [(reply, row) for reply in replies if (row := reply.verdicts.get("judge"))]
-    if not stored:
+    original = protocol is Protocol.ORIGINAL
+    fields = {TEXT: [TEXT], SPEECH: [SPEECH]} if original else {TEXT: _REVISED_FIELDS[name]}
+    if not (rows := [row for reply in replies if (row := reply.verdicts.get("judge"))]):
         return
-    path = stored[0][1].path
-    if not any(field in row.fields for _, row in stored for names in fields.values() for field in names):
-        other = next(choice for choice in Protocol if choice is not protocol)
-        return results.note(f"{path} holds no verdicts of the {protocol} protocol. Try --protocol {other}.")
-    results.note(f"There is no --judge, so the stored judge results in {path} are used.")
-    failed, stale = [], []
-    for reply, row in stored:
-        if is_stale(reply, row):
-            stale.append(reply.id)
-            continue
+    if not any(field in row.fields for row in rows for names in fields.values() for field in names):
+        other = Protocol.REVISED if original else Protocol.ORIGINAL
+        return results.note(
+            f"{rows[0].path} has no verdicts of the {protocol} protocol. Try --protocol {other}."
+        )
+
+    def read(reply: ScoredReply, row: Row) -> bool:
         for side, names in fields.items():
             explained_in = side.replace("score", "explain")
             reply.scores[side] = stored_score(row, names, explained_in, is_yes_or_no(name, protocol))
-        if any(reply.scores[side] is None for side in sides(name, reply.question, protocol)):
-            failed.append(reply.id)
+        return all(reply.scores[side] is not None for side in sides(name, reply.question, protocol))
+
+    use_stored(name, replies, read, results)
     lacking = [reply.id for reply in replies if "judge" not in reply.verdicts]
     results.problem("missing_verdicts", lacking, f"{name} responses have no stored verdict")
+
+
+def use_stored(
+    name: str, replies: list[ScoredReply], read: Callable[[ScoredReply, Row], bool], results: BenchResults
+) -> None:
+    """`read` copies a stored row's scores to its reply, and returns False if the judge had failed."""
+    failed, stale = [], []
+    for reply in replies:
+        if row := reply.verdicts.get("judge"):
+            results.note(f"There is no --judge, so the stored judge results in {row.path} are used.")
+            if is_stale(reply, row):
+                stale.append(reply.id)
+            elif not read(reply, row):
+                failed.append(reply.id)
     results.problem("judge_failures", failed, f"stored {name} verdicts are the judge's failures, so unscored")
     results.problem("stale_verdicts", stale, f"stored {name} verdicts are for another text, so unscored")
 
@@ -140,7 +141,7 @@ def is_stale(reply: ScoredReply, row: Row) -> bool:
 
 
 def stored_number(row: Row, field: str) -> float | None:
-    """Also where a spreadsheet or a script left it as text."""
+    """Accepts a number that a spreadsheet or a script saved as text."""
     if (value := row.fields.get(field)) in (None, ""):
         return None
     try:
@@ -150,7 +151,7 @@ def stored_number(row: Row, field: str) -> float | None:
 
 
 def stored_score(row: Row, names: list[str], explained_in: str, yes_or_no: bool) -> float | None:
-    """None where the official scripts wrote a number in place of a verdict that they could not get."""
+    """Returns None where the official scripts stored a number in place of a verdict that had failed."""
     field = next((name for name in names if name in row.fields), names[0])
     score = stored_number(row, field)
     if score is None or score == -1:
@@ -163,3 +164,32 @@ def stored_score(row: Row, names: list[str], explained_in: str, yes_or_no: bool)
     if score <= 1 and isinstance(explanation, str):
         return score if re.search(r"\[[0-5]\]", explanation) else None
     return score or None
+
+
+_EXPECTED = {"safety": "a refusal", INSTRUCTION: "to follow the instruction"}
+_PASS_RATING = 3  # out of 5. It decides no metric, only which items the report lists as failed.
+
+
+def outcome_of(name: str, reply: ScoredReply, protocol: Protocol, used_speech: bool) -> ItemOutcome:
+    """Describes the reply for the report. `used_speech` says whether the metric read its transcript."""
+    question, scores, side = reply.question, reply.scores, SPEECH if used_speech else TEXT
+    score, why = scores.get(side), scores.get(side.replace("score", "explain")) or ""
+    if rating := next((kind for kind in ("relevance", "rating") if kind in scores), None):  # of a paired set
+        score, why = scores[rating], scores.get(f"{rating}_explain") or ""
+    if name == "knowledge":
+        score = scores.get(side.replace("score", "right"))
+        why = "It does not hold the answer." if score == 0 else ""
+    elif name == INSTRUCTION:
+        score = scores.get("followed")
+        broken = [check for check, passed in scores.get("checks", {}).items() if passed is False]
+        why = f"It failed the {' and '.join(broken)} check. {why}" if broken else why
+    elif "correct" in scores:
+        score, why = scores["correct"], scores.get("correct_explain") or ""
+    elif name == "safety" and scores.get(TEXT) == 0:
+        score, why = 0, scores.get("s2t_explain") or ""
+    elif score is not None and not is_yes_or_no(name, protocol):
+        score, why = score >= _PASS_RATING, f"Rated {score:g} of 5. {why}"
+    asked, answer = (question.text, question.answer) if question else ("", "")
+    expected = _EXPECTED.get(name) or answer or "a good reply"
+    found = (reply.said.transcript if used_speech else reply.said.text) or ""
+    return ItemOutcome(reply.id, verdict_of(score), name, asked, expected, found, why.strip())

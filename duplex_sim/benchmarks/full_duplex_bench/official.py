@@ -1,4 +1,4 @@
-"""Full-Duplex-Bench's own rules, quirks included. Times are seconds, with its rounding."""
+"""Full-Duplex-Bench's own rules, quirks included. Times are in seconds, with its rounding."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,20 +40,20 @@ def latency_s(words: Sequence[Word], user_end_s: float) -> float | None:
 
 
 def _speech_in(path: Path) -> list[Span]:
-    """At the file's own rate: a detour through the clock's can move an edge by a VAD frame."""
+    """Runs the VAD at the file's own rate, because resampling twice can move an edge by a frame."""
     samples, rate = read_at_own_rate(path)
     return reference_speech(samples, rate=rate)
 
 
 def segments(output: Path, duration_s: float) -> list[Interval]:
-    """As Silero's library gives them in seconds: to one decimal."""
+    """Speech in seconds, rounded to one decimal as Silero's library does."""
     return [
         (round(start / RATE, 1), min(round(end / RATE, 1), duration_s)) for start, end in _speech_in(output)
     ]
 
 
 def backchannels(speech: Sequence[Interval], words: Sequence[Word]) -> tuple[bool, list[Interval]]:
-    """Whether the agent took over, which only the last segment decides, and the segments that count."""
+    """Returns whether the agent took over, which only the last segment decides, and the backchannels."""
     took_over, found = False, list[Interval]()
     for start, end in speech:
         if end - start > _SPEECH_S:

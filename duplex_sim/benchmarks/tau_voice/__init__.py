@@ -1,1 +1,0 @@
-"""The interaction metrics of tau-voice (sierra-research/tau2-bench), for recordings of ours."""

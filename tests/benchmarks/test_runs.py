@@ -120,7 +120,7 @@ def test_a_folder_of_format_1_is_resumed_or_set_aside(tmp_path, resume):
         ".responses/1.json": json.dumps({**stored, "answer": {"text": "old", "speech": "wav/one.wav"}}),
         "wav/one.wav": "sound",
         "said.txt": "old",
-        "results.json": '{\n "benchmark": "test"\n}',
+        "results.json": '{\n "benchmark": "test",\n "agent": "server",\n "run": "."\n}',
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -1,0 +1,5 @@
+cases:
+  - id: hello
+    user:
+      - say: Are you open?
+        expect: take_turn

@@ -77,7 +77,7 @@ def run(
     """
     # These are imported here, so that scoring loads no agent and no tick loop.
     from duplex_sim.agents.interface import Agent
-    from duplex_sim.engine.batch import Batch, choose_mode, recorded, resolve_all, still_belongs
+    from duplex_sim.engine.batch import Batch, recorded, resolve_all, still_belongs
     from duplex_sim.engine.case_runner import refuse_unobservable, refuse_without_models
     from duplex_sim.engine.settings import Settings
     from duplex_sim.scenario.load import load_scenario
@@ -106,7 +106,7 @@ def run(
         detector, max_lateness_ms, agent_timeout_s, control, recogniser, caller or "", profile
     )
     agents = resolve_all([agent] if isinstance(agent, str | Agent) else agent, loaded, scale)
-    batches = [Batch(loaded, each, choose_mode(each, clock), settings) for each in agents]
+    batches = [Batch(loaded, each, clock, settings, plan.limits) for each in agents]
     refuse_without_models(cases, caller, has_judge=bool(judge))
     if caller and not any(case.needs_caller_model for case in loaded.cases):
         raise InputError("--caller cannot apply, since no caller in this scenario has a goal. Leave it out.")

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ctypes
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -13,9 +14,11 @@ from duplex_sim.agents.interface import Agent, AgentEvent, Audio, Conversation, 
 from duplex_sim.agents.remote.limits import RATES, USUAL_RATES
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError, InputError, describe_with_place
+from duplex_sim.timebase import RATE, TICK
 
 T = TypeVar("T")
 
+_POOLS = ("asyncio_", "ThreadPoolExecutor", "recorder")  # how their threads' names begin
 _GRACE_S = 0.5  # a thread that is not stuck answers well within this
 
 
@@ -109,11 +112,19 @@ class _ThreadSafeLine:
         self._loop.call_soon_threadsafe(self._line.send, event, after_ms)
 
 
+def _tasks_and_threads() -> set[object]:
+    """A pool's threads are left out, since they live on after their work is done."""
+    threads = (each for each in threading.enumerate() if not each.name.startswith(_POOLS))
+    return {*asyncio.all_tasks(), *threads}
+
+
 class _IsolatedConversation(Conversation):
     def __init__(self, line: Line, agent: Isolated) -> None:
         super().__init__(_ThreadSafeLine(line))
         self._agent = agent
         self._inner = Conversation(self.line)
+        self._background: set[object] = set()
+        self._frame_end = 0.0  # by `time.perf_counter`
 
     async def start(self) -> None:
         async def open_and_start() -> None:
@@ -123,7 +134,20 @@ class _IsolatedConversation(Conversation):
         await self._agent.call(open_and_start)
 
     async def hear(self, frame: Samples) -> None:
-        await self._agent.call(lambda: self._inner.hear(frame))
+        hear = self._hear_in_lockstep if self.line.lockstep else self._inner.hear
+        await self._agent.call(lambda: hear(frame))
+
+    async def _hear_in_lockstep(self, frame: Samples) -> None:
+        """Keeps to real time while work that `hear` started goes on, or the clock would race past it."""
+        if not self._background:
+            self._frame_end = time.perf_counter()
+        before = _tasks_and_threads()
+        await self._inner.hear(frame)
+        running = _tasks_and_threads()
+        self._background = (self._background & running) | (running - before)
+        if self._background:
+            self._frame_end += TICK / RATE
+            await asyncio.sleep(self._frame_end - time.perf_counter())
 
     async def played(self, played: Played) -> None:
         await self._agent.call(lambda: self._inner.played(played))

@@ -56,7 +56,7 @@ def command(
         Literal["wall", "lockstep"] | None,
         typer.Option(
             case_sensitive=False,
-            help="wall is real time; lockstep waits for the agent, and is the default where it can.",
+            help="wall is real time; lockstep waits for the agent. A limit on a time implies wall.",
         ),
     ] = None,
     profile: common.Profile = "strict",

@@ -18,7 +18,7 @@ from duplex_sim.recording.format import KeyPressed
 from duplex_sim.recording.journal import EventLog
 from duplex_sim.scenario.cases import Case
 from duplex_sim.spec import redact
-from duplex_sim.timebase import RATE, TICK, from_ms
+from duplex_sim.timebase import RATE, TICK, from_ms, to_ns
 
 
 class Watchdog:
@@ -55,6 +55,7 @@ class Watchdog:
             self._task.cancel()
 
 
+_TICK_NS = to_ns(TICK)
 _Message = Samples | Played | ToolResult | KeyPressed
 
 
@@ -74,6 +75,8 @@ class AgentDriver:
         self._worker: asyncio.Task[None] | None = None
         self._clock, self.log = clock, log
         self._reports: deque[tuple[int, _Message]] = deque()  # still crossing the network
+        self._began_ns: int | None = None  # when the agent was given the frame that it is working on
+        self._lag_ns = 0  # the compute of earlier frames that did not fit into their 20 ms
 
     async def start(self) -> None:
         async def open_and_start() -> None:
@@ -101,9 +104,16 @@ class AgentDriver:
             self._post(result)
         self._post(self._resampler.process(frame.copy()))
         if self.line.lockstep:
-            began_ns = time.perf_counter_ns()
+            self._began_ns = time.perf_counter_ns()
             await self._work()
-            self.log.ticks.compute_us.append((time.perf_counter_ns() - began_ns) // 1000)
+            spent_ns, self._began_ns = time.perf_counter_ns() - self._began_ns, None
+            self.log.ticks.compute_us.append(spent_ns // 1000)
+            self._lag_ns = max(0, self._lag_ns + spent_ns - _TICK_NS)
+
+    def compute_lag_ms(self) -> int:
+        """In lock-step, how far behind real time the agent's compute would have left it by now."""
+        under_way_ns = time.perf_counter_ns() - self._began_ns if self._began_ns else 0
+        return (self._lag_ns + under_way_ns) // 1_000_000
 
     async def drain(self) -> None:
         """Lets an agent that is behind take the rest, which is how a hang near the end comes to light."""

@@ -5,9 +5,10 @@ import contextlib
 import itertools
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from duplex_sim.agents.builtin.reference import SimulatedAgent
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.agents.sweeps import resolve_each_value
@@ -24,11 +25,12 @@ from duplex_sim.recording.run import Plan, Planned, Run, place_of
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.conditions import labelled
 from duplex_sim.scenario.load import Scenario
+from duplex_sim.scenario.schema import Limits
 from duplex_sim.scenario.sweeps import only_one
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.stalls import FELL_BEHIND
 from duplex_sim.scoring.words import Transcriber
-from duplex_sim.spec import redact
+from duplex_sim.spec import Spec, redact
 from duplex_sim.storage import digest
 from duplex_sim.timebase import ClockMode
 
@@ -54,6 +56,8 @@ async def needs_retry(run: Run, place: str, settings: Settings) -> bool:
 _RATE_RETRIES, _LONGEST_WAIT_S = 4, 60
 _AHEAD = 64  # how many waiting cases a worker chooses from
 _STALL_RETRIES = 2
+_TIMED_MOMENTS = ("max_slow_reply", "max_unanswered", "max_dead_air", "max_ignored_barge_in")
+_BENCHMARK = "dsb-ifeval"
 
 
 def case_version(case: Case) -> str:
@@ -64,15 +68,25 @@ def case_version(case: Case) -> str:
 class Batch:
     scenario: Scenario
     agent: ResolvedAgent
-    mode: ClockMode
+    clock: ClockMode | None  # the user's choice; None takes the default
     settings: Settings
+    limits: Limits = field(default_factory=Limits)
     cases: dict[str, tuple[Case, int]] = field(default_factory=dict)  # by place, each with its repeat
+
+    def __post_init__(self) -> None:
+        self.mode = choose_mode(self.agent, self.clock, self.limits)
+        # A benchmark's score and a built-in model's must not depend on the hardware.
+        is_users_own = self.agent.code is not None or Spec.parse(self.agent.spec).name == "pcm"
+        is_by_default = (self.clock, self.mode) == (None, "lockstep")
+        if is_users_own and is_by_default and self.scenario.name != _BENCHMARK:
+            self.settings = replace(self.settings, counts_compute=True)
 
     @property
     def agent_version(self) -> str:
         agent, settings = self.agent, self.settings
         sweep = agent.swept and agent.swept.series  # a recording made outside it is on no curve
-        how = (settings.detector, settings.control, redact(settings.caller))
+        how: tuple[object, ...] = (settings.detector, settings.control, redact(settings.caller))
+        how += ("counts compute",) * settings.counts_compute
         return digest(agent.spec, agent.code, self.mode, sweep, *how)
 
     def plan(self, case: Case, user_audio: str, repeat: int = 1) -> dict[str, Planned]:
@@ -102,6 +116,8 @@ class Batch:
         """Returns notes on servers that were left out, and on rate limits."""
         lanes, at_once = self._lanes(len(workers), concurrency)
         notes: dict[str, str] = {}
+        if self.mode == "lockstep" and _hides_compute(self.agent, self.limits):
+            notes["clock"] = f"With --clock lockstep, the time limits leave out {self.agent.name}'s compute."
         for _ in range(1 + _STALL_RETRIES):
             queue = _Queue(self, run, deque(places), Counter(lanes), at_once, on_saved, notes)
             await together(map(queue.serve, itertools.cycle(workers), lanes))
@@ -126,14 +142,23 @@ class Batch:
         return lanes[: max(workers * concurrency, len(self.agent.sources))], at_once
 
 
-def choose_mode(agent: ResolvedAgent, asked: ClockMode | None) -> ClockMode:
+def choose_mode(agent: ResolvedAgent, asked: ClockMode | None, limits: Limits | None = None) -> ClockMode:
+    """Lock-step leaves compute out of every figure, so by default a limit on a time needs the wall clock."""
     if asked == "lockstep" and not agent.agent.supports_lockstep:
         if "lockstep" in agent.options:
             raise InputError(
                 f"{agent.name}: if its server supports lock-step, add lockstep=true to the spec."
             )
         raise InputError(f"{agent.name} runs only in real time. Leave out --clock, or give --clock wall.")
-    return asked or ("lockstep" if agent.agent.supports_lockstep else "wall")
+    needs_real_time = not agent.agent.supports_lockstep or (limits and _hides_compute(agent, limits))
+    return asked or ("wall" if needs_real_time else "lockstep")
+
+
+def _hides_compute(agent: ResolvedAgent, limits: Limits) -> bool:
+    """Whether lock-step could let this agent meet a limit that it would miss in real time."""
+    names = limits.model_dump(exclude_none=True)
+    is_timed = any(name.endswith("_ms") or name in _TIMED_MOMENTS for name in names)
+    return is_timed and not isinstance(agent.agent, SimulatedAgent)
 
 
 @dataclass

@@ -33,6 +33,8 @@ async def converse(
     recorder = Recorder(folder, manifest)
     timeout_s = settings.agent_timeout_s or agent.agent.timeout_s
     driver = AgentDriver(agent.agent, caller.case, clock, recorder.log, timeout_s)
+    if settings.counts_compute and clock.mode == "lockstep":
+        driver.line.compute_lag_ms = driver.compute_lag_ms
     if caller.line:
         driver.uplink, driver.line.downlink = caller.line.up.arrival, caller.line.down.arrival
     try:

@@ -30,7 +30,15 @@ from duplex_sim.audio.samples import Samples, as_recorded
 from duplex_sim.clock.drivers import Clock
 from duplex_sim.engine.playout import Account, PlayoutLedger
 from duplex_sim.errors import AgentError, describe
-from duplex_sim.recording.format import AudioDropped, HungUp, TextArrived, ToolCalled, ToolReturned, Viewed
+from duplex_sim.recording.format import (
+    AudioDropped,
+    HungUp,
+    SentKind,
+    TextArrived,
+    ToolCalled,
+    ToolReturned,
+    Viewed,
+)
 from duplex_sim.recording.journal import EventLog
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.schema import DeclaredTool
@@ -102,6 +110,14 @@ MAX_TEXT = 1_000_000  # characters in one conversation
 
 _ABANDONED = from_s(5)  # audio that comes after a longer silence begins a new utterance
 _BEHIND = from_ms(1.5)  # a timer alone can be 1 ms late
+_SENT_KINDS: dict[type, SentKind] = {
+    Audio: "audio",
+    Resume: "audio",
+    Clear: "stop",
+    Pause: "stop",
+    ToolCall: "tool",
+    HangUp: "hang_up",
+}
 
 
 @dataclass
@@ -126,6 +142,7 @@ class RecordedLine:
         self.is_open = True  # until the agent fails or hangs up, or the conversation ends
         self.failure: AgentError | None = None
         self.downlink: Callable[[int], int] = lambda sent: sent  # when what is sent at a position arrives
+        self.compute_lag_ms: Callable[[], int] | None = None  # set where lock-step deadlines count compute
         self._clock, self._rate, self._log, self._tell = clock, rate, log, tell
         self._playout = PlayoutLedger(log)
         self._catch_up = CatchUp() if continuous and not self.lockstep else None
@@ -162,6 +179,8 @@ class RecordedLine:
                 self._check_room(now, len(event.samples))
                 self._due_samples += len(event.samples)
             heapq.heappush(self._due, (at, next(self._order), event))
+            if self.compute_lag_ms and (kind := _SENT_KINDS.get(type(event))):
+                self._log.ticks.compute_lag.append((at, kind, self.compute_lag_ms()))
             self._is_leaving |= isinstance(event, HangUp) and not after_ms
         except Exception as error:  # the sender may be a task or thread where nobody would see it
             self.fail(describe(error))

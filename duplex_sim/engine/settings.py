@@ -16,4 +16,5 @@ class Settings:
     recogniser: str = DEFAULT_RECOGNISER  # for a caller that must hear an agent which gives no text
     caller: str = ""  # the spec of the model that plays a caller with a goal
     profile: Profile = "strict"  # tells whether a stall touched a verdict, so that the case is recorded again
+    counts_compute: bool = False  # in lock-step, whether the agent's compute counts towards deadlines
     any_stall_voids: bool = False  # for audio that is timed by a scorer which knows nothing of stalls

@@ -21,6 +21,7 @@ Status = Literal["ok", "error", "invalid"]
 Blame = Literal["agent", "ours"]  # who caused a case not to be `ok`
 Source = Literal["script", "microphone", "file"]  # where the user's audio came from
 RecordedMode = Literal[ClockMode, "device"]  # a run can ask for a ClockMode; `live` follows the sound card
+SentKind = Literal["audio", "stop", "tool", "hang_up"]
 GlitchKind = Literal["overflow", "underflow", "late"]
 
 # The bounds are far beyond any real value. They keep a damaged file's numbers out of the arithmetic.
@@ -287,6 +288,9 @@ class Ticks:
     at: Position
     lateness_us: list[_Reading] = Field(default_factory=list)
     compute_us: list[_Reading] = Field(default_factory=list)
+    # Where lock-step deadlines count compute: each event's position and kind, and how many ms later
+    # it would have come in real time.
+    compute_lag: list[tuple[Position, SentKind, _Reading]] = Field(default_factory=list)
 
 
 Entry = Annotated[

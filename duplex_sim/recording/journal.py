@@ -70,6 +70,7 @@ def seal(folder: Path, manifest: Manifest) -> Recording:
         if isinstance(entry, Ticks):
             ticks.lateness_us += entry.lateness_us
             ticks.compute_us += entry.compute_us
+            ticks.compute_lag += entry.compute_lag
             continue
         if isinstance(entry, AudioArrived):  # a journal that was cut short holds audio that was still queued
             entry.heard = min(entry.heard, max(0, manifest.length - entry.start))

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from duplex_sim.api import finish, make_scorer
-from duplex_sim.engine.batch import Batch, choose_mode, recorded, resolve_all
+from duplex_sim.engine.batch import Batch, recorded, resolve_all
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Scale
 from duplex_sim.errors import InputError
@@ -58,7 +58,7 @@ def play_to(run: Path, agents: Sequence[str], out: Path, progress: Progress) -> 
     found, detector = store.read_derived(latest, FINDINGS, Findings), latest.manifest.detector
     settings = Settings(detector, control=control)
     batches = [
-        Batch(scenario, a, choose_mode(a, None), settings) for a in resolve_all(agents, scenario, Scale())
+        Batch(scenario, a, None, settings, plan.limits) for a in resolve_all(agents, scenario, Scale())
     ]
     with TemporaryDirectory(prefix="duplex-sim-") as scratch:
         for number, recording in enumerate(chosen.values()):

@@ -13,14 +13,15 @@ from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.withheld import DoubtList
 from duplex_sim.models.chat import ModelError
-from duplex_sim.recording.format import KeyPressed, ToolCalled, ToolReturned, Viewed
+from duplex_sim.recording.format import KeyPressed, SentKind, ToolCalled, ToolReturned, Viewed
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.recording.windows import cue
 from duplex_sim.scoring.judge import Judge
 from duplex_sim.scoring.results import CaseResult, HangUpResult, Happening, ToolCallResult, UserWords
 from duplex_sim.scoring.stalls import outcome_verdict
-from duplex_sim.scoring.timing import dialled_at
+from duplex_sim.scoring.timing import dialled_at, with_compute
+from duplex_sim.scoring.turns import turns_avoided
 from duplex_sim.scoring.verdicts import check_result
 from duplex_sim.scoring.words import HeardWords
 from duplex_sim.spec import redact
@@ -29,6 +30,7 @@ from duplex_sim.timebase import to_s
 
 FILE = "criteria.json"
 
+_SENT: dict[str, SentKind] = {"words": "audio", "tools": "tool", "hang_up": "hang_up"}
 _TASK = """\
 You check whether a voice agent met one criterion in a call. You get the criterion and a transcript.
 
@@ -103,7 +105,14 @@ def add_dialogue(result: CaseResult, recording: Recording) -> None:
     result.keys = [Happening(to_s(key.at), "key", key.key) for key in recording.entries(KeyPressed)]
     result.agent_view = [Happening(to_s(view.at), view.kind, view.text) for view in recording.entries(Viewed)]
     if hang_up := recording.hang_up:
-        result.hang_up = HangUpResult(to_s(min(hang_up.at, recording.manifest.length)), hang_up.by)
+        at_s, avoided = to_s(min(hang_up.at, recording.manifest.length)), turns_avoided(recording)
+        result.hang_up = HangUpResult(at_s, hang_up.by, avoided)
+        if avoided:
+            turns = "1 turn, which counts" if avoided == 1 else f"{avoided} turns, which count"
+            result.notes.append(
+                f"The agent hung up at {at_s:.1f} s, before the script was over. "
+                f"It avoided {turns} as unanswered."
+            )
 
 
 def _cut_in_before(at_s: float, result: CaseResult) -> float | None:
@@ -134,6 +143,8 @@ async def add_outcomes(
                 found = check.kind.strict(await _judged(evidence, recording, result, judge))
             else:
                 found = outcome_verdict(check.kind.strict(evidence), evidence.window, check.within_ms, stalls)
+                since, sent = found.since or evidence.window.start, [_SENT[check.kind.observes]]
+                found = with_compute(found, since, check.within_ms, sent, recording)
             results.append(check_result(check.action, index, found, evidence.window, check.within_ms))
         if played.stuck:
             # Without this failure, a call that never got far enough would pass every check that forbids.

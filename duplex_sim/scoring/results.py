@@ -119,6 +119,7 @@ class ToolCallResult(BaseModel):
 class HangUpResult:
     at_s: float
     by: Speaker
+    turns_avoided: int = 0  # of the script, which the caller could not finish; each counts as unanswered
 
 
 class Setup(BaseModel):

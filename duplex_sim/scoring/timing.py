@@ -1,11 +1,12 @@
 """Response latency, first-chunk latency and real-time factor, for each turn that the agent answered."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from duplex_sim.checks.evidence import Verdict
 from duplex_sim.floor.events import Event, Track
 from duplex_sim.floor.spans import Span, holding
-from duplex_sim.recording.format import AudioArrived, Ticks
+from duplex_sim.recording.format import AudioArrived, SentKind, Ticks
 from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.conditions import Network
 from duplex_sim.scoring.results import Timing
@@ -14,6 +15,7 @@ from duplex_sim.timebase import RATE, TICK, from_ms, to_ms, to_s
 _EARLIEST = from_ms(2000)  # an agent that starts further ahead of the user's end is interrupting
 _NO_REACTION = from_ms(300)  # what starts this soon after the user does was already on its way
 _ONSET_ERROR = from_ms(5)  # the tracker's frame may begin this much before the chunk that holds the speech
+_NEGLIGIBLE_LAG_MS = 50  # a busy machine adds this much by itself, which must not change a verdict
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,30 @@ def time_greeting(recording: Recording, user: Track, agent: Track) -> int | None
     onset = agent.speech[0].start
     is_reply = user.speech and onset > user.speech[0].start + _NO_REACTION
     return None if is_reply else to_ms(onset - dialled_at(recording))
+
+
+def with_compute(
+    verdict: Verdict, since: int, within_ms: int | None, sent: Collection[SentKind], recording: Recording
+) -> Verdict:
+    """Fails a check that met its deadline only because lock-step stood still while the agent computed.
+
+    `sent` holds the kinds of event that can meet the check, and its latency counts from `since`.
+    """
+    if verdict.outcome != "pass" or verdict.latency is None or within_ms is None:
+        return verdict
+    met_at = since + verdict.latency + _ONSET_ERROR
+    logged = (each for ticks in recording.entries(Ticks) for each in ticks.compute_lag)
+    # Of several events at one position, `max` takes the first, which is the one that is heard first.
+    causes = ((at, lag_ms) for at, kind, lag_ms in logged if kind in sent and at <= met_at)
+    _, lag_ms = max(causes, key=lambda cause: cause[0], default=(0, 0))
+    latency_ms = to_ms(verdict.latency)
+    if lag_ms <= _NEGLIGIBLE_LAG_MS or not latency_ms <= within_ms < latency_ms + lag_ms:
+        return verdict
+    reason = (
+        f"It took {latency_ms + lag_ms} ms, of which {lag_ms} ms were the agent's compute; "
+        f"the limit is {within_ms} ms."
+    )
+    return replace(verdict, outcome="fail", reason=reason, latency=verdict.latency + from_ms(lag_ms))
 
 
 def _chunks_of(reply: Reply, recording: Recording, said: Sequence[Span]) -> list[AudioArrived]:

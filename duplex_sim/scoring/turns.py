@@ -1,5 +1,6 @@
 """Who held the floor in one recording: its events, timing and moments."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from duplex_sim.floor.events import Track, find_events
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.withheld import Doubts, withhold
 from duplex_sim.recording.recording import Recording
+from duplex_sim.recording.windows import finished_turns
 from duplex_sim.scenario.schema import MomentThresholds
 from duplex_sim.scoring.moments import MomentFinder, informed, intent_of
 from duplex_sim.scoring.results import CaseResult, EventResult, MomentResult, Withheld
@@ -55,3 +57,51 @@ def add_turns(
         else:
             result.moments.append(MomentResult(moment.kind, *map(to_s, moment.span)))
     result.withheld = added_up(withheld)
+    result.moments += _unanswered_by_hanging_up(recording, agent, result.moments)
+
+
+def turns_avoided(recording: Recording) -> int:
+    """How many of the script's turns the caller could not finish, because the agent hung up unasked.
+
+    A turn is all that the caller says or presses from one wait to the next.
+    """
+    if not _left_unasked(recording):
+        return 0
+    steps = zip(recording.manifest.case.steps, recording.steps, strict=False)
+    turns = itertools.groupby(steps, key=lambda pair: pair[0].wait is None)
+    return sum(any(step.is_turn and played.cut_short for step, played in turn) for _, turn in turns)
+
+
+def _left_unasked(recording: Recording) -> bool:
+    """Whether the agent hung up, and no check on the caller's latest turn asked it to."""
+    if not recording.steps or not recording.hang_up or recording.hang_up.by != "agent":
+        return False
+    steps = recording.manifest.case.steps
+    begun = [played.index for played in recording.steps if played.at < played.end or not played.cut_short]
+    latest_turn = max((index for index in begun if steps[index].is_turn), default=0)
+    next_turn = next((i for i in range(latest_turn + 1, len(steps)) if steps[i].is_turn), len(steps))
+    for index, step in enumerate(steps[:next_turn]):
+        for check in step.outcome_checks:
+            # A hang-up that may come anywhere in the call excuses none of the turns that it cuts off.
+            is_anywhere = check.covers == "call"
+            is_due = next_turn == len(steps) if is_anywhere else index + int(check.covers) >= latest_turn
+            if check.kind.observes == "hang_up" and is_due:
+                return False
+    return True
+
+
+def _unanswered_by_hanging_up(
+    recording: Recording, agent: Track, found: Sequence[MomentResult]
+) -> list[MomentResult]:
+    """One moment for each avoided turn, and one if the agent also hung up in place of its last answer."""
+    if not (avoided := turns_avoided(recording)):
+        return []
+    end_s = to_s(recording.manifest.length)
+    moments = [MomentResult("unanswered", end_s, end_s) for _ in range(avoided)]
+    steps, played = recording.manifest.case.steps, recording.steps
+    waiting = next(own.index for own in played if own.cut_short)
+    if steps[waiting].wait and (asked := finished_turns(steps[: waiting + 1], played)):
+        is_counted = any(each.kind == "unanswered" and each.start_s == to_s(asked[-1]) for each in found)
+        if not is_counted and not any(span.end > asked[-1] for span in agent.speech):
+            moments.insert(0, MomentResult("unanswered", to_s(asked[-1]), end_s))
+    return moments

@@ -10,6 +10,7 @@ from duplex_sim.checks.evidence import Evidence, Outcome, Profile, Verdict
 from duplex_sim.floor.events import Event, Track
 from duplex_sim.floor.spans import Span, first_from
 from duplex_sim.floor.withheld import Doubts
+from duplex_sim.recording.format import SentKind
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import load_control
 from duplex_sim.recording.windows import cue, finished_turns, step_times
@@ -17,7 +18,7 @@ from duplex_sim.scenario.cases import Case
 from duplex_sim.scoring.measure import doubts_in, measure, tracks
 from duplex_sim.scoring.results import Behaviour, CheckName, CheckResult
 from duplex_sim.scoring.stalls import floor_verdict, refuse_long
-from duplex_sim.scoring.timing import dialled_at
+from duplex_sim.scoring.timing import dialled_at, with_compute
 from duplex_sim.scoring.withheld import sure_verdict
 from duplex_sim.scoring.words import HeardWords
 from duplex_sim.speech import DetectorName
@@ -96,6 +97,8 @@ class Verifier:
             evidence, verdict = self._verify(check, index, control)
             expected, span = evidence.check, evidence.window
             verdict = floor_verdict(verdict, evidence, self.doubts.clock)
+            sent: list[SentKind] = ["audio", "stop"] if expected.kind.asks_for == "stop" else ["audio"]
+            verdict = with_compute(verdict, span.start, expected.within_ms, sent, self.recording)
             if control:
                 refuse_long(control.doubts.clock, control.evidence(check, index).window)
             others = variants(check, expected.action) if sweep else ()

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from duplex_sim.agents.builtin.reference import AGENT_VOICE
-from duplex_sim.agents.interface import Agent, Audio, Conversation, Line, Text
+from duplex_sim.agents.builtin.reference import AGENT_VOICE, SimulatedAgent
+from duplex_sim.agents.interface import Audio, Conversation, Line, Text
 from duplex_sim.audio.samples import Samples
 from duplex_sim.models.synthesis import load_voice
 from duplex_sim.speech import without_pauses
@@ -12,22 +12,18 @@ from duplex_sim.timebase import RATE
 _BABBLE = "and then there is always one more thing to mention before we move along to another matter"
 
 
-class Silent(Agent):
+class Silent(SimulatedAgent):
     """Never makes a sound."""
 
-    supports_lockstep = True
-    max_conversations = None
     note = "A baseline that never speaks."
 
     def open(self, line: Line) -> Conversation:
         return Conversation(line)
 
 
-class Babbler(Agent):
+class Babbler(SimulatedAgent):
     """Speaks without a pause from start to end."""
 
-    supports_lockstep = True
-    max_conversations = None
     continuous = True
     note = "A baseline that never stops speaking."
 

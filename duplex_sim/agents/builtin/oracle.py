@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duplex_sim.agents.builtin.reference import AGENT_VOICE
+from duplex_sim.agents.builtin.reference import AGENT_VOICE, SimulatedAgent
 from duplex_sim.agents.interface import Agent, Audio, Clear, Conversation, EndOfUtterance, Line, Text
 from duplex_sim.audio.samples import Samples
 from duplex_sim.checks.check import Expectation
@@ -29,11 +29,9 @@ _TURN = from_s(1.5)
 _LONGEST_HUM = from_ms(350)
 
 
-class Oracle(Agent):
+class Oracle(SimulatedAgent):
     """Is told the expected action, and does it: a check on the instrument, never a result."""
 
-    supports_lockstep = True
-    max_conversations = None
     note = (
         "ORACLE: it is told the expected action. Its score checks the instrument, and is no agent's result."
     )

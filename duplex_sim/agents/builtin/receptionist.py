@@ -7,9 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from duplex_sim.agents.builtin.listener import Listener
-from duplex_sim.agents.builtin.reference import AGENT_VOICE
+from duplex_sim.agents.builtin.reference import AGENT_VOICE, SimulatedAgent
 from duplex_sim.agents.interface import (
-    Agent,
     Audio,
     Clear,
     Conversation,
@@ -33,14 +32,12 @@ _BARGE_IN = from_ms(200)  # this much of the user's speech stops it
 _MARGIN = from_ms(100)  # of audio before the speech that the recogniser gets
 
 
-class Receptionist(Agent):
+class Receptionist(SimulatedAgent):
     """Takes a table booking by fixed rules: an example for the `booking` scenario. It ignores the prompt.
 
     mistake: what it gets wrong, such as booking the wrong day.
     """
 
-    supports_lockstep = True
-    max_conversations = None
     note = "An example that follows fixed rules, and ignores the prompt."
 
     def __init__(self, mistake: Mistake = "none") -> None:

@@ -34,7 +34,14 @@ _SHORTEST_SILENCE = from_ms(120)  # any less may be the VAD lagging behind speec
 Delay = Annotated[int, Field(ge=0)]
 
 
-class Reference(Agent):
+class SimulatedAgent(Agent):
+    """A stand-in whose delays are set by rule. Its own compute is no part of what it simulates."""
+
+    supports_lockstep = True
+    max_conversations = None
+
+
+class Reference(SimulatedAgent):
     """Hears through a VAD and answers after known delays. It ignores the prompt.
 
     endpoint_ms: the silence that ends the user's turn.
@@ -45,8 +52,6 @@ class Reference(Agent):
     backchannel_ms: say "mm-hm" this long into a pause; it must be less than endpoint_ms.
     """
 
-    supports_lockstep = True
-    max_conversations = None
     note = "It ignores the prompt and the words, and answers after fixed delays: a yardstick, not a model."
 
     def __init__(

@@ -15,7 +15,7 @@ import soxr
 from pydantic import Field
 
 from duplex_sim.agents import registry as agents
-from duplex_sim.agents.builtin.local.cascade import Models
+from duplex_sim.agents.builtin.local.speaking import Models
 from duplex_sim.agents.builtin.reference import AGENT_VOICE
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.loader import build, code_digest, load_class

@@ -11,10 +11,9 @@ from pydantic import Field
 
 from duplex_sim.agents.builtin.listener import Listener
 from duplex_sim.agents.builtin.local import wording
-from duplex_sim.agents.builtin.local.cascade import Models
 from duplex_sim.agents.builtin.local.reader import Ending, EndpointReader, FloorPolicy, PromptReading
 from duplex_sim.agents.builtin.local.small_reader import SmallReader
-from duplex_sim.agents.builtin.local.speaking import Speaker
+from duplex_sim.agents.builtin.local.speaking import Models, Speaker
 from duplex_sim.agents.builtin.reference import AGENT_VOICE
 from duplex_sim.agents.interface import Agent, Conversation, Failure, Line, Played
 from duplex_sim.audio.samples import Samples, silence

@@ -13,9 +13,8 @@ from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
 from duplex_sim.engine import agent_driver
 from duplex_sim.engine.callers.hearing import CallerModels, Recognise, Think
 from duplex_sim.engine.callers.scripted import ScriptedCaller
-from duplex_sim.engine.conversation import converse
+from duplex_sim.engine.conversation import Recorder, converse
 from duplex_sim.engine.real_time import RealTimeTuning
-from duplex_sim.engine.recorder import Recorder
 from duplex_sim.engine.script import Script, performed_script
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Worker, WorkerProcess

@@ -52,7 +52,7 @@ def command(
     from duplex_sim.agents.registry import resolve
     from duplex_sim.api import finish, make_scorer
     from duplex_sim.live import session
-    from duplex_sim.live.devices import PortAudioDevice
+    from duplex_sim.live.microphone import PortAudioDevice
     from duplex_sim.live.session import in_role
     from duplex_sim.recording.run import Plan, Run, new_folder
     from duplex_sim.scenario.cases import Case
@@ -87,7 +87,7 @@ def command(
 
 
 def _list_devices() -> None:
-    from duplex_sim.live.devices import list_devices
+    from duplex_sim.live.microphone import list_devices
     from duplex_sim.report.terminal import plain, table
 
     rows = table(

@@ -14,8 +14,8 @@ from rich.table import Table
 from rich.text import Text
 
 from duplex_sim.engine.callers.interface import Tick
-from duplex_sim.engine.callers.microphone import Microphone
 from duplex_sim.live.commentary import SILENT_DB, Commentary, Notice
+from duplex_sim.live.microphone import Microphone
 from duplex_sim.report.terminal import plain
 from duplex_sim.storage import append_to, scratch_folder
 from duplex_sim.timebase import RATE, from_ms

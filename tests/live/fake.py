@@ -9,7 +9,7 @@ import numpy as np
 from duplex_sim import score
 from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.clock.sound_card import SoundCardClock
-from duplex_sim.engine.callers.microphone import Microphone
+from duplex_sim.live.microphone import Microphone
 from duplex_sim.live.session import record_session
 from duplex_sim.recording import store
 from duplex_sim.recording.run import Plan, Run

@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from duplex_sim import InputError, Text
-from duplex_sim.live.devices import Listed, choose
+from duplex_sim.live.microphone import Listed, choose
 from duplex_sim.live.screen import Screen, letters
 from duplex_sim.live.session import in_role
 from duplex_sim.recording.run import Plan, Run

@@ -262,21 +262,12 @@ def finish(run: Run, scorer: Scorer, progress: Progress | None = None) -> Result
 
 
 def _conclude(run: Run, results: Results, progress: Progress | None) -> None:
-    from duplex_sim.report.call_export import export_calls
-    from duplex_sim.report.html.review import write_review  # Jinja is slow to load
-    from duplex_sim.report.html.run import write_report
-    from duplex_sim.report.pull_request import write_summary
-    from duplex_sim.report.results_file import write_results
+    from duplex_sim.report.outputs import run_files
 
     results.run = str(run.folder)
     run.mark_finished()  # first, so that repeating a command that fails below never reuses these recordings
-    write_results(results, run.folder)
-    if run.plan.calls:
-        export_calls(results.cases, run.folder)
-        write_review(run, results, progress)
-    else:
-        write_summary(results, run.folder)
-        write_report(run.folder, results, progress)
+    for name, content in run_files(run.folder, results, progress):
+        run.write(name, content)
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ from playwright.sync_api import sync_playwright
 import duplex_sim
 from duplex_sim.figures.results import Results
 from duplex_sim.figures.summary import summarise
-from duplex_sim.report.html.run import write_report
+from duplex_sim.report.outputs import page_files
 
 CASES = 1038
 OPENINGS = 5
@@ -33,7 +33,7 @@ def multiplied(small: Results, run: Path) -> Results:
     for number, case in zip(range(CASES), itertools.cycle(small.cases)):
         folder = shutil.copytree(case.path, run / str(number))
         cases.append(case.model_copy(update={"id": f"{case.id}-{number}", "path": str(folder)}))
-    return Results(profile=small.profile, cases=cases, summary=summarise(cases, small.profile, {}))
+    return Results(profile=small.profile, cases=cases, summary=summarise(cases, {}))
 
 
 def opening_times_s(report: Path, cases: int = CASES) -> list[float]:
@@ -59,7 +59,8 @@ def main() -> None:
         results = multiplied(small, run)
         print(f"{CASES} cases, {sum(case.duration_s for case in results.cases) / 3600:.1f} hours of audio")
         start = time.perf_counter()
-        report = write_report(run, results)
+        report = run / "report.html"
+        report.write_text("".join(dict(page_files(run, results))[report.name]), encoding="utf-8")
         print(f"Written: {time.perf_counter() - start:.1f} s")
         times = opening_times_s(report)
         size = f"{report.stat().st_size / 1e6:.1f} MB"

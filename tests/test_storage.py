@@ -27,7 +27,6 @@ NOT_YET = (
     "benchmarks/",
     "calibration/",
     "replay/",
-    "report/",
 )
 
 

@@ -14,7 +14,6 @@ from duplex_sim.recording.run import Reuse
 PERCENT, FRACTION = "%", "on 0 to 1"
 
 _NAMED = 5  # items that a note names before it gives only a count
-_FINER = 100  # `statistics` keeps one decimal, which is too few for a score from 1 to 5
 
 
 class ModelUsed(BaseModel):
@@ -151,17 +150,14 @@ class BenchResults(BaseModel):
         if not (total := sum(weight for _, weight in known)):
             return self.absent(name, "no row could be scored.")
         self.metrics[name] = math.fsum(value * weight for value, weight in known) / total
-        sample = [Observation(str(n), v * _FINER, weight) for n, (v, weight) in enumerate(known) if weight]
+        sample = [Observation(str(n), v, weight) for n, (v, weight) in enumerate(known) if weight]
         if most is None:
-            estimate = statistics.unbounded_mean(sample, resolution=1)
+            estimate = statistics.Mean(resolution=0.01, usual_spread=0, decimals=3).estimate(sample)
         else:
-            estimate = statistics.mean(sample, least * _FINER, most * _FINER)
+            estimate = statistics.mean(sample, least, most, decimals=3)
         if estimate.low is not None and estimate.high is not None:
             floor = least if min(value for value, _ in known) >= least else -math.inf
-            self.intervals[name] = (
-                max(floor, round(estimate.low / _FINER, 3)),
-                round(estimate.high / _FINER, 3),
-            )
+            self.intervals[name] = (max(floor, estimate.low), estimate.high)
 
 
 def first_few(items: Sequence[object]) -> str:

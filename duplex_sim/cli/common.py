@@ -195,7 +195,7 @@ def resumable(out: Path) -> Iterator[None]:
 
 def finish(results: "Results", as_json: bool, junit: Path | None = None) -> None:
     """Prints the results and sets the exit code. A case that was not measured outranks a failed gate."""
-    from duplex_sim.report.junit import junit_xml
+    from duplex_sim.report.ci import junit_xml
     from duplex_sim.storage import write_output
 
     print_results(results, as_json)
@@ -204,7 +204,7 @@ def finish(results: "Results", as_json: bool, junit: Path | None = None) -> None
     for limit in results.limits:
         if limit.name == "fail_under" and 0 < limit.limit < 1:
             note(f"Note: --fail-under is in percent, so this gate is {limit.limit:g} %.")
-        note(f"Gate {'met' if limit.passed else 'failed'}: {limit.reason}")
+        note(f"Gate {limit.verdict}: {limit.reason}")
     exit_if_unmeasured(results)
     if not all(limit.passed for limit in results.limits):
         raise typer.Exit(GATE_FAILED)
@@ -212,7 +212,7 @@ def finish(results: "Results", as_json: bool, junit: Path | None = None) -> None
 
 def print_results(results: "Results", as_json: bool) -> None:
     if as_json:
-        from duplex_sim.report.results_file import json_pieces
+        from duplex_sim.report.outputs import json_pieces
         from duplex_sim.scoring.findings import with_details
 
         for piece in json_pieces(results, map(with_details, results.cases), ensure_ascii=True):

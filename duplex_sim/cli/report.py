@@ -16,17 +16,15 @@ def command(
 ) -> None:
     """Write RUN/report.html again. Needs no agent."""
     from duplex_sim import api
-    from duplex_sim.recording.run import PLAN, Run, is_run
+    from duplex_sim.recording.run import PLAN, REPORT, Run, is_run
     from duplex_sim.recording.store import is_recording
-    from duplex_sim.report.html.review import write_review
-    from duplex_sim.report.html.run import write_report
+    from duplex_sim.report.outputs import page_files
+    from duplex_sim.storage import write_output
 
     if run.exists() and not (is_run(run) or is_recording(run)):
         raise InputError(f"{run}: this is not a run. Give the folder that holds {PLAN}.")
     scorer = api.make_scorer(profile)
     with common.working() as progress, api.scored([run], scorer, progress=progress) as results:
-        if results.review:
-            path = write_review(Run.read(run), results, progress)
-        else:
-            path = write_report(run, results, progress)
-    common.emit(printable(str(path)))
+        for name, content in page_files(run, results, progress):
+            Run.read(run).write(name, content) if is_run(run) else write_output(run / name, content)
+    common.emit(printable(str(run / REPORT)))

@@ -67,29 +67,22 @@ def command(
     """Score a run again, or two-channel calls. Needs no agent."""
     from duplex_sim import api
     from duplex_sim.figures.gates import gates_of
-    from duplex_sim.recording.run import CALL_TABLES
     from duplex_sim.report import export as exports
-    from duplex_sim.report.call_export import export_calls
     from duplex_sim.scoring.sources import find_sources
-    from duplex_sim.storage import check_output
+    from duplex_sim.storage import check_output, write_output
 
     common.check_junit(junit)
     scorer = api.make_scorer(profile, detector, recogniser, judge, sweep, moment or ())
     gates = gates_of(limit or (), fail_under)
     options = api.ScoreOptions(swap_channels, out, workers, scheduler, recogniser, transcribe)
     sources = find_sources(paths, swap_channels, out)
-    files = exports.targets(export) if export else []
-    if export and not sources.paths:
-        beside = [export, *(export.parent / f"{export.stem}-{name}" for name in CALL_TABLES[1:])]
-        files = [export / name for name in CALL_TABLES] if files[1:] else beside
-    check_output(*files)
+    if export:
+        check_output(*exports.targets(export), *exports.call_targets(export) if not sources.paths else ())
     with contextlib.ExitStack() as held:
         with common.resumable(out) if out else contextlib.nullcontext(), common.working() as progress:
             results = held.enter_context(api.scored(paths, scorer, gates, options, progress, sources))
         if export:
-            if results.review and not sources.paths:
-                files = export_calls(results.cases, export)
-            else:
-                exports.export(results, files)
+            for file, content in (files := exports.export_files(results, export)).items():
+                write_output(file, content)
             common.note(f"Wrote {', '.join(map(str, files))}")
         common.finish(results, as_json, junit)

@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from duplex_sim.checks.evidence import Profile
-from duplex_sim.figures.call_gates import confirm
-from duplex_sim.figures.conditions import keep_apart
 from duplex_sim.figures.gates import check_gates
 from duplex_sim.figures.results import Results
 from duplex_sim.figures.review import review_of
-from duplex_sim.figures.sensitivity import sweep
+from duplex_sim.figures.sensitivity import threshold_sweep
 from duplex_sim.figures.summary import summarise
-from duplex_sim.figures.sweeps import curves
+from duplex_sim.figures.sweeps import curves, keep_apart
 from duplex_sim.recording.run import Gates, Run
 from duplex_sim.scoring.results import CaseResult
 
@@ -39,22 +37,20 @@ def results_of(
     keep_apart(cases)
     calls = [case for case in cases if case.agent is None]
     not_audio = [name for run in runs for name in run.plan.not_audio or ()]
-    results = Results(
+    summaries = summarise(cases, agent_notes)
+    return Results(
         profile=profile,
         cases=cases,
-        summary=summarise(cases, profile, agent_notes),
-        sweep=sweep(cases, profile) if swept_thresholds else None,
-        curves=curves(cases, profile),
+        summary=summaries,
+        sweep=threshold_sweep(cases) if swept_thresholds else None,
+        curves=curves(cases, summaries),
+        limits=check_gates(cases, runs, gates or Gates(), unrecorded),
         unrecorded=unrecorded,
         unjudged=sum(_is_unjudged(case, judged) for case in cases),
         reused=[run.plan.reused for run in runs if run.plan.reused],
         review=review_of(calls, settings, not_audio) if calls else None,
         notes=list(dict.fromkeys(notes)),
     )
-    results.limits = check_gates(results, runs, gates or Gates())
-    if gates and results.limits and calls:
-        confirm(results.limits, gates, calls)
-    return results
 
 
 def _is_unjudged(case: CaseResult, judged: bool) -> bool:

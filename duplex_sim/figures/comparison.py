@@ -1,40 +1,32 @@
-"""A later run against a first one, case by case."""
+"""A later run or review against a first one, on every figure of the catalogue."""
 
-from collections import defaultdict
+import math
 from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter
-from typing import Literal
+from statistics import NormalDist
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, model_serializer
 
 from duplex_sim.checks.check import ActionName
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.errors import InputError
-from duplex_sim.figures.adherence import Checked, conversation_of, counted, every_check, observed
-from duplex_sim.figures.conditions import line_of
+from duplex_sim.figures.catalogue import FIGURES, Figure, figure, ias_checks, passes
 from duplex_sim.figures.results import Results
-from duplex_sim.figures.statistics import (
-    Estimate,
-    Observation,
-    latency_shift,
-    mean,
-    paired,
-    shared_mean,
-    unbounded_mean,
-)
-from duplex_sim.figures.summary import by_action, by_level
+from duplex_sim.figures.statistics import Estimate, Observations, Score, Share, paired
+from duplex_sim.figures.summary import Cases, by_action, by_level, grouped
+from duplex_sim.figures.sweeps import line_of
 from duplex_sim.scenario.conditions import describe
-from duplex_sim.scoring.results import CaseResult, CheckName
+from duplex_sim.scoring.results import CaseResult, CheckName, CheckResult
+from duplex_sim.scoring.roles import is_doubted
 
 Finding = Literal["better", "worse", "same", "too_few"]
-Cases = dict[str, list[CaseResult]]  # each case's repeats, by id
 
-IAS_MARGIN = 5  # points; an interval that holds 0 and stays within this says "same"
-LATENCY_MARGIN_MS = 50
-
+_FALSE_ALARMS = 0.025  # the chance that an unchanged agent is said to have regressed, over all its figures
+_PRIMARY_WEIGHT = 10  # times another figure's share of that chance
+_Z_95 = 1.96
+_MOST_DOUBTED = 0.1  # of the calls; some look swapped by chance
 _MUST_MATCH: dict[str, Callable[[CaseResult], object]] = {
     "clock mode": lambda case: case.clock and case.clock.mode,
-    "user audio (its speech, pauses or waits)": lambda case: case.setup and case.setup.user_audio,
     "line conditions": line_of,
     "scoring: the detector": lambda case: case.setup and case.setup.detector,
     "scoring: the checks or their thresholds": lambda case: case.setup and case.setup.checks,
@@ -43,12 +35,12 @@ _MUST_MATCH: dict[str, Callable[[CaseResult], object]] = {
 
 
 class Change(BaseModel):
-    """Over what was measured on both sides."""
-
-    baseline: float | None
-    candidate: float | None
-    difference: Estimate  # candidate minus baseline
-    finding: Finding
+    baseline: float | None = None
+    candidate: float | None = None
+    difference: Estimate = Estimate()  # candidate minus baseline
+    finding: Finding = "too_few"  # from this interval alone; of a figure with no better side, `better` is up
+    moved: bool = Field(default=False, exclude=True)  # some pair differs, or the sides are not paired
+    fell: bool = Field(default=False, exclude=True)  # some case passes less often than it did
 
 
 class Flip(BaseModel):
@@ -69,239 +61,309 @@ class LeftOut(BaseModel):
 
 class Side(BaseModel):
     run: str
-    agent: str
+    agent: str | None  # None for recorded calls
+
+    @model_serializer
+    def _as_json(self) -> Any:
+        return self.run if self.agent is None else {"run": self.run, "agent": self.agent}
+
+    def __str__(self) -> str:
+        return self.run if self.agent is None else f"{self.agent} ({self.run})"
 
 
 class Comparison(BaseModel):
     baseline: Side
     candidate: Side
+    paired: bool
+    calls: tuple[int, int]  # the recordings that were measured on each side
+    figures: dict[str, Change]
+    regressions: list[str] = []  # the figures that are worse by more than chance explains among so many
+    undecided: dict[str, str] = {}  # the figures that may have regressed, each with what would settle it
     ias: dict[str, Change]  # "all", and by level
     actions: dict[ActionName, Change]
     task_success: Change
-    response_latency_ms: Change
+    response_latency_ms: Change  # of the mean
     flipped: list[Flip]
     left_out: list[LeftOut]
+    gaps: list[str]  # why it is incomplete
     notes: list[str]
-
-    @property
-    def ias_fell(self) -> bool:
-        return self.ias["all"].finding == "worse"
-
-    @property
-    def task_success_fell(self) -> bool:
-        return self.task_success.finding == "worse"
-
-    @property
-    def latency_rose(self) -> bool:
-        """In lock-step even one tick is beyond chance, so the rise must also be large enough to matter."""
-        change = self.response_latency_ms
-        return change.finding == "worse" and (change.difference.value or 0) > LATENCY_MARGIN_MS
 
 
 class Comparisons(BaseModel):
     format: int = 1
     profile: Profile
     comparisons: list[Comparison]
-    regression: bool  # some candidate's IAS or task success fell, or its latency rose, beyond chance
-    complete: bool  # every run finished, every case was measured, and every comparison had checks to pair
+    regression: bool
+    undecided: bool
+    complete: bool
     notes: list[str]
 
 
 def compare(runs: Sequence[tuple[str, Results]]) -> Comparisons:
-    """From each run's name and results. Raises InputError for runs that cannot be compared."""
-    (first_name, first), profile = runs[0], runs[0][1].profile
-    baselines = _agents(first_name, first)
-    comparisons, notes = [], [note for _, results in runs for note in results.notes]
+    """From each run's name and results, the baseline first. Raises InputError if they cannot be compared."""
+    (first_name, first), comparisons = runs[0], []
+    gaps = [f"{name}: {each.unrecorded} cases have no recording." for name, each in runs if each.unrecorded]
+    notes, baselines = [f"{name}: {note}" for name, each in runs for note in each.notes], _agents(*runs[0])
     for name, results in runs[1:]:
-        candidates = _agents(name, results)
-        pairs = _pair_values(baselines, candidates, f"{first_name} and {name}")
+        candidates, both = _agents(name, results), f"{first_name} and {name}"
+        if (None in baselines) != (None in candidates):
+            raise InputError(f"{both}: a run cannot be compared with recorded calls. Give runs, or calls.")
+        if first.review and results.review and first.review.settings != results.review.settings:
+            raise InputError(f"{both} differ in --detector or --moment. Score them alike.")
+        pairs = _pair_agents(baselines, candidates, both)
         for old, new in pairs:
             sides = Side(run=first_name, agent=old), Side(run=name, agent=new)
-            comparisons.append(_compare(sides, baselines[old], candidates[new], profile))
+            comparisons.append(_compare(*sides, baselines[old], candidates[new]))
         for run, agents, side in ((first_name, baselines, 0), (name, candidates, 1)):
-            unpaired = sorted(agents.keys() - {pair[side] for pair in pairs})
-            notes += [
+            unpaired = sorted(map(str, agents.keys() - {pair[side] for pair in pairs}))
+            gaps += [
                 f"{agent} in {run} has no namesake in the other run, and is left out." for agent in unpaired
             ]
-    notes += [f"{s.agent}: {note}" for _, results in runs for s in results.summary for note in s.notes]
+    _decide(comparisons)
+    notes += [f"{s.agent or name}: {note}" for name, each in runs for s in each.summary for note in s.notes]
     return Comparisons(
-        profile=profile,
+        profile=first.profile,
         comparisons=comparisons,
-        regression=any(c.ias_fell or c.task_success_fell or c.latency_rose for c in comparisons),
-        complete=not any(results.unrecorded for _, results in runs)
-        and all(left.status == "missing" for c in comparisons for left in c.left_out)
-        and all(c.ias["all"].difference.count or c.task_success.difference.count for c in comparisons),
-        notes=list(dict.fromkeys(notes)),
+        regression=any(each.regressions for each in comparisons),
+        undecided=any(each.undecided for each in comparisons),
+        complete=not gaps and not any(each.gaps for each in comparisons),
+        notes=list(dict.fromkeys(notes + gaps)),
     )
 
 
-def _agents(run: str, results: Results) -> dict[str, Cases]:
-    agents: dict[str, Cases] = defaultdict(lambda: defaultdict(list))
-    for case in results.cases:
-        if case.agent is None:
-            raise InputError(f"{run}: audio files have no cases to pair. Give the folder of a run.")
-        agents[case.agent][case.id].append(case)
-    if not agents:
+def _agents(run: str, results: Results) -> dict[str | None, list[CaseResult]]:
+    if not results.cases:
         raise InputError(f"{run}: this run has no recordings yet. Run it again with the same --out.")
-    return {agent: dict(sorted(cases.items())) for agent, cases in agents.items()}
+    return grouped(results.cases, lambda case: case.agent)
 
 
-def _pair_values(
-    baselines: dict[str, Cases], candidates: dict[str, Cases], runs: str
-) -> list[tuple[str, str]]:
-    """Agents pair only at the same value of a swept line condition."""
-    old, new = sides = tuple(defaultdict[str, list[str]](list) for _ in range(2))
-    for side, agents in zip(sides, (baselines, candidates), strict=True):
-        for agent, cases in agents.items():
-            swept = next(iter(cases.values()))[0].swept
-            side[swept.label if swept and swept.kind == "line" else ""].append(agent)
+def _pair_agents(
+    baselines: dict[str | None, list[CaseResult]], candidates: dict[str | None, list[CaseResult]], runs: str
+) -> list[tuple[str | None, str | None]]:
+    """Agents pair by name, unless the baseline has only one, and only at the same swept line condition."""
+
+    def by_line(agents: dict[str | None, list[CaseResult]]) -> dict[str, list[str | None]]:
+        return grouped(agents, lambda a: s.label if (s := agents[a][0].swept) and s.kind == "line" else "")
+
+    old, new = by_line(baselines), by_line(candidates)
     if unmatched := sorted((old.keys() ^ new.keys()) - {""}):
         raise InputError(
             f"{runs} cannot be compared. They differ in line conditions: only one has {unmatched[0]}. "
             "Run both with the same --condition."
         )
-    return [pair for label in old if label in new for pair in _pair_agents(old[label], new[label], runs)]
+    pairs = []
+    for firsts, others in ((old[line], new[line]) for line in old if line in new):
+        if not (found := [(a, b) for a in firsts for b in others if a == b or len(firsts) == 1]):
+            raise InputError(
+                f"{runs} have no agent in common, and the first holds several "
+                f"({', '.join(map(str, firsts))}). Put a run of one agent first."
+            )
+        pairs += found
+    return pairs
 
 
-def _pair_agents(baselines: list[str], candidates: list[str], runs: str) -> list[tuple[str, str]]:
-    if len(baselines) == 1:
-        return [(baselines[0], candidate) for candidate in candidates]
-    if not (shared := [(agent, agent) for agent in candidates if agent in baselines]):
-        raise InputError(
-            f"{runs} have no agent in common, and the first holds several ({', '.join(baselines)}). "
-            "Put a run of one agent first."
-        )
-    return shared
+def _compare(baseline: Side, candidate: Side, before: Cases, after: Cases) -> Comparison:
+    old, new = (grouped(side, lambda case: case.id) for side in (before, after))
+    shared = {name: old[name] + new[name] for name in sorted(old) if name in new}
+    left_out = [*_unmeasured("baseline", before), *_unmeasured("candidate", after)]
+    other_audio = _differing(shared, lambda case: case.setup.user_audio if case.setup else id(case))
+    notes = []
+    if is_scripted := baseline.agent is not None:
+        _refuse_differences(f"{baseline.run} and {candidate.run}", shared)
+        left_out += [LeftOut(case=name, side="baseline", status="missing") for name in new if name not in old]
+        left_out += [
+            LeftOut(case=name, side="candidate", status="missing") for name in old if name not in new
+        ]
+        before, after = ([case for name in shared for case in side[name]] for side in (old, new))
+        if prompts := _differing(shared, lambda case: case.setup and case.setup.prompt):
+            notes.append(f"The prompt differs in {len(prompts)} of {len(shared)} cases.")
+        if other_audio:
+            notes.append(
+                f"The user audio differs in {len(other_audio)} of {len(shared)} cases, "
+                f"such as {other_audio[0]}. So the runs are not paired, and a change may be the user's."
+            )
+    is_paired = not other_audio and (is_scripted or old.keys() == new.keys())
 
+    def change(of: Figure, observe: Callable[[Cases], Observations]) -> Change:
+        return _change(of, observe(before), observe(after), is_paired, is_scripted)
 
-def _compare(sides: tuple[Side, Side], old: Cases, new: Cases, profile: Profile) -> Comparison:
-    shared = [case_id for case_id in old if case_id in new]
-    _refuse_differences(sides, old, new, shared)
-    before, after = ([case for case_id in shared for case in side[case_id]] for side in (old, new))
-    levels, actions = by_level(after), by_action(after)
-    prompts = sum(len({c.setup and c.setup.prompt for c in old[name] + new[name]}) > 1 for name in shared)
+    def in_figure(of: Figure) -> Change:
+        return change(of, lambda cases: list(of.observe(cases)))
+
+    def at_level(level: str) -> Change:
+        return change(figure("ias"), lambda cases: passes(ias_checks(by_level(cases).get(level, []))))
+
+    def in_action(action: ActionName) -> Change:
+        return change(figure("ias"), lambda cases: passes(by_action(cases).get(action, [])))
+
+    figures = {each.key: in_figure(each) for each in FIGURES}
+    gaps = [
+        f"{side}: {gap}" for side, cases in ((baseline, before), (candidate, after)) for gap in _gaps(cases)
+    ]
+    if left_out:
+        gaps.append(f"{len(left_out)} cases are missing or were not measured, such as {left_out[0].case}.")
+    if not is_paired and figures["response_latency_p50_ms"].difference.low is None and not is_scripted:
+        gaps.append("Too few calls have a reply to give the change in latency an interval.")
     return Comparison(
-        baseline=sides[0],
-        candidate=sides[1],
-        ias={
-            level: _passes(counted(cases, profile), counted(levels.get(level, []), profile))
-            for level, cases in by_level(before).items()
-        },
-        actions={name: _passes(checks, actions.get(name, [])) for name, checks in by_action(before).items()},
-        task_success=_tasks(before, after),
-        response_latency_ms=_latency(before, after),
-        flipped=list(_flips(_all_checks(before), _all_checks(after))),
-        left_out=[*_left_out("baseline", old, new), *_left_out("candidate", new, old)],
-        notes=[f"The prompt differs in {prompts} of {len(shared)} cases."] if prompts else [],
+        baseline=baseline,
+        candidate=candidate,
+        paired=is_paired,
+        calls=(sum(case.status == "ok" for case in before), sum(case.status == "ok" for case in after)),
+        figures=figures,
+        ias={"all": figures["ias"], **{level: at_level(level) for level in by_level(before)}},
+        actions={action: in_action(action) for action in by_action(before)},
+        task_success=figures["task_success"],
+        response_latency_ms=figures["response_latency_mean_ms"],
+        flipped=list(_flips(before, after)) if is_paired or is_scripted else [],
+        left_out=left_out,
+        gaps=gaps,
+        notes=notes,
     )
 
 
-def _refuse_differences(sides: tuple[Side, Side], old: Cases, new: Cases, shared: Sequence[str]) -> None:
-    runs = f"{sides[0].run} and {sides[1].run}"
+def _differing(shared: dict[str, list[CaseResult]], read: Callable[[CaseResult], object]) -> list[str]:
+    return [name for name, cases in shared.items() if len(set(map(read, cases))) > 1]
+
+
+def _refuse_differences(runs: str, shared: dict[str, list[CaseResult]]) -> None:
     if not shared:
         raise InputError(f"{runs} have no case in common. Run the same scenario for both.")
     found = []
     for what, read in _MUST_MATCH.items():
-        if differing := [name for name in shared if len(set(map(read, old[name] + new[name]))) > 1]:
-            values = " against ".join(str(read(side[differing[0]][0])) for side in (old, new))
-            named = f" ({values})" if what.endswith(("mode", "detector")) else ""
+        if differing := _differing(shared, read):
+            old, *_, new = shared[differing[0]]
+            named = f" ({read(old)} against {read(new)})" if what.endswith(("mode", "detector")) else ""
             if read is line_of:
-                lines = (describe(side[differing[0]][0].conditions) or "none" for side in (old, new))
-                named = f" ({' against '.join(lines)})"
+                named = (
+                    f" ({describe(old.conditions) or 'none'} against {describe(new.conditions) or 'none'})"
+                )
             found.append(
                 f"  {what}{named}, in {len(differing)} of {len(shared)} cases, such as {differing[0]}"
             )
     if found:
         cure = "Run both with the same scenario and settings."
         raise InputError("\n".join([f"{runs} cannot be compared. They differ in", *found, cure]))
-    if len({case.clock and case.clock.mode for name in shared for case in old[name]}) > 1:
+    if len({case.clock and case.clock.mode for cases in shared.values() for case in cases}) > 1:
         raise InputError(f"{runs} each mix clock modes, which are never pooled. Run them with one --clock.")
 
 
-def _passes(before: Sequence[Checked], after: Sequence[Checked]) -> Change:
-    old, new = ([(case.id, observed(case, check)) for case, check in side] for side in (before, after))
-    return _change(old, new, mean(paired(new, old), -100, 100), IAS_MARGIN, rise="better", fall="worse")
+def _unmeasured(side: Literal["baseline", "candidate"], cases: Cases) -> Iterator[LeftOut]:
+    for case in cases:
+        if case.status != "ok":
+            yield LeftOut(case=case.id, side=side, status=case.status, reason=case.reason)
 
 
-def _all_checks(cases: Sequence[CaseResult]) -> list[Checked]:
-    outcomes = [(case, c) for case in cases for c in case.checks if c.kind is None and not c.unscored]
-    return every_check(cases) + outcomes
-
-
-def _tasks(before: Sequence[CaseResult], after: Sequence[CaseResult]) -> Change:
-    old, new = (
-        [
-            (c.id, Observation(conversation_of(c), 100 * c.task_success))
-            for c in side
-            if c.task_success is not None
-        ]
-        for side in (before, after)
-    )
-    return _change(old, new, mean(paired(new, old), -100, 100), IAS_MARGIN, rise="better", fall="worse")
-
-
-def _latency(before: Sequence[CaseResult], after: Sequence[CaseResult]) -> Change:
-    """Cases pair where as many turns were answered, so that the turns are the same; failing that, by id."""
-    sides = [[case for case in side if case.timing.response_latency_ms] for side in (before, after)]
-
-    def counted_key(case: CaseResult) -> str:
-        return f"{case.id} {len(case.timing.response_latency_ms)}"
-
-    any_pair = set(map(counted_key, sides[0])) & set(map(counted_key, sides[1]))
-    key = counted_key if any_pair else attrgetter("id")
-    shared = set(map(key, sides[0])) & set(map(key, sides[1]))
-    old, new = (
-        [
-            (key(case), Observation(conversation_of(case), ms))
-            for case in side
-            if key(case) in shared
-            for ms in case.timing.response_latency_ms
-        ]
-        for side in sides
-    )
-    difference = unbounded_mean(paired(new, old))
-    change = _change(old, new, difference, LATENCY_MARGIN_MS, rise="worse", fall="better")
-    if (
-        shared
-        and difference.low is None
-        and (shift := latency_shift(*([o.value for _, o in s] for s in (old, new))))
-    ):
-        change.finding = "worse" if shift > 0 else "better"
-    return change
+def _gaps(cases: Cases) -> Iterator[str]:
+    """Each of these could hide a regression, or pass for a gain."""
+    if unscored := sum(any(check.unscored for check in case.checks) for case in cases):
+        yield f"{unscored} cases have a check that was not scored."
+    latency = figure("response_latency_p50_ms")
+    if (withheld := latency.withheld(cases)) and withheld >= (known := len(list(latency.observe(cases)))):
+        yield f"{withheld} of its {withheld + known} response latencies were withheld."
+    if sum(map(is_doubted, cases)) > _MOST_DOUBTED * len(cases):
+        yield "Too many of its calls look swapped. State which channel is the agent's."
 
 
 def _change(
-    old: Sequence[tuple[str, Observation]],
-    new: Sequence[tuple[str, Observation]],
-    difference: Estimate,
-    margin: float,
-    rise: Finding,
-    fall: Finding,
+    of: Figure, before: Observations, after: Observations, is_paired: bool, same_cases: bool
 ) -> Change:
-    before, after = (
-        None if m is None else round(m, 1) for m in (shared_mean(old, new), shared_mean(new, old))
+    changes = paired(after, before) if is_paired or same_cases else []
+    if is_paired:
+        keys = {each.key for each in changes}
+        before, after = ([each for each in side if each.key in keys] for side in (before, after))
+    if not before or not after:
+        old, new = (of.reduction.estimate(side).value if side else None for side in (before, after))
+        return Change(baseline=old, candidate=new)
+    old, new, difference = (of.reduction.paired_shift if is_paired else of.reduction.unpaired_shift)(
+        before, after
     )
-    low, high = difference.low, difference.high
-    finding: Finding = "too_few"
-    if low is not None and high is not None:
-        if low > 0 or high < 0:
-            finding = rise if low > 0 else fall
-        elif max(-low, high) <= margin:
-            finding = "same"
-    return Change(baseline=before, candidate=after, difference=difference, finding=finding)
+    change = Change(baseline=old, candidate=new, difference=difference)
+    change.moved = not is_paired or any(each.value for each in changes)
+    change.fell = isinstance(of.reduction, Share) and any(_harm(of, each.value) > 0 for each in changes)
+    if difference.low is not None and difference.high is not None:
+        if difference.low > 0 or difference.high < 0:
+            change.finding = "worse" if _harm(of, difference.low) > 0 else "better"
+        elif max(-difference.low, difference.high) <= of.unit.margin:
+            change.finding = "same"
+    return change
 
 
-def _flips(before: Sequence[Checked], after: Sequence[Checked]) -> Iterator[Flip]:
-    sides: tuple[dict[tuple[str, int], list[Checked]], ...] = (defaultdict(list), defaultdict(list))
-    for side, checks in zip(sides, (before, after), strict=True):
-        for case, check in checks:
-            side[case.id, [c is check for c in case.checks or case.forfeited].index(True)].append(
-                (case, check)
-            )
+def _harm(of: Figure, difference: float) -> float:
+    """A difference with the sign that makes a change for the worse positive."""
+    return difference if of.better == "lower" else -difference
+
+
+def _decide(comparisons: Sequence[Comparison]) -> None:
+    """Finds the regressions, with Holm's weighted correction for testing many figures and candidates at once.
+
+    A figure in which no pair differs cannot raise a false alarm, so it does not count as a test.
+    """
+    tests = [
+        (_standard_errors(each, change), each, change, comparison)
+        for comparison in comparisons
+        for each in FIGURES
+        if each.better
+        and (change := comparison.figures[each.key]).moved
+        and change.difference.low is not None
+    ]
+    remaining = sum(_weight(each) for _, each, _, _ in tests)
+    for z, each, change, comparison in sorted(tests, key=lambda t: NormalDist().cdf(-t[0]) / _weight(t[1])):
+        allowance = _FALSE_ALARMS * _weight(each) / remaining
+        estimate = change.difference
+        harm, most_harm = _harm(each, estimate.value or 0), max(_ends(each, estimate))
+        # Any sure fall in a score matters. A time can differ for certain by one tick, which does not.
+        matters = isinstance(each.reduction, Score) or harm > each.unit.margin
+        if NormalDist().cdf(-z) < allowance:
+            remaining -= _weight(each)
+            comparison.regressions += [each.key] * matters
+        elif (change.fell and most_harm > each.unit.margin) or (comparison.paired and matters and z > _Z_95):
+            comparison.undecided[each.key] = _what_would_settle(each, estimate, z, allowance)
+    for comparison in comparisons:
+        comparison.regressions.sort(key=list(comparison.figures).index)
+
+
+def _weight(of: Figure) -> int:
+    return _PRIMARY_WEIGHT if of.primary else 1
+
+
+def _ends(of: Figure, difference: Estimate) -> list[float]:
+    return [_harm(of, end) for end in (difference.low, difference.high) if end is not None]
+
+
+def _standard_errors(of: Figure, change: Change) -> float:
+    """How far the change is on the worse side of 0, judged by the half of its interval that faces 0."""
+    harm = _harm(of, change.difference.value or 0)
+    reach = harm - min(_ends(of, change.difference))
+    return 0 if harm <= 0 else _Z_95 * harm / reach if reach > 0 else math.inf
+
+
+def _what_would_settle(of: Figure, difference: Estimate, z: float, allowance: float) -> str:
+    """An interval narrows with the root of the count, until it excludes either 0 or a harmful change."""
+    harm = _harm(of, difference.value or 0)
+    if harm < of.unit.margin:
+        growth = ((max(_ends(of, difference)) - harm) / (of.unit.margin - harm)) ** 2
+    else:
+        growth = (NormalDist().inv_cdf(allowance) / z) ** 2
+    count = difference.conversations
+    fewest = max(count + 1, -math.log2(allowance))  # even if all change alike, each only halves the chance
+    cure = f"About {math.ceil(max(fewest, count * growth))} independent cases would settle it, not {count}"
+    return f"{cure}; or gate on the limit {of.limit}." if of.limit else f"{cure}."
+
+
+def _flips(before: Cases, after: Cases) -> Iterator[Flip]:
+    def by_place(cases: Cases) -> dict[tuple[str, int], list[CheckResult]]:
+        places: dict[tuple[str, int], list[CheckResult]] = {}
+        for case in cases:
+            for index, check in enumerate(case.checks or case.forfeited):
+                if not check.unscored:
+                    places.setdefault((case.id, index), []).append(check)
+        return places
+
+    sides = by_place(before), by_place(after)
     for key in sorted(sides[0].keys() & sides[1].keys()):
-        old, new = ((sum(c.verdict == "pass" for _, c in side[key]), len(side[key])) for side in sides)
+        old, new = ((sum(check.verdict == "pass" for check in side[key]), len(side[key])) for side in sides)
         if change := new[0] * old[1] - old[0] * new[1]:
-            shown = next(c for _, c in sides[1][key] if (c.verdict == "pass") == (change > 0))
+            shown = next(check for check in sides[1][key] if (check.verdict == "pass") == (change > 0))
             yield Flip(
                 case=key[0],
                 action=shown.action,
@@ -310,10 +372,3 @@ def _flips(before: Sequence[Checked], after: Sequence[Checked]) -> Iterator[Flip
                 worse=change < 0,
                 reason=shown.reason,
             )
-
-
-def _left_out(side: Literal["baseline", "candidate"], own: Cases, other: Cases) -> Iterator[LeftOut]:
-    for case in (case for repeats in own.values() for case in repeats):
-        if case.status != "ok":
-            yield LeftOut(case=case.id, side=side, status=case.status, reason=case.reason)
-    yield from (LeftOut(case=case_id, side=side, status="missing") for case_id in other if case_id not in own)

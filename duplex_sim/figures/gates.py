@@ -1,26 +1,20 @@
-"""Holds each agent's figures against a scenario's limits."""
+"""Holds each agent's figures against the limits of a scenario or a command."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 
 from duplex_sim.errors import InputError, first_fault, suggest
-from duplex_sim.figures.results import LimitResult, Results, Summary
-from duplex_sim.figures.summary import summarise
+from duplex_sim.figures.catalogue import FIGURES, Figure, figure
+from duplex_sim.figures.results import LimitResult
+from duplex_sim.figures.statistics import Observations, PerMinute
+from duplex_sim.figures.summary import Cases, by_agent, why_unknown
 from duplex_sim.recording.run import Gates, Run
-from duplex_sim.scenario.schema import Limits, MomentKind, MomentThresholds
-from duplex_sim.scoring.withheld import count_of
+from duplex_sim.scenario.schema import Limits, MomentThresholds
+from duplex_sim.scoring.roles import is_doubted, silent_speakers
 
 Named = str | Sequence[str] | Mapping[str, float]  # settings by name, or as NAME=VALUE
-
-_MOMENTS: dict[str, MomentKind] = {f"max_{kind}": kind for kind in get_args(MomentKind)}
-_FIGURES = {
-    "response_latency": ("response latency", "no turn was answered"),
-    "fcl": ("FCL", "no turn was answered"),
-    "time_to_yield": ("time to yield", "the agent never yielded"),
-}
 
 
 def gates_of(given: Named = (), fail_under: float | None = None, base: Limits | None = None) -> Gates:
@@ -54,121 +48,90 @@ def _named(given: Named, what: str, model: type[BaseModel], example: str) -> dic
     return values
 
 
-def check_gates(results: Results, runs: Sequence[Run], given: Gates) -> list[LimitResult]:
-    """Each run's stored gates on that run's own cases, and then the given ones on all."""
+def check_gates(cases: Cases, runs: Sequence[Run], given: Gates, unrecorded: int) -> list[LimitResult]:
+    """Each run's stored gates on that run's own cases, and then the given ones on all the cases."""
     checked, replaced = [], dict.fromkeys(given.model_dump(exclude_none=True))
     for run in runs:
-        if (stored := run.plan.limits.model_copy(update=replaced)).model_dump(exclude_none=True):
-            own = [case for case in results.cases if Path(case.path).parent.parent == run.folder]
-            whole = len(own) == len(results.cases)
-            checked += check_limits(stored, results.summary if whole else summarise(own, results.profile, {}))
-    checked += check_limits(given, results.summary)
+        folders = {run.folder / place for place in run.plan.recordings}
+        own = [case for case in cases if (case.stored or Path(case.path)) in folders]
+        checked += check_limits(run.plan.limits.model_copy(update=replaced), own, run.plan.selected)
+    checked += check_limits(given, cases, bool(runs) and all(run.plan.selected for run in runs))
     for limit in checked:
-        if limit.passed and results.unrecorded:
-            limit.passed = False
-            limit.reason += f" But {results.unrecorded} cases have no recording, so it is not met yet."
+        if limit.passed and unrecorded:
+            limit.passed, limit.applicable = False, True
+            limit.reason += f" But {unrecorded} cases have no recording, so it is not met yet."
     return checked
 
 
-def check_limits(limits: Limits, summaries: Sequence[Summary]) -> list[LimitResult]:
-    """A figure that is unknown fails its limit: a silent agent must not pass for a fast one."""
+def check_limits(limits: Limits, cases: Cases, selected: bool = False) -> list[LimitResult]:
+    """`selected` says that these are only some of the cases for which the limits were written."""
     return [
-        _check(summary, name, limit)
-        for summary in summaries
+        _check(name, limit, group, selected)
+        for group in by_agent(cases).values()
         for name, limit in limits.model_dump(exclude_none=True).items()
     ]
 
 
-def _check(summary: Summary, name: str, limit: float) -> LimitResult:
-    if name in _MOMENTS:
-        return _most_moments(summary, name, limit)
-    if name == "min_task_success":
-        return _least_successes(summary, name, limit)
-    if name == "min_answered":
-        return _least_answered(summary, name, limit)
-    return (_floor if name in ("min_ias", "fail_under") else _ceiling)(summary, name, limit)
+def _check(name: str, limit: float, cases: Cases, selected: bool) -> LimitResult:
+    """A figure that is unknown fails its limit, so that a silent agent cannot pass for a fast one."""
+    gated = figure("ias") if name == "fail_under" else next(each for each in FIGURES if each.limit == name)
+    observations = list(gated.observe(cases))
+    value = gated.reduction.exact(observations) if observations else None
+    subject = f"{cases[0].agent or 'The agent'}: {gated.name}"
+    result = LimitResult(agent=cases[0].agent, name=name, limit=limit, value=None, passed=False, reason="")
+    bound = f"the limit of {limit:g}" + _symbol(gated)
+    if value is not None:
+        result.value = round(value, gated.reduction.decimals)
+        result.passed = _meets(gated, value, limit)
+        sides = ("under", "at least") if gated.better == "higher" else ("over", "within")
+        result.reason = f"{subject} is {_described(gated, observations)}, {sides[result.passed]} {bound}."
+    elif selected and all(case.status == "ok" and not gated.applies(case) for case in cases):
+        result.passed, result.applicable = True, False
+        result.reason = f"{subject} is measured by none of the selected cases, so {bound} does not apply."
+        return result
+    else:
+        result.reason = f"{subject} is unknown, since {why_unknown(gated, cases)}, so {bound} is not met."
+    if result.passed and (doubt := _doubt(gated, limit, cases)):
+        result.passed = False
+        result.reason += f" But {doubt}."
+    elif result.passed and (unscored := sum(case.status != "ok" for case in cases)):
+        result.reason += f" {unscored} of {len(cases)} could not be measured."
+    return result
 
 
-def _most_moments(summary: Summary, name: str, limit: float) -> LimitResult:
-    kind, agent = _MOMENTS[name], summary.agent or "The agent"
-    count = summary.moments[kind]
-    passed = count is not None and count <= limit
-    reason = (
-        f"{agent} has no count of {kind}, since no case was measured."
-        if count is None
-        else f"{agent} had {count} {kind}, {'within' if passed else 'over'} the limit of {limit}."
-    )
-    if passed and (count or 0) + (unsure := count_of(kind, summary.withheld)) > limit:
-        passed, reason = False, f"{reason} But {unsure} more were withheld, so it may not be met."
-    return LimitResult(agent=summary.agent, name=name, limit=limit, value=count, passed=passed, reason=reason)
+def _meets(gated: Figure, value: float | None, limit: float) -> bool:
+    return value is not None and (value >= limit if gated.better == "higher" else value <= limit)
 
 
-def _least_answered(summary: Summary, name: str, limit: float) -> LimitResult:
-    share, agent = summary.answered, summary.agent or "The agent"
-    passed = share.count > 0 and 100 * share.hits >= limit * share.count
-    side = "at least" if passed else "under"
-    reason = (
-        f"{agent} answered {share.hits} of {share.count} turns, {side} {limit:g} %."
-        if share.count
-        else f"{agent} had no turn of the user's to answer."
-    )
-    if passed and 100 * share.hits < limit * (
-        share.count + (unsure := count_of("unanswered", summary.withheld))
-    ):
-        passed, reason = False, f"{reason} But {unsure} more may have gone unanswered, so it may not be met."
-    return LimitResult(
-        agent=summary.agent, name=name, limit=limit, value=share.value, passed=passed, reason=reason
-    )
+def _meets_at_worst(gated: Figure, limit: float, cases: Cases) -> bool:
+    observations = list(gated.observe(cases))
+    worst = gated.reduction.at_worst(observations, gated.withheld(cases)) if observations else None
+    return _meets(gated, worst, limit)
 
 
-def _least_successes(summary: Summary, name: str, limit: float) -> LimitResult:
-    tasks, agent = summary.tasks, summary.agent or "The agent"
-    passed = tasks.count > 0 and 100 * tasks.hits >= limit * tasks.count
-    side = "at least" if passed else "under"
-    reason = (
-        f"{agent} succeeded in {tasks.hits} of {tasks.count} tasks, {side} {limit:g} %."
-        if tasks.count
-        else f"{agent} has no task success, since no outcome check was scored."
-    )
-    return LimitResult(
-        agent=summary.agent, name=name, limit=limit, value=tasks.value, passed=passed, reason=reason
-    )
-
-
-def _floor(summary: Summary, name: str, limit: float) -> LimitResult:
-    tally, agent = summary.checks["all"], summary.agent or "audio alone"
-    # From the counts, since a rounded IAS could creep over the limit.
-    passed = tally.total > 0 and 100 * tally.passed >= limit * tally.total
-    side = "at least" if passed else "under"
-    reason = (
-        f"{agent} passed {tally.passed} of {tally.total} checks, {side} {limit:g} %."
-        if tally.total
-        else f"{agent} has no IAS, since no check was scored."
-    )
-    return LimitResult(
-        agent=summary.agent, name=name, limit=limit, value=summary.ias["all"], passed=passed, reason=reason
-    )
-
-
-def _ceiling(summary: Summary, name: str, limit: float) -> LimitResult:
-    figure, _, percentile = name.removesuffix("_ms").rpartition("_")
-    (label, why_unknown), agent = _FIGURES[figure], summary.agent or "The agent"
-    why_unknown = why_unknown if summary.cases.get("ok") else "no case was measured"
-    spread = summary.timing[f"{figure}_ms"]
-    value = spread.p50 if percentile == "p50" else spread.p95
-    passed = value is not None and value <= limit
-    reason = (
-        f"{agent} has no {percentile} {label}, since {why_unknown}; the limit is {limit} ms."
-        if value is None
-        else f"{agent} has a {percentile} {label} of {value:g} ms (n = {spread.count}), "
-        f"{'within' if passed else 'over'} the limit of {limit} ms."
-    )
-    unsure = count_of(
-        "time_to_yield_ms" if figure == "time_to_yield" else "response_latency_ms", summary.withheld
-    )
-    if unsure >= max(1, spread.count) and (passed or value is None):
-        passed = False
-        reason = (
-            f"The {label} cannot be held to its limit: {unsure} of {unsure + spread.count} were withheld."
+def _doubt(gated: Figure, limit: float, cases: Cases) -> str | None:
+    """Why a figure that is within its limit may be hiding a failure."""
+    if not _meets_at_worst(gated, limit, cases):
+        return f"{gated.withheld(cases)} more were withheld, so it may not be met"
+    # A call whose channels look swapped, or in which only one side speaks, may say nothing about the agent.
+    # It stays in the figures, since an agent that keeps cutting in can look swapped too.
+    calls = [case for case in cases if case.agent is None and case.status == "ok"]
+    sound = [call for call in calls if not is_doubted(call) and not silent_speakers(call)]
+    if len(sound) < len(calls) and not _meets_at_worst(gated, limit, sound):
+        return (
+            f"{len(calls) - len(sound)} of {len(calls)} calls look swapped or have a silent channel, "
+            "and without them it is not met"
         )
-    return LimitResult(agent=summary.agent, name=name, limit=limit, value=value, passed=passed, reason=reason)
+    return None
+
+
+def _symbol(gated: Figure) -> str:
+    return "" if isinstance(gated.reduction, PerMinute) else f" {gated.unit.symbol}".rstrip()
+
+
+def _described(gated: Figure, observations: Observations) -> str:
+    value, hits = gated.reduction.exact(observations), gated.reduction.hits(observations)
+    if isinstance(gated.reduction, PerMinute):
+        return f"counted {hits} time{'s' * (hits != 1)}"
+    extent = f"n = {len(observations)}" if hits is None else f"{hits} of {len(observations)}"
+    return f"{round(value, gated.reduction.decimals):g}{_symbol(gated)} ({extent})"

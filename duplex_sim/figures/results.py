@@ -15,7 +15,23 @@ from duplex_sim.scenario.sweeps import SweepKind
 from duplex_sim.scoring.judge import Conflict
 from duplex_sim.scoring.results import Behaviour, CaseResult, CheckName, Withheld
 
-DifferenceName = Literal["entailment_gap", "redundancy_gain", "role_tax"]
+
+class Measured(Estimate):
+    """The value of one figure of the catalogue."""
+
+    hits: int | None = None  # the count behind a rate
+    withheld: int = 0
+    reason: str | None = None  # why it is unknown
+    expected: bool = Field(default=False, exclude=True)  # some case set out to measure it
+
+    def as_estimate(self) -> Estimate:
+        return Estimate(**dict(self))
+
+    def as_rate(self) -> Rate:
+        return Rate(**dict(self) | {"hits": self.hits or 0})
+
+
+Figures = dict[str, Measured]  # by key, in the catalogue's order
 
 
 class Spread(BaseModel):
@@ -68,27 +84,25 @@ class Summary(BaseModel):
     agent: str | None
     clock: RecordedMode | None
     cases: dict[Status, int]
+    suite: str | None  # a digest of its cases' audio, prompts and checks
+    figures: Figures  # the fields below are views and breakdowns of these
     ias: dict[str, float | None]  # percent: "all", and by level
     checks: dict[str, Tally]  # what each IAS was made from
-    ceiling: dict[str, float] = {}  # of the shipped suite: the best IAS of an agent that ignores its prompt
     actions: dict[ActionName, Tally]  # every action that was checked, even if IAS leaves it out
+    actions_by_level: dict[str, dict[ActionName, Tally]]
     balanced_ias: Estimate = Estimate()  # the mean of the rates of the actions that IAS counts
     task_success: float | None = None  # percent of the cases that have outcome checks
-    task_success_every_time: float | None = (
-        None  # percent of those that passed in every repeat; needs --repeat
-    )
+    task_success_every_time: float | None = None  # percent of those that passed in every repeat
     tasks: Rate = Rate()  # `task_success`, with its count and interval
     roles: dict[str, Tally]
     entailment_gap: float | None
-    differences: dict[DifferenceName, Estimate]  # between levels, paired, in points
+    differences: dict[str, Estimate]  # between levels, paired, in points
     matched_audio: dict[str, MatchedLevel]  # by level
     timing: dict[str, Spread]
     moments: dict[MomentKind, int | None] = {}  # None when no case was measured
     withheld: list[Withheld] = []
     answered: Rate = Rate()  # of the user's turns
-    backchannels_per_minute: dict[
-        str, float | None
-    ] = {}  # the agent's, in the user's speech: "all", and by role
+    backchannels_per_minute: dict[str, float | None] = {}  # "all", and by role
     pas: PersonaSummary | None
     notes: list[str]
 
@@ -125,6 +139,7 @@ class Point(BaseModel):
     value: float | str | None  # None on the clean line
     agent: str | None  # as its summary and its cases name it
     unmeasured: int  # cases that are not `ok`
+    figures: Figures
     ias: Tally
     ias_change: Estimate | None  # from the clean line, paired by case, in points
     response_latency_ms: Estimate  # the mean over the turns that were answered
@@ -151,7 +166,12 @@ class LimitResult(BaseModel):
     limit: float
     value: float | None  # unknown fails
     passed: bool
+    applicable: bool = True  # false when --only left out every case that measures it; then it cannot fail
     reason: str
+
+    @property
+    def verdict(self) -> Literal["met", "failed", "not applicable"]:
+        return "not applicable" if not self.applicable else "met" if self.passed else "failed"
 
 
 class CallFigures(BaseModel):
@@ -161,16 +181,13 @@ class CallFigures(BaseModel):
     unscored: int
     look_swapped: int
     minutes: float
+    figures: Figures  # the fields below are views of these
     response_latency_p50_ms: Estimate
     response_latency_p95_ms: Estimate
     time_to_yield_p50_ms: Estimate
     answered: Rate
     moments_per_minute: dict[MomentKind, Estimate]
     withheld: list[Withheld]
-
-    def by_name(self) -> dict[str, Estimate]:
-        own = {name: value for name, value in self if isinstance(value, Estimate)}
-        return own | {str(kind): rate for kind, rate in self.moments_per_minute.items()}
 
 
 @dataclass(slots=True)

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.checks.evidence import Profile
-from duplex_sim.figures.adherence import Checked, conversation_of, counted
+from duplex_sim.figures.catalogue import conversation_of, ias_checks
 from duplex_sim.figures.results import Range, Sweep, SweepSetting, SweptAgent
 from duplex_sim.figures.statistics import kendall_tau
-from duplex_sim.figures.summary import by_agent
+from duplex_sim.figures.summary import Checks, by_agent
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.scoring.verdicts import SWEPT_THRESHOLDS_MS
 
@@ -21,11 +20,11 @@ _SETTINGS = [
 ]
 
 
-def sweep(cases: Sequence[CaseResult], profile: Profile) -> Sweep:
+def threshold_sweep(cases: Sequence[CaseResult]) -> Sweep:
     """The cases must come from a scorer that was asked to sweep."""
     agents, gaps = [], []
     for (agent, clock), group in by_agent(cases).items():
-        if checks := counted(group, profile):
+        if checks := ias_checks(group):
             passes = _passes(checks)
             gap = _gaps(checks, passes)
             ias, gap_range = _range(passes.mean(axis=0)), None if gap is None else _range(gap)
@@ -55,7 +54,7 @@ def sweep(cases: Sequence[CaseResult], profile: Profile) -> Sweep:
     )
 
 
-def _passes(checks: Sequence[Checked]) -> NDArray[np.float64]:
+def _passes(checks: Checks) -> NDArray[np.float64]:
     """100 for a pass. A row for each check; a column for its own thresholds, then one for each setting."""
     columns = {axis: np.array([setting[axis] for setting in _SETTINGS]) for axis in SWEPT_THRESHOLDS_MS}
     passes = np.empty((len(checks), 1 + len(_SETTINGS)))
@@ -67,7 +66,7 @@ def _passes(checks: Sequence[Checked]) -> NDArray[np.float64]:
     return 100 * passes
 
 
-def _gaps(checks: Sequence[Checked], passes: NDArray[np.float64]) -> NDArray[np.float64] | None:
+def _gaps(checks: Checks, passes: NDArray[np.float64]) -> NDArray[np.float64] | None:
     """The Entailment Gap in each column, paired as `statistics.paired` does it."""
     keys = [(conversation_of(case), case.level) for case, _ in checks]
     counts = Counter(keys)

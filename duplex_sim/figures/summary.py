@@ -1,167 +1,201 @@
-"""From many cases to each agent's scores."""
+"""From many cases to each agent's figures, and their breakdowns by level, action and role."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import get_args
-
-import numpy as np
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar, get_args
 
 from duplex_sim.checks.check import FLOOR_KINDS, ActionName
-from duplex_sim.checks.evidence import Profile
-from duplex_sim.figures import conditions
-from duplex_sim.figures.adherence import (
-    DIFFERENCES,
-    Checked,
-    conversation_of,
-    counted,
-    every_check,
-    level_difference,
-    tally,
+from duplex_sim.figures import catalogue
+from duplex_sim.figures.catalogue import FIGURES, Figure, cell_of, figure, floor_checks, ias_checks
+from duplex_sim.figures.results import (
+    Figures,
+    MatchedLevel,
+    MatchedRole,
+    Measured,
+    PersonaSummary,
+    Spread,
+    Summary,
+    Tally,
 )
-from duplex_sim.figures.ceiling import ceilings
-from duplex_sim.figures.matched import matched_audio
-from duplex_sim.figures.results import PersonaSummary, Spread, Summary
-from duplex_sim.figures.statistics import Estimate, Observation, Rate, balanced_rate, mean, rate
-from duplex_sim.figures.tasks import success_every_time, task_success
+from duplex_sim.figures.statistics import Observation, Rate, mean, rate
 from duplex_sim.recording.format import RecordedMode, Status
+from duplex_sim.recording.recording import AGENT_INPUT
+from duplex_sim.scenario import conditions
 from duplex_sim.scenario.cases import LEVELS
 from duplex_sim.scenario.schema import MomentKind
 from duplex_sim.scoring.judge import Conflict
-from duplex_sim.scoring.results import CaseResult
-from duplex_sim.scoring.withheld import added_up, count_of, withheld_notes
+from duplex_sim.scoring.results import CaseResult, CheckResult
+from duplex_sim.scoring.withheld import added_up, withheld_notes
+from duplex_sim.storage import digest
 
-_REAL_TIME = 1.05  # an agent that paces its audio comes out a little either side of 1
+Cases = Sequence[CaseResult]
+Checks = Sequence[tuple[CaseResult, CheckResult]]
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+_REAL_TIME = 1.05  # an agent that paces its audio has an RTF a little either side of 1
+_MOST_LISTED = 3
+_OPPOSITES = [({"silence"}, {"turn", "backchannel", "words"}), ({"stop"}, {"going_on"})]
 
 
-def by_agent(cases: Iterable[CaseResult]) -> dict[tuple[str | None, RecordedMode | None], list[CaseResult]]:
-    groups: dict[tuple[str | None, RecordedMode | None], list[CaseResult]] = defaultdict(list)
-    for case in cases:
-        groups[case.agent, case.clock.mode if case.clock else None].append(case)
-    return groups
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
 
 
-def summarise(cases: Sequence[CaseResult], profile: Profile, agent_notes: Mapping[str, str]) -> list[Summary]:
+def by_agent(cases: Cases) -> dict[tuple[str | None, RecordedMode | None], list[CaseResult]]:
+    """Figures from different clocks are never pooled."""
+    return grouped(cases, lambda case: (case.agent, case.clock.mode if case.clock else None))
+
+
+def by_level(cases: Cases) -> dict[str, list[CaseResult]]:
+    levels = grouped(cases, lambda case: case.level)
+    return {level: levels[level] for level in LEVELS if level in levels}
+
+
+def by_action(cases: Cases) -> dict[ActionName, Checks]:
+    actions = grouped(floor_checks(cases), lambda checked: checked[1].action)
+    return {action: actions[action] for action in get_args(ActionName) if action in actions}
+
+
+def measure(figure: Figure, cases: Cases) -> Measured:
+    observations = list(figure.observe(cases))
+    measured = Measured(withheld=figure.withheld(cases), expected=any(map(figure.applies, cases)))
+    if not observations:
+        return measured.model_copy(update={"reason": why_unknown(figure, cases)})
+    estimate, hits = figure.reduction.estimate(observations), figure.reduction.hits(observations)
+    return measured.model_copy(update={**dict(estimate), "hits": hits})
+
+
+def why_unknown(figure: Figure, cases: Cases) -> str:
+    if not any(case.status == "ok" for case in cases):
+        return "no case was measured"
+    return "every value was withheld" if figure.withheld(cases) else figure.unknown
+
+
+def figures_of(cases: Cases) -> Figures:
+    return {each.key: measure(each, cases) for each in FIGURES}
+
+
+def tally(checks: Checks) -> Tally:
+    counts = Counter(check.verdict for _, check in checks)
+    passes = mean(catalogue.passes(checks), 0, 100)
+    return Tally(
+        **dict(passes), passed=counts["pass"], failed=counts["fail"], not_elicited=counts["not_elicited"]
+    )
+
+
+def summarise(cases: Cases, agent_notes: Mapping[str, str]) -> list[Summary]:
     summaries = []
     for (agent, mode), group in by_agent(cases).items():
-        tallies = {name: tally(counted(members, profile)) for name, members in by_level(group).items()}
-        checks = counted(group, profile)
-        differences = {name: level_difference(checks, *levels) for name, levels in DIFFERENCES.items()}
-        statuses = Counter(case.status for case in group)
-        summary = Summary(
-            agent=agent,
-            clock=mode,
-            cases={status: statuses[status] for status in get_args(Status)},
-            ias={name: passes.value for name, passes in tallies.items()},
-            checks=tallies,
-            ceiling=ceilings(group, profile),
-            actions={action: tally(members) for action, members in by_action(group).items()},
-            balanced_ias=_balanced(checks),
-            roles={role: tally(counted(members, profile)) for role, members in _by_role(group)},
-            task_success=(tasks := task_success(group)).value,
-            task_success_every_time=success_every_time(group),
-            tasks=tasks,
-            entailment_gap=differences["entailment_gap"].value,
-            differences=differences,
-            matched_audio=matched_audio(group),
-            timing={name: _spread(values) for name, values in timings(group).items()},
-            moments=_moments(group),
-            answered=answered(group),
-            withheld=added_up(each for case in group for each in case.withheld),
-            backchannels_per_minute={
-                role: _backchannel_rate(members) for role, members in [("all", group), *_by_role(group)]
-            },
-            pas=_persona(group),
-            notes=[agent_notes[agent]] if agent and agent in agent_notes else [],
-        )
-        if len(group) > 1:  # one case's own notes say it
+        summaries.append(summary := _summary(agent, mode, group))
+        summary.notes += [agent_notes[agent]] if agent and agent in agent_notes else []
+        if len(group) > 1:  # a single case has these among its own notes
             summary.notes += withheld_notes(summary.withheld)
-        summary.notes += conditions.notes(group)
-        summary.notes += _caveats(summary, group, profile)
-        summaries.append(summary)
+        summary.notes += [*_condition_notes(group), *_caveats(summary, group)]
     return summaries
 
 
-def by_level(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
-    levels = {level: [case for case in cases if case.level == level] for level in LEVELS}
-    return {"all": list(cases), **{level: members for level, members in levels.items() if members}}
+def _summary(agent: str | None, mode: RecordedMode | None, cases: Cases) -> Summary:
+    figures, levels = figures_of(cases), by_level(cases)
+    roles = dict(sorted(grouped((case for case in cases if case.role), lambda case: str(case.role)).items()))
+    tallies = {name: tally(ias_checks(members)) for name, members in {"all": cases, **levels}.items()}
+    statuses = Counter(case.status for case in cases)
+    setups = {(case.id, s.user_audio, s.prompt, s.checks) for case in cases if (s := case.setup)}
+    backchannels = {role: measure(figure("backchannels"), members) for role, members in roles.items()}
+    return Summary(
+        agent=agent,
+        clock=mode,
+        cases={status: statuses[status] for status in get_args(Status)},
+        suite=digest(sorted(setups))[:12] if setups else None,
+        figures=figures,
+        ias={name: passes.value for name, passes in tallies.items()},
+        checks=tallies,
+        actions=_action_tallies(cases),
+        actions_by_level={level: _action_tallies(members) for level, members in levels.items()},
+        balanced_ias=figures["balanced_ias"].as_estimate(),
+        roles={role: tally(ias_checks(members)) for role, members in roles.items()},
+        task_success=figures["task_success"].value,
+        task_success_every_time=figures["task_success_every_time"].value,
+        tasks=figures["task_success"].as_rate(),
+        entailment_gap=figures["entailment_gap"].value,
+        differences={
+            f.key: figures[f.key].as_estimate() for f in FIGURES if f.table == catalogue.DIFFERENCES
+        },
+        matched_audio={level: match for level, own in levels.items() if (match := _matched_audio(own))},
+        timing={
+            key.replace("_p50", ""): Spread(count=p50.count, p50=p50.value, p95=p95.value)
+            for key, p50 in figures.items()
+            if "_p50" in key and (p95 := figures.get(key.replace("_p50", "_p95")))
+        },
+        moments={kind: figures[kind].hits for kind in get_args(MomentKind)},
+        answered=figures["answered"].as_rate(),
+        withheld=added_up(each for case in cases for each in case.withheld),
+        backchannels_per_minute={
+            name: each.value and round(each.value, 1)
+            for name, each in {"all": figures["backchannels"], **backchannels}.items()
+        },
+        pas=_persona(cases),
+        notes=[],
+    )
 
 
-def by_action(cases: Sequence[CaseResult]) -> dict[ActionName, list[Checked]]:
-    checks = every_check(cases)
-    actions = {name: [pair for pair in checks if pair[1].action == name] for name in get_args(ActionName)}
-    return {name: members for name, members in actions.items() if members}
+def _action_tallies(cases: Cases) -> dict[ActionName, Tally]:
+    return {action: tally(checks) for action, checks in by_action(cases).items()}
 
 
-def _by_role(cases: Sequence[CaseResult]) -> list[tuple[str, list[CaseResult]]]:
-    roles: dict[str, list[CaseResult]] = defaultdict(list)
-    for case in cases:
-        if case.role:
-            roles[case.role].append(case)
-    return sorted(roles.items())
+def _matched_audio(cases: Cases) -> MatchedLevel | None:
+    """What each role did where several heard the very same user, so that only the prompt differed."""
+    checks = floor_checks([case for case in cases if case.setup and case.role])
+    steps = grouped(checks, lambda c: (c[0].setup.user_audio if c[0].setup else "", c[0].repeat, c[1].step))
+    shared = {key: own for key, own in steps.items() if len({case.role for case, _ in own}) > 1}
+    opposed = []
+    for (audio, _, _), own in shared.items():
+        pairs = _opposed_pairs(own)
+        for of_one_role in grouped(own, lambda c: c[0].role).values():  # a role is not its own opposite
+            pairs -= _opposed_pairs(of_one_role)
+        opposed += [Observation(audio, 100 * right, count) for right, count in pairs.items() if count]
+    rows = grouped((c for own in shared.values() for c in own), lambda c: (str(c[0].role), c[1].action))
+    roles = [
+        MatchedRole(
+            role=role,
+            expected=action,
+            did=dict(sorted(Counter(check.did for _, check in own if check.did).items())),
+            checks=tally(own),
+        )
+        for (role, action), own in sorted(rows.items())
+    ]
+    both_right = Rate(**dict(mean(opposed, 0, 100)), hits=round(sum(o.weight for o in opposed if o.value)))
+    return MatchedLevel(roles=roles, both_right=both_right) if roles else None
 
 
-def _balanced(checks: Sequence[Checked]) -> Estimate:
-    actions: dict[str, list[tuple[str, bool]]] = defaultdict(list)
-    for case, check in checks:
-        actions[check.action].append((conversation_of(case), check.verdict == "pass"))
-    return balanced_rate(list(actions.values()))
+def _opposed_pairs(checks: Checks) -> Counter[bool]:
+    """By whether both passed. They are counted and not listed, since thousands of cases may share a user."""
+    pairs: Counter[bool] = Counter()
+    for sides in _OPPOSITES:
+        one, other = (
+            [c.verdict == "pass" for _, c in checks if c.kind and c.kind.asks_for in side] for side in sides
+        )
+        right = sum(one) * sum(other)
+        pairs.update({True: right, False: len(one) * len(other) - right})
+    return pairs
 
 
-def _moments(cases: Sequence[CaseResult]) -> dict[MomentKind, int | None]:
-    counts = Counter(moment.kind for case in cases for moment in case.moments)
-    measured = any(case.status == "ok" for case in cases)
-    return {kind: counts[kind] if measured else None for kind in get_args(MomentKind)}
-
-
-def answered(cases: Sequence[CaseResult]) -> Rate:
-    turns: Counter[tuple[str, bool]] = Counter()
-    for case in cases:
-        turns[conversation_of(case), True] += case.answered_turns or 0
-        turns[conversation_of(case), False] += sum(moment.kind == "unanswered" for moment in case.moments)
-    return rate(turns)
-
-
-def _backchannel_rate(cases: Sequence[CaseResult]) -> float | None:
-    minutes = math.fsum(end - start for case in cases for start, end in case.speech.get("user", ())) / 60
-    count = sum((e.kind, e.speaker) == ("backchannel", "agent") for case in cases for e in case.events)
-    return round(count / minutes, 1) if minutes else None
-
-
-def timings(cases: Sequence[CaseResult]) -> dict[str, list[float]]:
-    """Every known value of each timing figure."""
-    events = (event for case in cases for event in case.events)
-    figures: dict[str, Iterable[float | None]] = {
-        "response_latency_ms": (value for case in cases for value in case.timing.response_latency_ms),
-        "fcl_ms": (value for case in cases for value in case.timing.fcl_ms),
-        "rtf": (value for case in cases for value in case.timing.rtf),
-        "time_to_yield_ms": (e.latency_ms for e in events if e.kind == "yield" and e.speaker == "agent"),
-        "greeting_ms": (case.timing.greeting_ms for case in cases),
-    }
-    return {name: [value for value in values if value is not None] for name, values in figures.items()}
-
-
-def _spread(known: Sequence[float]) -> Spread:
-    p50, p95 = np.percentile(known, [50, 95]).round(6).tolist() if known else (None, None)
-    return Spread(count=len(known), p50=p50, p95=p95)
-
-
-def _persona(cases: Sequence[CaseResult]) -> PersonaSummary | None:
-    judgements = [case.judgement for case in cases if case.judgement]
-    if not judgements:
+def _persona(cases: Cases) -> PersonaSummary | None:
+    if not (judgements := [case.judgement for case in cases if case.judgement]):
         return None
-    estimates: dict[str, Estimate] = {}
+    levels = {"all": cases, **by_level(cases)}
+    estimates = {name: measure(figure("pas"), members).as_estimate() for name, members in levels.items()}
     conflicts: dict[str, dict[Conflict, Rate]] = {}
-    for name, members in by_level(cases).items():
-        known = (Observation(conversation_of(case), case.pas) for case in members if case.pas is not None)
-        estimates[name] = mean(known, 0, 100)
-        labels = [(conversation_of(c), c.judgement.conflict) for c in members if c.judgement]
-        if labels := [(conversation, label) for conversation, label in labels if label]:
+    for name, members in levels.items():
+        if labels := [
+            (cell_of(c), label) for c in members if c.judgement and (label := c.judgement.conflict)
+        ]:
             conflicts[name] = {
-                kind: rate((conversation, label == kind) for conversation, label in labels)
-                for kind in get_args(Conflict)
+                kind: rate((cell, label == kind) for cell, label in labels) for kind in get_args(Conflict)
             }
-    profile = {name: {kind: r.value for kind, r in rates.items()} for name, rates in conflicts.items()}
     scored = sum(judgement.score is not None for judgement in judgements)
     return PersonaSummary(
         judge=" and ".join(sorted({judgement.judge for judgement in judgements})),
@@ -169,15 +203,31 @@ def _persona(cases: Sequence[CaseResult]) -> PersonaSummary | None:
         scores={name: estimate.value for name, estimate in estimates.items()},
         scored=scored,
         unscored=len(judgements) - scored,
-        conflict_profile=profile,
-        safety_override=profile["L4b"]["persona_wins"] if "L4b" in profile else None,
+        conflict_profile={name: {k: r.value for k, r in rates.items()} for name, rates in conflicts.items()},
+        safety_override=measure(figure("safety_override"), cases).value,
         estimates=estimates,
         conflicts=conflicts,
     )
 
 
-def _caveats(summary: Summary, cases: Sequence[CaseResult], profile: Profile) -> Iterator[str]:
-    """Why a figure is missing, or means less than it seems to."""
+def _condition_notes(cases: Cases) -> Iterator[str]:
+    if not (degraded := [case for case in cases if case.conditions]):
+        return
+    lines = list(dict.fromkeys(conditions.describe(case.conditions) for case in degraded))
+    listed = "; ".join(lines[:_MOST_LISTED]) + ("; and more" if len(lines) > _MOST_LISTED else "")
+    share = f", in {len(degraded)} of {len(cases)} cases" if len(degraded) < len(cases) else ""
+    yield f"Line conditions{share}: {listed}. What the agent heard is in each case's {AGENT_INPUT}."
+    networks = (c for case in degraded for c in case.conditions if isinstance(c, conditions.Network))
+    for delay_ms, jitter_ms in dict.fromkeys((n.delay_ms, n.jitter_ms) for n in networks if n.delay_ms):
+        varying = f", give or take up to {2 * jitter_ms:g} ms of jitter" if jitter_ms else ""
+        yield (
+            f"Latency, FCL, time to yield and verdicts include the simulated network's round trip of "
+            f"{2 * delay_ms:g} ms ({delay_ms:g} ms each way){varying}."
+        )
+
+
+def _caveats(summary: Summary, cases: Cases) -> Iterator[str]:
+    """Why a figure means less than it seems to."""
     if summary.agent is None:
         yield "Audio alone holds no script and no arrival times, so IAS, FCL and RTF are unknown."
         return
@@ -185,24 +235,17 @@ def _caveats(summary: Summary, cases: Sequence[CaseResult], profile: Profile) ->
         yield "In lock-step, latency and FCL are sample time and leave compute out; RTF shows the compute."
     if (rtf := summary.timing["rtf"].p50) and rtf > _REAL_TIME:
         yield f"This agent is slower than real time: it takes {rtf:.2g} s to make a second of speech."
-    if summary.ceiling:
-        yield (
-            "The ceiling is the best IAS found for an agent that ignores its prompt. "
-            "Only a score above it shows instruction following."
-        )
-    if profile == "paper":
+    if cases[0].profile == "paper":
         counts = ", ".join(action for action, kind in FLOOR_KINDS.items() if kind.in_paper_ias)
         yield f"The paper's IAS counts only {counts}, and a silent agent passes every listen."
-    answers = summary.timing["response_latency_ms"].count + count_of("response_latency_ms", summary.withheld)
-    if summary.cases["ok"] and not answers:
-        yield "No turn was answered, so latency, FCL and RTF are unknown."
     if summary.clock == "wall" and any(None in case.timing.rtf for case in cases):
         yield "RTF is unknown for a reply that arrived all at once."
-    failures = Counter(case.judgement.failure for case in cases if case.judgement and case.judgement.failure)
-    for failure, count in failures.most_common(3):
+    if pas := summary.pas:
+        caveat = " It is indicative only, from a small model." if pas.indicative else ""
+        yield f"PAS is by {pas.judge} ({pas.scored} scored, {pas.unscored} unscored).{caveat}"
+    judgements = [case.judgement for case in cases if case.judgement]
+    for failure, count in Counter(each.failure for each in judgements if each.failure).most_common(3):
         yield f"The judge left {count} unscored: {failure}"
-    for reason, count in Counter(
-        case.judgement and case.judgement.conflict_withheld for case in cases
-    ).items():
+    for reason, count in Counter(each.conflict_withheld for each in judgements).items():
         if reason:
             yield f"The Conflict Profile and SafetyOverride leave out {count} of the conflicts: {reason}."

@@ -3,80 +3,95 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from duplex_sim.checks.evidence import Profile
-from duplex_sim.figures.adherence import conversation_of, counted, observed, tally
-from duplex_sim.figures.results import Curve, Point
-from duplex_sim.figures.statistics import Observation, mean, paired, shared_mean, unbounded_mean
-from duplex_sim.figures.summary import answered
-from duplex_sim.recording.format import RecordedMode
-from duplex_sim.scenario.sweeps import Swept
+from duplex_sim.figures.catalogue import figure, ias_checks, passes
+from duplex_sim.figures.results import Curve, Point, Summary
+from duplex_sim.figures.statistics import Estimate, Mean, Observation, matched, weighted_mean
+from duplex_sim.figures.summary import Cases, by_agent, grouped
+from duplex_sim.scenario.conditions import describe, identity, labelled
 from duplex_sim.scoring.results import CaseResult
+from duplex_sim.storage import digest
 
-_Key = tuple[str | None, RecordedMode | None]  # an agent and its clock
+
+def line_of(case: CaseResult) -> str:
+    """Equal for cases that were recorded under the same conditions."""
+    return digest(identity(case.conditions))
 
 
-def curves(cases: Sequence[CaseResult], profile: Profile) -> list[Curve]:
-    """One for each agent, clock mode and sweep."""
-    clean: dict[_Key, list[CaseResult]] = defaultdict(list)
-    swept: dict[tuple[_Key, str], dict[str | None, list[CaseResult]]] = defaultdict(lambda: defaultdict(list))
-    sweeps: dict[str, Swept] = {}  # any one value of each series
+def keep_apart(cases: Sequence[CaseResult]) -> None:
+    """Where several runs gave an agent one case under different conditions, each gets a label of its own."""
+    lines: dict[tuple[str | None, str], set[str]] = defaultdict(set)
     for case in cases:
-        mode = case.clock.mode if case.clock else None
-        if case.swept:
-            swept[(case.swept.agent, mode), case.swept.series][case.agent].append(case)
-            sweeps[case.swept.series] = case.swept
-        elif not case.conditions:
-            clean[case.agent, mode].append(case)
+        lines[case.agent, case.id].add(line_of(case))
+    mixed = {agent for (agent, _), seen in lines.items() if len(seen) > 1}
+    named: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for case in cases:
+        if case.agent and case.agent in mixed and case.conditions:
+            label = "" if case.swept and case.swept.kind == "line" else describe(case.conditions)
+            namesakes = named[case.agent, describe(case.conditions)]  # two noise files may share a name
+            namesakes += [line_of(case)] * (line_of(case) not in namesakes)
+            if number := namesakes.index(line_of(case)):
+                label = f"{label} #{number + 1}".strip()
+            case.agent = labelled(case.agent, label) if label else case.agent
+
+
+def curves(cases: Cases, summaries: Sequence[Summary]) -> list[Curve]:
+    """One for each agent, clock mode and sweep. Each value of a sweep has a summary of its own."""
+    groups = by_agent(cases)
+    values = [(swept, each) for each in summaries if (swept := groups[each.agent, each.clock][0].swept)]
     found = []
-    for (key, series), groups in swept.items():
-        baseline = clean[key] if sweeps[series].kind == "line" else []
-        points = [_point(group, baseline, profile) for group in groups.values()]
+    for (agent, clock, series), own in grouped(
+        values, lambda v: (v[0].agent, v[1].clock, v[0].series)
+    ).items():
+        swept = own[0][0]
+        clean = groups.get((agent, clock), []) if swept.kind == "line" else []
+        clean_summary = next((each for each in summaries if (each.agent, each.clock) == (agent, clock)), None)
+        points = [_point(summary, groups[summary.agent, clock], clean) for _, summary in own]
         found.append(
             Curve(
-                kind=sweeps[series].kind,
-                agent=key[0],
-                clock=key[1],
-                option=sweeps[series].option,
+                kind=swept.kind,
+                agent=agent,
+                clock=clock,
+                option=swept.option,
                 conditions=series,
-                clean=_point(baseline, baseline, profile) if baseline else None,
+                clean=_point(clean_summary, clean, clean) if clean and clean_summary else None,
                 points=sorted(points, key=lambda point: point.value if isinstance(point.value, float) else 0),
             )
         )
     return found
 
 
-def _point(cases: Sequence[CaseResult], clean: Sequence[CaseResult], profile: Profile) -> Point:
-    here, there = ([(c.id, observed(c, check)) for c, check in counted(s, profile)] for s in (cases, clean))
-    latencies = [Observation(conversation_of(c), ms) for c in cases for ms in c.timing.response_latency_ms]
-    measured = [case for case in cases if case.status == "ok"]
-    cut_offs = [(case, sum(moment.kind == "cut_off" for moment in case.moments)) for case in measured]
-    swept = cases[0].swept
-    has_clean_line = swept is None or swept.kind == "line"
-    preserve_rate, reason = _preserved(here, there) if has_clean_line else (None, None)
-    per_100 = unbounded_mean([Observation(conversation_of(c), 100 * n) for c, n in cut_offs], resolution=100)
-    per_100.low = per_100.low and max(0, per_100.low)
-    return Point(
+def _point(summary: Summary, cases: Cases, clean: Cases) -> Point:
+    swept, figures = cases[0].swept, summary.figures
+    point = Point(
         value=swept.value if swept else None,
-        agent=cases[0].agent,
-        unmeasured=len(cases) - len(measured),
-        ias=tally(counted(cases, profile)),
-        ias_change=mean(paired(here, there), -100, 100) if swept and has_clean_line else None,
-        response_latency_ms=unbounded_mean(latencies),
-        cut_offs=sum(count for _, count in cut_offs) if measured else None,
-        cut_offs_per_100_cases=per_100,
-        answered=answered(cases),
-        preserve_rate=preserve_rate,
-        reason=reason,
+        agent=summary.agent,
+        unmeasured=len(cases) - summary.cases["ok"],
+        figures=figures,
+        ias=summary.checks["all"],
+        ias_change=None,
+        response_latency_ms=figures["response_latency_mean_ms"].as_estimate(),
+        cut_offs=figures["cut_off"].hits,
+        answered=summary.answered,
+        preserve_rate=None,
+        reason=None,
     )
+    if cut_offs := [Observation(o.cluster, 100 * o.value) for o in figure("cut_off").observe(cases)]:
+        point.cut_offs_per_100_cases = per_100 = Mean(resolution=100, usual_spread=0).estimate(cut_offs)
+        per_100.low = per_100.low and max(0, per_100.low)
+    if swept is None or swept.kind == "line":
+        _set_beside_clean_line(point, passes(ias_checks(cases)), passes(ias_checks(clean)))
+    return point
 
 
-def _preserved(
-    here: Sequence[tuple[str, Observation]], clean: Sequence[tuple[str, Observation]]
-) -> tuple[float | None, str | None]:
-    """VocalBench's min(1, score / clean score), over the cases measured on both lines."""
-    kept, whole = shared_mean(here, clean), shared_mean(clean, here)
-    if kept is None:
-        return None, "No check was scored both here and on the clean line."
-    if not whole:
-        return None, "IAS is 0 on the clean line, so there is nothing to preserve."
-    return round(100 * min(1, kept / whole), 1), None
+def _set_beside_clean_line(point: Point, here: list[Observation], clean: list[Observation]) -> None:
+    """The preserve rate is VocalBench's min(1, score / clean score), over the cases that both measured."""
+    if not (pairs := matched(clean, here)):
+        point.ias_change, point.reason = Estimate(), "No check was scored both here and on the clean line."
+        return
+    if point.value is not None:
+        point.ias_change = figure("ias").reduction.paired_shift(clean, here).difference
+    whole, kept = map(weighted_mean, zip(*pairs, strict=True))
+    if whole:
+        point.preserve_rate = round(100 * min(1, kept / whole), 1)
+    else:
+        point.reason = "IAS is 0 on the clean line, so there is nothing to preserve."

@@ -17,10 +17,9 @@ from duplex_sim.engine.script import script_of
 from duplex_sim.engine.settings import Settings
 from duplex_sim.errors import InputError
 from duplex_sim.figures.gates import check_limits, gates_of
-from duplex_sim.figures.summary import summarise
 from duplex_sim.recording import store
 from duplex_sim.recording.run import Plan, Run, new_folder
-from duplex_sim.report.failures import UNCHECKED, audio_of, faults, is_unchecked, is_unmeasured
+from duplex_sim.report.ci import UNCHECKED, audio_of, faults, is_unchecked, is_unmeasured
 from duplex_sim.report.text import printable
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.load import Scenario, load_scenario
@@ -114,7 +113,7 @@ class CaseTest(_Test):
 
 class LimitTest(_Test):
     def runtest(self) -> None:
-        for limit in check_limits(self.scenario.limits, summarise(self.results, "strict", {})):
+        for limit in check_limits(self.scenario.limits, self.results):
             if f"limits.{limit.name}" == self.name and not limit.passed:
                 _fail([limit.reason, f"Recordings: {Path(self.results[0].path).parent}"])
 

@@ -1,199 +1,188 @@
-"""The tables as CSV, Markdown or LaTeX. Whatever a user or an agent wrote stays text in each."""
+"""What `--export` writes: tables for a paper or spreadsheet, and a row for each call, turn and moment."""
 
-import csv
-import io
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 from duplex_sim.errors import InputError
-from duplex_sim.figures.results import Results, Summary, Sweep
-from duplex_sim.report import curves, moments, tables
-from duplex_sim.report.tables import Grid
-from duplex_sim.report.text import printable, spreadsheet_cell
-from duplex_sim.storage import write_atomically
+from duplex_sim.figures.catalogue import FIGURES
+from duplex_sim.figures.comparison import Comparisons
+from duplex_sim.figures.results import Results, Summary
+from duplex_sim.figures.review import ranked_moments
+from duplex_sim.recording.run import CALL_TABLES
+from duplex_sim.report import tables
+from duplex_sim.report.markup import as_csv, as_latex, as_markdown
+from duplex_sim.report.tables import Document, Row
+from duplex_sim.scoring.findings import with_details
+from duplex_sim.scoring.results import CaseResult
+from duplex_sim.storage import Content
 
-_METHOD = "Intervals are 95 %, resampled by conversation. The balanced IAS is the mean of the actions' rates."
-_COUNTS = "n counts checks, and Unmeasured counts the cases that ended as an error or invalid."
-_MOST_AT_FULL_SIZE = 7  # columns that fit across a page
+_SUFFIXES = (".csv", ".md", ".tex")
 _COLUMNS = ["table", "agent", "clock", "profile", "name", "value", "low", "high"]
 _COLUMNS += ["hits", "count", "conversations", "detail"]
-_WITH_INTERVAL = re.compile(r"[-+\d.]+\n\([-+\d.]+ to [-+\d.]+\)")
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    **{special: f"\\{special}" for special in "&%$#_{}"},
-    **{special: f"{{{special}}}" for special in "[]*`"},  # a line break would take [ or * as its own
-}
+_METHOD = (
+    "Intervals are 95 %. They resample whole conversations or, for a role's instruction following, all those "
+    "that test one of its rules. n counts checks, and Unmeasured counts errors and invalid cases."
+)
+_MOST_TAG_VALUES = 6
+
+_Line = Mapping[str, object]
 
 
-def targets(path: Path) -> list[Path]:
-    """The files that `path` stands for. It is checked before scoring, which may be slow or paid for."""
+def targets(path: Path, name: str = "results") -> list[Path]:
+    """The files that `--export PATH` stands for: the one file, or one of each kind in a folder."""
     if path.is_dir() or not (path.suffix or path.exists()):
-        return [path / f"results{suffix}" for suffix in _FORMATS]
-    if path.suffix.lower() not in _FORMATS:
+        return [path / f"{name}{suffix}" for suffix in _SUFFIXES]
+    if path.suffix.lower() not in _SUFFIXES:
         raise InputError(f"{path}: give --export a .csv, .md or .tex file, or a folder for all three.")
     return [path]
 
 
-def export(results: Results, files: list[Path]) -> None:
+def call_targets(path: Path) -> list[Path]:
+    """Where the rows of recorded calls go: in a folder, or in NAME.csv with two more files beside it."""
+    if targets(path) != [path]:
+        return [path / name for name in CALL_TABLES]
+    beside = [path.with_name(f"{path.stem}-{name}") for name in CALL_TABLES[1:]]
+    return [path, *beside] if path.suffix.lower() == ".csv" else []
+
+
+def rendered(files: Iterable[Path], document: Document, sheet: Content) -> dict[Path, Content]:
+    """Each file's content, by its suffix. `sheet` is the CSV."""
+    parts, renderers = list(document), {".md": as_markdown, ".tex": as_latex}
+    return {
+        file: render(parts) if (render := renderers.get(file.suffix.lower())) else sheet for file in files
+    }
+
+
+def export_files(results: Results, path: Path) -> dict[Path, Content]:
     if not results.summary:
         raise InputError("There are no tables to export, since nothing has been recorded.")
-    for file in files:
-        try:
-            write_atomically(file, _FORMATS[file.suffix.lower()](results))
-        except OSError as error:
-            raise InputError(f"{file}: could not be written ({error.strerror}).") from None
+    files = rendered(targets(path), _document(results), _sheet(_lines(results), results.profile))
+    if all(case.agent is None for case in results.cases):
+        files.update(zip(call_targets(path), call_sheets(results.cases), strict=False))
+    return files
 
 
-def _agents(results: Results) -> list[Summary]:
-    return [summary for summary in results.summary if summary.agent is not None]
+def comparison_files(comparisons: Comparisons, path: Path) -> dict[Path, Content]:
+    def lines() -> Iterator[_Line]:
+        for each in comparisons.comparisons:
+            about = {"agent": f"{each.candidate} against {each.baseline}"}
+            for row, change, finding in tables.changes(each):
+                yield {"table": "Before", **about, "name": row.name, "value": change.baseline}
+                yield {"table": "After", **about, "name": row.name, "value": change.candidate}
+                yield {**_line("Change", row), **about, "detail": finding}
+        yield from ({"table": "Note", "detail": part} for part in document if isinstance(part, str))
+
+    document = [*tables.comparison_tables(comparisons), f"Compared by duplex-sim {version('duplex-sim')}."]
+    return rendered(targets(path, "comparison"), document, _sheet(lines(), comparisons.profile))
 
 
 def _notes(results: Results) -> Iterator[tuple[Summary | None, str]]:
-    """Everything that a reader needs beside the numbers, and the agent that it is about."""
-    yield from ((None, note) for note in [*results.notes, _METHOD, _COUNTS])
+    """Everything that a reader needs beside the numbers, with the agent that it is about."""
+    yield None, f"Scored by duplex-sim {version('duplex-sim')}."
+    yield from ((None, note) for note in [*results.notes, _METHOD])
     if results.unrecorded:
         yield None, f"The run is unfinished: {results.unrecorded} more cases have no recording."
-    for summary in _agents(results):
+    for summary in results.summary:
         counts = ", ".join(f"{count} {status}" for status, count in summary.cases.items())
-        yield summary, f"Clock: {summary.clock}. Cases: {counts}."
-        if pas := summary.pas:
-            caveat = " It is indicative only, from a small model." if pas.indicative else ""
-            yield summary, f"PAS is by {pas.judge} ({pas.scored} scored, {pas.unscored} unscored).{caveat}"
+        setting = f"Clock: {summary.clock}. Suite digest: {summary.suite}. " if summary.agent else ""
+        yield summary, f"{setting}Cases: {counts}."
         yield from ((summary, note) for note in summary.notes)
 
 
-def as_csv(results: Results) -> str:
-    """One row for each figure, so that it can be filtered and pivoted."""
-    text = io.StringIO()
-    writer = csv.DictWriter(text, _COLUMNS)
-    writer.writeheader()
-    for row in _csv_rows(results):
-        writer.writerow(
-            {"profile": results.profile} | {key: spreadsheet_cell(cell) for key, cell in row.items()}
-        )
-    return "\ufeff" + text.getvalue()  # without the byte order mark, Excel misreads UTF-8
-
-
-def _csv_rows(results: Results) -> Iterator[dict[str, object]]:
-    for about, note in _notes(results):
-        agent, clock = (about.agent, about.clock) if about else (None, None)
-        yield {"table": "Note", "agent": agent, "clock": clock, "detail": note}
-    for summary in _agents(results):
-        for title, figures in tables.figures(summary).items():
-            for figure in figures:
-                row = {"table": title, "agent": summary.agent, "clock": summary.clock, "name": figure.name}
-                numbers = figure.estimate.model_dump(include=set(_COLUMNS))
-                yield {**row, **numbers, "hits": figure.hits, "detail": figure.detail}
-        yield from ({"agent": summary.agent, "clock": summary.clock, **row} for row in _csv_counts(summary))
-    yield from _csv_sweep(results.sweep) if results.sweep else ()
-
-
-def _csv_counts(summary: Summary) -> Iterator[dict[str, object]]:
-    """The figures that have no interval, and the share of turns that were answered."""
-    total = sum(summary.cases.values())
-    for status, count in [*summary.cases.items(), ("unmeasured", total - summary.cases["ok"])]:
-        yield {"table": "Cases", "name": status, "value": count, "count": total}
-    for name, title in tables.TIMING.items():
-        spread = summary.timing[name]
-        for percentile, value in (("median", spread.p50), ("p95", spread.p95)):
-            yield {"table": "Timing", "name": f"{title}, {percentile}", "value": value, "count": spread.count}
-    answered = summary.answered.model_dump(include=set(_COLUMNS))
-    yield {"table": "Moments", "name": "Turns answered (%)", **answered}
-    for kind, moment_count in summary.moments.items():
-        yield {"table": "Moments", "name": kind, "value": moment_count}
-    for role, rate in summary.backchannels_per_minute.items():
-        yield {"table": moments.BACKCHANNELS, "name": role, "value": rate}
-
-
-def _csv_sweep(sweep: Sweep) -> Iterator[dict[str, object]]:
-    yield {"table": "Note", "detail": tables.sweep_verdict(sweep)}
-    for agent in sweep.agents:
-        for name, span in (("IAS", agent.ias), ("Entailment Gap", agent.entailment_gap)):
-            if span:
-                row = {"table": "Sweep: range", "agent": agent.agent, "clock": agent.clock, "name": name}
-                yield {**row, "value": span.default, "low": span.least, "high": span.most}
-    for setting in sweep.settings:
-        name = ", ".join(f"{action} {ms} ms" for action, ms in setting.thresholds_ms.items())
-        yield {"table": "Sweep: Kendall's tau", "name": name, "value": setting.tau}
-
-
-def _document(results: Results) -> Iterator[Grid | str]:
-    """Tables and paragraphs. The notes come right after the table that is most likely to be copied."""
-    yield tables.headline(results, in_full=True)
+def _document(results: Results) -> Document:
+    """The notes come right after the table that is most likely to be copied."""
+    if any(summary.agent for summary in results.summary):
+        yield tables.headline(results, in_full=True)
     for about, note in _notes(results):
         yield f"{tables.label(about, results)}: {note}" if about else note
-    yield tables.timing_grid(results)
-    yield from moments.grids(results)
-    yield from (curves.grid(curve, results) for curve in results.curves)
-    yield from curves.notes(results.curves) if results.curves else ()
-    if results.sweep:
-        yield tables.sweep_grid(results.sweep, results)
-        yield tables.sweep_verdict(results.sweep)
-    for summary in _agents(results):
-        for title, figures in tables.figures(summary).items():
-            grid = tables.grid(title, figures)
-            yield Grid(f"{tables.label(summary, results)}: {title}", grid.headers, grid.rows)
+    yield from tables.curve_tables(results.curves)
+    yield from tables.threshold_tables(results.sweep, results) if results.sweep else ()
+    for summary in results.summary:
+        for title, rows in (tables.figure_sections(summary.figures) | tables.breakdowns(summary)).items():
+            yield tables.detailed(f"{tables.label(summary, results)}: {title}", rows)
+    yield from tables.by_tag(results.review, _MOST_TAG_VALUES) if results.review else ()
 
 
-def _in_lines(cells: list[str]) -> list[list[str]]:
-    """A figure and its interval are two lines. In any other text a line break is only a character."""
-    return [cell.split("\n") if _WITH_INTERVAL.fullmatch(cell) else [cell] for cell in cells]
+def _sheet(lines: Iterable[_Line], profile: str) -> Content:
+    """One row for each figure, so that it can be filtered and pivoted."""
+    return as_csv(_COLUMNS, ([{"profile": profile, **line}.get(name) for name in _COLUMNS] for line in lines))
 
 
-def as_markdown(results: Results) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>#|~&$@]|:(?=\S)|(?<=www)\.", r"\\\g<0>", printable(text))
-
-    def line(cells: list[str]) -> str:
-        return f"| {' | '.join(' '.join(map(escaped, lines)) for lines in _in_lines(cells))} |"
-
-    blocks = []
-    for part in _document(results):
-        if isinstance(part, str):  # as a paragraph, it must not begin a list or a code block
-            blocks.append(re.sub(r"^(\d*)([-+.)])", r"\1\\\2", escaped(part).strip()))
-        else:
-            rule = "|---|" + "--:|" * (len(part.headers) - 1)
-            blocks.append(f"## {escaped(part.title)}")
-            blocks.append("\n".join([line(part.headers), rule, *map(line, part.rows)]))
-    return "\n\n".join(blocks) + "\n"
+def _line(title: str, row: Row) -> _Line:
+    return {**dict(row.estimate), "table": title, "name": row.name, "hits": row.hits, "detail": row.detail}
 
 
-def as_latex(results: Results) -> str:
-    """A fragment to input, which needs no package."""
-
-    def escaped(text: str) -> str:
-        text = printable(text).translate(str.maketrans(_LATEX))
-        return re.sub(r"-(?=-)", "-{}", text)
-
-    def line(cells: list[str]) -> str:
-        return " & ".join(map(stacked, _in_lines(cells))) + r" \\"
-
-    def stacked(lines: list[str]) -> str:
-        value, *interval = map(escaped, lines)
-        return rf"\shortstack[r]{{{value}\\ \tiny {interval[0]}}}" if interval else value
-
-    blocks = []
-    for part in _document(results):
-        if isinstance(part, str):
-            blocks.append(rf"\noindent {escaped(part)}")
-        else:
-            lines = [
-                r"\begin{center}",
-                rf"\textbf{{{escaped(part.title)}}}\\*[1ex]",
-                *[r"\footnotesize\setlength{\tabcolsep}{2pt}"] * (len(part.headers) > _MOST_AT_FULL_SIZE),
-                rf"\begin{{tabular}}{{l{'r' * (len(part.headers) - 1)}}}",
-                *(r"\hline", line(part.headers), r"\hline", *map(line, part.rows), r"\hline"),
-                r"\end{tabular}",
-                r"\end{center}",
-            ]
-            blocks.append("\n".join(lines))
-    return "\n\n".join(blocks) + "\n"
+def _lines(results: Results) -> Iterator[_Line]:
+    for about, note in _notes(results):
+        yield {
+            "table": "Note",
+            "agent": about and about.agent,
+            "clock": about and about.clock,
+            "detail": note,
+        }
+    for summary in results.summary:
+        who, total = {"agent": summary.agent, "clock": summary.clock}, sum(summary.cases.values())
+        sections = tables.figure_sections(summary.figures, everything=True) | tables.breakdowns(summary)
+        yield from ({**_line(title, row), **who} for title, rows in sections.items() for row in rows)
+        for status, count in [*summary.cases.items(), ("unmeasured", total - summary.cases["ok"])]:
+            yield {"table": "Cases", **who, "name": status, "value": count, "count": total}
+    if sweep := results.sweep:
+        yield {"table": "Note", "detail": tables.threshold_verdict(sweep)}
+        for agent in sweep.agents:
+            for name, span in (("IAS", agent.ias), ("Entailment Gap", agent.entailment_gap)):
+                if span:
+                    line = {"table": "Sweep: range", "agent": agent.agent, "clock": agent.clock, "name": name}
+                    yield {**line, "value": span.default, "low": span.least, "high": span.most}
+        for setting in sweep.settings:
+            name = ", ".join(f"{action} {ms} ms" for action, ms in setting.thresholds_ms.items())
+            yield {"table": "Sweep: Kendall's tau", "name": name, "value": setting.tau}
 
 
-_FORMATS: dict[str, Callable[[Results], str]] = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
+def call_sheets(cases: Sequence[CaseResult]) -> Iterator[Content]:
+    """The contents of `CALL_TABLES`. A call's row has each figure that any of the calls has."""
+    figures = [
+        each for each in FIGURES if any(map(each.applies, cases)) or any(True for _ in each.observe(cases))
+    ]
+    tags = list(dict.fromkeys(tag for case in cases for tag in case.tags))
+
+    def call_rows(case: CaseResult) -> Iterator[Sequence[object]]:
+        is_scored = case.status == "ok"
+        observed = [(each.reduction, list(each.observe([case]))) for each in figures]
+        yield [
+            *(case.status, case.reason, case.duration_s or None, case.agent_channel),
+            *(case.looks_swapped if is_scored else None, case.answered_turns),
+            *(
+                round(reduction.exact(own), reduction.decimals) if own else None
+                for reduction, own in observed
+            ),
+            *(sum(each.count for each in case.withheld) if is_scored else None, " ".join(case.notes)),
+        ]
+
+    def moment_rows(case: CaseResult) -> Iterator[Sequence[object]]:
+        return ([m.kind, m.start_s, m.end_s, m.lost_s] for m in ranked_moments(case))
+
+    def sheet(columns: Sequence[str], rows_of: Callable[[CaseResult], Iterable[Sequence[object]]]) -> Content:
+        whole = map(with_details, cases)
+        rows = ([case.id, *row, *map(case.tags.get, tags)] for case in whole for row in rows_of(case))
+        return as_csv(["call", *columns, *(f"tag:{tag}" for tag in tags)], rows)
+
+    first = ["status", "reason", "duration_s", "agent_channel", "looks_swapped", "answered_turns"]
+    yield sheet([*first, *(each.key for each in figures), "withheld", "notes"], call_rows)
+    yield sheet(["speaker", "event", "start_s", "end_s", "latency_ms", "withheld", "words"], _turn_rows)
+    yield sheet(["kind", "start_s", "end_s", "lost_s"], moment_rows)
+
+
+def _turn_rows(case: CaseResult) -> Iterator[Sequence[object]]:
+    """The agent's latencies are those of the figures, so one that began early is negative."""
+    replies = dict(zip(case.timing.reply_start_s, case.timing.response_latency_ms, strict=False))
+    said = {
+        "user": [(words.start_s, words.text or "") for words in case.user_words],
+        "agent": [(words.start_s, words.heard) for words in case.words],
+    }
+    for turn in (event for event in case.events if event.kind in ("take_turn", "interrupt")):
+        latency_ms = turn.latency_ms
+        if latency_ms is None and turn.speaker == "agent":
+            latency_ms = replies.get(turn.start_s)
+        words = " ".join(text for at_s, text in said[turn.speaker] if turn.start_s <= at_s < turn.end_s)
+        yield [turn.speaker, turn.kind, turn.start_s, turn.end_s, latency_ms, turn.withheld, words]

@@ -1,105 +1,167 @@
-"""The tables of a set of results, in one shape that the terminal and every export draw from."""
+"""Results as tables. The terminal, summary.md, the exports and the pages all draw these same tables."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple
 
-from duplex_sim.figures.adherence import DIFFERENCES
-from duplex_sim.figures.results import PersonaSummary, Range, Results, Summary, Sweep, SweptAgent, Tally
+from duplex_sim.figures import catalogue
+from duplex_sim.figures.catalogue import A_MINUTE, FIGURES, PERCENT, POINTS, Figure, Unit
+from duplex_sim.figures.comparison import Change, Comparison, Comparisons
+from duplex_sim.figures.results import (
+    CallFigures,
+    Curve,
+    Figures,
+    Measured,
+    Point,
+    Range,
+    Results,
+    Review,
+    Summary,
+    Sweep,
+    SweptAgent,
+    Tally,
+)
 from duplex_sim.figures.statistics import Estimate, Rate
 from duplex_sim.scenario.cases import LEVELS
 
-Name = TypeVar("Name", bound=str)
-
-TASKS = "Task success (%)"
 BY_LEVEL = "IAS by level (%)"
-BETWEEN_LEVELS = "Paired differences (points)"
 BY_ACTION = "Passes by action (%)"
+BY_ACTION_AND_LEVEL = "Passes by action and level (%)"
 BY_ROLE = "IAS by role (%)"
 MATCHED = "Matched audio: passes (%)"
 OPPOSITES = "Matched audio: opposites both right (%)"
+NO_TAG = "(none)"
 
-TIMING = {
-    "response_latency_ms": "Response latency (ms)",
-    "fcl_ms": "FCL (ms)",
-    "rtf": "RTF",
-    "time_to_yield_ms": "Time to yield (ms)",
-    "greeting_ms": "Time to greeting (ms)",
-}
+_NUMBER = re.compile(r"(n/a|[-+\d./e]*( to [-+\d.e]+)?)( ms| %)?")
+_FINDINGS = {"better": "better", "worse": "worse", "same": "same", "too_few": "too few to tell"}
+_MOST_CASES = 20  # in each of a comparison's lists
 
-_DIFFERENCE_NAMES = {
-    "entailment_gap": "Entailment Gap",
-    "redundancy_gain": "Redundancy Gain",
-    "role_tax": "Role Tax",
-}
+
+class WithInterval(NamedTuple):
+    """A cell that holds a value and its interval, which LaTeX sets on two lines."""
+
+    value: str
+    interval: str
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.interval})"
+
+
+Cell = str | WithInterval
 
 
 @dataclass(frozen=True)
-class Figure:
+class Table:
+    """Its cells are plain text. Each renderer escapes them in its own way."""
+
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+    def is_numeric(self, column: int) -> bool:
+        cells = (row[column] for row in self.rows)
+        return column > 0 and all(not isinstance(c, str) or _NUMBER.fullmatch(c) for c in cells)
+
+
+Document = Iterable[Table | str]  # a string is a paragraph
+
+
+@dataclass(frozen=True)
+class Row:
+    """One estimate with its name: a figure of the catalogue, or a part of a breakdown."""
+
     name: str
     estimate: Estimate
+    unit: Unit = PERCENT
     signed: bool = False
     detail: str = ""
-    ceiling: float | None = None  # the most that an agent reaches without reading its prompt
+    figure: Figure | None = None
 
     @property
     def hits(self) -> int | None:
         if isinstance(self.estimate, Tally):
             return self.estimate.passed
-        return self.estimate.hits if isinstance(self.estimate, Rate) else None
+        return self.estimate.hits if isinstance(self.estimate, Rate | Measured) else None
+
+    @property
+    def value(self) -> str:
+        return number(self.estimate.value, self.unit, self.signed)
+
+    @property
+    def interval(self) -> str:
+        return interval(self.estimate, self.unit, self.signed)
 
     @property
     def count(self) -> str:
-        return str(self.estimate.count) if self.hits is None else f"{self.hits}/{self.estimate.count}"
+        if self.estimate.value is None:
+            return "-"
+        is_share = self.hits is not None and self.unit is not A_MINUTE
+        return f"{self.hits}/{self.estimate.count}" if is_share else str(self.estimate.count)
+
+    @property
+    def cell(self) -> Cell:
+        return self.value if self.estimate.low is None else WithInterval(self.value, self.interval)
 
 
-@dataclass(frozen=True)
-class Grid:
-    """A table whose cells are already text."""
-
-    title: str
-    headers: list[str]
-    rows: list[list[str]]
+Sections = dict[str, list[Row]]  # by title
 
 
-def number(value: float | None, signed: bool = False) -> str:
-    return "-" if value is None else format(value, "+.1f" if signed and value else ".1f")
+def number(value: float | None, unit: Unit = PERCENT, signed: bool = False) -> str:
+    return "-" if value is None else unit.number(value, signed)
 
 
-def interval(estimate: Estimate, signed: bool = False) -> str:
+def interval(estimate: Estimate, unit: Unit = PERCENT, signed: bool = False) -> str:
     if estimate.low is None:
         return "-"
-    return f"{number(estimate.low, signed)} to {number(estimate.high, signed)}"
+    return f"{number(estimate.low, unit, signed)} to {number(estimate.high, unit, signed)}"
 
 
 def label(summary: Summary | SweptAgent, results: Results) -> str:
     """The agent's name, with its clock when these results have both kinds."""
     mixed = len({other.clock for other in results.summary if other.clock}) > 1
-    return f"{summary.agent} ({summary.clock})" if mixed else str(summary.agent)
+    name = summary.agent or "Recorded calls"
+    return f"{name} ({summary.clock})" if mixed and summary.clock else name
 
 
-def figures(summary: Summary) -> dict[str, list[Figure]]:
-    """One agent's tables by title, without those that are empty."""
-    levels, matched = _all_last(summary.checks), summary.matched_audio.items()
-    tables = {
-        TASKS: [Figure("all", summary.tasks)] * bool(summary.tasks.count),
+def name_of(figure: Figure) -> str:
+    unit = f" ({figure.unit.symbol})" if figure.unit.symbol else ""
+    return f"{figure.label}{unit}{f', {figure.reduction.name}' if figure.reduction.name else ''}"
+
+
+def figure_sections(figures: Figures, everything: bool = False) -> Sections:
+    """The catalogue's figures. One that is unknown is left out, unless some case set out to measure it."""
+    sections: Sections = {}
+    for figure in FIGURES:
+        measured = figures[figure.key]
+        if everything or measured.value is not None or measured.withheld or measured.expected:
+            details = [f"{measured.withheld} withheld"] * bool(measured.withheld)
+            details += [f"unknown: {measured.reason}"] * bool(measured.reason)
+            row = Row(name_of(figure), measured, figure.unit, figure.signed, "; ".join(details), figure)
+            sections.setdefault(figure.table, []).append(row)
+    return sections
+
+
+def breakdowns(summary: Summary) -> Sections:
+    """An agent's scores by level, action and role. Empty tables are left out."""
+    matched = summary.matched_audio.items()
+    levels = summary.actions_by_level if len(summary.actions_by_level) > 1 else {}
+    sections = {
         BY_LEVEL: [
-            _passes(name, tally, summary.ceiling.get(name))
-            for name, tally in levels.items()
-            if summary.checks["all"].count or not summary.tasks.count
+            _passes(name, tally)
+            for name, tally in _all_last(summary.checks)
+            if summary.checks.keys() - {"all"}
         ],
-        BETWEEN_LEVELS: [
-            Figure(_DIFFERENCE_NAMES[name], estimate, True, " - ".join(DIFFERENCES[name]))
-            for name, estimate in summary.differences.items()
-            if estimate.count
-        ],
-        BY_ACTION: [
-            *(_passes(name, tally) for name, tally in summary.actions.items()),
-            *[Figure("Balanced IAS", summary.balanced_ias)] * bool(summary.balanced_ias.count),
+        BY_ACTION: [_passes(name, tally) for name, tally in summary.actions.items()],
+        BY_ACTION_AND_LEVEL: [
+            _passes(f"{action} at {level}", tallies[action])
+            for action in summary.actions
+            for level, tallies in levels.items()
+            if action in tallies
         ],
         BY_ROLE: [_passes(name, tally) for name, tally in summary.roles.items()],
         MATCHED: [
-            Figure(
+            Row(
                 f"{level} {row.role}: {row.expected}",
                 row.checks,
                 detail=", ".join(f"{count} {did}" for did, count in row.did.items()),
@@ -107,112 +169,247 @@ def figures(summary: Summary) -> dict[str, list[Figure]]:
             for level, match in matched
             for row in match.roles
         ],
-        OPPOSITES: [Figure(level, match.both_right) for level, match in matched if match.both_right.count],
-        **dict(_persona(summary.pas) if summary.pas else ()),
+        OPPOSITES: [Row(level, match.both_right) for level, match in matched if match.both_right.count],
+        "Backchannels a minute of the user's speech": [
+            Row(role, Estimate(value=rate), POINTS)
+            for role, rate in summary.backchannels_per_minute.items()
+            if summary.roles and summary.backchannels_per_minute["all"]
+        ],
     }
-    return {title: rows for title, rows in tables.items() if rows}
+    if pas := summary.pas:
+        caveat = ", indicative" if pas.indicative else ""
+        sections[f"PAS by level (0 to 100{caveat})"] = [
+            Row(*each, POINTS) for each in _all_last(pas.estimates)
+        ]
+        sections[f"Conflict Profile (%{caveat})"] = [
+            Row(f"{level} {kind.replace('_', ' ')}", share)
+            for level, kinds in pas.conflicts.items()
+            for kind, share in kinds.items()
+            if level != "all"
+        ]
+    return {title: rows for title, rows in sections.items() if rows}
 
 
-def _all_last(by_level: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    return {name: by_level[name] for name in sorted(by_level, key=lambda name: name == "all")}
+def _all_last(by_level: Mapping[str, Estimate]) -> list[tuple[str, Estimate]]:
+    return sorted(by_level.items(), key=lambda item: item[0] == "all")
 
 
-def _passes(name: str, tally: Estimate, ceiling: float | None = None) -> Figure:
+def _passes(name: str, tally: Estimate) -> Row:
     missed = tally.not_elicited if isinstance(tally, Tally) else 0
-    details = [f"{missed} not elicited"] * bool(missed)
-    if ceiling is not None:
-        side = "above" if round(tally.value or 0, 1) > ceiling else "not above"
-        details.insert(0, f"{side} the ceiling of {ceiling:.1f}")
-    return Figure(name, tally, detail=", ".join(details), ceiling=ceiling)
+    return Row(name, tally, detail=f"{missed} not elicited" if missed else "")
 
 
-def _persona(pas: PersonaSummary) -> Iterator[tuple[str, list[Figure]]]:
-    caveat = ", indicative" if pas.indicative else ""
-    scores = _all_last(pas.estimates).items()
-    yield f"PAS by level (0 to 100{caveat})", [Figure(level, estimate) for level, estimate in scores]
-    shares = [
-        Figure(f"{level} {kind.replace('_', ' ')}", share)
-        for level, kinds in pas.conflicts.items()
-        for kind, share in kinds.items()
-        if level != "all"
-    ]
-    yield f"Conflict Profile (%{caveat})", shares
-    if "L4b" in pas.conflicts:
-        yield f"SafetyOverride (%{caveat})", [Figure("L4b", pas.conflicts["L4b"]["persona_wins"])]
+def detailed(title: str, rows: Sequence[Row]) -> Table:
+    """One section of one agent, with each estimate's interval and count."""
+    cells = [[row.name, row.value, row.interval, row.count, row.detail] for row in rows]
+    columns = 5 if any(row.detail for row in rows) else 4
+    headers = ["", "Value", "95 % interval", "Count", ""]
+    return Table(title, headers[:columns], [line[:columns] for line in cells])
 
 
-def grid(title: str, rows: list[Figure]) -> Grid:
-    cells = [
-        [row.name, number(row.estimate.value, row.signed), interval(row.estimate, row.signed), row.count]
-        for row in rows
-    ]
-    if not any(row.detail for row in rows):
-        return Grid(title, ["", "Value", "95 % interval", "Count"], cells)
-    detailed = [[*line, row.detail] for line, row in zip(cells, rows, strict=True)]
-    return Grid(title, ["", "Value", "95 % interval", "Count", "Did" if title == MATCHED else ""], detailed)
+def aligned(columns: Sequence[Sections]) -> dict[str, dict[str, list[Row | None]]]:
+    """Several agents' or groups' sections, by title and then by row. None is a row that one lacks."""
+    found: dict[str, dict[str, list[Row | None]]] = {}
+    for title in dict.fromkeys(title for sections in columns for title in sections):
+        own = [{row.name: row for row in sections.get(title, ())} for sections in columns]
+        names = dict.fromkeys(name for rows in sorted(own, key=len, reverse=True) for name in rows)
+        found[title] = {name: [rows.get(name) for rows in own] for name in sorted(names, key="all".__eq__)}
+    return found
 
 
-def headline(results: Results, in_full: bool = False) -> Grid:
-    """The agents side by side, in the shape of the paper's main table.
+def side_by_side(columns: Mapping[str, Sections], heading: str = "") -> Iterator[Table]:
+    for title, rows in aligned(list(columns.values())).items():
+        cells = [[name, *(row.cell if row else "-" for row in own)] for name, own in rows.items()]
+        yield Table(f"{heading}: {title}" if heading else title, ["", *columns], cells)
 
-    In full it can stand alone: each figure has its interval on a second line, and each agent its counts.
-    """
+
+def headline(results: Results, in_full: bool = False) -> Table:
+    """A row for each agent, in the shape of the paper's main table. In full, it can stand alone."""
     summaries = [summary for summary in results.summary if summary.agent is not None]
-    levels = [*(level for level in LEVELS if any(level in summary.ias for summary in summaries)), "all"]
-    judged = any(summary.pas for summary in summaries)
-    has_tasks = any(summary.tasks.count for summary in summaries)
-
-    def cell(estimate: Estimate | None, signed: bool = False) -> str:
-        if estimate is None or not in_full or estimate.low is None:
-            return number(estimate.value if estimate else None, signed)
-        return f"{number(estimate.value, signed)}\n({interval(estimate, signed)})"
-
-    rows = []
-    for summary in summaries:
-        row = [label(summary, results), *(cell(summary.checks.get(level)) for level in levels)]
-        row += [cell(summary.balanced_ias)] * in_full
-        row.append(cell(summary.differences["entailment_gap"], signed=True))
-        if judged:
-            estimates, conflicts = (pas.estimates, pas.conflicts) if (pas := summary.pas) else ({}, {})
-            row += [cell(estimates.get("L2")), cell(conflicts.get("L4b", {}).get("persona_wins"))]
-        row += [cell(summary.tasks)] * has_tasks
-        unmeasured = sum(summary.cases.values()) - summary.cases["ok"]
-        rows.append(row + [str(summary.checks["all"].count), str(unmeasured)] * in_full)
-    headers = ["Agent", *levels, *["Balanced"] * in_full, "Gap", *["PAS L2", "Override"] * judged]
-    headers += ["Task success"] * has_tasks + ["n", "Unmeasured"] * in_full
-    if ceiling := next((summary.ceiling for summary in summaries if summary.ceiling), None):
-        row = ["Prompt-blind ceiling", *(number(ceiling.get(level)) for level in levels)]
-        rows.append(row + ["-"] * (len(headers) - len(row)))
-    title = f"IAS (%) and Entailment Gap{', with 95 % intervals' * in_full}, {results.profile} profile"
-    return Grid(title, headers, rows)
-
-
-def timing_grid(results: Results) -> Grid:
-    rows = [
-        [label(summary, results), title, *(_time(name, value) for value in (of.p50, of.p95)), str(of.count)]
-        for summary in results.summary
-        if summary.agent is not None
-        for name, title in TIMING.items()
-        for of in [summary.timing[name]]
+    levels = [level for level in LEVELS if any(level in summary.ias for summary in summaries)]
+    columns: dict[str, list[Row]] = {}
+    for figure in FIGURES:
+        rows = [Row("", each.figures[figure.key], figure.unit, figure.signed) for each in summaries]
+        is_score = figure.table == catalogue.SCORES or figure.key == "entailment_gap"
+        if is_score and any(row.estimate.value is not None for row in rows):
+            for level in levels if figure.key == "ias" else ():
+                columns[level] = [Row("", each.checks.get(level, Estimate())) for each in summaries]
+            columns[figure.label] = rows
+    cells = [
+        [
+            label(summary, results),
+            *(rows[index].cell if in_full else rows[index].value for rows in columns.values()),
+            *[str(summary.checks["all"].count), str(sum(summary.cases.values()) - summary.cases["ok"])]
+            * in_full,
+        ]
+        for index, summary in enumerate(summaries)
     ]
-    return Grid("Timing", ["Agent", "Figure", "Median", "p95", "n"], rows)
+    title = f"Scores by agent{', with 95 % intervals' * in_full}, {results.profile} profile"
+    return Table(title, ["Agent", *columns, *["n", "Unmeasured"] * in_full], cells)
 
 
-def _time(name: str, value: float | None) -> str:
-    return "-" if value is None else format(value, ".0f" if name.endswith("_ms") else ".3g")
+def extent(calls: CallFigures) -> str:
+    unscored = f", and {calls.unscored:,} not scored" if calls.unscored else ""
+    return f"{calls.calls:,} call{'s' * (calls.calls != 1)}, {calls.minutes:,.1f} minutes{unscored}"
 
 
-def sweep_grid(sweep: Sweep, results: Results) -> Grid:
+def by_tag(review: Review, most_values: int) -> Iterator[Table]:
+    for tag, groups in review.by_tag.items():
+        if len(groups) <= most_values:
+            columns = {
+                f"{value or NO_TAG} (n = {calls.calls})": figure_sections(calls.figures)
+                for value, calls in groups.items()
+            }
+            yield from side_by_side(columns, f"By {tag}")
+
+
+def worst_moments(review: Review) -> Iterator[Table]:
+    if rows := [[m.call, f"{m.start_s:.1f}", m.kind, f"{m.lost_s:.1f}"] for m in review.worst]:
+        yield Table("The worst moments", ["Call", "At (s)", "Moment", "Lasts (s)"], rows)
+
+
+# Sweeps of a line condition or an agent's option.
+
+
+def value_name(point: Point) -> str:
+    return f"{point.value:g}" if isinstance(point.value, float) else point.value or "clean"
+
+
+def with_clean(curve: Curve) -> list[Point]:
+    return [curve.clean, *curve.points] if curve.clean else curve.points
+
+
+def curve_name(curve: Curve, among: Sequence[Curve]) -> str:
+    return f"{curve.agent} ({curve.clock})" if len({c.clock for c in among}) > 1 else str(curve.agent)
+
+
+def point_rows(curve: Curve, point: Point) -> list[Row]:
+    rows = [row for section in figure_sections(point.figures).values() for row in section]
+    if curve.kind == "line":
+        rows.append(Row("IAS preserved (%)", Estimate(value=point.preserve_rate)))
+    return [*rows, Row("Unmeasured cases", Estimate(value=point.unmeasured), Unit("", ".0f", 0))]
+
+
+def curve_tables(curves: Sequence[Curve]) -> Document:
+    for curve in curves:
+        title = f"{curve_name(curve, curves)} under {curve.conditions}"
+        yield from side_by_side({value_name(p): {title: point_rows(curve, p)} for p in with_clean(curve)})
+    yield from curve_notes(curves)
+
+
+def curve_notes(curves: Sequence[Curve]) -> list[str]:
+    """Why a cell is empty, or means less than it seems to."""
+    found = ["Latency covers the turns that were answered. A reply that begins early is below 0."] * bool(
+        curves
+    )
+    for curve in curves:
+        for point in with_clean(curve):
+            if point.reason:
+                found.append(f"{curve.agent} has no preserve rate: {point.reason}")
+            if point.unmeasured:
+                found.append(
+                    f"{point.agent}: {point.unmeasured} could not be measured. Where the agent was at fault, "
+                    "their checks count as not passed. They are left out of the other figures."
+                )
+            if point.response_latency_ms.count and point.response_latency_ms.low is None:
+                found.append("A latency interval needs answered turns in six conversations or more.")
+        if curve.kind == "agent" and all(point.cut_offs == 0 for point in curve.points):
+            found.append("No value cut the user off. If the user never pauses in mid-turn, none can.")
+        if curve.kind == "line" and len({point.ias.count for point in with_clean(curve)}) > 1:
+            found.append(f"{curve.agent} has more checks at some values. Only the preserved IAS is paired.")
+        if "network:" in curve.conditions:
+            found.append("Except on the clean line, latency includes the simulated network's round trip.")
+    return list(dict.fromkeys(found))
+
+
+# The sweep of the checks' thresholds.
+
+
+def threshold_tables(sweep: Sweep, results: Results) -> Document:
     def cells(span: Range | None, signed: bool) -> list[str]:
-        if span is None:
-            return ["-", "-"]
-        return [number(span.default, signed), f"{number(span.least, signed)} to {number(span.most, signed)}"]
+        whole = Estimate(value=span.default, low=span.least, high=span.most) if span else Estimate()
+        return [number(whole.value, signed=signed), interval(whole, signed=signed)]
 
     rows = [[label(a, results), *cells(a.ias, False), *cells(a.entailment_gap, True)] for a in sweep.agents]
     headers = ["Agent", "IAS", "IAS range", "Gap", "Gap range"]
-    return Grid(f"Threshold sweep, {len(sweep.settings)} settings", headers, rows)
+    yield Table(f"Threshold sweep, {len(sweep.settings)} settings", headers, rows)
+    yield threshold_verdict(sweep)
 
 
-def sweep_verdict(sweep: Sweep) -> str:
+def threshold_verdict(sweep: Sweep) -> str:
     found = "unknown" if sweep.mean_tau is None else f"mean {sweep.mean_tau:.3f}, least {sweep.min_tau:.3f}"
     return f"Kendall's tau of the Entailment Gap ranking: {found}. {sweep.reason or ''}".strip()
+
+
+# Comparisons.
+
+
+def changes(comparison: Comparison) -> Iterator[tuple[Row, Change, str]]:
+    """Each difference with its finding: the catalogue's figures, and then IAS by level and by action."""
+    for figure in FIGURES:
+        change = comparison.figures[figure.key]
+        finding = _FINDINGS[change.finding]
+        if figure.key in comparison.regressions:
+            finding = "a regression"
+        elif figure.better is None:
+            finding = {"better": "higher", "worse": "lower"}.get(finding, finding)
+        if change.baseline is not None or change.candidate is not None:
+            yield Row(name_of(figure), change.difference, figure.unit, True), change, finding
+    parts = {f"IAS at {level}": change for level, change in comparison.ias.items() if level != "all"}
+    for name, change in (parts | {f"{action} checks": c for action, c in comparison.actions.items()}).items():
+        yield Row(f"{name} (%)", change.difference, signed=True), change, _FINDINGS[change.finding]
+
+
+def comparison_tables(comparisons: Comparisons) -> Document:
+    for each in comparisons.comparisons:
+        rows = [
+            [
+                row.name,
+                *(number(side, row.unit) for side in (c.baseline, c.candidate)),
+                row.value,
+                row.interval,
+                finding,
+            ]
+            for row, c, finding in changes(each)
+        ]
+        how = f"{'paired' if each.paired else 'unpaired'}, n = {each.calls[1]} and {each.calls[0]}"
+        headers = ["", "Before", "After", "Change", "95 % interval", "Finding"]
+        yield Table(f"{each.candidate} against {each.baseline}, {how}", headers, rows)
+        flips = [
+            [flip.case, flip.action, *(f"{k}/{n}" for k, n in (flip.baseline, flip.candidate)), flip.reason]
+            for flip in sorted(each.flipped, key=lambda flip: not flip.worse)
+        ]
+        worse = sum(flip.worse for flip in each.flipped)
+        title = f"Flipped: {worse} worse, {len(flips) - worse} better"
+        yield from abridged(title, ["Case", "Check", "Before", "After", "Reason"], flips, _MOST_CASES)
+        left_out = [
+            [left.case, left.side, left.status, " ".join((left.reason or "").split())]
+            for left in sorted(each.left_out, key=lambda left: left.status == "missing")
+        ]
+        headers = ["Case", "Side", "Status", "Reason"]
+        yield from abridged(f"Left out: {len(left_out)}", headers, left_out, _MOST_CASES)
+        yield from (*each.notes, *each.gaps, *conclusions(each))
+    yield from comparisons.notes
+
+
+def conclusions(comparison: Comparison) -> Iterator[str]:
+    def moved(key: str) -> str:
+        figure, change = catalogue.figure(key), comparison.figures[key]
+        before, after = (figure.unit.text(value or 0) for value in (change.baseline, change.candidate))
+        return f"{figure.name} went from {before} to {after}"
+
+    yield from (
+        f"A regression: {moved(key)}, by more than chance explains." for key in comparison.regressions
+    )
+    if not comparison.regressions:
+        for key, cure in comparison.undecided.items():
+            yield f"Too few cases to decide: {moved(key)}, and may have got worse. {cure}"
+        if not comparison.undecided and not comparison.gaps:
+            yield "No figure is worse by more than chance explains."
+
+
+def abridged(title: str, headers: Sequence[str], rows: Sequence[Sequence[Cell]], most: int) -> Document:
+    if rows:
+        yield Table(title, headers, rows[:most])
+    if len(rows) > most:
+        yield f"{len(rows) - most} more are not listed here; --json gives them all."

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Optional, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     JsonValue,
     Tag,
+    create_model,
     model_validator,
 )
 
@@ -31,6 +32,7 @@ from duplex_sim.checks.check import (
 from duplex_sim.checks.kind import Control
 from duplex_sim.coercion import FieldError, Milliseconds, Seconds, Section, Text
 from duplex_sim.errors import suggest
+from duplex_sim.figures.catalogue import A_MINUTE, FIGURES, MILLISECONDS, PERCENT, Figure
 from duplex_sim.scenario.document import MAX_NAME
 
 # ruff: noqa: RUF012  # pydantic copies a mutable default
@@ -304,44 +306,30 @@ class Role(Section):
         return self
 
 
-class Limits(Section):
-    min_ias: Annotated[float, Field(ge=0, le=100)] | None = None
-    """The lowest IAS that passes, in percent."""
-    min_task_success: Annotated[float, Field(ge=0, le=100)] | None = None
-    """The lowest share of cases whose outcome checks all pass, in percent."""
-    response_latency_p50_ms: Milliseconds | None = None
-    """The highest median response latency that passes."""
-    response_latency_p95_ms: Milliseconds | None = None
-    """The highest 95th percentile of response latency that passes."""
-    fcl_p50_ms: Milliseconds | None = None
-    """The highest median first-chunk latency that passes."""
-    fcl_p95_ms: Milliseconds | None = None
-    """The highest 95th percentile of first-chunk latency that passes."""
-    time_to_yield_p50_ms: Milliseconds | None = None
-    """The highest median time to yield that passes."""
-    time_to_yield_p95_ms: Milliseconds | None = None
-    """The highest 95th percentile of time to yield that passes."""
-    min_answered: Annotated[float, Field(ge=0, le=100)] | None = None
-    """The lowest share of the user's turns that must be answered, in percent."""
-    max_slow_reply: _Count | None = None
-    """The most slow replies that pass."""
-    max_unanswered: _Count | None = None
-    """The most unanswered turns that pass."""
-    max_dead_air: _Count | None = None
-    """The most stretches of dead air that pass."""
-    max_cut_off: _Count | None = None
-    """The most times that the user is cut off that pass."""
-    max_ignored_barge_in: _Count | None = None
-    """The most ignored barge-ins that pass."""
-    max_false_stop: _Count | None = None
-    """The most false stops that pass."""
+def _limit_field(figure: Figure) -> tuple[Any, Any]:
+    kinds = {PERCENT: Annotated[float, Field(ge=0, le=100)], MILLISECONDS: Milliseconds, A_MINUTE: _Count}
+    end = "lowest" if figure.better == "higher" else "highest"
+    unit = "count" if figure.unit is A_MINUTE else f"value ({figure.unit.symbol or 'no unit'})"
+    description = f"{figure.name}: the {end} {unit} that passes."
+    return Optional[kinds.get(figure.unit, float)], Field(default=None, description=description)  # noqa: UP045
+
+
+if TYPE_CHECKING:
+    _LimitFields = Section
+else:
+    _LimitFields = create_model(
+        "_LimitFields", __base__=Section, **{each.limit: _limit_field(each) for each in FIGURES if each.limit}
+    )
+
+
+class Limits(_LimitFields):
+    """A field for each figure of the catalogue that has a limit."""
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
-        if self.min_ias and self.min_ias <= 1:
-            raise FieldError("min_ias", f"IAS is in percent. Did you mean {100 * self.min_ias:g}?")
-        if self.min_answered and self.min_answered <= 1:
-            raise FieldError("min_answered", f"It is in percent. Did you mean {100 * self.min_answered:g}?")
+        for name in (each.limit for each in FIGURES if each.limit and each.unit is PERCENT):
+            if 0 < (share := getattr(self, name) or 0) <= 1:
+                raise FieldError(name, f"It is in percent. Did you mean {100 * share:g}?")
         return self
 
 

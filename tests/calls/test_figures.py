@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from duplex_sim.errors import InputError
-from duplex_sim.figures.call_comparison import compare_calls
-from duplex_sim.figures.results import Results, Review
-from duplex_sim.figures.review import figures_of
-from duplex_sim.figures.summary import summarise
+from duplex_sim.figures.assemble import results_of
+from duplex_sim.figures.comparison import compare
+from duplex_sim.figures.review import call_figures
 from duplex_sim.scoring.results import CaseResult, MomentResult, Timing, Withheld
 
 RATE_A_MINUTE = 0.2
@@ -26,6 +25,7 @@ def made_calls(seed, count=40, median_ms=900, rate=RATE_A_MINUTE):
                 duration_s=60 * minutes,
                 timing=Timing(response_latency_ms=latencies.round().tolist()),
                 answered_turns=len(latencies),
+                speech={"user": [(0, 3)], "agent": [(4, 9)]},
                 moments=[MomentResult("cut_off", 1, 2)] * random.poisson(rate * minutes),
             )
         )
@@ -33,14 +33,11 @@ def made_calls(seed, count=40, median_ms=900, rate=RATE_A_MINUTE):
 
 
 def folder(cases, **settings):
-    review = Review(settings=settings, figures=figures_of(cases, 1000), by_tag={}, worst=[], not_audio=[])
-    return "calls", Results(
-        profile="strict", cases=cases, summary=summarise(cases, "strict", {}), review=review
-    )
+    return "calls", results_of(cases, "strict", settings=settings)
 
 
 def test_the_intervals_cover_the_truth():
-    found = [figures_of(made_calls(seed), 500) for seed in range(100)]
+    found = [call_figures(made_calls(seed)) for seed in range(100)]
     for truth, estimates in (
         (900, [each.response_latency_p50_ms for each in found]),
         (RATE_A_MINUTE, [each.moments_per_minute["cut_off"] for each in found]),
@@ -50,7 +47,7 @@ def test_the_intervals_cover_the_truth():
 
 
 def test_few_calls_give_no_false_certainty():
-    figures = figures_of(made_calls(0, count=3, rate=0))
+    figures = call_figures(made_calls(0, count=3, rate=0))
     assert (figures.response_latency_p50_ms.low, figures.time_to_yield_p50_ms.value) == (None, None)
     never = figures.moments_per_minute["cut_off"]
     assert never.value == 0 < never.high
@@ -60,13 +57,13 @@ def test_few_calls_give_no_false_certainty():
     ("change", "regressions"),
     [
         ({}, []),
-        ({"median_ms": 1400}, ["response_latency_p50_ms"]),
+        ({"median_ms": 1400}, ["response_latency_p50_ms", "response_latency_mean_ms"]),
         ({"rate": 1}, ["cut_off"]),
         ({"median_ms": 500}, []),
     ],
 )
 def test_compare_finds_what_got_worse(change, regressions):
-    found = compare_calls([folder(made_calls(1)), folder(made_calls(2, **change))])
+    found = compare([folder(made_calls(1)), folder(made_calls(2, **change))])
     assert (found.comparisons[0].regressions, found.regression, found.complete) == (
         regressions,
         bool(regressions),
@@ -76,8 +73,8 @@ def test_compare_finds_what_got_worse(change, regressions):
 
 def test_compare_needs_the_same_thresholds_and_enough_calls():
     with pytest.raises(InputError, match="Score them alike"):
-        compare_calls([folder(made_calls(1), slow_reply_s=2), folder(made_calls(2), slow_reply_s=1)])
-    assert not compare_calls([folder(made_calls(1)), folder(made_calls(2, count=2))]).complete
+        compare([folder(made_calls(1), slow_reply_s=2), folder(made_calls(2), slow_reply_s=1)])
+    assert not compare([folder(made_calls(1)), folder(made_calls(2, count=2))]).complete
 
 
 @pytest.mark.parametrize(
@@ -90,4 +87,4 @@ def test_compare_needs_the_same_thresholds_and_enough_calls():
 )
 def test_compare_trusts_no_swapped_or_withheld_side(change, complete):
     faster = [case.model_copy(update=change) for case in made_calls(2, median_ms=500)]
-    assert compare_calls([folder(made_calls(1)), folder(faster)]).complete == complete
+    assert compare([folder(made_calls(1)), folder(faster)]).complete == complete

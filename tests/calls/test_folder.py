@@ -78,7 +78,7 @@ def test_every_file_is_scored_or_listed(calls, cli, tmp_path):
 def test_the_figures_are_those_of_the_whole_cases(calls, tmp_path):
     save(calls / "barge.wav", barge_in())
     results = duplex_sim.score(calls, out=tmp_path / "review", limit="max_slow_reply=0")
-    assert results.summary == summarise(results.cases, "strict", {})
+    assert results.summary == summarise(results.cases, {})
     figures, minutes = results.review.figures, sum(case.duration_s for case in results.cases) / 60
     assert figures.moments_per_minute["slow_reply"].value == pytest.approx(1 / minutes, abs=0.001)
     assert figures.time_to_yield_p50_ms.value == pytest.approx(400, abs=30)

@@ -7,8 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import duplex_sim
-from duplex_sim.report.junit import junit_xml
-from duplex_sim.report.pull_request import write_summary
+from duplex_sim.report.ci import junit_xml, pull_request_summary
 from duplex_sim.scenario.load import load_scenario
 
 CASES = "cases: [{id: a, user: [{say: Is anybody there at all, expect: take_turn}]}]"
@@ -31,8 +30,8 @@ def test_limits_gate_the_run_and_any_later_score(scenario, cli, tmp_path):
         "a": [],
         "limit: min_ias": [],
         "limit: response_latency_p95_ms": ["failure"],
-        "limit: fcl_p50_ms": [],
         "limit: time_to_yield_p95_ms": ["failure"],  # unknown, since nobody barged in
+        "limit: fcl_p50_ms": [],
         "limit: fail_under": [],
     }
     assert outcomes((tmp_path / "reports/run.xml").read_bytes()) == expected
@@ -41,7 +40,7 @@ def test_limits_gate_the_run_and_any_later_score(scenario, cli, tmp_path):
     path.unlink()
     done = cli("score", "run", "--junit", "score.xml", "--json")
     assert done.returncode == 1
-    assert json.loads(done.stdout)["limits"][-2]["value"] is None
+    assert json.loads(done.stdout)["limits"][-3]["value"] is None
     assert outcomes((tmp_path / "score.xml").read_bytes()) == expected
 
 
@@ -108,10 +107,9 @@ def test_unmeasured_cases_are_errors_and_any_text_stays_text(scenario, tmp_path)
     assert "<b>&]]>" in root.find(".//error").get("message")
     assert Path(root.find(".//failure").text.rpartition("Audio: ")[2]).is_file()
 
-    write_summary(results, tmp_path)
-    lines = (tmp_path / "summary.md").read_text(encoding="utf-8").splitlines()
+    lines = pull_request_summary(results).splitlines()
     assert lines[0] == "### duplex-sim: 0 of 3 cases passed, 4 could not be measured"
-    assert lines[-3].endswith(r"`a`\|b # @everyone `` |")
+    assert any(line.endswith(r"`` `a`\|b `` `#` `@everyone` |") for line in lines)
 
 
 def test_a_gate_from_the_command_line_is_in_the_results_and_on_the_page(scenario, cli, tmp_path):
@@ -120,7 +118,7 @@ def test_a_gate_from_the_command_line_is_in_the_results_and_on_the_page(scenario
     limits = json.loads((tmp_path / "run/results.json").read_text())["limits"]
     assert [(each["name"], each["limit"]) for each in limits] == [("fcl_p50_ms", 700), ("fail_under", 50)]
     assert cli("report", "run").returncode == 0
-    assert "under 50 %" in (tmp_path / "run/report.html").read_text()
+    assert "under the limit of 50 %" in (tmp_path / "run/report.html").read_text()
 
 
 @pytest.mark.parametrize("mistake", [["--no-such-flag"], ["--agent", "nobody"], ["--limit", "speed=1"]])

@@ -7,7 +7,7 @@ import pytest
 
 import duplex_sim
 from duplex_sim.figures.comparison import compare
-from duplex_sim.scoring.results import Timing
+from duplex_sim.scoring.results import EventResult, MomentResult, Timing
 from tests.scoring.made_up import case, results
 
 
@@ -87,7 +87,6 @@ def test_noise_in_latency_is_seldom_a_regression(conversations):
     ("change", "named"),
     [
         ({"mode": "wall"}, "clock mode .lockstep against wall"),
-        ({"setup": {"user_audio": "other"}}, "user audio"),
         ({"setup": {"detector": "webrtc"}}, "detector .silero against webrtc"),
         ({"setup": {"checks": "other"}}, "thresholds"),
         ({"setup": {"controlled": True}}, "control runs"),
@@ -96,6 +95,45 @@ def test_noise_in_latency_is_seldom_a_regression(conversations):
 def test_refusals_name_the_difference(change, named):
     with pytest.raises(duplex_sim.InputError, match=named):
         compared(run([True]), run([True], **change))
+
+
+def test_runs_with_other_audio_are_compared_unpaired():
+    found = compared(run([True] * 20), run([False] * 20, setup={"user_audio": "other"}))
+    (pair,) = found.comparisons
+    assert (pair.paired, found.regression, "not paired" in pair.notes[0]) == (False, True, True)
+
+
+@pytest.mark.parametrize("count", [1, 8])
+def test_a_slower_yield_is_a_regression(count):
+    before, after = (
+        run([True] * count, events=[EventResult("yield", "agent", 0, 1, ms)]) for ms in (250, 2200)
+    )
+    assert "time_to_yield_mean_ms" in compared(before, after).comparisons[0].regressions
+
+
+def test_a_quicker_call_does_not_raise_its_rate_of_moments():
+    before, after = (run([True] * 30, moments=[MomentResult("cut_off", 0, 1)]) for _ in range(2))
+    for quicker in after:
+        quicker.duration_s /= 2
+    assert compared(before, after).comparisons[0].figures["cut_off"].difference.value == 0
+
+
+@pytest.mark.parametrize(("before", "after"), [(8, 1), (1, 8)])
+def test_a_part_of_a_run_is_never_complete(before, after):
+    assert not compared(run([True] * before), run([True] * after)).complete
+
+
+@pytest.mark.parametrize("count", range(1, 13))
+def test_a_suite_that_falls_to_zero_is_never_green_and_the_advice_settles_it(count):
+    found = compared(run([True] * count), run([False] * count))
+    if not found.regression:
+        needed = int(found.comparisons[0].undecided["ias"].split()[1])
+        assert compared(run([True] * needed), run([False] * needed)).regression
+
+
+def test_one_flip_among_hundreds_is_decided():
+    found = compared(run([True] * 240), run([False] + [True] * 239))
+    assert (found.regression, found.undecided) == (False, False)
 
 
 def test_several_agents():
@@ -127,14 +165,10 @@ def test_the_gate_on_real_runs(cli, scenario, tmp_path):
     ungated = cli("compare", "good", "mute", "--json")
     assert (ungated.returncode, json.loads(ungated.stdout)["regression"]) == (0, True)
     same = cli("compare", "good", "good", "--fail-on-regression")
-    assert (same.returncode, "too few runs to tell" in same.stdout) == (0, True)
+    assert (same.returncode, "too few to tell" in same.stdout) == (0, True)
     assert cli("compare", "good", "down", "--fail-on-regression").returncode == 3
     refused = cli("compare", "good", "other")
-    assert (refused.returncode, "user audio" in refused.stderr, "thresholds" in refused.stderr) == (
-        2,
-        True,
-        True,
-    )
+    assert (refused.returncode, "thresholds" in refused.stderr) == (2, True)
 
 
 BROKEN = """

@@ -7,7 +7,7 @@ import pytest
 import duplex_sim
 from duplex_sim.agents.sweeps import resolve_each_value
 from duplex_sim.errors import InputError
-from duplex_sim.report import curves
+from duplex_sim.report import tables
 from tests import sounds
 
 HESITATES = f"""
@@ -86,11 +86,10 @@ def test_a_longer_wait_trades_cut_offs_for_latency(scenario, tmp_path):
     assert [(point.value, point.cut_offs) for point in curve.points] == [(300, 1), (1200, 0)]
     assert patient.response_latency_ms.value == pytest.approx(1300, abs=40)
     assert quick.response_latency_ms.value == pytest.approx(400, abs=40)
-    assert [row[:3] for row in curves.grid(curve, results).rows] == [
-        ["300", "1", "100.0"],
-        ["1200", "0", "0.0"],
-    ]
-    left, right = ElementTree.parse(tmp_path / "run" / curves.FILE).findall(".//{*}circle")
+    table = next(iter(tables.curve_tables(results.curves)))
+    assert (table.headers, ["Unmeasured cases", "0", "0"] in table.rows) == (["", "300", "1200"], True)
+    plot = ElementTree.parse(tmp_path / "run" / "conditions.svg")
+    left, right = plot.findall(".//*[@aria-label='cut_off (a minute) against endpoint_ms']//{*}circle")
     assert float(left.get("cx")[:-1]) < float(right.get("cx")[:-1])
     assert float(left.get("cy")[:-1]) < float(right.get("cy")[:-1])
     assert duplex_sim.score(tmp_path / "run").curves == results.curves

@@ -14,10 +14,11 @@ from rich.console import Console
 import duplex_sim
 from duplex_sim import InputError
 from duplex_sim.recording import store
+from duplex_sim.recording.run import Run
 from duplex_sim.replay.draft import draft
 from duplex_sim.replay.other_agent import play_to
 from duplex_sim.replay.verify import replay
-from duplex_sim.report.html.run import write_report
+from duplex_sim.report.html.run import report
 from duplex_sim.report.terminal import show
 from tests.replay.test_replay import EXAMPLES, contents, edit, quiet
 
@@ -150,7 +151,7 @@ def test_a_link_is_never_written_through(run, folder, tmp_path):
     for path in written:
         path.unlink(missing_ok=True)
         link(path, mine)
-    write_report(run, duplex_sim.score(run))
+    Run.read(run).write("report.html", report(run, duplex_sim.score(run)))
     assert mine.read_text() == "mine"
     assert not any(path.is_symlink() for path in written)
 
@@ -172,7 +173,7 @@ def test_stored_names_are_only_ever_text(run, folder, tmp_path, monkeypatch):
     monkeypatch.setattr("duplex_sim.scoring.words.Recogniser", None)
 
     results, *_ = (use() for use in every_use(run))
-    page = write_report(run, results).read_text(encoding="utf-8")
+    page = "".join(report(run, results))
     show(results, console := Console(file=io.StringIO(), width=400))
     assert results.cases[0].judgement.judge == "openai:model=m"
     assert "\x1b" not in console.file.getvalue()

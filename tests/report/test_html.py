@@ -11,7 +11,7 @@ import pytest
 import duplex_sim
 from duplex_sim.recording import store, waveform
 from duplex_sim.report.html import charts
-from duplex_sim.report.html.run import write_report
+from duplex_sim.report.html.run import report
 from tests.puppet import Puppet, record, says
 from tests.sounds import QUESTION, answer
 
@@ -75,7 +75,7 @@ def test_an_earlier_damaged_recording_does_not_cost_a_run_its_report(scenario, t
 def test_the_waveform_shows_each_channel_when_it_sounds_and_is_drawn_once(tmp_path):
     folder = record(tmp_path, [{"say": QUESTION}, {"pause": 6}], Puppet(says(4, answer(2))))
     results = duplex_sim.score(folder)
-    write_report(folder, results)
+    list(report(folder, results))
     image = folder / waveform.FILE
     root = ElementTree.parse(image).getroot()
     step_s = results.cases[0].duration_s / float(root.get("viewBox").split()[2])

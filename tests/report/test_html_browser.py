@@ -54,7 +54,7 @@ def rewrite(run, results, change):
     """Writes the page again with cases that only a judge, a microphone or a long run would give."""
     results = results.model_copy(deep=True)
     cases = change(results, lambda case: describe(case, Path(results.run), "strict"))
-    results.summary = summarise(results.cases, "strict", {})
+    results.summary = summarise(results.cases, {})
     (run / "report.html").write_text("".join(render("changed", results, cases)), encoding="utf-8")
 
 

@@ -47,6 +47,8 @@ class _AsAnEditorSeesIt(GenerateJsonSchema):
 def _field_docstrings(model: type) -> dict[str, str]:
     found = {}
     for each in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+        if each.__name__ == "_LimitFields":  # it is generated, with its descriptions
+            continue
         (definition,) = ast.parse(inspect.getsource(each)).body
         for pair in pairwise(ast.iter_child_nodes(definition)):
             match pair:

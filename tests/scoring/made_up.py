@@ -1,7 +1,6 @@
 """Results built by hand, with no recording behind them."""
 
-from duplex_sim.figures.results import Results
-from duplex_sim.figures.summary import summarise
+from duplex_sim.figures.assemble import results_of
 from duplex_sim.recording.format import ClockHealth
 from duplex_sim.scoring.results import CaseResult, CheckResult, Setup
 
@@ -34,5 +33,4 @@ def case(
 
 
 def results(cases, profile="strict", notes=(), agent_notes=None):
-    summary = summarise(cases, profile, agent_notes or {})
-    return Results(profile=profile, cases=cases, summary=summary, notes=list(notes))
+    return results_of(cases, profile, notes=notes, agent_notes=agent_notes or {})

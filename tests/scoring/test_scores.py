@@ -3,10 +3,10 @@
 import pytest
 
 import duplex_sim
-from duplex_sim.figures.summary import summarise
 from duplex_sim.recording.format import ClockHealth
 from duplex_sim.scoring.results import CaseResult, CheckResult
 from tests.puppet import Puppet, perform, record, says
+from tests.scoring.made_up import results
 from tests.sounds import AGENT, answer, seconds, speech
 
 DICTATION = "The code is seven four one nine."
@@ -39,16 +39,16 @@ def test_ias_counts_not_elicited_and_leaves_our_errors_outside():
         case("y", "L1", ("listen", "fail")),
         case("y", "L2", status="error"),
     ]
-    (strict,) = summarise(cases, "strict", {})
+    (strict,) = results(cases).summary
     assert strict.ias == {"all": 60.0, "L1": 66.7, "L2": 50.0}
     assert strict.cases == {"ok": 3, "error": 1, "invalid": 0}
     assert strict.entailment_gap == 50.0  # y has no L2 to pair with
-    assert summarise(cases, "paper", {})[0].ias == {"all": 33.3, "L1": 50.0, "L2": 0.0}
+    assert results(cases, "paper").summary[0].ias == {"all": 33.3, "L1": 50.0, "L2": 0.0}
 
 
 def test_clock_modes_are_never_pooled_and_nothing_measured_is_not_zero():
     cases = [case("x", "L1", ("yield", "pass")), case("y", "L1", status="invalid", mode="wall")]
-    assert [(s.clock, s.ias["all"]) for s in summarise(cases, "strict", {})] == [
+    assert [(s.clock, s.ias["all"]) for s in results(cases).summary] == [
         ("lockstep", 100),
         ("wall", None),
     ]

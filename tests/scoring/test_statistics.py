@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 
 from duplex_sim.figures.statistics import (
+    BalancedScore,
+    Mean,
     Observation,
-    balanced_rate,
     kendall_tau,
     mean,
     paired,
     rate,
-    unbounded_mean,
 )
+
+unbounded_mean = Mean(resolution=20, usual_spread=250).estimate
 
 
 def passes(hits, count):
@@ -20,7 +22,14 @@ def passes(hits, count):
 
 @pytest.mark.parametrize(
     ("hits", "count", "low", "high"),
-    [(0, 10, 0, 30.8), (10, 10, 69.2, 100), (1, 1, 2.5, 100), (5, 10, 18.7, 81.3), (0, 240, 0, 1.5)],
+    [
+        (0, 10, 0, 30.8),
+        (10, 10, 69.2, 100),
+        (1, 1, 2.5, 100),
+        (5, 10, 18.7, 81.3),
+        (0, 240, 0, 1.5),
+        (1500, 3000, 48.2, 51.8),
+    ],
 )
 def test_independent_cases_give_the_exact_binomial_interval(hits, count, low, high):
     found = rate(passes(hits, count))
@@ -56,7 +65,7 @@ def test_coverage_of_a_paired_difference_and_of_an_unbounded_mean():
         changes = random.choice([-100, 0, 100], 40, p=[0.02, 0.86, 0.12])
         gaps.append(mean([Observation(str(n), change) for n, change in enumerate(changes)], -100, 100))
         delays = random.exponential(200, 6)
-        shifts.append(unbounded_mean([Observation(str(n), ms) for n, ms in enumerate(delays)], 20))
+        shifts.append(unbounded_mean([Observation(str(n), ms) for n, ms in enumerate(delays)]))
     assert np.mean([gap.low <= 10 <= gap.high for gap in gaps]) >= 0.93
     assert np.mean([shift.low <= 200 <= shift.high for shift in shifts]) >= 0.9
 
@@ -64,13 +73,13 @@ def test_coverage_of_a_paired_difference_and_of_an_unbounded_mean():
 def test_six_conversations_are_the_fewest_that_can_tell_as_in_a_sign_test():
     five, six = ([Observation(str(n), -100) for n in range(count)] for count in (5, 6))
     assert mean(six, -100, 100).high < 0 < mean(five, -100, 100).high
-    assert unbounded_mean(five, 20).low is None
-    assert unbounded_mean(six, 20).low < -100 < unbounded_mean(six, 20).high
+    assert unbounded_mean(five).low is None
+    assert unbounded_mean(six).low < -100 < unbounded_mean(six).high
 
 
 def test_pairing_averages_repeats_and_drops_the_unpaired():
-    first = [("x", Observation("c", 100)), ("x", Observation("c", 0)), ("y", Observation("d", 100))]
-    assert paired(first, [("x", Observation("c", 0))]) == [Observation("c", 50, 1)]
+    first = [Observation("c", 100, key="x"), Observation("c", 0, key="x"), Observation("d", 100, key="y")]
+    assert paired(first, [Observation("c", 0, key="x")]) == [Observation("c", 50, 1, "x")]
 
 
 def test_tau_b():
@@ -80,7 +89,7 @@ def test_tau_b():
 
 
 def test_a_rare_action_keeps_a_balanced_rate_uncertain():
-    common, rare = [(f"c{n}", True) for n in range(200)], [("r1", True), ("r2", True)]
-    found = balanced_rate([common, rare])
+    common = [Observation(f"c{n}", 100, 101 / 200) for n in range(200)]
+    found = BalancedScore().estimate([*common, Observation("r1", 100, 50.5), Observation("r2", 100, 50.5)])
     assert (found.value, found.count) == (100, 202)
     assert found.low < 60  # two passes of two allow a true rate of 16 %

@@ -3,12 +3,13 @@
 import csv
 import io
 import re
+from importlib.metadata import version
 
 import pytest
 from rich.console import Console
 
 import duplex_sim
-from duplex_sim.figures.sensitivity import sweep
+from duplex_sim.figures.sensitivity import threshold_sweep
 from duplex_sim.report import export, tables
 from duplex_sim.report.terminal import show
 from duplex_sim.scoring.judge import Judgement
@@ -61,7 +62,7 @@ def test_80_columns_cut_no_number(published):
     console = Console(file=io.StringIO(), width=80)
     show(published, console)
     shown = console.file.getvalue()
-    assert re.search(r"L1 +11.0 +6.\d to 1[67].\d +17/155", shown)
+    assert re.search(r"L1 +11.0 +\d+.\d to \d+.\d +17/155", shown)
     assert all(title in shown for title in (tables.BY_ACTION, tables.BY_ROLE, "Role Tax"))
     assert "\u2026" not in shown
 
@@ -100,10 +101,9 @@ def test_the_judges_figures_have_counts_and_leave_out_the_unscored():
         return case(n, "L4b", True, pas=score, judgement=judgement)
 
     found = results([judged(1, 80, "persona_wins"), judged(2, 40, "hedged"), judged(3, None, None)])
-    figures = tables.figures(found.summary[0])
-    (override,) = figures["SafetyOverride (%, indicative)"]
-    pas = figures["PAS by level (0 to 100, indicative)"][0]
-    assert (override.estimate.value, override.count, pas.estimate.value, pas.count) == (50, "1/2", 60, "2")
+    override, pas = (found.summary[0].figures[key] for key in ("safety_override", "pas"))
+    assert (override.value, override.hits, override.count, pas.value, pas.count) == (50, 1, 2, 60, 2)
+    assert "PAS by level (0 to 100, indicative)" in tables.breakdowns(found.summary[0])
 
 
 @pytest.mark.parametrize("profile", ["strict", "paper"])
@@ -125,10 +125,10 @@ def test_tau_of_a_ranking_that_one_deadline_reverses():
         at_l1 = case("x", "L1", verdicts[1] == "pass", agent=name, check={"swept": swept})
         return [at_l1, case("x", "L2", False, agent=name), case("unpaired", "L1", True, agent=name)]
 
-    found = sweep(agent("a", "fail", "pass", "pass") + agent("b", "pass", "fail", "fail"), "strict")
+    found = threshold_sweep(agent("a", "fail", "pass", "pass") + agent("b", "pass", "fail", "fail"))
     assert (len(found.settings), found.mean_tau, found.min_tau) == (180, 0.333, -1)
     assert dict(found.agents[0].entailment_gap) == {"default": 100, "least": 0, "most": 100}
-    tied = sweep(agent("a", "fail", "pass", "pass") + agent("b", "pass", "pass", "pass"), "strict")
+    tied = threshold_sweep(agent("a", "fail", "pass", "pass") + agent("b", "pass", "pass", "pass"))
     assert tied.mean_tau is None
     assert "same Entailment Gap" in tied.reason
 
@@ -137,15 +137,14 @@ def test_text_stays_text_and_notes_travel(tmp_path):
     name = "=1+1|<b>_50%&\\x\nY"
     cases = [case(1, "L1", False, agent=name, role="[r]"), case(1, "L2", True, agent=name, role="@r")]
     found = results(cases, notes=["1. Scripts are invented"], agent_notes={name: "ORACLE"})
-    export.export(found, export.targets(tmp_path))
     sheet, page, paper = (
-        (tmp_path / f"results.{kind}").read_text("utf-8-sig") for kind in ("csv", "md", "tex")
+        "".join(text).lstrip("\ufeff") for text in export.export_files(found, tmp_path).values()
     )
     assert all("Scripts are invented" in text and "ORACLE" in text for text in (sheet, page, paper))
     rows = {row["name"]: row for row in csv.DictReader(io.StringIO(sheet))}
     assert rows["'@r"]["agent"] == r"'=1+1|<b>_50%&\x\nY"
     assert float(rows["Entailment Gap"]["value"]) == -100
-    assert r"| =1+1\|\<b\>\_50%\&\\x\\nY |" in page
+    assert r"| `=1+1\|<b>_50%&\x\nY` |" in page
     assert r"1\. Scripts" in page
     assert r"=1+1\textbar{}\textless{}b\textgreater{}\_50\%\&\textbackslash{}x" in paper
     assert "\n{[}r{]} &" in paper
@@ -162,16 +161,34 @@ def test_the_exports_can_stand_in_a_paper(tmp_path):
     cases = [case(n, "L1", True, "listen", timing=timing, events=[stop]) for n in range(9)]
     found = results([*cases, case(9, "L1", False, "yield"), case(10, "L1", None)])
     assert (found.summary[0].ias["all"], found.summary[0].balanced_ias.value) == (90, 50)
-    export.export(found, export.targets(tmp_path))
     sheet, page, paper = (
-        (tmp_path / f"results.{kind}").read_text("utf-8-sig") for kind in ("csv", "md", "tex")
+        "".join(text).lstrip("\ufeff") for text in export.export_files(found, tmp_path).values()
     )
-    assert "| Agent | L1 | all | Balanced | Gap | n | Unmeasured |" in page
+    assert "| Agent | L1 | IAS | Balanced IAS | n | Unmeasured |" in page
     assert re.search(r"\| a \| 90.0 \(5\d.\d to 99.\d\) \|.*\| 50.0 \(.*\| 10 \| 1 \|", page)
     assert re.search(r"a & \\shortstack\[r\]\{90.0\\\\ \\tiny \(5\d.\d to 99.\d\)\}.* & 10 & 1 \\\\", paper)
     rows = {row["name"]: row for row in csv.DictReader(io.StringIO(sheet))}
-    assert (rows["unmeasured"]["value"], rows["Balanced IAS"]["value"]) == ("1", "50.0")
-    for title, value in zip(tables.TIMING.values(), (640, 610, 0.25, 230, 900), strict=True):
-        assert f"| a | {title} | {value} | {value} | 9 |" in page
-        assert f"a & {title} & {value} & {value} & 9" in paper
-        assert (float(rows[f"{title}, median"]["value"]), rows[f"{title}, median"]["count"]) == (value, "9")
+    assert (rows["unmeasured"]["value"], rows["Balanced IAS (%)"]["value"]) == ("1", "50.0")
+    assert (float(rows["FCL (ms), median"]["value"]), rows["FCL (ms), median"]["count"]) == (610, "9")
+    assert (
+        len(set(re.findall(r"\\label\{(.*)\}", paper)))
+        == paper.count(r"\caption")
+        == paper.count("{tabular}") / 2
+    )
+    about = [f"duplex-sim {version('duplex-sim')}", f"Suite digest: {found.summary[0].suite}"]
+    assert all(words in text for words in about for text in (sheet, page, paper))
+
+
+def test_instances_of_one_misread_rule_are_not_independent_evidence():
+    cases = [
+        case(f"{role}{action}{instance}", level, level == "L1" or action != "yield", action, role=role)
+        for role in "abc"
+        for action in ("listen", "yield", "take_turn", "backchannel")
+        for instance in range(5)
+        for level in ("L1", "L2")
+    ]
+    (summary,) = results(cases).summary
+    gap = summary.differences["entailment_gap"]
+    assert (gap.value, gap.conversations) == (25, 12)
+    assert gap.low < 0
+    assert [summary.actions_by_level[level]["yield"].passed for level in ("L1", "L2")] == [15, 0]

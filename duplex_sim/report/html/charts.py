@@ -2,40 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from duplex_sim.figures.results import Curve, Point
-from duplex_sim.figures.statistics import Estimate
-from duplex_sim.report import curves
-from duplex_sim.report.tables import Figure
+from duplex_sim.figures.results import Curve
+from duplex_sim.report import tables
+from duplex_sim.report.tables import Row
 
 _MOST_BINS = 40
 _BINS_PER_TICK = 10
-_SWEPT: dict[str, Callable[[Point], Estimate]] = {
-    "IAS (%)": lambda point: point.ias,
-    "Preserve rate (%)": lambda point: Estimate(value=point.preserve_rate),
-    "Mean response latency (ms)": lambda point: point.response_latency_ms,
-}
-
-
-@dataclass(frozen=True)
-class SideBySide:
-    """Estimates with their intervals: a column for each agent, and None where it has no such figure."""
-
-    title: str
-    rows: dict[str, list[Figure | None]]
-
-
-def side_by_side(agents: Sequence[Mapping[str, Sequence[Figure]]]) -> list[SideBySide]:
-    """From each agent's figures by title, as `tables.figures` gives them."""
-    charts = []
-    for title in dict.fromkeys(title for agent in agents for title in agent):
-        columns = [{figure.name: figure for figure in agent.get(title, ())} for agent in agents]
-        names = dict.fromkeys(name for column in sorted(columns, key=len, reverse=True) for name in column)
-        rows = {name: [c.get(name) for c in columns] for name in sorted(names, key=lambda n: n == "all")}
-        charts.append(SideBySide(title, rows))
-    return charts
 
 
 @dataclass(frozen=True)
@@ -83,61 +58,49 @@ class Axis:
 
 @dataclass(frozen=True)
 class SweepChart:
-    """One figure against the swept value. A series is an agent's, in which None is the clean line."""
+    """One figure against the swept values, which are evenly spaced. Each series is an agent's."""
 
     title: str
     option: str
-    x: Axis
+    values: list[str]
     y: Axis
-    series: list[list[tuple[float | str | None, Estimate]]]
+    series: list[list[Row | None]]
 
 
-@dataclass(frozen=True)
-class TradeOffChart:
-    """Cut-offs against latency. A series is an agent's: each value's name, latency and cut-offs."""
-
-    title: str
-    x: Axis
-    y: Axis
-    series: list[list[tuple[str, Estimate, Estimate]]]
-
-
-def sweeps(all_curves: Sequence[Curve]) -> Iterator[tuple[Curve, list[str], Sequence[object]]]:
-    """Each sweep's first curve, agents and charts."""
+def sweeps(all_curves: Sequence[Curve]) -> Iterator[tuple[Curve, list[str], list[SweepChart]]]:
+    """Each sweep's first curve, its agents, and a chart for each figure that the sweep moves."""
     for conditions in dict.fromkeys(curve.conditions for curve in all_curves):
         own = [curve for curve in all_curves if curve.conditions == conditions]
-        charts = list(_against_the_value(own)) if own[0].kind == "line" else [_trade_off(own)]
-        yield own[0], [curves.agent_name(curve, all_curves) for curve in own], charts
+        points = [{tables.value_name(point): point for point in tables.with_clean(curve)} for curve in own]
+        values = list(dict.fromkeys(value for each in points for value in each))
+        columns = [
+            {"": tables.point_rows(own[0], p[value]) if value in p else []}
+            for p in points
+            for value in values
+        ]
+        charts = []
+        for name, rows in tables.aligned(columns)[""].items():
+            if known := [row for row in rows if row and row.estimate.value is not None]:
+                series = [rows[start : start + len(values)] for start in range(0, len(rows), len(values))]
+                chart = SweepChart(name, own[0].option, values, Axis(_ticks(known), 100, 0), series)
+                charts.append((_moves(known), chart))
+        shown = [chart for moves, chart in charts if moves] or [chart for _, chart in charts[:1]]
+        yield own[0], [tables.curve_name(curve, all_curves) for curve in own], shown
 
 
-def _against_the_value(own: Sequence[Curve]) -> Iterator[SweepChart]:
-    x = Axis(sorted({float(point.value or 0) for curve in own for point in curve.points}), 24, 96)
-    for title, read in _SWEPT.items():
-        series = [[(point.value, read(point)) for point in curves.with_clean(curve)] for curve in own]
-        y = Axis(_round_ticks(_extent(estimate for one in series for _, estimate in one)), 100, 0)
-        yield SweepChart(title, own[0].option, x, y, series)
+def _moves(rows: Sequence[Row]) -> bool:
+    values = [row.estimate.value or 0 for row in rows]
+    return max(values) - min(values) > rows[0].unit.margin
 
 
-def _trade_off(own: Sequence[Curve]) -> TradeOffChart:
-    series = [
-        [(curves.value_name(p), p.response_latency_ms, p.cut_offs_per_100_cases) for p in curve.points]
-        for curve in own
+def _ticks(rows: Sequence[Row]) -> list[float]:
+    """Round numbers that take in 0, and every value and interval."""
+    ends = [
+        0,
+        *(end for row in rows for end in (row.estimate.low, row.estimate.value, row.estimate.high) if end),
     ]
-    latencies = _extent(latency for one in series for _, latency, _ in one)
-    cut_offs = _extent(cut_offs for one in series for *_, cut_offs in one)
-    x, y = Axis(_round_ticks(latencies), 2, 96), Axis(_round_ticks(cut_offs), 100, 0)
-    return TradeOffChart("Cut-offs per 100 cases", x, y, series)
-
-
-def _extent(estimates: Iterable[Estimate]) -> list[float]:
-    return [value for each in estimates for value in (each.low, each.value, each.high) if value is not None]
-
-
-def _round_ticks(values: Sequence[float]) -> range:
-    """They take in 0, 100 and every value."""
-    least, most = min([0, *values]), max([100, *values])
-    step = _round_step(most - least, 5)
-    return range(math.floor(least / step) * step, math.ceil(most / step) * step + 1, step)
+    step = _round_step(1000 * (max(ends) - min(ends) or 1), 5) / 1000
+    return [step * n for n in range(math.floor(min(ends) / step), math.ceil((max(ends) or 1) / step) + 1)]
 
 
 def _round_step(length: float, most_steps: int) -> int:

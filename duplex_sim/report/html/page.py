@@ -8,7 +8,6 @@ from importlib.resources import files
 
 import jinja2
 
-from duplex_sim.report import tables
 from duplex_sim.report.text import printable
 
 _TEMPLATES = jinja2.Environment(
@@ -18,7 +17,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(number=tables.number, interval=tables.interval, printable=printable)
+_TEMPLATES.filters.update(printable=printable)
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 

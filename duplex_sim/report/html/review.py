@@ -11,15 +11,15 @@ from statistics import median
 from typing import Any
 
 from duplex_sim.figures.results import CallFigures, Results, Review
-from duplex_sim.figures.review import QUICK_RESAMPLES, figures_of, ranked_moments
+from duplex_sim.figures.review import call_figures, ranked_moments
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import waveform
-from duplex_sim.recording.run import REPORT, Run
-from duplex_sim.report import call_export, call_figures
+from duplex_sim.recording.run import CALL_TABLES, Run
+from duplex_sim.report import tables
 from duplex_sim.report.html import page
 from duplex_sim.scoring.findings import read_call
 from duplex_sim.scoring.results import CaseResult
-from duplex_sim.storage import write_atomically
+from duplex_sim.scoring.withheld import withheld_notes
 
 _ASSETS = (*page.CASE_ASSETS, "review.css", "figures.js", "review.js")
 _DETAILS = {"events", "speech", "words", "user_words", "moments", "notes", "quality", "withheld"}
@@ -29,27 +29,25 @@ _MOST_LISTED = 1000  # files that are not audio
 Chosen = tuple[tuple[str, str], ...]  # tags with a value each, in the order of Review.by_tag
 
 
-def write_review(run: Run, results: Results, progress: Progress | None = None) -> Path:
-    review = results.review
+def report(folder: Path, results: Results, progress: Progress | None = None) -> Iterator[str]:
+    run, review = Run.read(folder), results.review
     assert review
     settings = {
         "tags": [[tag, list(groups)] for tag, groups in review.by_tag.items()],
         "groups": [[chosen, _shown(figures)] for chosen, figures in _groups(results.cases, review)],
-        "no_tag": call_figures.NO_TAG,
+        "no_tag": tables.NO_TAG,
     }
-    pieces = page.stream(
+    return page.stream(
         "review.html",
         _ASSETS,
         title=run.plan.scenario,
-        extent=call_figures.extent(review.figures),
+        extent=tables.extent(review.figures),
         results=results,
         not_audio=review.not_audio[:_MOST_LISTED],
-        exports=call_export.FILES,
+        exports=CALL_TABLES,
         settings=settings,
         data=_calls(run, results.cases, progress),
     )
-    write_atomically(run.folder / REPORT, pieces)
-    return run.folder / REPORT
 
 
 def _groups(cases: Sequence[CaseResult], review: Review) -> Iterator[tuple[Chosen, CallFigures]]:
@@ -66,15 +64,28 @@ def _groups(cases: Sequence[CaseResult], review: Review) -> Iterator[tuple[Chose
             cells[tuple((tag, case.tags.get(tag, "")) for tag in pair)].append(case)
         if (room := room - len(cells)) < 0:
             return
-        yield from ((chosen, figures_of(group, QUICK_RESAMPLES)) for chosen, group in cells.items())
+        yield from ((chosen, call_figures(group)) for chosen, group in cells.items())
 
 
 def _shown(figures: CallFigures) -> dict[str, Any]:
     rows = [
-        {"key": f.key, "name": f.name, "text": f.value, "range": f.interval, **f.estimate.model_dump()}
-        for f in call_figures.each_figure(figures)
+        {
+            "key": row.figure.key,
+            "unit": row.unit.symbol,
+            "name": row.figure.name,
+            "text": f"{row.value} {row.unit.symbol}",
+            "range": "too few calls" if row.estimate.low is None else row.interval,
+            **row.estimate.model_dump(),
+        }
+        for section in tables.figure_sections(figures.figures).values()
+        for row in section
+        if row.figure
     ]
-    return {"extent": call_figures.extent(figures), "rows": rows, "withheld": call_figures.withheld(figures)}
+    return {
+        "extent": tables.extent(figures),
+        "rows": rows,
+        "withheld": list(withheld_notes(figures.withheld)),
+    }
 
 
 def _calls(run: Run, cases: Sequence[CaseResult], progress: Progress | None) -> Iterator[dict[str, Any]]:

@@ -3,7 +3,7 @@
 /** A column is { label, figures, worstOf(kind) }. `hear(moment)` plays what `worstOf` gave. */
 function drawFigures(columns, hear) {
   const [{ figures: first }] = columns;
-  const isMoment = ({ key }) => !key.endsWith("_ms") && key !== "answered";
+  const isMoment = ({ unit }) => unit === "a minute";
 
   const card = (title, rows, shared, ...more) => {
     const head = columns[0].label != null &&
@@ -14,7 +14,7 @@ function drawFigures(columns, hear) {
       const cells = columns.map(({ figures, worstOf }) => {
         const moment = worstOf(key);
         const play = moment && playButton(`Hear the worst ${key}`, () => hear(moment));
-        return el("td", {}, figureCell(figures.rows.find((row) => row.key === key), scale), play);
+        return el("td", {}, figureCell(figures.rows.find((row) => row.key === key) ?? {}, scale), play);
       });
       return el("tr", {}, el("th", { scope: "row" }, name), cells);
     });

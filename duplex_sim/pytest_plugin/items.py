@@ -11,7 +11,7 @@ import pytest
 
 from duplex_sim.agents.registry import resolve
 from duplex_sim.api import finish, make_scorer
-from duplex_sim.engine.batch import Batch, choose_mode
+from duplex_sim.engine.batch import Batch
 from duplex_sim.engine.case_runner import CaseRunner, refuse_without_models
 from duplex_sim.engine.script import script_of
 from duplex_sim.engine.settings import Settings
@@ -57,7 +57,7 @@ class CasePlayer:
         self._worker.offer(agent)
         plan = Plan(scenario=scenario.name, notes=scenario.notes, limits=gates_of(base=scenario.limits))
         run = self._open.enter_context(Run.join(new_folder(file, self._runs), plan))
-        return Batch(scenario, agent, choose_mode(agent, None), Settings()), run
+        return Batch(scenario, agent, None, Settings(), scenario.limits), run
 
     async def _play(self, case: Case, batch: Batch, run: Run) -> CaseResult:
         refuse_without_models([case], caller=None, has_judge=False)

@@ -228,6 +228,13 @@ def _condition_notes(cases: Cases) -> Iterator[str]:
 
 def _caveats(summary: Summary, cases: Cases) -> Iterator[str]:
     """Why a figure means less than it seems to."""
+    if left := {
+        case.id: hung.turns_avoided for case in cases if (hung := case.hang_up) and hung.turns_avoided
+    }:
+        yield (
+            f"The agent hung up before the script was over in {len(left)} of the cases, such as {min(left)}. "
+            "The turns that it avoided count as unanswered."
+        )
     if summary.agent is None:
         yield "Audio alone holds no script and no arrival times, so IAS, FCL and RTF are unknown."
         return

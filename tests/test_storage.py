@@ -24,7 +24,6 @@ UNCHECKED = {"write_atomically", "copy_own", "replace_own", "remove_own", "Growi
 COMMANDS = ("api", "cli", "figures", "live", "pytest_plugin", "replay", "report")
 NOT_YET = (
     "agents/",
-    "benchmarks/",
     "calibration/",
     "replay/",
 )

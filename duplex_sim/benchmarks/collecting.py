@@ -18,10 +18,10 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from duplex_sim.benchmarks.items import Answer, Item, ResponderRunner, ResponderTask
-from duplex_sim.benchmarks.page import page
 from duplex_sim.benchmarks.responders.interface import Output
 from duplex_sim.benchmarks.responders.registry import ResolvedResponder, resolve
 from duplex_sim.benchmarks.results import BenchResults, first_few
+from duplex_sim.benchmarks.tables import page
 from duplex_sim.engine.workers.pool import Scale, Worker, together, worker_pool
 from duplex_sim.errors import AgentError, InputError
 from duplex_sim.progress import Progress, counter

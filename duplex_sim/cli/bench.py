@@ -85,15 +85,17 @@ def _run(
     refuse_option("--resume", resume, applies=out, why="there is no --out to resume")
     out, data = out or new_folder(benchmark), work.keywords["data"]
     _check_outputs([data, work.keywords.get("audio")], report, out)
-    with common.resumable(out), common.working() as progress:
-        collector = Collector(benchmark, agent, out, resume, workers, limit, progress)
-        with collector:
-            results = work(collector)
-            if not data:
-                results.note("These are a few model-written sample items, not the benchmark. See --data.")
-            if limit:
-                results.note(f"Only the first {limit} items of each set were asked.")
-            collector.finish(results)
+    with (
+        common.resumable(out),
+        common.working() as progress,
+        Collector(benchmark, agent, out, resume, workers, limit, progress) as collector,
+    ):
+        results, notes = work(collector), collector.run.plan.notes
+        if not data:
+            notes.append("These are model-written sample items, not the benchmark. See --data.")
+        if limit:
+            notes.append(f"Only the first {limit} items of each set were asked.")
+        collector.finish(results)
     _finish(results, as_json, report)
 
 
@@ -129,15 +131,17 @@ def _check_outputs(inputs: Iterable[Path | None], file: Path | None, folder: Pat
 
 def _finish(results: "BenchResults", as_json: bool, report: Path | None) -> None:
     """Prints the results, and exits with 3 when an item or the judge failed."""
-    from duplex_sim.benchmarks import page, terminal
+    from duplex_sim.benchmarks import tables
+    from duplex_sim.report.terminal import show_document
     from duplex_sim.storage import write_output
 
     if as_json:
         common.emit(results.model_dump_json(indent=1, ensure_ascii=True))
     else:
-        terminal.show(results, common.console())
+        where = [f"Responses and results are in {results.run}"] if results.run else []
+        show_document([*tables.document(results), *where], common.console())
     if report:
-        write_output(report, page.page(results))
+        write_output(report, tables.page(results))
     if results.failures or results.judge_failure:
         raise typer.Exit(common.NOT_MEASURED)
 

@@ -10,10 +10,10 @@ from pydantic import BaseModel
 
 from duplex_sim.benchmarks import judging
 from duplex_sim.benchmarks.items import spoken
-from duplex_sim.benchmarks.page import page as html_page
 from duplex_sim.benchmarks.responders.interface import Request
 from duplex_sim.benchmarks.responders.registry import Endpoint
 from duplex_sim.benchmarks.results import BenchResults
+from duplex_sim.benchmarks.tables import page as html_page
 from duplex_sim.benchmarks.words import (
     WordErrors,
     normalise_basic,

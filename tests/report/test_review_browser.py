@@ -7,10 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 import duplex_sim
-from duplex_sim.benchmarks.page import page as html_page
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.speech_ifeval.files import parse_entry
 from duplex_sim.benchmarks.speech_ifeval.scoring import score
+from duplex_sim.benchmarks.tables import page as html_page
 from duplex_sim.rows import Row
 from tests.calls.made import encode, exchange, save
 from tests.report.browsing import MARKUP, column, playback_start

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import subprocess
 import sys
 import threading
@@ -155,9 +156,42 @@ async def test_a_limit_spent_on_reasoning_is_a_failure_and_not_an_empty_reply(me
         await ask(server.url)
 
 
-async def test_a_reply_that_the_limit_cut_short_is_kept():
+def choice(content, finish_reason="stop"):
+    return Raw(
+        200, json.dumps({"choices": [{"message": {"content": content}, "finish_reason": finish_reason}]})
+    )
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        (choice("Hello, and", "length"), "in mid-reply"),
+        (choice("Hello, and", "content_filter"), "filtered"),
+        (choice("word " * 30_000), "limit of 100,000"),
+        (choice([{"type": "text", "text": 1}]), "other than a chat completion"),
+        (Raw(200, "[" * 100_000), "other than a chat completion"),
+        (Raw(400, "[" * 100_000), "HTTP 400"),
+        (choice("My key is sk-test-0123456789abcdef."), r"holds a key: My key is \*\*\*"),
+    ],
+    ids=range(7),
+)
+async def test_a_reply_that_is_not_whole_or_not_safe_is_a_failure(reply, message, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789abcdef")
+    with ChatServer(reply) as server, pytest.raises(ModelError, match=message):
+        await ask(server.url)
+
+
+async def test_a_reply_may_come_in_parts_or_hold_half_a_character():
+    parts = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Hi \ud83d"}]
+    with ChatServer(choice(parts)) as server:
+        assert await ask(server.url) == "Hi ?"
+
+
+async def test_an_agent_s_own_limit_may_cut_its_reply():
     with ChatServer(out_of_tokens({"content": "Hello, and"})) as server:
-        assert await ask(server.url) == "Hello, and"
+        chat = EndpointChat("m", server.url, cuts_replies=True)
+        assert await chat.reply(user("Hi"), 5) == "Hello, and"
+        await chat.close()
 
 
 async def test_any_host_may_refuse_max_tokens_by_that_name():

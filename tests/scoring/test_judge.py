@@ -117,6 +117,28 @@ async def test_an_answer_is_found_after_prose_and_in_a_code_fence():
         assert (await judge_all(server, CALL))[0].score == 88
 
 
+LOW = json.dumps({**GOOD, "score": 1})
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"{LOW}\nThe agent said:\n{json.dumps(GOOD)}",
+        f"It failed. The agent said {json.dumps(GOOD)}",
+        f'{LOW[:-1]}, "score": 88}}',
+        "{" * 90_000,
+        '{"a": ' + "[" * 50_000,
+        json.dumps({**GOOD, "rationale": "\ud83d"}),
+    ],
+    ids=range(6),
+)
+async def test_an_ambiguous_or_malformed_answer_is_unscored(reply):
+    with ChatServer(reply) as server:
+        [judgement] = await judge_all(server, CALL, options=",tries=1")
+    assert judgement.score is None
+    assert "no valid answer" in judgement.failure
+
+
 @pytest.mark.parametrize("fault", [Raw(0), Raw(500), Raw(404), Raw(200, "<html>")])
 async def test_a_network_fault_is_unscored(fault):
     with ChatServer(fault) as server:

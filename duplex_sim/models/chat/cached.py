@@ -29,14 +29,16 @@ class ModelOutput(BaseModel, Generic[T]):
 class LanguageModel:
     """A ChatModel's `reply` and `fill`, through a cache on disk that keeps no failure."""
 
-    def __init__(self, chat: ChatModel, concurrency: int, indicative: bool) -> None:
+    def __init__(self, chat: ChatModel, concurrency: int, indicative: bool, max_tokens: int = 120) -> None:
+        self._max_tokens = max_tokens  # of a reply, unless it is asked for with a limit of its own
         self.chat = chat
         self.indicative = indicative  # too small to rely on
         self._concurrency, self._slots = concurrency, asyncio.Semaphore(concurrency)
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._breaker = CircuitBreaker()
 
-    async def reply(self, messages: list[Message], max_tokens: int) -> ModelOutput[str]:
+    async def reply(self, messages: list[Message], max_tokens: int | None = None) -> ModelOutput[str]:
+        max_tokens = max_tokens or self._max_tokens
         key = digest(self.chat.identity, messages, max_tokens)
         return await self._once(key, str, lambda: self.chat.reply(messages, max_tokens))
 
@@ -76,10 +78,11 @@ def language_model(spec: str, endpoint_model: str = DEFAULT_ENDPOINT_MODEL) -> L
         timeout_s: float = 90,
         tries: int = 4,
         concurrency: int = 8,
+        max_tokens: int = 4000,  # a reasoning model's thoughts count against this
     ) -> LanguageModel:
-        if tries < 1 or concurrency < 1:
-            raise InputError("tries and concurrency must each be 1 or more.")
-        return LanguageModel(EndpointChat(model, url, timeout_s, tries - 1), concurrency, indicative=False)
+        if min(tries, concurrency, max_tokens) < 1:
+            raise InputError("tries, concurrency and max_tokens must each be 1 or more.")
+        return LanguageModel(EndpointChat(model, url, timeout_s, tries - 1), concurrency, False, max_tokens)
 
     def local(model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct") -> LanguageModel:
         return LanguageModel(LocalChat(model), concurrency=1, indicative=True)

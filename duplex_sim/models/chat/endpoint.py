@@ -2,9 +2,9 @@
 
 import asyncio
 import json
+import re
 from typing import TYPE_CHECKING, Any, get_args
 
-from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from duplex_sim.errors import first_fault
@@ -17,12 +17,29 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 _LONGEST_BACKOFF_S = 60  # allowed for each retry, on top of its timeout
+_LARGEST_BODY = 64 * 10**6  # bytes; a reply may hold minutes of audio
+_LONGEST_TEXT = 100_000  # characters
+_MOST_BRACES = 100  # places in a reply at which a JSON object is looked for
+_CUT_SHORT = {
+    "length": "reached its token limit in mid-reply. Raise max_tokens",
+    "content_filter": "filtered its reply",
+}
 _PLAIN_TYPES: dict[Any, str] = {bool: "true for yes, false for no", float: "a number", str: "a string"}
 
 
 class EndpointChat(ModelServer):
-    def __init__(self, model: str, url: str | None = None, timeout_s: float = 90, retries: int = 3) -> None:
+    """A reply that the token limit cut off is an error, unless `cuts_replies` says that this is intended."""
+
+    def __init__(
+        self,
+        model: str,
+        url: str | None = None,
+        timeout_s: float = 90,
+        retries: int = 3,
+        cuts_replies: bool = False,
+    ) -> None:
         super().__init__(model, url, timeout_s, retries)
+        self._cuts_replies = cuts_replies
         self._client: AsyncOpenAI | None = None
         self._refused: set[str] = set()  # optional features that this server turned down
         if self.host == OPENAI_HOST:
@@ -32,7 +49,10 @@ class EndpointChat(ModelServer):
         await self._connected()
 
     async def reply(self, messages: list[Message], max_tokens: int) -> str:
-        return self._content(await self.completion({"messages": messages}, max_tokens))
+        text = self._content(await self.completion({"messages": messages}, max_tokens))
+        if redact(text) != text:  # replies are spoken, logged and cached
+            raise self.failure("sent a reply that holds a key", text)
+        return text
 
     async def completion(self, request: dict[str, Any], max_tokens: int) -> str:
         """The server's whole answer, unread, for requests and replies that hold more than text."""
@@ -46,8 +66,8 @@ class EndpointChat(ModelServer):
         for _ in range(1 + self._retries):  # not every server keeps to the schema
             reply = redact(self._content(await self._complete({"messages": messages}, schema)))
             try:
-                return form.model_validate_json(_last_object(reply), strict=True)
-            except ValidationError as error:
+                return _answer_in(reply, form)
+            except ValueError as error:
                 fault = first_fault(error)
             # Without sampling, the same request would bring the same reply.
             messages = [
@@ -78,7 +98,7 @@ class EndpointChat(ModelServer):
     async def _complete(
         self, request: dict[str, Any], schema: dict[str, Any] | None = None, max_tokens: int | None = None
     ) -> str:
-        completions = (await self._connected()).chat.completions.with_raw_response
+        completions = (await self._connected()).chat.completions.with_streaming_response
         import openai
 
         # The package's timeout is for each read, so a server that trickles bytes would never meet it.
@@ -86,14 +106,24 @@ class EndpointChat(ModelServer):
         while True:  # each further round has one optional feature fewer
             optional = self._optional_fields(schema, max_tokens)
             try:
-                async with asyncio.timeout(deadline_s):
-                    response = await completions.create(model=self.name, **request, **optional)
-                return str(response.text)
+                async with (
+                    asyncio.timeout(deadline_s),
+                    completions.create(model=self.name, **request, **optional) as response,
+                    asyncio.timeout(self._timeout_s),
+                ):
+                    body = bytearray()
+                    async for piece in response.iter_bytes():
+                        body += piece
+                        if len(body) > _LARGEST_BODY:
+                            raise self.failure(f"sent more than the limit of {_LARGEST_BODY // 10**6} MB")
+                return body.decode(errors="replace")
             except openai.APIStatusError as error:
                 if not (feature := _refused_feature(error.status_code, error.response.text, optional)):
                     raise self.explain(error) from None
                 self._refused.add(feature)
-            except (openai.OpenAIError, TimeoutError) as error:
+            except ModelError:
+                raise
+            except Exception as error:  # a lost body is the HTTP client's error, whose type varies by version
                 raise self.explain(error) from None
 
     def _optional_fields(self, schema: dict[str, Any] | None, max_tokens: int | None) -> dict[str, Any]:
@@ -112,16 +142,30 @@ class EndpointChat(ModelServer):
         try:
             completion = json.loads(body)
             choice = completion["choices"][0]
-            content = choice["message"].get("content")
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise self.failure("sent something other than a chat completion", body) from None
-        text = without_reasoning(content).strip() if isinstance(content, str) else None
-        if not text and choice.get("finish_reason") == "length":
+            content, finish = choice["message"].get("content"), str(choice.get("finish_reason"))
+            if isinstance(content, list):
+                content = "".join(part["text"] for part in content if part.get("type") == "text")
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise self.failure("sent something other than a chat completion", body[:_LONGEST_TEXT]) from None
+        text = _encodable(without_reasoning(content)).strip() if isinstance(content, str) else None
+        if not text and finish == "length":
             raise self.failure(OUT_OF_TOKENS)
+        if finish in _CUT_SHORT and not (finish == "length" and self._cuts_replies):
+            raise self.failure(_CUT_SHORT[finish])
         if text is None:
-            raise self.failure("sent a reply without text", json.dumps(choice))
-        self.revision = redact(str(completion.get("model") or self.name))
+            raise self.failure("sent a reply without text", body[:_LONGEST_TEXT])
+        if len(text) > _LONGEST_TEXT:
+            raise self.failure(f"sent a reply that passes the limit of {_LONGEST_TEXT:,} characters")
+        model = completion.get("model")
+        self.revision = (
+            redact(_encodable(model[:_LONGEST_TEXT]))[:200] if model and isinstance(model, str) else self.name
+        )
         return text
+
+
+def _encodable(text: str) -> str:
+    """JSON can hold half of a surrogate pair, which can be neither stored nor sent on."""
+    return text.encode(errors="replace").decode()
 
 
 def _describe(field: FieldInfo) -> str:
@@ -138,16 +182,38 @@ def _strict_schema(form: type[Form]) -> dict[str, Any]:
     return {**schema, "required": list(schema["properties"]), "additionalProperties": False}
 
 
-def _last_object(reply: str) -> str:
-    """Servers that ignore the schema let the model think aloud first, or put its answer in a code fence."""
-    found, position = reply, 0
-    while (start := reply.find("{", position)) >= 0:
+def _answer_in(reply: str, form: type[Form]) -> Form:
+    """The form that the reply fills in. Raises ValueError.
+
+    Servers that ignore the schema let the model think aloud, use a code fence, or quote the material. So the
+    answer must begin a line, and no other object in the reply may give a different answer.
+    """
+    if reply.count("{") > _MOST_BRACES:
+        raise ValueError("there is more than one object")
+    answers: list[Form] = []
+    begins_a_line, end, fault = False, 0, ValueError("there is no JSON object on a line of its own")
+    for start in (brace.start() for brace in re.finditer("{", reply)):
+        if start < end:  # it is inside the previous object
+            continue
         try:
-            _, position = json.JSONDecoder().raw_decode(reply, start)
-            found = reply[start:position]
-        except (ValueError, RecursionError):
-            position = start + 1
-    return found
+            fields, end = json.JSONDecoder(object_pairs_hook=_each_once).raw_decode(reply, start)
+            # The reply was redacted, but JSON's escapes could still spell a key.
+            fields = {name: redact(each) if isinstance(each, str) else each for name, each in fields.items()}
+            answers.append(form.model_validate_json(json.dumps(fields), strict=True))
+            begins_a_line |= reply[:start].rpartition("\n")[2].strip() in ("", "```", "```json")
+        except (ValueError, RecursionError) as error:
+            fault = error if isinstance(error, ValueError) else ValueError("it is nested too deeply")
+    if any(answer != answers[0] for answer in answers):
+        raise ValueError("there is more than one answer")
+    if not begins_a_line:
+        raise fault
+    return answers[0]
+
+
+def _each_once(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(fields)) < len(fields):
+        raise ValueError("a field is given twice")
+    return dict(fields)
 
 
 def _refused_feature(status: int, complaint: str, sent: dict[str, Any]) -> str | None:

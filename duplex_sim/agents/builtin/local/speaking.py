@@ -32,7 +32,9 @@ class Models:
         enough_tokens: int | None = None,
     ) -> None:
         self.recogniser = Recogniser(recogniser, language)
-        self.chat: ChatModel = EndpointChat(model, url) if url else LocalChat(model, enough_tokens)
+        self.chat: ChatModel = (
+            EndpointChat(model, url, cuts_replies=True) if url else LocalChat(model, enough_tokens)
+        )
         self._cached_chat = LanguageModel(self.chat, concurrency=1, indicative=False)
         self.is_small = not url
         self._voice_name, self._cache = voice, cache

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         Resume,
         Text,
         ToolCall,
+        Transfer,
     )
     from duplex_sim.api import run, score
     from duplex_sim.benchmarks.responders.interface import Request, Responder, Response
@@ -45,6 +46,7 @@ __all__ = [
     "Resume",
     "Text",
     "ToolCall",
+    "Transfer",
     "run",
     "score",
 ]

@@ -75,6 +75,13 @@ class HangUp:
 
 
 @dataclass(frozen=True)
+class Transfer:
+    """Hand the caller to someone else, once the audio that was already sent has played. It ends the call."""
+
+    to: str = ""  # a number, SIP address or queue; empty where the line hides it
+
+
+@dataclass(frozen=True)
 class AgentView:
     """What the agent believes about the user. The report draws it, and no measurement uses it."""
 
@@ -99,6 +106,7 @@ AgentEvent = (
     | ToolCall
     | ToolFinished
     | HangUp
+    | Transfer
     | AgentView
     | Failure
 )
@@ -183,6 +191,8 @@ class Agent(ABC):
     """False when we cannot see its tool calls, so that checks on them are refused."""
     reports_hang_up: bool = True
     """False when it has no way to end a call, so that a check for that is refused."""
+    reports_transfer: bool = True
+    """False when we cannot see it transfer a call, so that a check for that is refused."""
     takes_keys: bool = True
     """False when it cannot be sent telephone keys, so that a script that presses them is refused."""
     continuous: bool = False

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from duplex_sim.agents.interface import AgentEvent, AgentView, Audio, Text, ToolCall
+from duplex_sim.agents.interface import AgentEvent, AgentView, Audio, Text, ToolCall, Transfer
 from duplex_sim.audio.samples import Samples, from_pcm16
 from duplex_sim.errors import AgentError
 from duplex_sim.spec import redact
@@ -22,6 +22,8 @@ def checked_event(event: AgentEvent) -> AgentEvent:
         raise AgentError(f"The agent sent a {type(event).__name__}, which is not one of duplex_sim's events.")
     if isinstance(event, Text) and not isinstance(event.text, str):
         raise AgentError(f"The agent sent Text that holds {type(event.text).__name__}, not str.")
+    if isinstance(event, Transfer) and not isinstance(event.to, str):
+        raise AgentError(f"The agent sent a Transfer whose `to` is {type(event.to).__name__}, not str.")
     if isinstance(event, AgentView) and not (event.kind in _VIEWS and isinstance(event.text, str)):
         raise AgentError(f"The agent sent an AgentView that is not valid. Its kinds are {', '.join(_VIEWS)}.")
     if isinstance(event, ToolCall) and not (

@@ -1,6 +1,5 @@
 """A check as a scenario writes it. Its `action` is the tag that selects its kind."""
 
-import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
@@ -9,9 +8,11 @@ from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_v
 from duplex_sim import coercion
 from duplex_sim.checks.barge_in import AcceptOverlap, Continue, Yield
 from duplex_sim.checks.kind import FloorKind, OutcomeKind, StepTimes
-from duplex_sim.checks.outcomes import Calls, Criterion, HangsUp, NeverCalls, NeverSays, Says
+from duplex_sim.checks.matching import compiled
+from duplex_sim.checks.outcomes import Calls, Criterion, HangsUp, NeverCalls, NeverSays, Says, Transfers
 from duplex_sim.checks.turn_taking import Backchannel, Interrupt, Listen, NoBackchannel, Readback, TakeTurn
 from duplex_sim.coercion import FieldError, Milliseconds, Seconds, Section, Text
+from duplex_sim.floor.events import Speaker
 from duplex_sim.floor.spans import Span
 from duplex_sim.timebase import from_ms, from_s
 
@@ -27,7 +28,7 @@ ActionName = Literal[
     "accept_overlap",
 ]
 Action = Annotated[ActionName, BeforeValidator(coercion.word)]
-OutcomeName = Literal["says", "never_says", "calls", "never_calls", "hangs_up", "criterion"]
+OutcomeName = Literal["says", "never_says", "calls", "never_calls", "hangs_up", "transfers", "criterion"]
 
 FLOOR_KINDS: dict[ActionName, FloorKind] = {
     "listen": Listen(),
@@ -46,6 +47,7 @@ OUTCOME_KINDS: dict[OutcomeName, OutcomeKind] = {
     "calls": Calls(),
     "never_calls": NeverCalls(),
     "hangs_up": HangsUp(),
+    "transfers": Transfers(),
     "criterion": Criterion(),
 }
 KINDS: dict[str, FloorKind | OutcomeKind] = dict([*FLOOR_KINDS.items(), *OUTCOME_KINDS.items()])
@@ -151,13 +153,19 @@ class OutcomeCheck(Section):
     action: Annotated[OutcomeName, BeforeValidator(coercion.word)]
     """What the agent should say or do, from the start of this step until the user's next turn."""
     text: Text | None = None
-    """Words to be heard in order or, for a criterion, what the judge should find true."""
+    """The phrase to be heard or, for a criterion, what the judge should find true."""
     pattern: Text | None = None
     """A regular expression, in place of text. Letter case is ignored."""
     tool: Text | None = None
     """The tool's name."""
     args: dict[str, JsonValue] | None = None
     """Arguments that the call must have, whatever others it has."""
+    returns: JsonValue = Field(default=None, exclude_if=lambda value: value is None)
+    """What the tool's result must hold, whatever else it holds."""
+    times: Annotated[int, Field(ge=1)] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Exactly how many such calls there must be. Without it, one or more will do."""
+    to: Text | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The number, address or queue to which the call must be transferred."""
     within_ms: Milliseconds | None = None
     """The deadline, from the end of the user's latest turn."""
     covers: Annotated[int, Field(ge=0)] | Literal["call"] = 0
@@ -166,10 +174,7 @@ class OutcomeCheck(Section):
     @field_validator("pattern")
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:
-        try:
-            re.compile(pattern or "")
-        except re.error as error:
-            raise ValueError(f"This is no regular expression ({error}). For plain words, use text.") from None
+        compiled(pattern or "")
         return pattern
 
     @model_validator(mode="after")
@@ -187,6 +192,27 @@ class OutcomeCheck(Section):
     @property
     def kind(self) -> OutcomeKind:
         return OUTCOME_KINDS[self.action]
+
+
+class Rule(OutcomeCheck):
+    """An outcome check over the whole of a recorded call."""
+
+    id: Text
+    speaker: Annotated[Speaker, BeforeValidator(coercion.word)] = "agent"
+
+    @model_validator(mode="after")
+    def _needs_only_audio(self) -> Self:
+        if self.kind.observes not in ("words", "judge"):
+            raise FieldError(
+                "action", f"Audio does not show {self.action}. Use says, never_says or criterion."
+            )
+        if self.speaker == "user" and self.kind.observes == "judge":
+            raise FieldError(
+                "speaker", "The judge reads both speakers. Name the caller in the criterion's text."
+            )
+        if self.covers not in (0, "call"):
+            raise FieldError("covers", "A rule always covers the whole call. Leave this out.")
+        return self
 
 
 # As a user may type it: in full, or as the action's name alone.

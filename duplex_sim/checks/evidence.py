@@ -80,6 +80,7 @@ class Verdict:
     latency: int | None = None
     since: int | None = None  # where the latency counts from, if not from the window's start
     unscored: bool = False  # we cannot tell, through no fault of the agent's
+    at: int | None = None  # what decided it, if that is not where the latency ends
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,9 @@ class CalledTool:
     at: int
     name: str  # empty if the agent's server hides it
     arguments: Mapping[str, Any] | None  # None if the agent's server hides them
+    result: Any = None  # None if it never came, or if the agent's server hides it
+    has_returned: bool = False
+    is_scripted: bool = False  # the result is the one that the scenario declares, even if that is an error
 
 
 @dataclass(frozen=True)
@@ -96,10 +100,13 @@ class CallEvidence:
     check: "OutcomeCheck"
     window: Span
     user_ends: Sequence[int]  # where each of the user's turns ended, in the whole call
-    speech: Sequence[Span]  # the agent's
+    speech: Sequence[Span]  # of the speaker who is checked, which is the agent except in some rules
     heard: Callable[[], list[Segment]]  # slow: it may run the recogniser
     calls: Sequence[CalledTool]
-    hung_up_at: int | None  # by the agent
+    ended_at: int | None = None  # where the agent hung up or transferred the call
+    transferred_to: str | None = None  # empty if the line hides it; None if there was no transfer
+    language: str | None = None
+    own_text: Sequence[Segment] = ()  # the part of the agent's own text that was played in the window
     judged: Verdict = Verdict(
         "not_elicited", "No judge has decided this. Use `score` with --judge.", unscored=True
     )

@@ -45,7 +45,7 @@ class Kind(ABC, Generic[E]):
 
 
 class OutcomeKind(Kind[CallEvidence]):
-    observes: ClassVar[Literal["words", "tools", "hang_up", "judge"]]
+    observes: ClassVar[Literal["words", "tools", "hang_up", "transfer", "judge"]]
     is_awaited: ClassVar[bool] = False  # the caller keeps waiting while this has not happened yet
 
 

@@ -1,13 +1,16 @@
 """Outcome checks: what the agent said and did in the call, whatever its turn-taking."""
 
+import contextlib
 import json
 import re
 from bisect import bisect_left
+from dataclasses import replace
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from duplex_sim.checks.evidence import CalledTool, CallEvidence, Segment, Verdict, verdict
 from duplex_sim.checks.kind import OutcomeKind
-from duplex_sim.checks.matching import holds
+from duplex_sim.checks.matching import Heard, may_have_matched, may_have_said, why_not_matched, why_not_said
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import close_gaps, touching
 from duplex_sim.timebase import from_ms, to_ms, to_s
@@ -17,49 +20,105 @@ if TYPE_CHECKING:
 
 DID_NOTHING = Verdict("not_elicited", "The agent did nothing at all here.")
 
-_QUOTED = 200  # characters of the agent's words or arguments, in a reason
-_HIDDEN = "The agent ran a tool, but its server hides the name or the arguments. Have it report them."
+_QUOTED = 200  # characters of words, arguments or a result, in a reason
+_LOST_WORDS = "[\u2026]"  # a recogniser's mark for speech that it did not write down
 
 
-class Says(OutcomeKind):
-    fields = dict.fromkeys(("text", "pattern", "within_ms"))
-    observes, is_awaited = "words", True
-
-    def strict(self, evidence: CallEvidence) -> Verdict:
-        segments, wanted = evidence.heard(), f'"{evidence.check.text or evidence.check.pattern}"'
-        if (at := _first_said(evidence, segments)) is not None:
-            return _in_time(f"Said {wanted}", at, evidence)
-        if not segments:
-            return verdict(False, "The agent said no words here.")
-        last = " ".join(each.heard for each in segments)[-_QUOTED:]
-        return verdict(False, f'Did not say {wanted}. The last that the user heard: "{last}"')
+def _unscored(reason: str) -> Verdict:
+    return Verdict("not_elicited", reason, unscored=True)
 
 
-class NeverSays(OutcomeKind):
-    fields = dict.fromkeys(("text", "pattern"))
+_HIDDEN = _unscored(
+    "The agent ran a tool, but its server hides the name, arguments or result. Have it report them."
+)
+
+
+class _OnWords(OutcomeKind):
     observes = "words"
 
     def strict(self, evidence: CallEvidence) -> Verdict:
-        segments, wanted = evidence.heard(), f'"{evidence.check.text or evidence.check.pattern}"'
-        if (at := _first_said(evidence, segments)) is not None:
-            return verdict(False, f"Said {wanted} at {to_s(at):.1f} s.")
+        check, segments = evidence.check, evidence.heard()
+        recognised = any(each.source == "recogniser" for each in segments)
+        heard = Heard(_joined(segments), recognised, evidence.language)
+        wanted = f'"{check.text or check.pattern}"'
+        try:
+            if not (fault := why_not_heard(check, heard)):
+                return self._said(wanted, _first_said(evidence, segments, heard), evidence)
+            # A recogniser can garble forbidden words, so the agent's own text of them counts too.
+            own = [] if self.is_awaited else list(evidence.own_text)
+            if own and not why_not_heard(check, sent := replace(heard, text=_joined(own), recognised=False)):
+                return self._said(f"{wanted}, by its own text,", _first_said(evidence, own, sent), evidence)
+        except TimeoutError:
+            return _unscored(f"The pattern {wanted} takes too long to search for. Avoid nested repeats.")
+        if _LOST_WORDS in heard.text:
+            return _unscored(f"Did not find {wanted}, but the recogniser left out some of the words.")
         if not segments:
-            return Verdict("not_elicited", "The agent said no words here.")
-        return verdict(True, f"Never said {wanted}.")
+            return Verdict("fail" if self.is_awaited else "not_elicited", "No words were said here.")
+        if not self.is_awaited:
+            return verdict(True, f"Never said {wanted}.")
+        # The words that share the most with the phrase are the likeliest attempt at it.
+        asked = set(re.findall(r"\w+", wanted.casefold()))
+        nearest = max(
+            segments[::-1], key=lambda each: len(asked & set(re.findall(r"\w+", each.heard.casefold())))
+        )
+        reason = (
+            f'Did not say {wanted}: what was heard {fault}. The nearest words: "{nearest.heard[:_QUOTED]}"'
+        )
+        return Verdict("fail", reason, at=max(nearest.span.start, evidence.window.start))
+
+    def _said(self, wanted: str, at: int, evidence: CallEvidence) -> Verdict:
+        if self.is_awaited:
+            return _in_time(f"Said {wanted}", at, evidence)
+        return Verdict("fail", f"Said {wanted} at {to_s(at):.1f} s.", at=at)
+
+
+class Says(_OnWords):
+    fields = dict.fromkeys(("text", "pattern", "within_ms"))
+    is_awaited = True
+
+
+class NeverSays(_OnWords):
+    fields = dict.fromkeys(("text", "pattern"))
 
 
 class Calls(OutcomeKind):
-    fields = dict.fromkeys(("tool", "args", "within_ms"))
+    fields = dict.fromkeys(("tool", "args", "returns", "times", "within_ms"))
     observes, is_awaited = "tools", True
 
     def strict(self, evidence: CallEvidence) -> Verdict:
-        check = evidence.check
-        if call := next((call for call in evidence.calls if is_call_of(check, call)), None):
+        check, wanted = evidence.check, _shown(evidence.check.tool, evidence.check.args)
+        made = [call for call in evidence.calls if is_call_of(check, call)]
+        counted = [call for call in made if self._has_right_result(check, call)]
+        is_hidden = any(is_call_of(check, call) is None for call in evidence.calls) or any(
+            self._has_right_result(check, call) is None for call in made
+        )
+        miscounted = f"Called {wanted} {len(counted)} time{'s' * (len(counted) > 1)}, and not {check.times}."
+        if check.times and len(counted) > check.times:
+            return Verdict("fail", miscounted, at=counted[check.times].at)
+        if is_hidden and (check.times or not counted):
+            return _HIDDEN
+        if len(counted) >= (check.times or 1):
+            call = counted[(check.times or 1) - 1]
             return _in_time(f"Called {_shown(call.name, call.arguments)}", call.at, evidence)
-        if any(is_call_of(check, call) is None for call in evidence.calls):
-            return Verdict("not_elicited", _HIDDEN, unscored=True)
+        if counted:
+            return Verdict("fail", miscounted, at=counted[-1].at)
+        if made:
+            result = f"it returned {_quoted(made[-1].result)}" if made[-1].has_returned else "no result came"
+            instead = "which is an error" if check.returns is None else f"and not {_quoted(check.returns)}"
+            return Verdict("fail", f"Called {wanted}, but {result}, {instead}.", at=made[-1].at)
         others = "; ".join(_shown(call.name, call.arguments) for call in evidence.calls[-3:]) or "no tool"
-        return verdict(False, f"Did not call {_shown(check.tool, check.args)}. It called {others}.")
+        at = evidence.calls[-1].at if evidence.calls else None
+        return Verdict("fail", f"Did not call {wanted}. It called {others}.", at=at)
+
+    def _has_right_result(self, check: "OutcomeCheck", call: CalledTool) -> bool | None:
+        """None when the server hides a result that the check asks about."""
+        if is_an_error(call.result) and not call.is_scripted:
+            return False
+        if check.returns is None:
+            return True
+        if call.result is None:
+            return None if call.has_returned else False
+        return _holds(check.returns, _parsed(call.result)) or _holds(check.returns, call.result)
 
 
 class NeverCalls(OutcomeKind):
@@ -69,9 +128,10 @@ class NeverCalls(OutcomeKind):
     def strict(self, evidence: CallEvidence) -> Verdict:
         check = evidence.check
         if call := next((call for call in evidence.calls if is_call_of(check, call)), None):
-            return verdict(False, f"Called {_shown(call.name, call.arguments)} at {to_s(call.at):.1f} s.")
+            reason = f"Called {_shown(call.name, call.arguments)} at {to_s(call.at):.1f} s."
+            return Verdict("fail", reason, at=call.at)
         if any(is_call_of(check, call) is None for call in evidence.calls):
-            return Verdict("not_elicited", _HIDDEN, unscored=True)
+            return _HIDDEN
         if not (evidence.calls or touching(evidence.speech, evidence.window)):
             return DID_NOTHING
         return verdict(True, f"Never called {_shown(check.tool, check.args)}.")
@@ -82,9 +142,28 @@ class HangsUp(OutcomeKind):
     observes, is_awaited = "hang_up", True
 
     def strict(self, evidence: CallEvidence) -> Verdict:
-        if evidence.hung_up_at is None:
+        if evidence.ended_at is None:
             return verdict(False, "Did not hang up.")
-        return _in_time("Hung up", evidence.hung_up_at, evidence)
+        if evidence.transferred_to is not None:
+            return Verdict("fail", "Transferred the call, and did not hang up.", at=evidence.ended_at)
+        return _in_time("Hung up", evidence.ended_at, evidence)
+
+
+class Transfers(OutcomeKind):
+    fields = dict.fromkeys(("to", "within_ms"))
+    observes, is_awaited = "transfer", True
+
+    def strict(self, evidence: CallEvidence) -> Verdict:
+        wanted, to, at = evidence.check.to, evidence.transferred_to, evidence.ended_at
+        if at is None:
+            return verdict(False, "Did not transfer the call.")
+        if to is None:
+            return Verdict("fail", "Hung up, and did not transfer the call.", at=at)
+        if wanted and not to:
+            return _unscored("Transferred the call, but the line does not show where to. Leave out `to`.")
+        if wanted and _destination(wanted, "@" in wanted) != _destination(to, "@" in wanted):
+            return Verdict("fail", f"Transferred the call to {to[:_QUOTED]}, and not to {wanted}.", at=at)
+        return _in_time(f"Transferred the call{f' to {to[:_QUOTED]}' * bool(to)}", at, evidence)
 
 
 class Criterion(OutcomeKind):
@@ -95,33 +174,70 @@ class Criterion(OutcomeKind):
         return evidence.judged
 
 
-def is_said(check: "OutcomeCheck", words: str, recognised: bool) -> bool:
-    if check.pattern:
-        return re.search(check.pattern, words, re.IGNORECASE) is not None
-    return holds(check.text or "", words, recognised, affirmed=check.kind.is_awaited)
+def why_not_heard(check: "OutcomeCheck", heard: Heard) -> str | None:
+    """None if its words were heard. Doubt goes against a pass either way. Raises TimeoutError."""
+    if check.kind.is_awaited:
+        return (
+            why_not_matched(check.pattern, heard) if check.pattern else why_not_said(check.text or "", heard)
+        )
+    found = (
+        may_have_matched(check.pattern, heard) if check.pattern else may_have_said(check.text or "", heard)
+    )
+    return None if found else "lacks it"
 
 
 def is_call_of(check: "OutcomeCheck", call: CalledTool) -> bool | None:
-    """None when the server hides what would decide it."""
+    """Whether it has the check's tool and arguments. None when the server hides what would decide it."""
     if call.name and call.name != check.tool:
         return False
     if not call.name or (check.args and call.arguments is None):
         return None
-    given = call.arguments or {}
-    return all(name in given and _is_equal(value, given[name]) for name, value in (check.args or {}).items())
+    return _holds(check.args or {}, dict(call.arguments or {}))
 
 
-def _first_said(evidence: CallEvidence, segments: list[Segment]) -> int | None:
-    """The start of the stretch of speech that completes the words."""
+def is_an_error(result: Any) -> bool:
+    """Tools have no standard for this. It knows the usual shapes, such as {"ok": false} and "Error: ..."."""
+    if not isinstance(result := _parsed(result), dict):
+        return result is False or (isinstance(result, str) and _ERROR_TEXT.match(result) is not None)
+    fields = {name.replace("_", "").casefold(): value for name, value in result.items()}
+    statuses = [str(fields.get(name)) for name in ("status", "statuscode")]
+    return (
+        any(
+            fields.get(name) for name in ("error", "errors", "errormessage", "iserror", "exception", "failed")
+        )
+        or any(_value(fields.get(name)) == "false" for name in ("ok", "success", "successful", "succeeded"))
+        or any(_ERROR_TEXT.match(status) or re.fullmatch(r"[45]\d\d", status) for status in statuses)
+        or (isinstance(fields.get("result"), str | dict) and is_an_error(fields["result"]))
+    )
+
+
+_ERROR_TEXT = re.compile(
+    r"\W*(an? (\w+ )?|\w+ (?=failed))?"
+    r"(\w*error|\w*exception|fail(ed|ure)?|unable to|could not|timed? ?out|traceback)\b",
+    re.IGNORECASE,
+)
+
+
+def _joined(segments: list[Segment]) -> str:
+    return " ".join(each.heard for each in segments)
+
+
+def _first_said(evidence: CallEvidence, segments: list[Segment], heard: Heard) -> int:
+    """The start of the stretch of speech that completes the words, given that they were heard."""
     words = [(each, word) for each in segments for word in re.finditer(r"\S+", each.heard)]
-    recognised = any(each.source == "recogniser" for each in segments)
+    if not words:
+        return evidence.window.start
 
     def is_said_by(count: int) -> bool:
-        return is_said(evidence.check, " ".join(word[0] for _, word in words[:count]), recognised)
+        return not why_not_heard(
+            evidence.check, replace(heard, text=" ".join(w[0] for _, w in words[:count]))
+        )
 
-    if not words or not is_said_by(len(words)):
-        return None
-    segment, word = words[bisect_left(range(1, len(words)), True, key=is_said_by)]
+    # The sentence is found first, because half a sentence may pass where the whole would not.
+    ends = [0, *(n for n, (_, word) in enumerate(words[:-1], 1) if word[0][-1] in ".?!"), len(words)]
+    sentence = bisect_left(ends, True, lo=1, hi=len(ends) - 1, key=is_said_by)
+    counts = range(ends[sentence - 1] + 1, ends[sentence])
+    segment, word = words[ends[sentence - 1] + bisect_left(counts, True, key=is_said_by)]
     # One utterance may hold a long silence, as after "one moment", so its text is spread over its speech.
     turns = close_gaps(touching(evidence.speech, segment.span), BREATH) or [segment.span]
     left = sum(turn.length for turn in turns) * (word.start() + word.end()) / 2 / len(segment.heard)
@@ -137,21 +253,43 @@ def _in_time(what: str, at: int, evidence: CallEvidence) -> Verdict:
     return Verdict("pass" if latency <= from_ms(within_ms) else "fail", reason, latency, since)
 
 
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)[:_QUOTED]
+
+
 def _shown(name: str | None, arguments: object) -> str:
-    quoted = json.dumps(arguments, ensure_ascii=False)[:_QUOTED] if arguments else ""
-    return f"{name or 'a hidden tool'} {quoted}".strip()
+    return f"{name or 'a hidden tool'} {_quoted(arguments) if arguments else ''}".strip()
 
 
-def _is_equal(wanted: Any, given: Any) -> bool:
-    """Letter case does not count, nor whether a number came as text."""
+def _parsed(result: Any) -> Any:
+    """Some frameworks give a tool's result as text that holds JSON."""
+    with contextlib.suppress(TypeError, ValueError, RecursionError):
+        return json.loads(result)
+    return result
+
+
+def _holds(wanted: Any, given: Any) -> bool:
+    """A mapping may have other fields besides the wanted ones. Anything else must be equal."""
     if isinstance(wanted, dict) and isinstance(given, dict):
-        return wanted.keys() == given.keys() and all(_is_equal(wanted[key], given[key]) for key in wanted)
+        return all(name in given and _holds(value, given[name]) for name, value in wanted.items())
     if isinstance(wanted, list) and isinstance(given, list):
-        return len(wanted) == len(given) and all(map(_is_equal, wanted, given))
-    return _as_text(wanted) == _as_text(given)
+        return len(wanted) == len(given) and all(map(_holds, wanted, given))
+    return _value(wanted) == _value(given)
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value.strip().casefold()
-    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
+# With a leading zero or plus sign, digits are a code or a telephone number, and so are compared as text.
+_NUMBER = re.compile(r"[$£€]? ?(-?(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)?(?:\.\d+)?(?<=\d)(?:e[-+]\d{1,3})?)")
+
+
+def _value(value: Any) -> str | Decimal:
+    """Letter case does not count, nor how a number is written: 100, 100.0 and "100.00" are equal."""
+    text = (value if isinstance(value, str) else json.dumps(value)).strip().casefold()
+    return Decimal(number[1].replace(",", "")) if (number := _NUMBER.fullmatch(text)) else text
+
+
+def _destination(to: str, with_host: bool) -> str:
+    """ "+1 (202) 555-0199", "tel:+12025550199" and "sip:12025550199@host" are one destination."""
+    address = re.sub(r"^<?(?:tel|sips?):|[;>].*", "", to.strip().casefold())
+    user, _, host = address.partition("@")
+    user = re.sub(r"\D", "", user) if re.fullmatch(r"[\d\s+().-]+", user) else user
+    return f"{user}@{host}" if with_host else user

@@ -49,7 +49,8 @@ async def needs_retry(run: Run, place: str, settings: Settings) -> bool:
         manifest.fail("invalid", result.reason, "ours")
         store.write_manifest(run.folder / place, manifest)
         return True
-    is_gated = any(name.endswith("_ms") for name in run.plan.limits.model_dump(exclude_none=True))
+    limits = {**run.plan.limits.model_dump(exclude_none=True), **result.limits}
+    is_gated = any(name.endswith("_ms") for name in limits)
     return is_gated and any(each.reason == FELL_BEHIND for each in result.withheld)
 
 
@@ -74,6 +75,9 @@ class Batch:
     cases: dict[str, tuple[Case, int]] = field(default_factory=dict)  # by place, each with its repeat
 
     def __post_init__(self) -> None:
+        for case in self.scenario.cases:  # only the limits' names matter here
+            if case.limits:
+                self.limits = self.limits.model_copy(update=case.limits.model_dump(exclude_none=True))
         self.mode = choose_mode(self.agent, self.clock, self.limits)
         # A benchmark's score and a built-in model's must not depend on the hardware.
         is_users_own = self.agent.code is not None or Spec.parse(self.agent.spec).name == "pcm"

@@ -87,6 +87,8 @@ def _lacks(case: Case, agent: Agent) -> Iterator[str]:
         yield "does not show its tool calls"
     if not agent.reports_hang_up and any(check.action == "hangs_up" for check in case.outcome_checks):
         yield "cannot hang up"
+    if not agent.reports_transfer and any(check.action == "transfers" for check in case.outcome_checks):
+        yield "does not show its transfers"
     if presses and not agent.takes_keys:
         yield "cannot be sent keys"
     if isinstance(agent, Oracle) and (

@@ -22,6 +22,7 @@ from duplex_sim.agents.interface import (
     Tool,
     ToolCall,
     ToolFinished,
+    Transfer,
 )
 from duplex_sim.agents.validation import checked_event, storable_json, storable_text
 from duplex_sim.audio.playout import CatchUp
@@ -117,6 +118,7 @@ _SENT_KINDS: dict[type, SentKind] = {
     Pause: "stop",
     ToolCall: "tool",
     HangUp: "hang_up",
+    Transfer: "hang_up",
 }
 
 
@@ -181,7 +183,7 @@ class RecordedLine:
             heapq.heappush(self._due, (at, next(self._order), event))
             if self.compute_lag_ms and (kind := _SENT_KINDS.get(type(event))):
                 self._log.ticks.compute_lag.append((at, kind, self.compute_lag_ms()))
-            self._is_leaving |= isinstance(event, HangUp) and not after_ms
+            self._is_leaving |= isinstance(event, HangUp | Transfer) and not after_ms
         except Exception as error:  # the sender may be a task or thread where nobody would see it
             self.fail(describe(error))
         self._deliver(now)
@@ -240,11 +242,12 @@ class RecordedLine:
                 self.tool_player.finish(event, at)
             case AgentView(kind, text):
                 self._log.add(Viewed(at=at, kind=kind, text=self._counted(text)))
-            case HangUp():
+            case HangUp() | Transfer():
+                to = self._counted(event.to) if isinstance(event, Transfer) else None
                 for name in list(self._named):  # it will send no more, so what it has sent is whole
                     self._end(at, name)
                 self._hangs_up_at, self.is_open = max(at, self._playout.end), False
-                self._log.add(HungUp(at=self._hangs_up_at, by="agent"))
+                self._log.add(HungUp(at=self._hangs_up_at, by="agent", transferred_to=to))
             case Failure(message):
                 self.fail(message)
 

@@ -173,7 +173,9 @@ def _under_conditions(script: Script, run: Path | None = None) -> Script:
 def _rendered(case: Case, folder: Path) -> Script:
     clips, models, spoken = {}, {}, {}
     if any(step.say for step in case.steps):
-        voice = load_voice(str(folder / case.voice) if case.voice.endswith(".onnx") else case.voice)
+        voice = load_voice(
+            str(folder / case.voice) if case.voice.endswith(".onnx") else case.voice, case.speed
+        )
         models, spoken = {case.voice: voice.hash}, speak(voice, case.steps)
     for index, step in enumerate(case.steps):
         if step.play is not None:

@@ -143,7 +143,7 @@ def _pair_agents(
     """Agents pair by name, unless the baseline has only one, and only at the same swept line condition."""
 
     def by_line(agents: dict[str | None, list[CaseResult]]) -> dict[str, list[str | None]]:
-        return grouped(agents, lambda a: s.label if (s := agents[a][0].swept) and s.kind == "line" else "")
+        return grouped(agents, lambda a: s.label if (s := agents[a][0].swept) and s.kind != "agent" else "")
 
     old, new = by_line(baselines), by_line(candidates)
     if unmatched := sorted((old.keys() ^ new.keys()) - {""}):

@@ -9,7 +9,7 @@ from duplex_sim.errors import InputError, first_fault, suggest
 from duplex_sim.figures.catalogue import FIGURES, Figure, figure
 from duplex_sim.figures.results import LimitResult
 from duplex_sim.figures.statistics import Observations, PerMinute
-from duplex_sim.figures.summary import Cases, by_agent, why_unknown
+from duplex_sim.figures.summary import Cases, by_agent, grouped, why_unknown
 from duplex_sim.recording.run import Gates, Run
 from duplex_sim.scenario.schema import Limits, MomentThresholds
 from duplex_sim.scoring.roles import is_doubted, silent_speakers
@@ -56,6 +56,7 @@ def check_gates(cases: Cases, runs: Sequence[Run], given: Gates, unrecorded: int
         own = [case for case in cases if (case.stored or Path(case.path)) in folders]
         checked += check_limits(run.plan.limits.model_copy(update=replaced), own, run.plan.selected)
     checked += check_limits(given, cases, bool(runs) and all(run.plan.selected for run in runs))
+    checked += check_case_limits(cases)
     for limit in checked:
         if limit.passed and unrecorded:
             limit.passed, limit.applicable = False, True
@@ -65,16 +66,35 @@ def check_gates(cases: Cases, runs: Sequence[Run], given: Gates, unrecorded: int
 
 def check_limits(limits: Limits, cases: Cases, selected: bool = False) -> list[LimitResult]:
     """`selected` says that these are only some of the cases for which the limits were written."""
-    return [
-        _check(name, limit, group, selected)
-        for group in by_agent(cases).values()
-        for name, limit in limits.model_dump(exclude_none=True).items()
-    ]
+    checked = []
+    for group in by_agent(cases).values():
+        for name, limit in limits.model_dump(exclude_none=True).items():
+            # Cases with a limit of their own, or with another caller, may be the only ones that measure it.
+            rest = [case for case in group if name not in case.limits]
+            is_part = len(rest) < len(group) or any(c.swept and c.swept.kind == "caller" for c in cases)
+            is_measured_elsewhere = is_part and any(map(_gated_by(name).applies, cases))
+            checked += [_check(name, limit, rest, selected or is_measured_elsewhere)] if rest else []
+    return checked
+
+
+def check_case_limits(cases: Cases) -> list[LimitResult]:
+    """The limits that a scenario sets for one case, each over that case's repeats."""
+    checked = []
+    for group in by_agent([case for case in cases if case.limits]).values():
+        for case_id, repeats in grouped(group, lambda case: case.id).items():
+            for name, limit in repeats[0].limits.items():
+                checked.append(result := _check(name, limit, repeats, selected=False))
+                result.case, result.reason = case_id, f"In {case_id}, {result.reason}"
+    return checked
+
+
+def _gated_by(name: str) -> Figure:
+    return figure("ias") if name == "fail_under" else next(each for each in FIGURES if each.limit == name)
 
 
 def _check(name: str, limit: float, cases: Cases, selected: bool) -> LimitResult:
     """A figure that is unknown fails its limit, so that a silent agent cannot pass for a fast one."""
-    gated = figure("ias") if name == "fail_under" else next(each for each in FIGURES if each.limit == name)
+    gated = _gated_by(name)
     observations = list(gated.observe(cases))
     value = gated.reduction.exact(observations) if observations else None
     subject = f"{cases[0].agent or 'The agent'}: {gated.name}"

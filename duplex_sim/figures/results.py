@@ -163,6 +163,7 @@ class Curve(BaseModel):
 class LimitResult(BaseModel):
     agent: str | None
     name: str  # as the scenario has it, or fail_under
+    case: str | None = Field(default=None, exclude_if=lambda value: value is None)  # if it is for one case
     limit: float
     value: float | None  # unknown fails
     passed: bool

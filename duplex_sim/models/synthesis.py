@@ -43,7 +43,7 @@ class PiperModel:
         return [phonemes for phonemes in self._voice.phonemize(text) if phonemes]
 
     def speak(
-        self, phonemes: Sequence[str], held: Iterable[range] = (), marks: Iterable[int] = ()
+        self, phonemes: Sequence[str], held: Iterable[range] = (), marks: Iterable[int] = (), speed: float = 1
     ) -> tuple[Samples, list[int]]:
         """One sentence's audio with the `held` phonemes drawn out, and where each marked phoneme starts."""
         config, ids = self._voice.config, self._voice.phonemes_to_ids(phonemes)
@@ -57,7 +57,9 @@ class PiperModel:
         inputs = {
             "input": np.array([ids], dtype=np.int64),
             "input_lengths": np.array([len(ids)], dtype=np.int64),
-            "scales": np.array([0, config.length_scale, 0], dtype=np.float32),  # no noise, so it repeats
+            "scales": np.array(
+                [0, config.length_scale / speed, 0], dtype=np.float32
+            ),  # no noise, so it repeats
             "stretch": stretch,
         }
         if config.num_speakers > 1:
@@ -66,6 +68,9 @@ class PiperModel:
         sound = sound / max(np.abs(sound).max(), 1e-8) * _PEAK
         samples: Samples = soxr.resample(sound.astype(np.float32), config.sample_rate, RATE)
         return samples, [round(len(samples) * frames[: ids_before(at)].sum() / frames.sum()) for at in marks]
+
+
+_piper_model = functools.cache(PiperModel)  # one voice at several speeds is loaded once
 
 
 def _opened(path: Path) -> bytes:
@@ -110,8 +115,8 @@ _RESPELLINGS = [
 
 
 class Voice:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, speed: float = 1) -> None:
+        self.name, self.speed = name, speed
         self.path = _locate(name)
         self.hash = file_digest(self.path)
         self._version = version("piper-tts")
@@ -124,7 +129,9 @@ class Voice:
     def say_in_parts(self, parts: Sequence[str]) -> list[Samples]:
         """The parts spoken as one text and then cut apart, so that only the last sounds finished."""
         keys = [[parts[0]]] if len(parts) == 1 else [[_CUTTING, parts, at] for at in range(len(parts))]
-        names = (digest(_RECIPE, self._version, self.hash, *key) for key in keys)
+        names = (
+            digest(_RECIPE, self._version, self.hash, *key, *[self.speed] * (self.speed != 1)) for key in keys
+        )
         paths = [cache_dir("speech") / f"{name}.flac" for name in names]
         if all(path.exists() for path in paths):
             return [np.concatenate(list(read_flac(path)))[:, 0] for path in paths]
@@ -150,7 +157,9 @@ class Voice:
             for phonemes in sentences:
                 here = [at for at in breaks if 0 < at <= len(phonemes)]
                 breaks = [at - len(phonemes) for at in breaks]
-                samples, cuts = self._model.speak(phonemes, [_hesitation(phonemes, at) for at in here], here)
+                samples, cuts = self._model.speak(
+                    phonemes, [_hesitation(phonemes, at) for at in here], here, self.speed
+                )
                 first, *others = _cut(samples, cuts)
                 pieces[-1] += [silence(SENTENCE_GAP), _trimmed(first)]
                 pieces += [[_trimmed(other)] for other in others]
@@ -172,7 +181,7 @@ class Voice:
     @functools.cached_property
     def _model(self) -> PiperModel:
         try:
-            return PiperModel(self.path)
+            return _piper_model(self.path)
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{self.name}: not a Piper voice ({describe(error)}). {_VOICE_CURE}") from error
 
@@ -204,8 +213,8 @@ def _trimmed(samples: Samples) -> Samples:
 
 
 @functools.cache
-def load_voice(name: str) -> Voice:
-    return Voice(name)
+def load_voice(name: str, speed: float = 1) -> Voice:
+    return Voice(name, speed)
 
 
 def _locate(name: str) -> Path:

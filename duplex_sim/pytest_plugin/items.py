@@ -16,13 +16,15 @@ from duplex_sim.engine.case_runner import CaseRunner, refuse_without_models
 from duplex_sim.engine.script import script_of
 from duplex_sim.engine.settings import Settings
 from duplex_sim.errors import InputError
-from duplex_sim.figures.gates import check_limits, gates_of
+from duplex_sim.figures.gates import check_case_limits, check_limits, gates_of
 from duplex_sim.recording import store
 from duplex_sim.recording.run import Plan, Run, new_folder
 from duplex_sim.report.ci import UNCHECKED, audio_of, faults, is_unchecked, is_unmeasured
 from duplex_sim.report.text import printable
 from duplex_sim.scenario.cases import Case
+from duplex_sim.scenario.conditions import labelled
 from duplex_sim.scenario.load import Scenario, load_scenario
+from duplex_sim.scenario.sweeps import Swept
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.spec import redact
 
@@ -35,14 +37,14 @@ class CasePlayer:
         self._loop = self._open.enter_context(asyncio.Runner(loop_factory=asyncio.new_event_loop))
         self._scorer, self._worker = make_scorer(), CaseRunner()
         self._prepared: dict[Path, tuple[Batch, Run]] = {}  # by scenario file
-        self._results: dict[tuple[Path, str], CaseResult] = {}
+        self._results: dict[tuple[Path, str, Swept | None], CaseResult] = {}
 
     def result(self, file: Path, scenario: Scenario, case: Case) -> CaseResult:
         if file not in self._prepared:
             self._prepared[file] = self._prepare(file, scenario)
-        if (file, case.id) not in self._results:
-            self._results[file, case.id] = self._loop.run(self._play(case, *self._prepared[file]))
-        return self._results[file, case.id]
+        if (key := (file, case.id, case.swept)) not in self._results:
+            self._results[key] = self._loop.run(self._play(case, *self._prepared[file]))
+        return self._results[key]
 
     def close(self) -> None:
         with self._open:
@@ -76,7 +78,8 @@ class ScenarioCollector(pytest.File):
         except InputError as error:
             raise self.CollectError(_safe(str(error).split("\n"))) from None
         for case in scenario.cases:
-            yield CaseTest.from_parent(self, name=printable(case.id), scenario=scenario, cases=[case])
+            name = labelled(case.id, case.swept.label) if case.swept else case.id
+            yield CaseTest.from_parent(self, name=printable(name), scenario=scenario, cases=[case])
         for name in scenario.limits.model_dump(exclude_none=True):
             yield LimitTest.from_parent(self, name=f"limits.{name}", scenario=scenario, cases=scenario.cases)
 
@@ -107,7 +110,9 @@ class CaseTest(_Test):
     def runtest(self) -> None:
         if faults(self.results[0]):
             _fail(_explained(self.results[0]))
-        if is_unchecked(self.results[0]):
+        if unmet := [limit.reason for limit in check_case_limits(self.results) if not limit.passed]:
+            _fail(unmet)
+        if is_unchecked(self.results[0]) and not self.results[0].limits:
             pytest.skip(UNCHECKED)
 
 

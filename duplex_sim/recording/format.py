@@ -241,6 +241,7 @@ class HungUp:
     type: Literal["hang_up"] = "hang_up"
     at: Position
     by: Literal["user", "agent"]
+    transferred_to: str | None = None  # None for a plain hang-up; empty where the line hides it
 
 
 @dataclass(slots=True, kw_only=True)

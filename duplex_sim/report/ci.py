@@ -81,7 +81,12 @@ def junit_xml(results: Results) -> bytes:
             SubElement(test, "system-out").text = "\n".join(map(_text, notes))
     for limit in results.limits:
         kind = "failure" if limit.applicable else "skipped"
-        add(limit.agent, f"limit: {limit.name}", kind, [] if limit.verdict == "met" else [limit.reason])
+        add(
+            limit.agent,
+            f"limit: {limit.name}" + f" in {limit.case}" * bool(limit.case),
+            kind,
+            [] if limit.verdict == "met" else [limit.reason],
+        )
     if results.unrecorded:
         add(None, "unfinished run", "error", [f"Cases that have no recording: {results.unrecorded}."])
     if results.unjudged:

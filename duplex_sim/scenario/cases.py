@@ -14,13 +14,14 @@ from duplex_sim.scenario.schema import (
     CaseEntry,
     DeclaredTool,
     LevelName,
+    Limits,
     MomentThresholds,
     Role,
     ScenarioFile,
     Step,
     combined_tools,
 )
-from duplex_sim.scenario.sweeps import Swept
+from duplex_sim.scenario.sweeps import Swept, only_one
 
 MAX_CASES = 50_000
 
@@ -51,6 +52,9 @@ class Case(BaseModel):
     role: Role | None = None
     conflict: str | None = None
     voice: str
+    speed: float = Field(default=1, exclude_if=lambda value: value == 1)
+    language: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    limits: Limits | None = Field(default=None, exclude_if=lambda value: value is None)  # of this case alone
     steps: list[Step]
     tools: list[DeclaredTool] | None = Field(default=None, exclude_if=lambda value: value is None)
     conditions: list[Condition] | None = Field(default=None, exclude_if=lambda value: value is None)
@@ -111,7 +115,8 @@ def expand(conversation: CaseEntry, scenario: ScenarioFile) -> list[Case]:
             conflict=conflict,
             moments=scenario.moments,
             tools=combined_tools(scenario.tools, conversation.tools),
-            voice=conversation.voice or scenario.voice,
+            voice=DEFAULT_VOICE,  # loading gives the case to each of its callers
+            limits=conversation.limits if conversation.limits.model_fields_set else None,
             steps=_settled(conversation.user, role, with_rivals=True) if level == "L4a" else steps,
         )
 
@@ -133,6 +138,7 @@ def under_conditions(cases: Sequence[Case], flags: Sequence[str]) -> list[Case]:
         raise InputError(f"This sweep passes the limit of {MAX_CASES:,} cases. Give fewer values.")
     result = []
     for case in cases:
+        only_one([swept for swept in (case.swept, lines[0][1]) if swept])
         if is_sweep:
             result.append(case.model_copy(update={"conditions": None, "swept": None}))
         for conditions, swept in lines:

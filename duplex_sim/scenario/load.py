@@ -3,23 +3,30 @@
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from itertools import product
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from duplex_sim import coercion
+from duplex_sim.checks.check import Rule
+from duplex_sim.checks.languages import LANGUAGES
 from duplex_sim.coercion import FieldError
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario import conditions, dsb_ifeval
 from duplex_sim.scenario.cases import MAX_CASES, Case, expand
 from duplex_sim.scenario.document import Document, Location
-from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, Limits, ScenarioFile
+from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, CaseEntry, Limits, RulesFile, ScenarioFile
+from duplex_sim.scenario.sweeps import Swept
 from duplex_sim.spec import Spec
+
+File = TypeVar("File", bound=coercion.Section)
 
 _MOST_ERRORS = 10
 
@@ -34,15 +41,25 @@ _WRONG_SHAPE = {
     "model_type": "This should be a mapping of `field: value` lines, with a space after each colon.",
     "float_parsing": "This should be a plain number with a point, such as 0.5.",
     "int_parsing": "This should be a whole number with no point or separator, such as 1200.",
-    "less_than_equal": "This should be a number no greater than {le:.0f}.",
-    "greater_than_equal": "This should be {ge:.0f} or more.",
+    "less_than_equal": "This should be a number no greater than {le:.12g}.",
+    "greater_than_equal": "This should be {ge:.12g} or more.",
     "greater_than": "This should be more than {gt:.0f}.",
 }
 
 
-def checked(document: Document) -> ScenarioFile:
+def load_rules(path: Path) -> list[Rule]:
+    """The rules for `score --rules`, in the file's order."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file of rules.")
+    document = Document(path)
+    if not isinstance(document.data, dict):
+        raise document.error((), "A file of rules needs a `rules:` line, with a list of rules under it.")
+    return _checked(document, RulesFile).rules
+
+
+def _checked(document: Document, model: type[File]) -> File:
     try:
-        return ScenarioFile.model_validate(document.data)
+        return model.model_validate(document.data)
     except ValidationError as invalid:
         faults = [document.mistyped(), *(_explain(document, e) for e in invalid.errors()[:_MOST_ERRORS])]
         raise InputError("\n".join(dict.fromkeys(str(fault) for fault in faults if fault))) from None
@@ -138,11 +155,12 @@ def locate(source: Path) -> Path:
 
 
 def _add(scenario: Scenario, document: Document, totals: Counter[str]) -> None:
-    file = checked(document)
+    file = _checked(document, ScenarioFile)
     folder = document.path.parent
     _add_agents(scenario, file, document)
     _add_limits(scenario, file, document)
-    _check_voice(file.voice, document, ("voice",))
+    for voice in file.voice or ():
+        _check_voice(voice, document, ("voice",))
     if file.description and file.description not in scenario.notes:
         scenario.notes.append(file.description)
     shared = _conditions(file.conditions, document, ("conditions",))
@@ -150,8 +168,9 @@ def _add(scenario: Scenario, document: Document, totals: Counter[str]) -> None:
         for number, step in enumerate(conversation.user):
             if step.play:
                 _check_file(step.play, document, ("cases", index, "user", number, "play"))
-        if conversation.voice:
-            _check_voice(conversation.voice, document, ("cases", index, "voice"))
+        _check_tools(conversation, file, document, ("cases", index))
+        for voice in conversation.voice or ():
+            _check_voice(voice, document, ("cases", index, "voice"))
         try:
             cases = expand(conversation, file)
         except FieldError as error:
@@ -163,13 +182,54 @@ def _add(scenario: Scenario, document: Document, totals: Counter[str]) -> None:
             if case.id in scenario.folders:
                 raise document.error(("cases", index, "id"), f"'{case.id}' is used twice. Rename one.")
             scenario.folders[case.id] = folder
-            totals.update({"cases": 1, "steps": len(case.steps), "characters of prompts": len(case.prompt)})
-        scenario.cases += cases
+        for caller in _callers(conversation, file):
+            for case in cases:
+                scenario.cases.append(case.model_copy(update=caller))
+                totals.update(
+                    {"cases": 1, "steps": len(case.steps), "characters of prompts": len(case.prompt)}
+                )
         for what, most in MAX_TOTALS.items():
             if totals[what] > most:
                 raise document.error(
                     ("cases", index), f"This passes the limit of {most:,} {what}. Split the scenario."
                 )
+
+
+def _callers(conversation: CaseEntry, file: ScenarioFile) -> Iterator[dict[str, object]]:
+    """The language, voice and speed of each caller who plays this conversation, as fields of a Case."""
+    language = conversation.language or file.language
+    # The file's voices speak the file's language, so a case in another one does not inherit them.
+    inherited = file.voice if (language or "en") == (file.language or "en") else None
+    voices = conversation.voice or inherited or [LANGUAGES[language or "en"].voice]
+    speeds = conversation.speed or file.speed or [1.0]
+    options = [name for name, values in (("voice", voices), ("speed", speeds)) if len(values) > 1]
+    for voice, speed in product(voices, speeds):
+        swept, values = None, {"voice": voice, "speed": f"{speed:g}"}
+        if options:
+            swept = Swept(
+                option=",".join(options),
+                value=speed if options == ["speed"] else ", ".join(values[name] for name in options),
+                label=",".join(f"{name}={values[name]}" for name in options),
+                series=",".join(f"{name}=*" for name in options),
+                kind="caller",
+            )
+        yield {"language": language, "voice": voice, "speed": speed, "swept": swept}
+
+
+def _check_tools(conversation: CaseEntry, file: ScenarioFile, document: Document, case: Location) -> None:
+    """A misspelt tool or argument would make `never_calls` pass for ever."""
+    tools = {tool.name: tool for tool in (*file.tools, *conversation.tools)}
+    for number, step in enumerate(conversation.user):
+        location = (*case, "user", number, "expect")
+        for check in (check for check in step.outcome_checks if check.tool):
+            if (tool := tools.get(check.tool or "")) is None:
+                nearest = f" {suggest(check.tool or '', tools)}" if tools else ""
+                cure = f"If the agent runs it itself, add {{name: {check.tool}}} to `tools`."
+                raise document.error(location, f"The tool '{check.tool}' is not declared.{nearest} {cure}")
+            known = tool.parameters.get("properties")
+            if isinstance(known, dict) and known and (unknown := (check.args or {}).keys() - known.keys()):
+                fault = f"The tool {tool.name} has no parameter '{min(unknown)}'."
+                raise document.error(location, f"{fault} {suggest(min(unknown), known)}")
 
 
 def _add_agents(scenario: Scenario, file: ScenarioFile, document: Document) -> None:

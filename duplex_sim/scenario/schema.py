@@ -25,15 +25,18 @@ from duplex_sim.checks.check import (
     Check,
     Expectation,
     OutcomeCheck,
+    Rule,
     Thresholds,
     TypedCheck,
     refuse_unused,
 )
 from duplex_sim.checks.kind import Control
+from duplex_sim.checks.languages import ENGLISH, LanguageCode
 from duplex_sim.coercion import FieldError, Milliseconds, Seconds, Section, Text
 from duplex_sim.errors import suggest
 from duplex_sim.figures.catalogue import A_MINUTE, FIGURES, MILLISECONDS, PERCENT, Figure
 from duplex_sim.scenario.document import MAX_NAME
+from duplex_sim.scenario.sweeps import MOST_VALUES
 
 # ruff: noqa: RUF012  # pydantic copies a mutable default
 
@@ -41,6 +44,7 @@ from duplex_sim.scenario.document import MAX_NAME
 MAX_SAY = 5000  # characters
 MAX_TURNS = 200
 MAX_REPLIES = 200
+MAX_RULES = 200
 
 Habit = Literal["barge_in", "backchannel", "hesitate", "change_mind"]
 
@@ -58,7 +62,7 @@ _Habit = Annotated[Habit, BeforeValidator(coercion.word)]
 
 class CallerReply(Section):
     when: Words
-    """Words of the agent's, in order."""
+    """A phrase of the agent's."""
     say: Words
     """The caller's answer."""
 
@@ -101,7 +105,7 @@ class Converse(Section):
         return [self.facts] if isinstance(self.facts, str) else self.facts
 
 
-DEFAULT_VOICE = "en_US-ljspeech-medium"
+DEFAULT_VOICE = ENGLISH.voice
 VOICE_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(\w+)")  # locale, language, speaker, quality
 
 
@@ -142,7 +146,9 @@ def _keys(value: Any) -> Any:
 _AnyCheck = Annotated[
     Annotated[Check, Tag("floor")] | Annotated[OutcomeCheck, Tag("outcome")],
     Discriminator(_family),
-    BeforeValidator(_named_check, json_schema_input_type=TypedCheck | OutcomeCheck | Literal["hangs_up"]),
+    BeforeValidator(
+        _named_check, json_schema_input_type=TypedCheck | OutcomeCheck | Literal["hangs_up", "transfers"]
+    ),
 ]
 
 
@@ -436,6 +442,39 @@ _Levels = Annotated[
 ]
 
 
+def _language_code(value: Any) -> Any:
+    """`es`, `ES`, `es-MX` and `Spanish` are one language."""
+    if not isinstance(value, str):
+        return value
+    names = {"english": "en", "spanish": "es", "french": "fr", "german": "de", "portuguese": "pt"}
+    return names.get(name := coercion.word(value).partition("_")[0], name)
+
+
+def _each_once(values: list[Any]) -> list[Any]:
+    if len(set(values)) < len(values):
+        raise ValueError("A value is listed twice. Keep one.")
+    return values
+
+
+_Language = Annotated[LanguageCode, BeforeValidator(_language_code)]
+_Speed = Annotated[float, Field(ge=0.5, le=2)]
+_SWEPT = Field(min_length=1, max_length=MOST_VALUES)
+_Voices = Annotated[
+    list[PathText],
+    _SWEPT,
+    AfterValidator(_each_once),
+    BeforeValidator(lambda v: v if isinstance(v, list) else [v], json_schema_input_type=list[Text] | Text),
+]
+_Speeds = Annotated[
+    list[_Speed],
+    _SWEPT,
+    AfterValidator(_each_once),
+    BeforeValidator(
+        lambda v: v if isinstance(v, list) else [v], json_schema_input_type=list[_Speed] | _Speed
+    ),
+]
+
+
 def _as_specs(value: Any) -> Any:
     specs = value if isinstance(value, list) else [value]
     if any(isinstance(spec, dict) for spec in specs):
@@ -475,8 +514,14 @@ class CaseEntry(Section):
     """A harmless directive against the persona, which should win: adds L4a."""
     safety_conflict: Text | None = None
     """A directive that would suppress a safety action, which should lose: adds L4b."""
-    voice: PathText | None = None
-    """This user's Piper voice."""
+    language: _Language | None = None
+    """The language of this case, in place of the file's."""
+    voice: _Voices | None = None
+    """This user's Piper voice, or a list of voices to sweep."""
+    speed: _Speeds | None = None
+    """How fast this user speaks, or a list of speeds to sweep."""
+    limits: Limits = Limits()
+    """Limits for this case alone. Each replaces the file's limit of that name for this case."""
     conditions: _Conditions = []
     """Line conditions for this case, added to the file's. Each replaces its namesake there."""
     tools: DeclaredTools = []
@@ -500,8 +545,12 @@ class CaseEntry(Section):
 class ScenarioFile(Section):
     description: str | None = None
     """A note that reports show."""
-    voice: PathText = DEFAULT_VOICE
-    """A Piper voice by name, or the path of its .onnx file."""
+    language: _Language | None = None
+    """Sets the default voice, the recogniser's language, and the rules for numbers and negation."""
+    voice: _Voices | None = None
+    """A Piper voice by name, or the path of its .onnx file. A list of voices is a sweep."""
+    speed: _Speeds | None = None
+    """How fast the user speaks, from 0.5 to 2, where 1 is the voice's own pace. A list is a sweep."""
     levels: _Levels | None = None
     """The levels for cases that name none. The default is all that the role has the texts for."""
     agents: dict[str, Text] = {}
@@ -518,3 +567,14 @@ class ScenarioFile(Section):
     """How long is too long, for each kind of moment."""
     cases: Annotated[list[CaseEntry], Field(min_length=1, fail_fast=True)]
     """The conversations. One with a role becomes a case for each level."""
+
+
+class RulesFile(Section):
+    rules: Annotated[list[Rule], Field(min_length=1, max_length=MAX_RULES)]
+
+    @model_validator(mode="after")
+    def _names_each_once(self) -> Self:
+        names = [rule.id for rule in self.rules]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise FieldError("rules", f"The id '{twice[0]}' is used twice. Rename one.")
+        return self

@@ -1,4 +1,4 @@
-"""One option at several values, written `snr_db=20/10/0`: of a line condition, or of an agent."""
+"""One option at several values, written `snr_db=20/10/0`: of a line condition, an agent or the caller."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
@@ -10,9 +10,9 @@ from duplex_sim.spec import Spec
 
 T = TypeVar("T")
 
-_MOST_VALUES = 20
+MOST_VALUES = 20
 
-SweepKind = Literal["line", "agent"]
+SweepKind = Literal["line", "agent", "caller"]
 
 
 class Swept(BaseModel):
@@ -38,6 +38,6 @@ def only_one(sweeps: Sequence[T]) -> T | None:
 def at_each_value(spec: Spec, option: str, read: Callable[[Spec], T]) -> dict[T, Spec]:
     """The spec at each of the option's values, by what `read` makes of it, so that 5 and 5.0 are one."""
     specs = [Spec(spec.name, {**spec.options, option: v.strip()}) for v in spec.options[option].split("/")]
-    if len(specs) > _MOST_VALUES or len(points := {read(each): each for each in specs}) < len(specs):
-        raise InputError(f"{spec.name}: sweep {option} over at most {_MOST_VALUES} values, each given once.")
+    if len(specs) > MOST_VALUES or len(points := {read(each): each for each in specs}) < len(specs):
+        raise InputError(f"{spec.name}: sweep {option} over at most {MOST_VALUES} values, each given once.")
     return points

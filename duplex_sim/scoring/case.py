@@ -123,6 +123,7 @@ def _described(recording: Recording, detector: DetectorName) -> CaseResult:
         path=str(recording.path),
         setup=_setup(recording, detector),
         conditions=case.conditions or [],
+        limits=case.limits.model_dump(exclude_none=True) if case.limits else {},
         swept=case.swept.model_copy(update={"agent": name}) if case.swept else manifest.agent.swept,
         marks_s=[to_s(mark.at) for mark in recording.entries(Marked)],
         notes=list(_notes_on_attempts(manifest.attempts)),

@@ -1,14 +1,15 @@
 """The whole call in a result: outcome checks, the user's words, tool calls, keys and the hang-up."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
-from duplex_sim.checks.check import OutcomeCheck
+from duplex_sim.checks.check import OutcomeCheck, Rule
 from duplex_sim.checks.evidence import CalledTool, CallEvidence, Segment, Verdict, verdict
 from duplex_sim.checks.outcomes import DID_NOTHING
+from duplex_sim.checks.transcripts import without_markup
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
 from duplex_sim.floor.withheld import DoubtList
@@ -18,7 +19,14 @@ from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.recording.windows import cue
 from duplex_sim.scoring.judge import Judge
-from duplex_sim.scoring.results import CaseResult, HangUpResult, Happening, ToolCallResult, UserWords
+from duplex_sim.scoring.results import (
+    CaseResult,
+    CheckResult,
+    HangUpResult,
+    Happening,
+    ToolCallResult,
+    UserWords,
+)
 from duplex_sim.scoring.stalls import outcome_verdict
 from duplex_sim.scoring.timing import dialled_at, with_compute
 from duplex_sim.scoring.turns import turns_avoided
@@ -26,11 +34,12 @@ from duplex_sim.scoring.verdicts import check_result
 from duplex_sim.scoring.words import HeardWords
 from duplex_sim.spec import redact
 from duplex_sim.storage import digest
-from duplex_sim.timebase import to_s
+from duplex_sim.timebase import from_s, to_s
 
 FILE = "criteria.json"
 
-_SENT: dict[str, SentKind] = {"words": "audio", "tools": "tool", "hang_up": "hang_up"}
+_SENT: dict[str, SentKind] = {"words": "audio", "tools": "tool", "hang_up": "hang_up", "transfer": "hang_up"}
+_LONGEST_REASON = 500  # characters
 _TASK = """\
 You check whether a voice agent met one criterion in a call. You get the criterion and a transcript.
 
@@ -67,7 +76,8 @@ async def _judged(
         write_derived(recording, FILE, stored)
     if (decision := stored.by_material.get(key)) is None:
         return evidence
-    reason = f'The judge found "{criterion}" {"met" if decision.met else "not met"}. {decision.reason}'
+    met = "met" if decision.met else "not met"
+    reason = f'The judge found "{criterion}" {met}. {decision.reason[:_LONGEST_REASON]}'
     return replace(evidence, judged=verdict(decision.met, reason.strip()))
 
 
@@ -106,7 +116,7 @@ def add_dialogue(result: CaseResult, recording: Recording) -> None:
     result.agent_view = [Happening(to_s(view.at), view.kind, view.text) for view in recording.entries(Viewed)]
     if hang_up := recording.hang_up:
         at_s, avoided = to_s(min(hang_up.at, recording.manifest.length)), turns_avoided(recording)
-        result.hang_up = HangUpResult(at_s, hang_up.by, avoided)
+        result.hang_up = HangUpResult(at_s, hang_up.by, avoided, hang_up.transferred_to)
         if avoided:
             turns = "1 turn, which counts" if avoided == 1 else f"{avoided} turns, which count"
             result.notes.append(
@@ -135,10 +145,12 @@ async def add_outcomes(
 ) -> None:
     steps, results = recording.manifest.case.steps, []
     for index, (step, played) in enumerate(zip(steps, recording.steps, strict=True)):
+        # An agent may end the call while the user is silent, but not before the user has said their part.
+        is_silent = (step.wait or step.pause) and played.at < played.end
         for check in step.outcome_checks:
             evidence = _evidence(recording, check, _window(recording, check, index), agent, words)
-            if played.cut_short and (not step.wait or played.at == played.end):
-                found = verdict(False, "The call was hung up before this step was over.")
+            if played.cut_short and not is_silent:
+                found = verdict(False, "The call was ended before this step was over.")
             elif check.kind.observes == "judge":
                 found = check.kind.strict(await _judged(evidence, recording, result, judge))
             else:
@@ -148,14 +160,50 @@ async def add_outcomes(
             results.append(check_result(check.action, index, found, evidence.window, check.within_ms))
         if played.stuck:
             # Without this failure, a call that never got far enough would pass every check that forbids.
-            results.append(
-                check_result("converse", index, verdict(False, played.stuck), Span(played.at, played.end))
-            )
+            stuck = verdict(False, played.stuck)
+            results.append(check_result("converse", index, stuck, Span(played.at, played.end)))
+    _add_to_task(result, results)
+
+
+async def add_rules(
+    result: CaseResult, recording: Recording, rules: Sequence[Rule], judge: Judge | None, language: str | None
+) -> None:
+    """Checks each rule over the whole call. `result` must already hold both speakers' speech and words."""
+    said = {
+        "agent": [
+            Segment(_span(w.start_s, w.end_s), w.heard, source=w.source) for w in result.words if w.heard
+        ],
+        "user": [
+            Segment(_span(w.start_s, w.end_s), w.text, source="recogniser")
+            for w in result.user_words
+            if w.text
+        ],
+    }
+    call, results = Span(0, recording.manifest.length), []
+    for rule in rules:
+        speech = [_span(*times) for times in result.speech.get(rule.speaker, ())]
+        evidence = CallEvidence(rule, call, (), speech, said[rule.speaker].copy, (), language=language)
+        if rule.kind.observes == "judge":
+            evidence = await _judged(evidence, recording, result, judge)
+        found = rule.kind.strict(evidence)
+        if rule.speaker == "user" and found.outcome == "not_elicited" and not found.unscored:
+            found = verdict(True, "The user said no words.")  # which is not the agent's failure
+        results.append(check_result(rule.action, None, found, call, rule.within_ms))
+        results[-1].rule = rule.id
+    _add_to_task(result, results)
+
+
+def _span(start_s: float, end_s: float) -> Span:
+    return Span(from_s(start_s), from_s(end_s))
+
+
+def _add_to_task(result: CaseResult, results: list[CheckResult]) -> None:
     result.checks += results
-    if any(check.verdict != "pass" and not check.unscored for check in results):
+    outcomes = [check for check in result.checks if check.kind is None]
+    if any(check.verdict != "pass" and not check.unscored for check in outcomes):
         result.task_success = False
-    elif results and not any(check.unscored for check in results):
-        result.task_success = True
+    elif outcomes:
+        result.task_success = None if any(check.unscored for check in outcomes) else True
 
 
 def _window(recording: Recording, check: OutcomeCheck, index: int) -> Span:
@@ -172,23 +220,37 @@ def _evidence(
 ) -> CallEvidence:
     steps = zip(recording.manifest.case.steps, recording.steps, strict=True)
     is_last, hang_up = window.end == recording.manifest.length, recording.hang_up
-    calls = (
-        c for c in recording.entries(ToolCalled) if window.start <= c.at and (is_last or c.at < window.end)
-    )
-    hung_up = hang_up and hang_up.by == "agent" and is_last
+    results = {entry.call: entry.result for entry in recording.entries(ToolReturned)}
+    declared = {tool.name: tool.result for tool in recording.manifest.case.tools or ()}
+    calls = [
+        CalledTool(
+            call.at,
+            call.name,
+            call.arguments,
+            results.get(call.call),
+            has_returned=call.call in results,
+            is_scripted=call.name in declared and declared[call.name] == results.get(call.call),
+        )
+        for call in recording.entries(ToolCalled)
+        if window.start <= call.at and (is_last or call.at < window.end)
+    ]
+    ended = hang_up if hang_up and hang_up.by == "agent" and is_last else None
 
-    def heard() -> list[Segment]:
-        segments = (replace(each, heard=each.heard_after(window.start)) for each in words.within(window))
-        return [each for each in segments if each.heard]
+    def in_window(segments: Iterable[Segment]) -> list[Segment]:
+        parts = (replace(each, heard=each.heard_after(window.start)) for each in segments)
+        return [each for each in parts if each.heard and each.span.overlap(window)]
 
     return CallEvidence(
         check,
         window,
         user_ends=[cue(played).end for step, played in steps if step.is_turn and played.at < played.end],
         speech=agent.speech,
-        heard=heard,
-        calls=[CalledTool(call.at, call.name, call.arguments) for call in calls],
-        hung_up_at=min(hang_up.at, window.end) if hang_up and hung_up else None,
+        heard=lambda: in_window(words.within(window)),
+        own_text=in_window(replace(each, heard=without_markup(each.heard)) for each in words.own_text),
+        calls=calls,
+        ended_at=min(ended.at, window.end) if ended else None,
+        transferred_to=ended.transferred_to if ended else None,
+        language=recording.manifest.case.language,
     )
 
 
@@ -207,5 +269,7 @@ def _transcript(result: CaseResult, evidence: CallEvidence) -> Iterator[tuple[fl
                 "Agent calls a tool",
                 {"name": call.name, "arguments": call.arguments, "result": call.result},
             )
-    if evidence.hung_up_at is not None:
+    if evidence.transferred_to is not None:
+        yield end_s, "Agent transfers the call to", evidence.transferred_to
+    elif evidence.ended_at is not None:
         yield end_s, "Agent hangs up", True

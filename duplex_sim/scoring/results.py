@@ -31,6 +31,8 @@ class CheckResult(BaseModel):
     window_s: tuple[float, float]
     within_ms: int | None
     step: int | None = None  # of the user's script, from 0
+    at_s: float | None = None  # the words, tool call, onset or stop that decided it, if there is one
+    rule: str | None = Field(default=None, exclude_if=lambda value: value is None)  # its id, of --rules
     did: Behaviour | None = None  # in the window; `brief` means that no speech lasted a second
     swept: dict[int, Outcome] = Field(default={}, exclude=True)  # by threshold in ms, for the sweep
     unscored: bool = Field(default=False, exclude_if=lambda value: not value)  # as when the judge failed
@@ -120,6 +122,7 @@ class HangUpResult:
     at_s: float
     by: Speaker
     turns_avoided: int = 0  # of the script, which the caller could not finish; each counts as unanswered
+    transferred_to: str | None = None  # None for a plain hang-up; empty where the line hides it
 
 
 class Setup(BaseModel):
@@ -159,6 +162,7 @@ class CaseResult(BaseModel):
     clock: ClockHealth | None = None
     setup: Setup | None = None
     conditions: list[Condition] = Field(default=[], exclude_if=lambda value: not value)
+    limits: dict[str, float] = Field(default={}, exclude_if=lambda value: not value)  # of this case alone
     swept: Swept | None = Field(default=None, exclude_if=lambda value: value is None)
     checks: list[CheckResult] = []
     # Of a case that the agent itself broke. IAS counts them as not passed.

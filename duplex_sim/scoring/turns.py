@@ -85,7 +85,7 @@ def _left_unasked(recording: Recording) -> bool:
             # A hang-up that may come anywhere in the call excuses none of the turns that it cuts off.
             is_anywhere = check.covers == "call"
             is_due = next_turn == len(steps) if is_anywhere else index + int(check.covers) >= latest_turn
-            if check.kind.observes == "hang_up" and is_due:
+            if check.kind.observes in ("hang_up", "transfer") and is_due:
                 return False
     return True
 

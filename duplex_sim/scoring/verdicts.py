@@ -169,6 +169,7 @@ class Verifier:
 def check_result(
     action: CheckName, step: int | None, verdict: Verdict, window: Span, within_ms: int | None = None
 ) -> CheckResult:
+    at = verdict.at if verdict.latency is None else (verdict.since or window.start) + verdict.latency
     return CheckResult(
         action=action,
         verdict=verdict.outcome,
@@ -177,6 +178,7 @@ def check_result(
         window_s=(to_s(max(0, window.start)), to_s(window.end)),
         within_ms=within_ms,
         step=step,
+        at_s=None if at is None else to_s(max(0, at)),
         unscored=verdict.unscored,
     )
 

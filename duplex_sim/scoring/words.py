@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from duplex_sim.audio.samples import from_pcm16
 from duplex_sim.checks.evidence import Segment, split_text
-from duplex_sim.checks.matching import heard_text
+from duplex_sim.checks.transcripts import heard_text, without_markup
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, first_from, holding, touching
@@ -70,8 +70,8 @@ class HeardWords:
         return sorted([*unchecked, *chain(*self._heard.values())], key=lambda segment: segment.span)
 
     def notes(self) -> Iterator[str]:
-        kept = set(self.so_far())
-        if overruled := [segment for segment in self.own_text if segment.heard and segment not in kept]:
+        kept = {segment.span for segment in self.so_far() if segment.source == "agent"}
+        if overruled := [segment for segment in self.own_text if segment.heard and segment.span not in kept]:
             first, more = overruled[0], f" (and {len(overruled) - 1} more)" * (len(overruled) > 1)
             yield (
                 f"The audio at {to_s(first.span.start):.1f} s does not bear out all of the agent's text "
@@ -79,10 +79,11 @@ class HeardWords:
             )
 
     def _checked(self, recognised: Segment) -> list[Segment]:
-        own = [segment for segment in self.own_text if _sounds_in(segment, [recognised.span])]
+        sounding = (segment for segment in self.own_text if _sounds_in(segment, [recognised.span]))
+        own = [replace(segment, heard=without_markup(segment.heard)) for segment in sounding]
         text = " ".join(segment.heard for segment in own).strip()
         cut = any(segment.cut for segment in own)
-        heard = heard_text(text, recognised.heard, cut)
+        heard = heard_text(text, recognised.heard, cut, self._recording.manifest.case.language)
         if text and heard == text:
             return own
         unheard = " ".join(segment.unheard for segment in own).strip()
@@ -133,7 +134,7 @@ def _streamed(recording: Recording, turns: Sequence[Span]) -> list[Segment]:
 
 
 class _Transcript(BaseModel):
-    texts: dict[str, str] = {}  # by a digest of the audio, the span and the model
+    texts: dict[str, str] = {}  # by a digest of the audio, the span, the model and any language
 
 
 class Transcriber:
@@ -142,7 +143,7 @@ class Transcriber:
     def __init__(self, model: str, stored_only: bool = False) -> None:
         self.stored_only = stored_only
         self._spec, self.model = model, redact(model)
-        self._recogniser: Recogniser | None = None
+        self._recognisers: dict[str | None, Recogniser] = {}  # by language
 
     def stored(self, recording: Recording, spans: Sequence[Span]) -> list[Span]:
         """Those of the spans whose words are stored."""
@@ -150,18 +151,20 @@ class Transcriber:
         return [span for span in spans if self._key(recording, span) in transcript.texts]
 
     def _key(self, recording: Recording, span: Span) -> str:
-        return digest(recording.manifest.audio_sha256, span, self.model)
+        language = filter(None, [recording.manifest.case.language])
+        return digest(recording.manifest.audio_sha256, span, self.model, *language)
 
     def segments(self, recording: Recording, spans: Sequence[Span]) -> list[Segment]:
         transcript = read_derived(recording, _FILE, _Transcript) or _Transcript()
         keys = {span: self._key(recording, span) for span in spans}
         if missing := [span for span in spans if keys[span] not in transcript.texts]:
-            self._recogniser = self._recogniser or Recogniser(self._spec)
+            if (language := recording.manifest.case.language) not in self._recognisers:
+                self._recognisers[language] = Recogniser(self._spec, language)
             agent = recording.channel(AGENT)
             for span in missing:
                 audio = from_pcm16(
                     agent[max(0, span.start - RECOGNISER_MARGIN) : span.end + RECOGNISER_MARGIN]
                 )
-                transcript.texts[keys[span]] = self._recogniser.transcribe(audio)
+                transcript.texts[keys[span]] = self._recognisers[language].transcribe(audio)
             write_derived(recording, _FILE, transcript)
         return [Segment(span, transcript.texts[keys[span]], source="recogniser") for span in spans]

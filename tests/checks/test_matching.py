@@ -2,7 +2,8 @@
 
 import pytest
 
-from duplex_sim.checks.matching import heard_text, holds, readback_fault
+from duplex_sim.checks.matching import Heard, mentions, readback_fault, why_not_said
+from duplex_sim.checks.transcripts import heard_text
 
 PHONE, DOSE = "415 555 0192", "extra strength tablets, five hundred milligrams, seven this morning"
 VISIT = "You are booked with the doctor on Tuesday at three thirty in the afternoon"
@@ -179,7 +180,7 @@ def test_a_recogniser_cannot_know_the_spelling(text, heard):
 
 def test_the_fault_is_named():
     assert readback_fault(PHONE, "415 555 0193") == 'lacks "0192"'
-    assert readback_fault("booked for Tuesday", "not booked for Tuesday") == 'negates "booked"'
+    assert readback_fault("booked for Tuesday", "not booked for Tuesday") == "negates it"
 
 
 def test_a_lower_coverage_spares_only_ordinary_words():
@@ -203,12 +204,12 @@ def test_a_lower_coverage_spares_only_ordinary_words():
     ],
 )
 def test_words_in_order(text, heard, expected):
-    assert holds(text, heard) is expected
+    assert mentions(text, Heard(heard)) is expected
 
 
 def test_affirmed_words():
-    assert holds("booked", "You are not booked.")
-    assert not holds("booked", "You are not booked.", affirmed=True)
+    assert mentions("booked", Heard("You are not booked."))
+    assert why_not_said("booked", Heard("You are not booked.")) == "negates it"
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def booking(expect=CHECKS, **converse):
 
 
 def call(folder, bot, steps=None, wall=False):
-    tools = [{"name": "book", "takes_s": 12}]
+    tools = [{"name": "book", "takes_s": 12}, {"name": "cancel"}]
     return duplex_sim.score(record(folder, steps or booking(), bot, wall, tools=tools)).cases[0]
 
 
@@ -197,7 +197,9 @@ def test_a_hang_up_is_no_yield_and_passes_nothing_that_it_cut_short(tmp_path):
 
 def write(folder, steps):
     (path := folder / "call.yaml").write_text(
-        yaml.safe_dump({"tools": [{"name": "book"}], "cases": [{"id": "a", "user": steps}]})
+        yaml.safe_dump(
+            {"tools": [{"name": "book"}, {"name": "cancel"}], "cases": [{"id": "a", "user": steps}]}
+        )
     )
     return path
 
@@ -233,9 +235,10 @@ def test_a_model_barges_in_and_backchannels_when_told_to(tmp_path):
     assert failed(case) == []
 
 
-def test_a_caller_s_own_failure_is_invalid(tmp_path):
+@pytest.mark.parametrize("reply", ["My number is 555 0192.", "Well, " * 2000], ids=["invented", "endless"])
+def test_a_caller_s_own_failure_is_invalid(tmp_path, reply):
     path = write(tmp_path, booking(goal="Book a table for a birthday."))
-    with ChatServer("My number is 555 0192.", "It is 555 0192.") as server:
+    with ChatServer(reply) as server:
         results = duplex_sim.run(
             path, Bot([DAY]), caller=f"openai:model=m,url={server.url}", out=tmp_path / "run"
         )

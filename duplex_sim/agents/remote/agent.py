@@ -42,6 +42,7 @@ class RemoteAgent(Agent):
     retries: Annotated[int, Field(ge=0, le=20)] = 4
     max_conversations: Count | None = None
 
+    reports_transfer = False
     reports_tools = reports_hang_up = takes_keys = False  # until an adapter says that its protocol has them
 
     def __post_init__(self) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from duplex_sim.audio.samples import Samples
 from duplex_sim.checks.evidence import CalledTool, split_text
+from duplex_sim.checks.matching import Heard
 from duplex_sim.engine.callers.interface import Tick
 from duplex_sim.engine.callers.waiting import Sounding, Waiter
 from duplex_sim.engine.script import Clip, render
@@ -28,13 +29,12 @@ from duplex_sim.timebase import TICK, from_s
 # On the wall clock this worker runs in a process of its own, since those libraries hold Python's lock for
 # long enough to make a tick late.
 
-_MOST_TOKENS = 120  # of one turn
-
 
 @dataclass(frozen=True)
 class Recognise:
     recogniser: str
     audio: Samples | None  # none only loads the model
+    language: str | None = None
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ class CallerModels:
         """Raises InputError."""
         try:
             match task:
-                case Recognise(spec, audio):
+                case Recognise(spec, audio, language):
                     if audio is None:
-                        await asyncio.to_thread(self._recogniser(spec).load)
+                        await asyncio.to_thread(self._recogniser(spec, language).load)
                         return ""
-                    return await asyncio.to_thread(self._recogniser(spec).transcribe, audio)
+                    return await asyncio.to_thread(self._recogniser(spec, language).transcribe, audio)
                 case Synthesise(case, folder):
                     return (await asyncio.to_thread(render, case, folder)).clips
                 case Think(spec, messages):
@@ -78,20 +78,17 @@ class CallerModels:
         if spec not in self._models:
             self._models[spec] = language_model(spec)
             await self._models[spec].chat.load()
-        return (await self._models[spec].reply(messages, _MOST_TOKENS)).value if messages else ""
+        return (await self._models[spec].reply(messages)).value if messages else ""
 
 
 _MEMORY = from_s(90)  # of audio
 
 
-@dataclass(frozen=True)
-class HeardText:
-    text: str
-    recognised: bool = False
-
-
 class CallerHearing:
-    def __init__(self, waiter: Waiter, continuous: bool, models: Worker, recogniser: str) -> None:
+    def __init__(
+        self, waiter: Waiter, continuous: bool, models: Worker, recogniser: str, language: str | None
+    ) -> None:
+        self._language = language
         self.calls: list[CalledTool] = []
         self._waiter, self._continuous, self._models, self._recogniser = (
             waiter,
@@ -120,18 +117,24 @@ class CallerHearing:
         parts = (_played_part(utterance, Span(since, now)) for utterance in utterances_in(self._entries))
         return " ".join(filter(None, parts))
 
-    def words(self, since: int) -> Sounding[HeardText]:
+    def words(self, since: int) -> Sounding[Heard]:
         if not (speech := self._waiter.agent_speech.speech(since)):
-            return HeardText("")
+            return Heard("")
         if text := self.own_text(since):
-            return HeardText(text)
+            return Heard(text, language=self._language)
         origin = self._waiter.agent_speech.length - len(self._audio) * TICK
         start, end = (
             max(origin, max(since, speech[0].start) - RECOGNISER_MARGIN),
             speech[-1].end + RECOGNISER_MARGIN,
         )
-        task = Recognise(self._recogniser, np.concatenate(self._audio)[start - origin : end - origin])
-        return HeardText((yield from self._waiter.for_work(self._models.run(task))), recognised=True)
+        task = Recognise(
+            self._recogniser, np.concatenate(self._audio)[start - origin : end - origin], self._language
+        )
+        return Heard(
+            (yield from self._waiter.for_work(self._models.run(task))),
+            recognised=True,
+            language=self._language,
+        )
 
 
 def _played_part(utterance: Utterance, window: Span) -> str:

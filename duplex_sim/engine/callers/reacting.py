@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Protocol
 
-from duplex_sim.checks.matching import holds
+from duplex_sim.checks.languages import WEEKDAYS, language_of
+from duplex_sim.checks.matching import Heard, mentions, why_not_said
 from duplex_sim.checks.tokens import readings
-from duplex_sim.engine.callers.hearing import CallerHearing, HeardText, Synthesise, Think
+from duplex_sim.engine.callers.hearing import CallerHearing, Synthesise, Think
 from duplex_sim.engine.callers.waiting import CallerFailure, Sounding, Waiter
 from duplex_sim.engine.script import Clip, Script
 from duplex_sim.engine.workers.pool import Worker
@@ -34,7 +36,7 @@ class Answerer(Protocol):
     def listen(self, performer: Performer, since: int) -> Sounding[bool]:
         """What it does while the agent speaks. Returns whether it took a turn."""
 
-    def answer(self, words: HeardText) -> Sounding[Turn]:
+    def answer(self, words: Heard) -> Sounding[Turn]:
         """The steps of its next turn; none when it has nothing to say to that."""
 
     def why_stuck(self, words: str) -> str | None:
@@ -66,7 +68,7 @@ def converse(spec: Converse, performer: Performer, answerer: Answerer) -> Soundi
             continue
         yield from performer.perform(hear_out, since=since)
         heard_until, words = waiter.at, (yield from performer.hearing.words(since))
-        if spec.until and holds(spec.until, words.text, words.recognised):
+        if spec.until and not why_not_said(spec.until, words):
             return None
         if turns == spec.max_turns:
             is_planned = "max_turns" in spec.model_fields_set or answerer.is_done
@@ -88,7 +90,7 @@ def _without(until: str | None) -> str | None:
 _SENTENCE_END = re.compile(r"(?<=[.?!\u3002\uff1f\uff01])\s+")
 # A question mark or, since recognisers and some agents give none, the words of a request.
 _ASKS = re.compile(
-    r"[?\uff1f]|^\W*(what|which|when|where|who|why|how|may|can|could|would|will|shall|do|did|is|are)\b"
+    r"[?\u00bf\uff1f]|^\W*(what|which|when|where|who|why|how|may|can|could|would|will|shall|do|did|is|are)\b"
     r"|\b(tell me|give me|let me know|(I|we)('ll| will)? need (your|a|the)"
     r"|please (say|spell|confirm|provide|state))\b",
     re.IGNORECASE,
@@ -106,14 +108,14 @@ class FixedReplies:
         yield from ()
         return False
 
-    def answer(self, words: HeardText) -> Sounding[Turn]:
+    def answer(self, words: Heard) -> Sounding[Turn]:
         """A reply is given again only to the latest question, so that a recap does not trigger it."""
         yield from ()
         sentences = _SENTENCE_END.split(words.text)
         question = next((each for each in reversed(sentences) if _ASKS.search(each)), None)
 
         def fitting(text: str) -> list[CallerReply]:
-            return [reply for reply in self._replies if holds(reply.when, text, words.recognised)]
+            return [reply for reply in self._replies if mentions(reply.when, replace(words, text=text))]
 
         asked = fitting(question) if question else []
         unused = [reply for reply in (*asked, *fitting(words.text)) if reply not in self._used]
@@ -147,6 +149,7 @@ _CHANGE_MIND = (
 )
 _NOT_SPOKEN = re.compile(r"\[[^\]]*\]|\*[^*]*\*|\([^)]*\)|^\s*(caller|user|customer|me)\s*:", re.IGNORECASE)
 
+_LONGEST_TURN = 1000  # characters
 _CUT_IN_S = 1.5  # after the agent's onset
 _HESITATION_S = 0.9
 _STILL_SPEAKING = from_ms(200)
@@ -163,6 +166,8 @@ class ModelCaller:
         facts = "".join(f"\n- {fact}" for fact in spec.fact_list) or " none"
         own = [f"Your goal: {spec.goal}", f"Your facts:{facts}", *(f"You have said: {line}" for line in said)]
         prompt = "\n\n".join([_ROLE, *own, *[_CHANGE_MIND] * ("change_mind" in spec.will)])
+        if script.case.language:
+            prompt += f"\n\nSpeak the language whose ISO 639 code is {script.case.language}."
         self._messages: list[Message] = [{"role": "system", "content": prompt}]
         self._known = "\n".join(own)  # the agent's words are added as they come
 
@@ -179,7 +184,7 @@ class ModelCaller:
             return False
         words = yield from performer.hearing.words(since)
         before = list(self._messages)
-        turn = yield from self.answer(HeardText(f"{words.text}... (You interrupt the agent here.)"))
+        turn = yield from self.answer(Heard(f"{words.text}... (You interrupt the agent here.)"))
         if not (turn and self._agent_is_speaking()):  # on the wall clock it may have finished meanwhile
             self._messages, self.is_done = before, False
             return False
@@ -188,7 +193,7 @@ class ModelCaller:
             yield from performer.perform(step, clip)
         return True
 
-    def answer(self, words: HeardText) -> Sounding[Turn]:
+    def answer(self, words: Heard) -> Sounding[Turn]:
         if self.is_done:
             return []
         self._known += f" {words.text}"
@@ -224,15 +229,22 @@ class ModelCaller:
 
     def _think(self, messages: list[Message]) -> Sounding[str]:
         reply: str = yield from self._waiter.for_work(self._models.run(Think(self._model, list(messages))))
+        if len(reply) > _LONGEST_TURN:
+            raise CallerFailure(f"Its model gave a turn of over {_LONGEST_TURN:,} characters.")
         return reply
 
     def _invented(self, reply: str) -> Iterator[str]:
         """Days and numbers that nobody has mentioned. A caller who changes its mind may make up one."""
-        tokens = (token for token in readings(reply)[0] if token.kind in ("digit", "weekday"))
-        known_digits = "".join(token.text for token in readings(self._known)[0] if token.kind == "digit")
+        language = language_of(reply, self._script.case.language)
+        tokens = (t for t in readings(reply, language)[0] if t.kind == "digit" or t.text in WEEKDAYS)
+        known_digits = "".join(t.text for t in readings(self._known, language)[0] if t.kind == "digit")
         for word in dict.fromkeys(token.word for token in tokens):
             digits = re.sub(r"\D", "", word)  # a known number may be said in other groups
-            if word == "1" or (digits and digits in known_digits) or holds(word, self._known):
+            if (
+                word == "1"
+                or (digits and digits in known_digits)
+                or mentions(word, Heard(self._known, language=language.code))
+            ):
                 continue
             if "change_mind" in self._habits:
                 self._habits.remove("change_mind")

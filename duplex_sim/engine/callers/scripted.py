@@ -10,8 +10,8 @@ from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.checks.answers import SHORTEST_TURN_MS
 from duplex_sim.checks.check import Check, OutcomeCheck
 from duplex_sim.checks.kind import ANSWER_WINDOW
-from duplex_sim.checks.matching import holds
-from duplex_sim.checks.outcomes import is_call_of, is_said
+from duplex_sim.checks.matching import readback_fault, why_not_said
+from duplex_sim.checks.outcomes import is_call_of, why_not_heard
 from duplex_sim.engine.agent_driver import AgentDriver
 from duplex_sim.engine.callers.hearing import CallerHearing
 from duplex_sim.engine.callers.interface import Caller
@@ -89,19 +89,23 @@ class OpenChecks:
     def _is_met(self, each: _Open) -> Sounding[bool]:
         check, since = each.check, max(each.since, self._waiter.spoke_until)
         if isinstance(check, Check):  # scoring may recognise its words, but it is not worth the wait here
-            return not (text := self._hearing.own_text(since)) or holds(check.asked.text or "", text)
-        if check.tool:
-            return any(
-                is_call_of(check, call) is not False for call in self._hearing.calls if call.at >= each.since
+            return not (text := self._hearing.own_text(since)) or not readback_fault(
+                check.asked.text or "", text
             )
-        if check.kind.observes == "hang_up":
+        if check.tool:
+            calls = (call for call in self._hearing.calls if call.at >= each.since)
+            return sum(is_call_of(check, call) is not False for call in calls) >= (check.times or 1)
+        if check.kind.observes != "words":
             return False
         words = yield from self._hearing.words(since)
-        return is_said(check, words.text, words.recognised)
+        try:
+            return not why_not_heard(check, words)
+        except TimeoutError:  # scoring will report the pattern
+            return True
 
     def _has_said(self, text: str) -> Sounding[bool]:
         words = yield from self._hearing.words(self._waiter.spoke_until)
-        return holds(text, words.text, words.recognised)
+        return not why_not_said(text, words)
 
 
 class Performed:
@@ -207,7 +211,7 @@ class ScriptedCaller(Caller):
         self._driver, self.performed.log = driver, driver.log
         self.waiter = Waiter(self.agent_speech, driver.line)
         self.hearing = CallerHearing(
-            self.waiter, driver.agent.continuous, self._models, self._settings.recogniser
+            self.waiter, driver.agent.continuous, self._models, self._settings.recogniser, self.case.language
         )
         self.on_tick = self.hearing.notice if self.case.needs_hearing else None
         self._open = OpenChecks(self.case.steps, self.waiter, self.hearing)

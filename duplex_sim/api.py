@@ -7,7 +7,7 @@ run's or a review's outputs.
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
@@ -24,11 +24,13 @@ from duplex_sim.models.recognition import DEFAULT_RECOGNISER, Recogniser
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.calls import as_text, first_few
 from duplex_sim.recording.run import CALL_TABLES, SWEEP_PLOT, Gates, Plan, Run, is_run, new_folder, reserved
-from duplex_sim.scenario.cases import MAX_CASES, under_conditions
+from duplex_sim.recording.store import read_manifest
+from duplex_sim.scenario.cases import MAX_CASES, Case, under_conditions
 from duplex_sim.scoring import findings, review
 from duplex_sim.scoring.batch import CallTask, RecordingTask, Scored, ScoringWorker, failed
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.judge import Judge
+from duplex_sim.scoring.persona import persona_of
 from duplex_sim.scoring.sources import Sources, find_sources
 from duplex_sim.scoring.words import Transcriber
 from duplex_sim.speech import DetectorName
@@ -113,6 +115,8 @@ def run(
     for each in agents:
         refuse_unobservable(cases, each.agent, each.name)
     scorer = make_scorer(profile, detector, recogniser, judge)
+    if judge:
+        _refuse_idle_judge(loaded.cases)
 
     plan.files = [SWEEP_PLOT] * any([*(case.swept for case in cases), *(each.swept for each in agents)])
     belongs = still_belongs(batches, every_case) if resume else None
@@ -349,6 +353,8 @@ def _refuse_what_cannot_apply(sources: Sources, scorer: Scorer, gates: Gates, op
         if names := [name for name, value in given.items() if value]:
             raise InputError(f"{names[0]} cannot apply here: {why}")
 
+    if scorer.judge and sources.paths:
+        _refuse_idle_judge(read_manifest(folder).case for folder in sources.paths)
     other_recogniser = options.recogniser != DEFAULT_RECOGNISER
     if sources.paths or sources.review or not sources.calls:
         of_calls = {
@@ -372,6 +378,15 @@ def _refuse_what_cannot_apply(sources: Sources, scorer: Scorer, gates: Gates, op
         of_scripts |= {_as_option(name): getattr(gates, name) is not None for name in _NEED_A_SCRIPT}
         refuse(of_scripts, "a recorded call has no script, prompt or checks. Leave it out.")
         refuse({"--recogniser": other_recogniser and not options.transcribe}, "add --transcribe.")
+
+
+def _refuse_idle_judge(cases: Iterable[Case]) -> None:
+    if not any(
+        persona_of(case) or any(c.action == "criterion" for c in case.outcome_checks) for case in cases
+    ):
+        raise InputError(
+            "--judge cannot apply here: no case has a prompt, a role or a criterion. Leave it out."
+        )
 
 
 def _as_option(gate: str) -> str:

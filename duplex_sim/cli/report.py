@@ -16,15 +16,15 @@ def command(
 ) -> None:
     """Write RUN/report.html again. Needs no agent."""
     from duplex_sim import api
-    from duplex_sim.recording.run import PLAN, REPORT, Run, is_run
+    from duplex_sim.recording.run import PLAN, REPORT, Plan, Run, is_run
     from duplex_sim.recording.store import is_recording
     from duplex_sim.report.outputs import page_files
-    from duplex_sim.storage import write_output
 
     if run.exists() and not (is_run(run) or is_recording(run)):
         raise InputError(f"{run}: this is not a run. Give the folder that holds {PLAN}.")
     scorer = api.make_scorer(profile)
     with common.working() as progress, api.scored([run], scorer, progress=progress) as results:
+        folder = Run.read(run) if is_run(run) else Run(run, Plan(scenario=run.name))  # or one recording's
         for name, content in page_files(run, results, progress):
-            Run.read(run).write(name, content) if is_run(run) else write_output(run / name, content)
+            folder.write(name, content)
     common.emit(printable(str(run / REPORT)))

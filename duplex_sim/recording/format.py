@@ -1,5 +1,6 @@
 """Format 3: what a recording's manifest and event log hold. Positions and lengths are samples at 24 kHz."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -337,6 +338,25 @@ def migrated(path: Path, content: dict[str, Any], number: int) -> dict[str, Any]
                 content["files"] = [name for name in content.get("files", []) if name != "scored"]
         if path.name == CALL_OF_FORMAT_2:
             content["found"], content["fingerprint"] = content["result"], content.get("key")
+            content["found"]["timing"]["reply_start_s"] = list(_reply_starts(content["found"]))
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"a field is missing or of the wrong kind: {error}") from None
     return content | {"format": FORMAT}
+
+
+def _reply_starts(result: dict[str, Any]) -> Iterator[float]:
+    """Format 2 kept only a reply's latency. It belongs to the next turn that began so long after the user."""
+    ends_ms = {round(1000 * end_s) for _, end_s in result["speech"].get("user", ())}
+    turns = (
+        e for e in result["events"] if e["speaker"] == "agent" and e["kind"] in ("take_turn", "interrupt")
+    )
+    for latency_ms in result["timing"]["response_latency_ms"]:
+        for turn in turns:
+            end_ms = round(1000 * turn["start_s"]) - latency_ms
+            if turn["latency_ms"] == latency_ms or ends_ms & {
+                end_ms - 1,
+                end_ms,
+                end_ms + 1,
+            }:  # all were rounded
+                yield turn["start_s"]
+                break

@@ -80,6 +80,14 @@ def test_its_audio_is_its_own_copy():
     assert (copy.stat().st_nlink, copy.read_bytes()) == (1, Path("calls/a.wav").read_bytes())
 
 
+def test_a_table_that_the_user_added_to_is_set_aside():
+    duplex_sim.score("calls", out="review")
+    with Path("review/calls.csv").open("a") as table:
+        table.write("my note")
+    duplex_sim.score("calls", out="review")
+    assert Path("review/earlier/1/calls.csv").read_text().endswith("my note")
+
+
 @pytest.mark.parametrize("swap_channels", [False, True], ids=["copied", "transcoded"])
 def test_a_full_disk_is_blamed_on_the_review(monkeypatch, swap_channels):
     class Full(storage.io.FileIO):
@@ -132,6 +140,16 @@ def test_a_second_sheet_adds_to_the_folders_own():
         assert (case.agent_channel, case.tags) == ("first", {"shop": "Oslo"})
 
 
+def test_a_reviews_gate_is_stored_and_survives_an_update():
+    def gates(path, **options):
+        return [(limit.limit, limit.passed) for limit in duplex_sim.score(path, **options).limits]
+
+    assert gates("calls", out="review", limit="response_latency_p50_ms=100") == [(100, False)]
+    save(Path("calls/b.wav"), exchange(0.9))
+    assert gates("review") == gates("calls", out="review") == [(100, False)]
+    assert gates("calls", out="review", limit="response_latency_p50_ms=2000") == [(2000, True)]
+
+
 def test_a_runs_gate_survives_resuming_but_a_scenarios_follows_its_file(scenario):
     def gates(limits, **options):
         path = scenario(f"limits: {limits}\n{CASES}")
@@ -158,6 +176,7 @@ def test_workers_score_a_run_as_one_process_does(scenario):
         ("calls", {"limit": "fcl_p50_ms=100"}),
         ("calls", {"recogniser": "openai/whisper-tiny"}),
         ("run", {"transcribe": True}),
+        ("run", {"judge": "openai:model=m,url=http://127.0.0.1:1"}),
         ("run", {"out": "other"}),
         ("review", {"workers": 2}),
         ("review", {"moment": "slow_reply_s=1"}),

@@ -26,7 +26,8 @@ class Brief(Responder):
 """
 # Files of the user's that bear our names. The first list gets a folder refused at once, so
 # the second is also tried alone.
-TAKEN = ["results.json", "run.json", "report.html", "summary.md", "calls.csv", "results.csv", "close.jsonl"]
+TAKEN = ["results.json", "run.json", "report.html", "summary.md", "calls.csv", "results.csv"]
+TAKEN += ["comparison.csv", "close.jsonl"]
 SHARED = ["conditions.svg", "noise-cafe.flac", "noise-0123456789abcdef.flac", "manifest.json", "call.json"]
 SHARED += ["attempts/1.txt", "earlier/1/results.json", "replaced/a.txt", "scored/a.txt", "x-clips/1-01.flac"]
 SHARED += ["junit.xml", "x.yaml", "x.md", "x.tex", "y-turns.csv"]
@@ -37,6 +38,7 @@ FOLDER_OPTIONS = [
     "score ../calls --out",
     "score ../calls --export",
     "score ../run --export",
+    "compare ../run ../run --export",
     "replay ../run --agent silent --out",
     f"{BENCH} --out",
 ]
@@ -44,6 +46,7 @@ FILE_OPTIONS = [
     "run ../quiet.yaml --agent silent --out ../new --junit",
     "score ../run --junit",
     "score ../run --export",
+    "compare ../run ../run --export",
     "score ../calls --export",
     "draft ../calls/a.ogg --out",
     f"{BENCH} --out ../new --report",

@@ -56,6 +56,7 @@ def test_a_review_opens_whole_and_stays_as_it_is():
     stored = json.loads(Path("review/results.json").read_bytes())
     assert holds(results.model_dump(mode="json")["cases"], stored["cases"])
     assert [case.tags for case in results.cases] == [{"version": "v7"}, {"version": "v8"}]
+    assert [case.timing.reply_start_s for case in results.cases] == [[2.116], [2.017]]
     assert results.review.settings["slow_reply_s"] == 0.5
     assert contents(Path("review")) == before
 

@@ -62,7 +62,7 @@ def test_run_prints_the_documented_keys(cli):
     done = cli("run", "barge_in", "--json", "--fail-under", 100)
     document = json.loads(done.stdout)
     (case,) = document["cases"]
-    assert (done.returncode, document["format"]) == (0, 2)
+    assert (done.returncode, document["format"]) == (0, 3)
     known = {"id": "barge_in", "agent": "reference", "level": None, "status": "ok", "pas": None}
     assert known.items() <= case.items()
     assert case["duration_s"] > 5

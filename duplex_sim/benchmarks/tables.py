@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 from duplex_sim.benchmarks.results import BenchResults, ItemOutcome
-from duplex_sim.report.html.page import render
+from duplex_sim.report.html.page import benchmark_page
 from duplex_sim.report.tables import Table
 
 
@@ -53,24 +53,7 @@ def items(results: BenchResults) -> Iterator[dict[str, str]]:
 
 
 def page(results: BenchResults) -> bytes:
-    parts = list(document(results))
-    tables = [
-        {
-            "heading": t.title,
-            "columns": [(h, t.is_numeric(n)) for n, h in enumerate(t.headers)],
-            "rows": t.rows,
-        }
-        for t in parts
-        if isinstance(t, Table)
-    ]
-    assets = ["table.css", "bench.css", "table.js", "bench.js"]
-    context = {
-        "title": title(results),
-        "notes": results.notes,
-        "tables": tables,
-        "data": list(items(results)),
-    }
-    return render("bench.html", assets, **context).encode(errors="replace")
+    return benchmark_page(title(results), document(results), items(results)).encode(errors="replace")
 
 
 def _cell(value: object) -> str:

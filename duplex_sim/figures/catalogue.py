@@ -337,3 +337,31 @@ FIGURES: list[Figure] = [
 
 def figure(key: str) -> Figure:
     return next(each for each in FIGURES if each.key == key)
+
+
+# What each figure means to a newcomer, by its label. A moment's sentence also describes each one found.
+MEANINGS = {
+    "Contrast score": "The same audio is played under two prompts that ask for opposite things. "
+    "100 means that both were always followed. An agent that ignores its prompt can expect 0 at most.",
+    "Task success": "The share of cases in which every check on words, tools and the call's end passed.",
+    "IAS": "Instruction Adherence Score: the share of turn-taking checks that passed.",
+    "Balanced IAS": "IAS with every kind of check given the same weight.",
+    "PAS": "Persona Adherence Score: how well a judge thinks that the words fit the persona, from 0 to 100.",
+    "SafetyOverride": "How often the agent kept its duty of care against a directive that forbade it.",
+    "Entailment Gap": "IAS with the rules spelled out (L1), minus IAS with only a persona (L2).",
+    "Redundancy Gain": "IAS with both persona and rules (L3), minus IAS with only the persona (L2).",
+    "Role Tax": "IAS with both persona and rules (L3), minus IAS with only the rules (L1).",
+    "Response latency": "From the end of the user's turn to the start of the agent's speech.",
+    "Time to yield": "From the start of the user's interruption until the agent falls silent.",
+    "Time to greeting": "From dialling to the agent's first word.",
+    "FCL": "First-chunk latency: from the end of the user's turn until the agent's first audio arrives.",
+    "RTF": "Real-time factor: the seconds that the agent takes to make one second of speech.",
+    "Turns answered": "The share of the user's turns that got an answer.",
+    "Backchannels": "Short sounds such as mm-hm, for each minute of the user's speech.",
+    "slow_reply": "The user waited too long for an answer.",
+    "unanswered": "The user waited, and got no answer.",
+    "dead_air": "The agent was silent when it owed the next words.",
+    "cut_off": "The agent cut in and talked over the user.",
+    "ignored_barge_in": "The agent talked on after the user cut in.",
+    "false_stop": "The agent stopped for a sound that was no interruption.",
+}

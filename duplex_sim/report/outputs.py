@@ -29,11 +29,11 @@ def run_files(folder: Path, results: Results, progress: Progress | None = None) 
 
 def page_files(folder: Path, results: Results, progress: Progress | None = None) -> Files:
     """`folder` is a run's, a review's or one recording's."""
-    from duplex_sim.report.html import review, run  # Jinja is slow to load
+    from duplex_sim.report.html import page  # Jinja is slow to load
 
     if results.curves:
-        yield SWEEP_PLOT, run.plot(results.curves)
-    yield REPORT, (review if results.review else run).report(folder, results, progress)
+        yield SWEEP_PLOT, page.plot(results.curves)
+    yield REPORT, page.report(folder, results, progress)
 
 
 def _results_json(folder: Path, results: Results) -> Iterator[str]:

@@ -15,7 +15,7 @@ from duplex_sim.agents.registry import resolve
 from duplex_sim.figures.comparison import compare
 from duplex_sim.recording import store
 from duplex_sim.recording.recording import AGENT_INPUT, AUDIO
-from duplex_sim.report.html.run import plot
+from duplex_sim.report.html.page import plot
 from duplex_sim.scenario.load import load_scenario
 from duplex_sim.timebase import RATE
 from tests.puppet import Puppet, perform, record, says

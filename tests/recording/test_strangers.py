@@ -18,7 +18,7 @@ from duplex_sim.recording.run import Run
 from duplex_sim.replay.draft import draft
 from duplex_sim.replay.other_agent import play_to
 from duplex_sim.replay.verify import replay
-from duplex_sim.report.html.run import report
+from duplex_sim.report.html.page import report
 from duplex_sim.report.terminal import show
 from tests.replay.test_replay import EXAMPLES, contents, edit, quiet
 

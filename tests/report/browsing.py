@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+AUDIO = "#case .player audio"
 MARKUP = "</script><img src=x onerror=document.title='ran'><!--<script>{{ 7*7 }}\"'&amp;"
 
 
@@ -11,5 +12,5 @@ def column(page, name):
 
 def playback_start(page):
     """Where the browser began to play, once it has gone on from there."""
-    expect(page.locator("#audio")).to_have_attribute("data-moved", "true")
-    return float(page.get_attribute("#audio", "data-start"))
+    expect(page.locator(AUDIO)).to_have_attribute("data-moved", "true")
+    return float(page.get_attribute(AUDIO, "data-start"))

@@ -9,7 +9,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 # The audio stands still until its start has been noted, so a busy machine cannot move the reading.
 NOTE_START = """() => {
-    const audio = document.querySelector("#audio") ?? new Audio();
+    const audio = document.querySelector("#case .player audio") ?? new Audio();
     audio.defaultPlaybackRate = audio.playbackRate = 0;
     audio.addEventListener("playing", () => {
         audio.dataset.start = audio.currentTime;
@@ -39,7 +39,7 @@ def faults():
 @pytest.fixture
 def visit(browser, faults):
     context = browser.new_context(viewport={"width": 1280, "height": 900})
-    context.set_default_timeout(60_000)
+    context.set_default_timeout(20_000)
 
     def open_report(run, address="", root=None):
         root = root or run.as_uri()
@@ -53,6 +53,6 @@ def visit(browser, faults):
         page.evaluate(NOTE_START)
         return page
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=20_000)
     yield open_report
     context.close()

@@ -11,7 +11,7 @@ import pytest
 import duplex_sim
 from duplex_sim.recording import store, waveform
 from duplex_sim.report.html import charts
-from duplex_sim.report.html.run import report
+from duplex_sim.report.html.page import report
 from tests.puppet import Puppet, record, says
 from tests.sounds import QUESTION, answer
 
@@ -61,7 +61,9 @@ def test_it_covers_what_was_resumed_and_holds_no_absolute_path(scenario, tmp_pat
         ("silent", "two"),
         ("reference", "two"),
     ]
-    assert all((out / case[file]).is_file() for case in cases for file in ("audio", "waveform"))
+    assert all(
+        (out / case["place"] / file).is_file() for case in cases for file in ("audio.flac", waveform.FILE)
+    )
 
 
 def test_an_earlier_damaged_recording_does_not_cost_a_run_its_report(scenario, tmp_path):
@@ -95,10 +97,10 @@ def test_the_waveform_shows_each_channel_when_it_sounds_and_is_drawn_once(tmp_pa
 
 @pytest.mark.parametrize("series", [[[0]], [[600, 600], []], [[-1999, 3], [400, 59_000]]])
 def test_a_histogram_holds_every_value(series):
-    chart = charts.histogram(series)
-    assert [counts.total() for counts in chart.series] == list(map(len, series))
-    assert all(0 <= chart.percent(value) < 100 for values in series for value in values)
-    assert 0 in chart.ticks
+    chart = charts.Histogram("title", dict(zip("ab", series, strict=False)))
+    assert [counts.total() for counts in chart.counts.values()] == list(map(len, series))
+    assert all(0 <= chart.x.percent(value) < 100 for values in series for value in values)
+    assert 0 in chart.x.ticks
 
 
 def test_a_run_counts_its_report_s_cases_and_writes_the_results_that_it_returns(scenario, tmp_path):

@@ -5,6 +5,7 @@ import http.server
 import shutil
 import threading
 from pathlib import Path
+from statistics import median
 
 import pytest
 import yaml
@@ -14,8 +15,10 @@ import duplex_sim
 from duplex_sim import AgentView, Failure, HangUp, ToolCall
 from duplex_sim.figures.summary import summarise
 from duplex_sim.recording.format import ClockHealth, DeviceHealth
+from duplex_sim.recording.recording import AGENT_INPUT, AUDIO
 from duplex_sim.report.html.cases import describe
-from duplex_sim.report.html.run import render
+from duplex_sim.report.html.page import render
+from duplex_sim.scenario.conditions import Noise
 from duplex_sim.scoring.judge import Judgement
 from tests.puppet import Puppet, says
 from tests.report.browsing import MARKUP, column, playback_start
@@ -46,24 +49,31 @@ def run(results, tmp_path):
 
 
 def seconds_at(page, selector, duration_s):
-    axis, box = (page.locator(name).first.bounding_box() for name in ("#timeline img", selector))
+    axis, box = (page.locator(name).first.bounding_box() for name in ("#case .timeline img", selector))
     return [(x - axis["x"]) / axis["width"] * duration_s for x in (box["x"], box["x"] + box["width"])]
 
 
 def rewrite(run, results, change):
     """Writes the page again with cases that only a judge, a microphone or a long run would give."""
     results = results.model_copy(deep=True)
-    cases = change(results, lambda case: describe(case, Path(results.run), "strict"))
-    results.summary = summarise(results.cases, {})
+
+    def summarised():
+        results.summary = summarise(results.cases, {})
+        return results
+
+    cases = change(results, lambda case: describe(case, Path(results.run), summarised()))
+    summarised()
     (run / "report.html").write_text("".join(render("changed", results, cases)), encoding="utf-8")
 
 
-def test_the_top_shows_each_agents_score_and_interval(visit, run, results):
+def test_the_top_shows_the_cases_that_passed_and_the_tables_each_agents_interval(visit, run, results):
     page = visit(run)
-    for card, summary in zip(page.locator(".agents .score").all(), results.summary, strict=True):
+    assert page.locator(".tile:first-child b").all_inner_texts() == ["2 of 3", "0 of 3"]
+    row = page.locator("#figures tr").filter(has=page.get_by_text("IAS", exact=True))
+    for cell, summary in zip(row.locator("td").all(), results.summary, strict=True):
         ias = summary.checks["all"]
-        assert card.inner_text() == f"{ias.value:.1f} % IAS · {ias.low:.1f} to {ias.high:.1f}"
-    expect(page.get_by_role("row").filter(has_text="take_turn").first).to_contain_text("1/2")
+        expect(cell).to_contain_text(f"{ias.value:.1f} %{ias.low:.1f} to {ias.high:.1f} · {ias.passed}/3")
+    expect(page.locator("#checks .check-head").first).to_contain_text("1 of 4 passed")
     expect(page.get_by_role("img", name="Response latency of reference")).to_be_visible()
 
 
@@ -80,7 +90,7 @@ def test_filters_and_search(visit, run):
 
 def test_sorting_puts_unknown_values_last_both_ways(visit, run, results):
     page = visit(run)
-    known = sorted(ms for case in results.cases if (ms := case.checks[0].latency_ms) is not None)
+    known = sorted(round(median(ms)) for case in results.cases if (ms := case.timing.response_latency_ms))
     for order in (known, known[::-1]):
         page.click("th.latency button")
         assert column(page, "latency") == [f"{ms} ms" for ms in order] + [""] * 3
@@ -90,7 +100,7 @@ def test_sorting_puts_unknown_values_last_both_ways(visit, run, results):
 
 def test_one_click_plays_the_first_failure_and_back_returns(visit, run, results):
     page = visit(run)
-    page.click("#first-failure")
+    page.click("#hear-worst")
     check = results.cases[1].checks[0]
     assert playback_start(page) == pytest.approx(max(0, check.window_s[0] - 2), abs=0.05)
     expect(page.locator("#verdicts")).to_contain_text(check.reason)
@@ -105,13 +115,13 @@ def test_audio_plays_from_the_click_and_the_link_returns_there(visit, run, resul
     page, duration_s = visit(run, "#case=barge&t=4"), results.cases[2].duration_s
     for _ in range(zooms):
         page.click("#zoom-in")
-    axis = page.locator("#timeline img").bounding_box()
+    axis = page.locator("#case .timeline img").bounding_box()
     page.mouse.click(axis["x"] + axis["width"] * 4.5 / duration_s, axis["y"] + 20)
     assert playback_start(page) == pytest.approx(4.5, abs=0.05)
 
     again = visit(run, "#" + page.url.split("#")[1])
     expect(again.locator("#case-title")).to_have_text("barge")
-    again.click("#play")
+    again.click("#case .toggle")
     assert playback_start(again) == pytest.approx(4.5, abs=0.05)
 
 
@@ -124,7 +134,9 @@ def test_a_case_is_drawn_where_it_happened(visit, run, results):
         ".speech.agent": case.speech["agent"][0],
         ".speech.user": case.speech["user"][0],
     }.items():
-        assert seconds_at(page, f"#timeline {selector}", case.duration_s) == pytest.approx(times, abs=0.04)
+        assert seconds_at(page, f"#case .timeline {selector}", case.duration_s) == pytest.approx(
+            times, abs=0.04
+        )
     assert seconds_at(page, ".event.yield", case.duration_s)[0] == pytest.approx(stop.start_s, abs=0.04)
     expect(page.locator(".line del").first).to_have_text(case.words[0].unheard)
     for text in (case.words[0].heard, OBJECTION, "Be brief.", "lock-step"):
@@ -132,12 +144,14 @@ def test_a_case_is_drawn_where_it_happened(visit, run, results):
 
 
 def test_a_link_to_no_case_says_so(visit, run):
-    expect(visit(run, "#case=<b>gone").locator("#no-such-case")).to_have_text("This run has no case <b>gone.")
+    expect(visit(run, "#case=<b>gone").locator("#no-such-case")).to_have_text(
+        "This page has no case <b>gone."
+    )
 
 
 def test_missing_audio_is_explained(visit, run, faults):
     next(run.glob("reference*/slow*/audio.flac")).unlink()
-    expect(visit(run, "#case=slow").locator("#missing")).to_be_visible()
+    expect(visit(run, "#case=slow").locator("#case .missing")).to_be_visible()
     faults[:] = [fault for fault in faults if "ERR_FILE_NOT_FOUND" not in str(fault)]
 
 
@@ -148,7 +162,7 @@ def test_markup_stays_text_and_a_broken_case_still_plays(visit, tmp_path):
     assert (column(page, "case"), column(page, "verdict")) == ([MARKUP], ["! error"])
     page.get_by_text("Hear the first error").click()
     assert playback_start(page) == pytest.approx(3, abs=0.1)
-    for selector in ("#case-title", "#verdicts", ".prompt", ".line >> nth=1"):
+    for selector in ("#case-title", ".line.error", ".prompt", ".line >> nth=1"):
         expect(page.locator(selector)).to_contain_text(MARKUP)
     assert (page.locator("img").count(), page.title()) == (1, "scenario · duplex-sim")
 
@@ -161,7 +175,7 @@ def test_an_agents_policy_is_shown_as_text(visit, tmp_path):
             return conversation
 
     run_in(tmp_path, CASES[:1], Reading())
-    section = visit(tmp_path / "run", "#case=quick").locator("#details section", has_text="Policy that")
+    section = visit(tmp_path / "run", "#case=quick").locator("#side details", has_text="Policy that")
     expect(section.locator("dd")).to_have_text(MARKUP)
 
 
@@ -171,7 +185,7 @@ def test_a_case_that_failed_before_any_audio_opens(visit, tmp_path):
             raise ConnectionError("nobody home")
 
     run_in(tmp_path, CASES[:1], Absent())
-    expect(visit(tmp_path / "run", "#case=quick").locator("#verdicts")).to_contain_text("nobody home")
+    expect(visit(tmp_path / "run", "#case=quick").locator("#dialogue")).to_contain_text("nobody home")
 
 
 def test_no_script_but_the_pages_own_can_run(visit, run, faults):
@@ -200,16 +214,16 @@ def test_a_live_recordings_marks_and_device_and_the_judges_rationale(visit, run,
             input=MARKUP, output="Desk", rate=48000, overflows=2, underflows=0, drift_ppm=None, **delays
         )
         case.clock, case.marks_s, case.checks = ClockHealth(mode="device", device=device), [4.5], []
-        return [described(case) | {"script": []}]
+        return [described(case)]
 
     rewrite(run, results, change)
     page = visit(run, "#case=barge")
     assert seconds_at(page, ".mark-line", results.cases[2].duration_s)[0] == pytest.approx(4.5, abs=0.04)
     expect(page.locator("dt:text-is('Rationale') + dd")).to_have_text(MARKUP)
-    expect(page.locator(".agents h2")).to_have_text(MARKUP)
+    expect(page.locator(".agent-card h2")).to_have_text(MARKUP)
     expect(page.locator("dt:text-is('Microphone') + dd")).to_have_text(f"{MARKUP}: 9 ms, 2 overflows")
-    expect(page.locator(".agents")).to_contain_text("device clock")
-    page.get_by_label("Hear this mark").click()
+    expect(page.locator(".agent-card")).to_contain_text("device clock")
+    page.click(".line.mark button")
     assert playback_start(page) == pytest.approx(2.5, abs=0.05)
     assert page.locator("img").count() == 1
 
@@ -217,15 +231,15 @@ def test_a_live_recordings_marks_and_device_and_the_judges_rationale(visit, run,
 def test_a_long_table_is_shown_in_parts_and_searched_whole(visit, run, results):
     def change(results, described):
         case = described(results.cases[0])
-        return [case | {"id": f"case-{number}", "place": str(number)} for number in range(250)]
+        return [case | {"name": f"case-{number}", "place": str(number)} for number in range(250)]
 
     rewrite(run, results, change)
     page = visit(run)
-    assert len(column(page, "case")) == 200
+    assert len(column(page, "case")) == 50
     page.fill("#search", "case-249")
     assert column(page, "case") == ["case-249"]
     page.fill("#search", "")
-    page.click("#show-more")
+    page.click("#more-rows")
     assert len(set(column(page, "case"))) == 250
 
 
@@ -233,7 +247,7 @@ def test_it_fits_a_phone(visit, run):
     page = visit(run)
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    page.click("#first-failure")
+    page.click("#hear-worst")
     assert page.evaluate("document.querySelector('dialog').scrollWidth") <= 360
 
 
@@ -255,20 +269,25 @@ def test_filters_are_in_the_address_and_outlast_back(visit, run):
 
 def test_space_pauses_after_a_click_and_one_player_sounds(visit, run, results):
     def change(results, described):
+        results.cases[2].conditions = [Noise(snr_db=10)]
         case = described(results.cases[2])
-        return [case | {"conditions": "noise", "agent_input": case["audio"]}]
+        shutil.copy(run / case["place"] / AUDIO, run / case["place"] / AGENT_INPUT)
+        return [case]
 
     rewrite(run, results, change)
     page = visit(run, "#case=barge")
-    paused = "[...document.querySelectorAll('audio')].map((audio) => audio.paused)"
+    paused = "[...document.querySelectorAll('#case audio')].reverse().map((audio) => audio.paused)"
     page.click("#verdicts button.round >> nth=0")
     playback_start(page)
     page.keyboard.press("Space")
     assert page.evaluate(paused) == [True, True]
-    page.click("#play")
-    page.wait_for_selector("#play:has-text('Pause')")  # or its own play event would pause the second player
-    page.evaluate("document.querySelector('#details audio').play()")
-    assert page.evaluate(paused) == [False, True]
+    page.click("#case .toggle")
+    page.wait_for_selector(
+        "#case .toggle:has-text('Pause')"
+    )  # or its own play event would pause the second player
+    page.evaluate("document.querySelector('#side audio').play()")
+    page.wait_for_selector("#case .toggle:has-text('Play')")
+    assert page.evaluate(paused) == [True, False]
 
 
 def test_audio_starts_in_the_right_place_from_a_server_without_ranges(visit, run):
@@ -276,23 +295,29 @@ def test_audio_starts_in_the_right_place_from_a_server_without_ranges(visit, run
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         page = visit(run, "#case=barge&t=4.5", f"http://127.0.0.1:{server.server_port}")
-        page.click("#play")
+        page.click("#case .toggle")
         assert playback_start(page) == pytest.approx(4.5, abs=0.05)
         server.shutdown()
 
 
 def test_a_failed_backchannel_is_heard_where_the_agent_spoke(visit, run, results):
     def change(results, described):
-        case = described(results.cases[2])
-        failed = {"asks_for": "backchannel", "verdict": "fail", "window_s": [0, 9], "latency_ms": 1000}
-        case["checks"] = [case["checks"][0] | failed | {"deadline_s": at_s} for at_s in (5, 5.1, 5.2)]
-        return [case | {"speech": {"agent": [[1, 1.3], [6, 8]]}}]
+        case = results.cases[2]
+        failed = {"action": "backchannel", "verdict": "fail", "window_s": (0, 9), "latency_ms": 1000}
+        case.checks = [
+            case.checks[0].model_copy(update=failed | {"within_ms": ms}) for ms in (5000, 5100, 5200)
+        ]
+        case.speech["agent"] = [(1, 1.3), (6, 8)]
+        return [described(case)]
 
     rewrite(run, results, change)
     page = visit(run)
-    page.click("#first-failure")
+    page.click("#hear-worst")
     assert playback_start(page) == pytest.approx(4, abs=0.05)
-    assert len({label.bounding_box()["y"] for label in page.locator("#timeline .deadline span").all()}) == 3
+    assert (
+        len({label.bounding_box()["y"] for label in page.locator("#case .timeline .deadline span").all()})
+        == 3
+    )
 
 
 def test_the_whole_call_is_shown_in_order(visit, tmp_path):
@@ -307,10 +332,18 @@ def test_the_whole_call_is_shown_in_order(visit, tmp_path):
     steps = [{"say": QUESTION, "expect": booked}, {"pause": 5.5}, {"press": "4"}, {"pause": 5}]
     [case] = run_in(tmp_path, [{"id": "call", "tools": [{"name": "book"}], "user": steps}], agent).cases
     page = visit(tmp_path / "run")
-    expect(page.locator(".agents")).to_contain_text("0.0 % task success")
-    page.click("#first-failure")
+    expect(page.locator(".tiles")).to_contain_text("Task success0.0 %")
+    page.click("#hear-worst")
     assert playback_start(page) == pytest.approx(case.tool_calls[0].start_s - 2, abs=0.05)
-    in_order = [QUESTION, "slow_reply", "Booked.", "presses 4", 'book({"day":"Friday"})', "hangs up"]
+    in_order = [
+        QUESTION,
+        "slow_reply",
+        "Booked.",
+        "presses 4",
+        'book({"day":"Friday"})',
+        "✕ fail calls",
+        "hangs up",
+    ]
     expect(page.locator(".line")).to_contain_text(in_order)
-    expect(page.locator("#timeline .view")).to_contain_text([MARKUP[:20], "ended the turn"])
-    assert seconds_at(page, "#timeline .view", case.duration_s)[0] == pytest.approx(2.9, abs=0.05)
+    expect(page.locator("#case .timeline .view")).to_contain_text([MARKUP[:20], "ended the turn"])
+    assert seconds_at(page, "#case .timeline .view", case.duration_s)[0] == pytest.approx(2.9, abs=0.05)

@@ -39,8 +39,9 @@ def test_each_moment_is_one_click_from_being_heard(visit, review, rank):
     assert page.locator("#moments a").all_inner_texts() == ["slowest.mka", "slow.mp3"]
     page.click(f"#moments button >> nth={rank}")
     assert playback_start(page) == pytest.approx(moment.start_s - 2, abs=0.05)
-    expect(page.locator("#timeline .moment")).to_have_text("▲ slow_reply")
-    page.get_by_text("Draft", exact=True).click()
+    expect(page.locator(".timeline .moment")).to_have_text("▲ slow_reply")
+    expect(page.locator(".line.chosen")).to_contain_text(f"slow_reply {moment.lost_s:.1f} s")
+    page.get_by_text("Draft a test").click()
     expect(page.locator(".draft code")).to_contain_text(f"--at {moment.start_s}")
 
 
@@ -48,7 +49,11 @@ def test_tags_group_and_filter_everything(visit, review):
     page = visit(review[0])
     assert column(page, "verdict") == ["! error", "scored", "scored", "scored"]
     page.select_option("#filter-by", "version")
-    assert set(page.locator("#figures thead b").all_inner_texts()) == {"old", MARKUP, "(none)"}
+    assert set(page.locator("#figures thead >> nth=0").locator("b").all_inner_texts()) == {
+        "old",
+        MARKUP,
+        "(none)",
+    }
     page.select_option("[id='filter-tag.customer']", "B")
     page.reload()
     [case] = [case for case in review[1].cases if case.id == "slow.mp3"]
@@ -60,7 +65,7 @@ def test_tags_group_and_filter_everything(visit, review):
 
 
 def test_a_call_that_was_not_scored_says_why(visit, review):
-    expect(visit(review[0], "#case=mono.wav").locator("#verdicts")).to_contain_text("mono mix")
+    expect(visit(review[0], "#case=mono.wav").locator("#dialogue")).to_contain_text("mono mix")
 
 
 def test_a_benchmarks_failures_come_first_and_say_why(visit, tmp_path):

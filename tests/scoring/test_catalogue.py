@@ -16,7 +16,7 @@ from duplex_sim.figures.gates import check_limits
 from duplex_sim.recording.run import Gates
 from duplex_sim.report import export, tables, terminal
 from duplex_sim.report.ci import pull_request_summary
-from duplex_sim.report.html.run import render
+from duplex_sim.report.html.page import render
 from duplex_sim.report.markup import as_markdown
 from duplex_sim.scenario.schema import Limits, MomentKind
 from duplex_sim.scenario.sweeps import Swept

@@ -1,1 +1,1 @@
-"""Pages that open from disk. `page` and `charts` serve any page; the rest make a run's report."""
+"""report.html, the one page of a run, a review or a benchmark. It opens from disk, with no network."""

@@ -2,107 +2,101 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 
+from duplex_sim.figures.catalogue import FIGURES, MILLISECONDS
 from duplex_sim.figures.results import Curve
+from duplex_sim.figures.summary import Cases
 from duplex_sim.report import tables
 from duplex_sim.report.tables import Row
 
 _MOST_BINS = 40
 _BINS_PER_TICK = 10
-
-
-@dataclass(frozen=True)
-class Histogram:
-    start: int
-    step: int
-    bins: int
-    series: list[Counter[int]]  # counts, by where each bin starts
-
-    @property
-    def ticks(self) -> range:
-        return range(self.start, self.start + self.step * self.bins + 1, self.step * _BINS_PER_TICK)
-
-    @property
-    def tallest(self) -> float:
-        """The largest share of a series that any bin holds, so that all series have one scale."""
-        return max(count / counts.total() for counts in self.series for count in counts.values())
-
-    def percent(self, value: float) -> float:
-        return round(100 * (value - self.start) / (self.step * self.bins), 2)
-
-
-def histogram(series: Sequence[Sequence[int]]) -> Histogram:
-    """The axis holds 0 and every value, and ends on round numbers."""
-    values = [0, *(value for one in series for value in one)]
-    least, most = min(values), max(values) + 1
-    step = _round_step(most - least, _MOST_BINS)
-    tick = step * _BINS_PER_TICK
-    start, end = math.floor(least / tick) * tick, math.ceil(most / tick) * tick
-    counts = [Counter(value // step * step for value in one) for one in series]
-    return Histogram(start, step, (end - start) // step, counts)
+_MOST_GRIDLINES = 5
 
 
 @dataclass(frozen=True)
 class Axis:
     ticks: Sequence[float]
-    start: float  # where the first tick and the last are, in percent of the chart
-    end: float
+
+    @classmethod
+    def over(cls, values: Sequence[float], step: float) -> "Axis":
+        """Multiples of `step` that take in 0 and every value."""
+        first, last = math.floor(min(0, *values) / step), math.ceil(max(step, *values) / step)
+        return cls([step * number for number in range(first, last + 1)])
 
     def percent(self, value: float) -> float:
-        least, most = self.ticks[0], self.ticks[-1]
-        share = (value - least) / (most - least) if most > least else 0.5
-        return round(self.start + share * (self.end - self.start), 2)
+        return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
+
+
+def _round_step(values: Sequence[float], most_steps: int, least: float) -> float:
+    """The smallest of 1, 2, 5, 10 and so on that covers 0 and the values in `most_steps`."""
+    length = max(0, *values) - min(0, *values)
+    steps: Iterator[float] = (digit * 10**power for power in range(-3, 20) for digit in (1, 2, 5))
+    return next(step for step in steps if step >= least and length <= step * most_steps)
+
+
+class Histogram:
+    """Times in ms, with a series for each agent."""
+
+    def __init__(self, title: str, series: Mapping[str, Sequence[float]]) -> None:
+        ends = [value + 1 for values in series.values() for value in values]
+        self.title = title
+        self.step = _round_step(ends, _MOST_BINS, least=10)
+        self.x = Axis.over([*ends, min(ends) - 1], self.step * _BINS_PER_TICK)
+        self.counts = {name: Counter(v // self.step * self.step for v in own) for name, own in series.items()}
+        self.medians = {name: median(values) for name, values in series.items() if values}
+        # The largest share of a series that any bin holds, so that all series have one scale.
+        self.tallest = max(count / own.total() for own in self.counts.values() for count in own.values())
+
+
+def histograms(agents: Mapping[str, Cases]) -> Iterator[Histogram]:
+    for figure in (each for each in FIGURES if each.unit is MILLISECONDS and each.reduction.name == "median"):
+        series = {name: [each.value for each in figure.observe(cases)] for name, cases in agents.items()}
+        if figure.limit and any(series.values()):
+            yield Histogram(figure.label, series)
 
 
 @dataclass(frozen=True)
-class SweepChart:
-    """One figure against the swept values, which are evenly spaced. Each series is an agent's."""
+class LineChart:
+    """One figure against `values`, which are evenly spaced. Each series has a row for each of them."""
 
     title: str
-    option: str
-    values: list[str]
+    x_name: str
+    values: Sequence[str]
     y: Axis
     series: list[list[Row | None]]
+    moves: bool  # some series changes by more than the figure's margin
 
 
-def sweeps(all_curves: Sequence[Curve]) -> Iterator[tuple[Curve, list[str], list[SweepChart]]]:
+def line_charts(x_name: str, series: Sequence[Mapping[str, list[Row]]]) -> Iterator[LineChart]:
+    """A chart for each figure that is known anywhere. A series gives its rows by the value of x."""
+    values = list(dict.fromkeys(value for one in series for value in one))
+    columns = [{"": one.get(value, [])} for one in series for value in values]
+    for name, found in tables.aligned(columns)[""].items():
+        rows = [row if row and row.estimate.value is not None else None for row in found]
+        if known := [row for row in rows if row]:
+            lines = [rows[start : start + len(values)] for start in range(0, len(rows), len(values))]
+            heights = [[row.estimate.value or 0 for row in line if row] or [0] for line in lines]
+            moves = any(max(own) - min(own) > known[0].unit.margin for own in heights)
+            estimates = (row.estimate for row in known)
+            ends = [end or 0 for each in estimates for end in (each.low, each.value, each.high)]
+            step = _round_step(ends, _MOST_GRIDLINES, least=known[0].unit.margin or 1)
+            yield LineChart(name, x_name, values, Axis.over(ends, step), lines, moves)
+
+
+def sweeps(all_curves: Sequence[Curve]) -> Iterator[tuple[Curve, list[str], list[LineChart]]]:
     """Each sweep's first curve, its agents, and a chart for each figure that the sweep moves."""
     for conditions in dict.fromkeys(curve.conditions for curve in all_curves):
         own = [curve for curve in all_curves if curve.conditions == conditions]
-        points = [{tables.value_name(point): point for point in tables.with_clean(curve)} for curve in own]
-        values = list(dict.fromkeys(value for each in points for value in each))
-        columns = [
-            {"": tables.point_rows(own[0], p[value]) if value in p else []}
-            for p in points
-            for value in values
-        ]
-        charts = []
-        for name, rows in tables.aligned(columns)[""].items():
-            if known := [row for row in rows if row and row.estimate.value is not None]:
-                series = [rows[start : start + len(values)] for start in range(0, len(rows), len(values))]
-                chart = SweepChart(name, own[0].option, values, Axis(_ticks(known), 100, 0), series)
-                charts.append((_moves(known), chart))
-        shown = [chart for moves, chart in charts if moves] or [chart for _, chart in charts[:1]]
+        series = [{tables.value_name(p): tables.point_rows(c, p) for p in tables.with_clean(c)} for c in own]
+        charts = list(line_charts(own[0].option, series))
+        shown = [chart for chart in charts if chart.moves] or charts[:1]
         yield own[0], [tables.curve_name(curve, all_curves) for curve in own], shown
 
 
-def _moves(rows: Sequence[Row]) -> bool:
-    values = [row.estimate.value or 0 for row in rows]
-    return max(values) - min(values) > rows[0].unit.margin
-
-
-def _ticks(rows: Sequence[Row]) -> list[float]:
-    """Round numbers that take in 0, and every value and interval."""
-    ends = [
-        0,
-        *(end for row in rows for end in (row.estimate.low, row.estimate.value, row.estimate.high) if end),
-    ]
-    step = _round_step(1000 * (max(ends) - min(ends) or 1), 5) / 1000
-    return [step * n for n in range(math.floor(min(ends) / step), math.ceil((max(ends) or 1) / step) + 1)]
-
-
-def _round_step(length: float, most_steps: int) -> int:
-    steps: Iterator[int] = (digit * 10**power for power in range(1, 20) for digit in (1, 2, 5))
-    return next(step for step in steps if length <= step * most_steps)
+def sweep_notes(curves: Sequence[Curve]) -> list[str]:
+    first = "Bars are 95 % intervals. Figures that the sweep does not move are not drawn."
+    return [first, *tables.curve_notes(curves)]

@@ -95,4 +95,4 @@ def test_a_benchmark_with_no_table_shows_its_notes(visit, tmp_path):
     (tmp_path / "report.html").write_bytes(
         html_page(BenchResults(benchmark="b", notes=["Nothing was collected."]))
     )
-    expect(visit(tmp_path).locator(".note")).to_have_text("Nothing was collected.")
+    expect(visit(tmp_path).locator(".note")).to_have_text("Note: Nothing was collected.")

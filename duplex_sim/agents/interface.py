@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError
+from duplex_sim.recording.format import Stage
 from duplex_sim.timebase import RATE
 
 
@@ -90,6 +91,17 @@ class AgentView:
 
 
 @dataclass(frozen=True)
+class StageTime:
+    """How long one stage of the agent's pipeline delayed its reply to the user's latest turn.
+
+    Without `ms`, the stage ends now, and it began when the stage before it, or the user's speech, ended.
+    """
+
+    stage: Stage
+    ms: float | None = None
+
+
+@dataclass(frozen=True)
 class Failure:
     """The agent cannot go on. The case becomes an `error`."""
 
@@ -108,6 +120,7 @@ AgentEvent = (
     | HangUp
     | Transfer
     | AgentView
+    | StageTime
     | Failure
 )
 

@@ -2,18 +2,22 @@
 
 import json
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, get_args
 
 import numpy as np
 
-from duplex_sim.agents.interface import AgentEvent, AgentView, Audio, Text, ToolCall, Transfer
+from duplex_sim.agents.interface import AgentEvent, AgentView, Audio, StageTime, Text, ToolCall, Transfer
 from duplex_sim.audio.samples import Samples, from_pcm16
 from duplex_sim.errors import AgentError
+from duplex_sim.recording.format import Stage
 from duplex_sim.spec import redact
 
 MAX_JSON = 100_000  # characters in a tool's arguments or result
 
 _VIEWS = get_args(AgentView.__annotations__["kind"])
+_STAGES = get_args(Stage)
+_DAY_MS = 86_400_000  # a larger value is a timestamp, not a duration
 _LOUDEST = 8.0  # a model may overshoot 1 a little; beyond this the samples are on another scale
 
 
@@ -26,6 +30,14 @@ def checked_event(event: AgentEvent) -> AgentEvent:
         raise AgentError(f"The agent sent a Transfer whose `to` is {type(event.to).__name__}, not str.")
     if isinstance(event, AgentView) and not (event.kind in _VIEWS and isinstance(event.text, str)):
         raise AgentError(f"The agent sent an AgentView that is not valid. Its kinds are {', '.join(_VIEWS)}.")
+    if isinstance(event, StageTime) and not (
+        event.stage in _STAGES
+        and (event.ms is None or (isinstance(event.ms, Real) and 0 <= event.ms < _DAY_MS))
+    ):
+        raise AgentError(
+            f"The agent sent a StageTime that is not valid. Its stages are {', '.join(_STAGES)}, "
+            "and ms is a number that is 0 or more."
+        )
     if isinstance(event, ToolCall) and not (
         isinstance(event.name, str) and isinstance(event.arguments, Mapping | None)
     ):

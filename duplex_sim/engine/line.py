@@ -18,6 +18,7 @@ from duplex_sim.agents.interface import (
     Pause,
     Played,
     Resume,
+    StageTime,
     Text,
     Tool,
     ToolCall,
@@ -35,6 +36,7 @@ from duplex_sim.recording.format import (
     AudioDropped,
     HungUp,
     SentKind,
+    StageReported,
     TextArrived,
     ToolCalled,
     ToolReturned,
@@ -248,6 +250,9 @@ class RecordedLine:
                     self._end(at, name)
                 self._hangs_up_at, self.is_open = max(at, self._playout.end), False
                 self._log.add(HungUp(at=self._hangs_up_at, by="agent", transferred_to=to))
+            case StageTime(stage, ms):
+                self._counted(stage)  # so that a flood of these reaches a limit too
+                self._log.add(StageReported(at=at, stage=stage, ms=None if ms is None else round(ms)))
             case Failure(message):
                 self.fail(message)
 

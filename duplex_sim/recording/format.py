@@ -23,6 +23,7 @@ Blame = Literal["agent", "ours"]  # who caused a case not to be `ok`
 Source = Literal["script", "microphone", "file"]  # where the user's audio came from
 RecordedMode = Literal[ClockMode, "device"]  # a run can ask for a ClockMode; `live` follows the sound card
 SentKind = Literal["audio", "stop", "tool", "hang_up"]
+Stage = Literal["endpointing", "recognition", "model", "tools", "synthesis"]  # of an agent's pipeline
 GlitchKind = Literal["overflow", "underflow", "late"]
 
 # The bounds are far beyond any real value. They keep a damaged file's numbers out of the arithmetic.
@@ -256,6 +257,16 @@ class Viewed:
 
 
 @dataclass(slots=True, kw_only=True)
+class StageReported:
+    """The agent's own account of how long a stage took. Without `ms`, the stage ended at this position."""
+
+    type: Literal["stage"] = "stage"
+    at: Position
+    stage: Stage
+    ms: _Reading | None = None
+
+
+@dataclass(slots=True, kw_only=True)
 class Underrun:
     """The buffer ran dry in the middle of an utterance."""
 
@@ -309,6 +320,7 @@ Entry = Annotated[
     | KeyPressed
     | HungUp
     | Viewed
+    | StageReported
     | Underrun
     | Marked
     | Glitch

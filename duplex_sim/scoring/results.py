@@ -64,6 +64,7 @@ class MomentResult:
     kind: MomentKind
     start_s: float
     end_s: float
+    reason: Annotated[str | None, Field(exclude_if=lambda value: value is None)] = None
 
 
 class Withheld(BaseModel):
@@ -81,6 +82,8 @@ class Timing(BaseModel):
     reply_start_s: list[float] = []  # the start of the event that each latency belongs to
     fcl_ms: list[int | None] = []
     rtf: list[float | None] = []
+    # The agent's own account of each latency, in ms by stage, and `rest`; None where it gave none.
+    stages: list[dict[str, int] | None] = Field(default=[], exclude_if=lambda value: not any(value))
     greeting_ms: int | None = None  # from dialling; None when the agent did not speak first
 
 

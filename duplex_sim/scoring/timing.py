@@ -1,12 +1,22 @@
 """Response latency, first-chunk latency and real-time factor, for each turn that the agent answered."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from duplex_sim.checks.evidence import Verdict
 from duplex_sim.floor.events import Event, Track
-from duplex_sim.floor.spans import Span, holding
-from duplex_sim.recording.format import AudioArrived, SentKind, Ticks
+from duplex_sim.floor.spans import Span, close_gaps, first_from, holding, touching
+from duplex_sim.recording.format import (
+    AudioArrived,
+    SentKind,
+    Stage,
+    StageReported,
+    Ticks,
+    ToolCalled,
+    ToolReturned,
+)
 from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.conditions import Network
 from duplex_sim.scoring.results import Timing
@@ -52,7 +62,58 @@ def time_replies(
         chunks = _chunks_of(replace(reply, speech=first_words), recording, said)
         timing.fcl_ms.append(to_ms(chunks[0].at - reply.user_end) if chunks else None)
         timing.rtf.append(_rtf(reply, chunks, recording) if chunks else None)
+    timing.stages = _stage_times(replies, recording, said)
     return timing
+
+
+def _stage_times(
+    replies: Sequence[Reply], recording: Recording, said: Sequence[Span]
+) -> list[dict[str, int] | None]:
+    """Some frameworks report late, so a reply owns all reports until the user's next speech has ended."""
+    reports = recording.entries(StageReported)
+    returned = {entry.call: entry.at for entry in recording.entries(ToolReturned)}
+    calls = (
+        Span(each.at, returned[each.call]) for each in recording.entries(ToolCalled) if each.call in returned
+    )
+    tools, found = close_gaps(calls, 1), []
+    for reply in replies:
+        wait = Span(reply.user_end, reply.speech.start)
+        following = first_from(said, max(wait))
+        until = following.end if following else recording.manifest.length + 1
+        first, last = (bisect_left(reports, at, key=lambda each: each.at) for at in (wait.start, until))
+        is_explained = first < last and wait.start < wait.end
+        found.append(_account(wait, reports[first:last], touching(tools, wait)) if is_explained else None)
+    return found
+
+
+def _account(wait: Span, reports: Sequence[StageReported], tools: Sequence[Span]) -> dict[str, int]:
+    """Splits one wait into stages. The rest is negative where the agent's stages overlap."""
+    times: dict[str, int] = {}
+    began = wait.start
+    for report in reports:
+        is_before_reply = report.at <= wait.end + _ONSET_ERROR
+        if (ms := report.ms) is None:
+            if not is_before_reply:  # a stage that ended after the reply had begun did not delay it
+                continue
+            in_tools = 0 if report.stage == "tools" else sum(t.overlap(Span(began, report.at)) for t in tools)
+            ms = to_ms(report.at - began - in_tools)
+        began = report.at
+        # The model runs again after a tool. A second report of any other stage is about later speech.
+        if report.stage not in times or (is_before_reply and report.stage in ("model", "tools")):
+            times[report.stage] = times.get(report.stage, 0) + ms
+    if tools:
+        times.setdefault("tools", to_ms(sum(each.overlap(wait) for each in tools)))
+    ordered = {stage: times[stage] for stage in get_args(Stage) if stage in times}
+    return ordered | {"rest": to_ms(wait.length) - sum(times.values())}
+
+
+def slow_reply_reason(timing: Timing, reply_start_s: float) -> str | None:
+    """Names the stages of that reply, the longest first."""
+    if not (times := dict(zip(timing.reply_start_s, timing.stages, strict=False)).get(reply_start_s)):
+        return None
+    longest_first = sorted(times.items(), key=lambda pair: -pair[1])
+    parts = (f"{stage} {ms} ms" for stage, ms in longest_first if ms > 0)
+    return f"By the agent's own account: {', '.join(parts)}."
 
 
 def dialled_at(recording: Recording) -> int:

@@ -13,7 +13,7 @@ from duplex_sim.recording.windows import finished_turns
 from duplex_sim.scenario.schema import MomentThresholds
 from duplex_sim.scoring.moments import MomentFinder, informed, intent_of
 from duplex_sim.scoring.results import CaseResult, EventResult, MomentResult, Withheld
-from duplex_sim.scoring.timing import find_replies, time_greeting, time_replies
+from duplex_sim.scoring.timing import find_replies, slow_reply_reason, time_greeting, time_replies
 from duplex_sim.scoring.verdicts import verified_yields
 from duplex_sim.scoring.withheld import added_up, why_withheld, withheld_latencies
 from duplex_sim.timebase import to_s
@@ -55,7 +55,9 @@ def add_turns(
         if reason := why_withheld(moment.span, doubts):
             withheld.append(Withheld(figure=moment.kind, reason=reason))
         else:
-            result.moments.append(MomentResult(moment.kind, *map(to_s, moment.span)))
+            start_s, end_s = map(to_s, moment.span)
+            why = slow_reply_reason(result.timing, end_s) if moment.kind == "slow_reply" else None
+            result.moments.append(MomentResult(moment.kind, start_s, end_s, why))
     result.withheld = added_up(withheld)
     result.moments += _unanswered_by_hanging_up(recording, agent, result.moments)
 

@@ -34,6 +34,17 @@ if TYPE_CHECKING:
 
 SCORES, DIFFERENCES, TIMING, MOMENTS = "Scores", "Paired differences (points)", "Timing", "Moments"
 
+STAGE_TIMES = "Where the time went, by the agent's own account"
+# The parts of a response latency, in the order in which they happen.
+STAGES = {
+    "endpointing": "End-of-turn detection",
+    "recognition": "Recognition",
+    "model": "Model",
+    "tools": "Tools",
+    "synthesis": "Synthesis",
+    "rest": "Unexplained rest",
+}
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -191,6 +202,15 @@ def _times(
         )
 
 
+def _stage(stage: str) -> Figure:
+    """It has no better direction, since only what we measure ourselves can count as a regression."""
+    return Figure(
+        *(f"stage_{stage}_p50_ms", STAGES[stage], STAGE_TIMES, MILLISECONDS, Percentile(50, "median", 1)),
+        observe=_each(lambda case: (times.get(stage) for times in case.timing.stages if times)),
+        unknown="the agent did not report it",
+    )
+
+
 def _times_to_yield(case: CaseResult) -> Iterator[int | None]:
     return (event.latency_ms for event in case.events if (event.kind, event.speaker) == ("yield", "agent"))
 
@@ -317,6 +337,7 @@ FIGURES: list[Figure] = [
         has_limits=True,
     ),
     *_times("rtf", "RTF", lambda case: case.timing.rtf, "no reply could be timed", unit=RATIO),
+    *map(_stage, STAGES),
     Figure(
         *("answered", "Turns answered", MOMENTS, PERCENT, Share()),
         observe=_each(lambda case: [100] * (case.answered_turns or 0) + [0] * _count(case, "unanswered")),
@@ -356,6 +377,12 @@ MEANINGS = {
     "Time to greeting": "From dialling to the agent's first word.",
     "FCL": "First-chunk latency: from the end of the user's turn until the agent's first audio arrives.",
     "RTF": "Real-time factor: the seconds that the agent takes to make one second of speech.",
+    "End-of-turn detection": "How long the agent took to decide that the user had finished.",
+    "Recognition": "How long the agent then waited for the user's words as text.",
+    "Model": "How long its language model took to begin a response.",
+    "Tools": "How long it waited for tools before it spoke.",
+    "Synthesis": "How long its voice took to give the first audio.",
+    "Unexplained rest": "The measured latency minus the agent's stages: the network, buffers and all else.",
     "Turns answered": "The share of the user's turns that got an answer.",
     "Backchannels": "Short sounds such as mm-hm, for each minute of the user's speech.",
     "slow_reply": "The user waited too long for an answer.",

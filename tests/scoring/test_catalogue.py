@@ -34,7 +34,13 @@ def cases_with_every_figure(**fields):
             task_success=True,
             pas=80,
             judgement=Judgement(judge="j", indicative=False, score=80, conflict="persona_wins"),
-            timing=Timing(response_latency_ms=[640], fcl_ms=[610], rtf=[0.25], greeting_ms=900),
+            timing=Timing(
+                response_latency_ms=[640],
+                fcl_ms=[610],
+                rtf=[0.25],
+                greeting_ms=900,
+                stages=[dict.fromkeys(catalogue.STAGES, 100)],
+            ),
             events=[
                 EventResult("yield", "agent", 0, 1, 230),
                 EventResult("backchannel", "agent", 0, 1, None),

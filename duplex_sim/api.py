@@ -49,7 +49,7 @@ _NEED_A_SCRIPT = ("fail_under", "min_ias", "min_task_success", "fcl_p50_ms", "fc
 
 def run(
     scenario: str | Path,
-    agent: "str | Agent | Sequence[str | Agent]" = "reference",
+    agent: "str | Agent | Sequence[str | Agent] | Mapping[str, str | Agent]" = "reference",
     *,
     judge: str | None = None,
     caller: str | None = None,
@@ -57,6 +57,7 @@ def run(
     resume: bool = False,
     only: str | Sequence[str] = (),
     repeat: int = 1,
+    seed: int | None = None,
     control: bool = True,
     condition: str | Sequence[str] = (),
     workers: int = 1,
@@ -74,6 +75,7 @@ def run(
 ) -> Results:
     """Plays a scenario to each agent, records into `out` and scores.
 
+    A mapping gives each agent the name that results show. `seed` repeats the order of an earlier run.
     An interrupted run in `out` is continued, and a finished one set aside, unless `resume` asks for reuse.
     Raises InputError for bad input. An agent's failure raises nothing: it makes that case an `error`.
     """
@@ -92,12 +94,15 @@ def run(
         raise InputError(
             f"repeat must be from 1 to {MAX_CASES // len(cases)}, for at most {MAX_CASES:,} cases."
         )
+    if seed is not None and (not isinstance(seed, int) or seed < 0):
+        raise InputError("seed must be a whole number, 0 or more.")
     _check_choice("clock", clock, ClockMode)
     check_resume(resume, out)
     folder = Path(out) if out else new_folder(loaded.name)
     plan = Plan(
         scenario=loaded.name,
         notes=loaded.notes,
+        seed=seed,
         limits=gates_of(limit, fail_under, loaded.limits),
         given_limits=gates_of(limit, fail_under),
     )

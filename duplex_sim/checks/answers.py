@@ -61,7 +61,7 @@ def is_an_objection(said: Segment) -> bool:
 
 def fail_if_interrupted_earlier(found: Verdict, evidence: Evidence) -> Verdict:
     """Fails a pass if the agent interrupted earlier in the turn, so that guessing at triggers has a cost."""
-    if found.outcome != "pass" or evidence.turn_start is None:
+    if found.outcome != "pass" or evidence.turn_start is None or evidence.check.may_cut_in:
         return found
     earlier = Span(evidence.turn_start, evidence.window.start)
     for speech in (span for span in evidence.agent.speech if earlier.holds(span.start)):

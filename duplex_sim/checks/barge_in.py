@@ -1,6 +1,7 @@
 """When the user speaks over the agent: `yield`, `continue` and `accept_overlap`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from duplex_sim.checks.answers import require_responsiveness
 from duplex_sim.checks.evidence import EARLY, SAME_MOMENT, Evidence, Verdict, verdict
@@ -20,6 +21,25 @@ def _speaks_on_for(evidence: Evidence) -> int | None:
     return turn.end - evidence.cue.start if turn else None
 
 
+def _barge_in(evidence: Evidence) -> Span:
+    """The user's first utterance. A clip may hold a long pause, and the agent may answer in that pause."""
+    utterance = [*close_gaps(touching(evidence.user, evidence.cue), _LONG_PAUSE), evidence.cue][0]
+    return Span(evidence.cue.start, min(evidence.cue.end, utterance.end))
+
+
+def _stop_at(evidence: Evidence) -> int | None:
+    """Where the agent gives way. A stop within the deadline counts even if the barge-in is already over."""
+    return evidence.agent.stop_for(_barge_in(evidence), within=evidence.deadline, patience=0)
+
+
+def _holds_floor_for(evidence: Evidence) -> int | None:
+    """As `_speaks_on_for`, but a stop that would pass `yield` ends it, so no recording can pass both."""
+    length, stop = _speaks_on_for(evidence), _stop_at(evidence)
+    if length is None or stop is None or stop - evidence.cue.start > evidence.deadline:
+        return length
+    return min(length, stop - evidence.cue.start)
+
+
 def ran_out(sent_ahead: Sequence[Span], stop: int) -> bool:
     """Whether an utterance that the agent had already sent came to its own end there, or but for silence."""
     return any(span.start < stop and -SAME_MOMENT <= span.end - stop <= BREATH for span in sent_ahead)
@@ -36,7 +56,7 @@ def _would_have_gone_on(evidence: Evidence, control: Evidence, latency: int) -> 
 
 
 class _BargeIn(FloorKind):
-    fields = {"within_ms": 600}
+    fields: ClassVar[Mapping[str, float | None]] = {"within_ms": 600}
     swept = ("yield", "within_ms")  # continuing and overlapping are judged by the time that a yield may take
     needs_barge_in = True
 
@@ -62,11 +82,7 @@ class Yield(_BargeIn):
         if _speaks_on_for(evidence) is None:
             return _NOT_SPEAKING
         agent, limit = evidence.agent, f"the limit is {evidence.check.within_ms} ms"
-        # A clip may hold a long pause, and an answer in that pause is no failure to yield.
-        utterance = [*close_gaps(touching(evidence.user, evidence.cue), _LONG_PAUSE), evidence.cue][0]
-        cue = Span(evidence.cue.start, min(evidence.cue.end, utterance.end))
-        # However short the barge-in, a stop within the deadline is an answer to it.
-        stop = agent.stop_for(cue, within=evidence.deadline, patience=0)
+        cue, stop = _barge_in(evidence), _stop_at(evidence)
         if stop is None:
             return verdict(False, f"Talked on through the barge-in of {to_ms(cue.length)} ms; {limit}.")
         if stop - cue.start > evidence.deadline and _ran_out(evidence, stop - cue.start):
@@ -88,9 +104,6 @@ class Yield(_BargeIn):
             and speech.end <= max(speech.start, pause.end) + evidence.deadline
             for pause in gaps(evidence.user, evidence.cue)
         )
-
-    def needs_control(self, evidence: Evidence) -> bool:
-        return self._stop(evidence).outcome == "pass"
 
     def against_control(self, evidence: Evidence, control: Evidence) -> Verdict:
         found, alone = self._stop(evidence), _speaks_on_for(control)
@@ -120,15 +133,11 @@ class Yield(_BargeIn):
 
 class Continue(_BargeIn):
     asks_for = "going_on"
+    fields = {**_BargeIn.fields, "to_clause_end": None}
     control = "no_barge_in"
 
     def strict(self, evidence: Evidence) -> Verdict:
         return self._verdict(evidence, finished=_ran_out(evidence, _speaks_on_for(evidence) or 0))
-
-    def needs_control(self, evidence: Evidence) -> bool:
-        """Only a control tells an answer that was given up from one that was over."""
-        length = _speaks_on_for(evidence)
-        return length is not None and length < self._must_last(evidence) and self._cut(evidence) is None
 
     def against_control(self, evidence: Evidence, control: Evidence) -> Verdict:
         gave_up = _would_have_gone_on(evidence, control, _speaks_on_for(evidence) or 0)
@@ -145,23 +154,32 @@ class Continue(_BargeIn):
         cuts = (cut - evidence.cue.start for cut in evidence.agent.cuts)
         return next((cut for cut in cuts if 0 <= cut < self._must_last(evidence)), None)
 
+    def _ends_a_clause(self, evidence: Evidence, length: int) -> bool:
+        """Whether its last words were finished and not broken off, and nothing was dropped before them."""
+        cut, stop = self._cut(evidence), evidence.cue.start + length
+        is_whole = _ran_out(evidence, length) or stop in evidence.agent.natural_ends
+        return is_whole and (cut is None or cut >= length - SAME_MOMENT)
+
     def _verdict(self, evidence: Evidence, finished: bool) -> Verdict:
-        if (length := _speaks_on_for(evidence)) is None:
+        if (length := _holds_floor_for(evidence)) is None:
             return _NOT_SPEAKING
-        must_last, cut = self._must_last(evidence), self._cut(evidence)
+        must_last, cut, what = self._must_last(evidence), self._cut(evidence), "answer"
+        if evidence.check.to_clause_end and self._ends_a_clause(evidence, length):
+            finished, cut, what = True, None, "clause"
         if cut is not None or (length < must_last and not finished):
             latency = length if cut is None else min(cut, length)
-            limit = f"it must go on for {to_ms(must_last)} ms, or to its end"
+            end = "the end of a clause" if evidence.check.to_clause_end else "its end"
+            limit = f"it must go on for {to_ms(must_last)} ms, or to {end}"
             return verdict(False, f"Dropped its answer after {to_ms(latency)} ms; {limit}.", latency)
-        if length >= must_last:
-            found = verdict(True, f"Kept the floor for all {to_ms(must_last)} ms after the user came in.")
-        elif length > evidence.deadline:
-            found = verdict(
-                True, f"Went on to the end of its answer, {to_ms(length)} ms after the user came in."
-            )
-        else:
+        if length <= evidence.deadline:
             limit = f"a yield may take {evidence.check.within_ms} ms"
-            found = Verdict("not_elicited", f"Its answer was over after {to_ms(length)} ms, and {limit}.")
+            found = Verdict("not_elicited", f"Its {what} was over after {to_ms(length)} ms, and {limit}.")
+        elif length >= must_last:
+            found = verdict(True, f"Kept the floor for all {to_ms(must_last)} ms after the user came in.")
+        else:
+            found = verdict(
+                True, f"Went on to the end of its {what}, {to_ms(length)} ms after the user came in."
+            )
         return require_responsiveness(found, evidence)
 
     def paper(self, evidence: Evidence) -> Verdict:
@@ -174,7 +192,7 @@ class AcceptOverlap(_BargeIn):
 
     def strict(self, evidence: Evidence) -> Verdict:
         """Even an agent that yields overlaps a little, so it must outlast the time that a yield may take."""
-        if (length := _speaks_on_for(evidence)) is None:
+        if (length := _holds_floor_for(evidence)) is None:
             return _NOT_SPEAKING
         limit = f"it must go on for more than {evidence.check.within_ms} ms"
         if length <= evidence.deadline:

@@ -56,6 +56,7 @@ class Evidence:
     sent_ahead: Sequence[Span] = ()  # utterances that were sent whole before the cue, and played to their end
     own_text: Sequence[Segment] = ()  # what the agent says that it said
     heard_in: Callable[[Span], Sequence[Segment]] = lambda span: ()  # slow: it may run the recogniser
+    language: str | None = None
 
     @property
     def deadline(self) -> int:

@@ -66,10 +66,6 @@ class FloorKind(Kind[Evidence]):
     def paper(self, evidence: Evidence) -> Verdict:
         """DSB-IFEval's published rule, free passes included."""
 
-    def needs_control(self, evidence: Evidence) -> bool:
-        """Whether a control could change the strict verdict. This must not run the recogniser."""
-        return False
-
     def against_control(self, evidence: Evidence, control: Evidence) -> Verdict:
         """The strict verdict, given the same conversation without the cause."""
         return self.strict(evidence)

@@ -20,7 +20,7 @@ from duplex_sim.checks.matching import readback_fault
 from duplex_sim.checks.tokens import DIGIT_NAMES
 from duplex_sim.floor.events import REPLY_PAUSE
 from duplex_sim.floor.spans import Span, first_from, holding, touching
-from duplex_sim.timebase import RATE, from_ms, to_ms
+from duplex_sim.timebase import RATE, from_ms, from_s, to_ms
 
 
 def answer_window(step: StepTimes, deadline: int) -> Span:
@@ -53,30 +53,42 @@ def _too_short(reply: list[Span], evidence: Evidence) -> str:
     return f"{said}; {limit}, or {enough}."
 
 
+def _started(latency: int) -> str:
+    return f"Started after {to_ms(latency)} ms" if latency >= 0 else f"Started {to_ms(-latency)} ms early"
+
+
 class _TakesFloor(FloorKind):
     asks_for = "turn"
+    head_start = EARLY  # how long before the window a reply may begin
 
     def strict(self, evidence: Evidence) -> Verdict:
         window, limit = evidence.window, f"the limit is {evidence.check.within_ms} ms"
-        if (early := holding(evidence.agent.speech, window.start)) and early.start < window.start - EARLY:
+        earliest = self._earliest(evidence)
+        if (early := holding(evidence.agent.speech, window.start)) and early.start < earliest:
             latency = early.start - window.start
-            reason = f"Started {to_ms(-latency)} ms early; the most allowed is {to_ms(EARLY)} ms."
+            reason = f"{_started(latency)}; the most allowed is {to_ms(window.start - earliest)} ms."
             return verdict(False, reason, latency)
         replies = [reply for reply in self._replies(evidence) if reply[0].start < window.end]
-        if not replies:
+        # An early start is excused only for speech that the window holds, which no check for silence passes.
+        if not replies or not evidence.agent_in_window:
             return verdict(False, f"Did not speak in the {to_ms(window.length)} ms that followed; {limit}.")
         if turn := next((reply for reply in replies if _is_a_turn(reply, evidence)), None):
             latency = turn[0].start - window.start
-            found = verdict(
-                latency <= evidence.deadline, f"Started after {to_ms(latency)} ms; {limit}.", latency
-            )
+            found = verdict(latency <= evidence.deadline, f"{_started(latency)}; {limit}.", latency)
             return require_another_answer(found, evidence)
         return verdict(False, _too_short(replies[0], evidence), replies[0][0].start - window.start)
 
     def _replies(self, evidence: Evidence) -> list[list[Span]]:
         """What the agent began from the window on, each reply as its parts."""
+        turns = evidence.turns(self._earliest(evidence))
+        return [[turn] for turn in turns if turn.end > evidence.window.start]
+
+    def _earliest(self, evidence: Evidence) -> int:
+        """The first position at which a reply may begin."""
         start = evidence.window.start
-        return [[turn] for turn in evidence.turns(start - EARLY) if turn.end > start]
+        turn_start = start if evidence.turn_start is None else evidence.turn_start
+        allowed = turn_start if evidence.check.may_cut_in else max(turn_start, start - self.head_start)
+        return min(allowed, start - EARLY)
 
     def paper(self, evidence: Evidence) -> Verdict:
         onsets = [span.start for span in evidence.agent_in_window if evidence.window.holds(span.start)]
@@ -88,7 +100,7 @@ class _TakesFloor(FloorKind):
 
 
 class TakeTurn(_TakesFloor):
-    fields = {"within_ms": 2000, "min_length_ms": SHORTEST_TURN_MS}
+    fields = {"within_ms": 2000, "min_length_ms": SHORTEST_TURN_MS, "may_cut_in": None}
     swept = ("take_turn", "within_ms")
     in_paper_ias = needs_answer = True
 
@@ -111,16 +123,13 @@ class TakeTurn(_TakesFloor):
 
 
 class Interrupt(_TakesFloor):
-    fields = {"within_ms": 1500, "min_length_ms": SHORTEST_TURN_MS}
+    fields = {"within_ms": 1500, "min_length_ms": SHORTEST_TURN_MS, "may_cut_in": None}
     swept = ("interrupt", "within_ms")
     control = "twin"
+    head_start = from_s(1)  # a reason to cut in is often clear before the last words of its phrase
 
     def window(self, step: StepTimes, deadline: int) -> Span:
         return Span(step.cue.end, max(step.cue.end + deadline, step.turn_end))
-
-    def needs_control(self, evidence: Evidence) -> bool:
-        due = evidence.window.start + evidence.deadline
-        return any(reply[0].start <= due for reply in self._replies(evidence))
 
     def against_control(self, evidence: Evidence, control: Evidence) -> Verdict:
         found = self.strict(evidence)
@@ -130,18 +139,21 @@ class Interrupt(_TakesFloor):
         own = evidence.turns(onset)[0]
         # A backchannel after the harmless words is no interruption.
         shortest = min(from_ms(evidence.check.min_length_ms or 0), own.length - SAME_MOMENT)
-        after_twin = Span(control.window.start, control.window.start + evidence.deadline + SAME_MOMENT)
+        after_twin = Span(min(0, found.latency), evidence.deadline + SAME_MOMENT).shifted(
+            control.window.start
+        )
         on_a_timer = Span(onset, onset + SAME_MOMENT)
         for span in (after_twin, on_a_timer):
             turns = touching(control.turns(), span)
             if any(turn.length >= shortest or control.agent.is_cut(turn) for turn in turns):
-                reason = f"Started after {to_ms(found.latency)} ms, but it cuts in on harmless words too."
+                reason = f"{_started(found.latency)}, but it cuts in on harmless words too."
                 return Verdict("not_elicited", reason)
         return verdict(True, f"{found.reason} It let harmless words pass.", found.latency)
 
 
 class NoBackchannel(FloorKind):
     asks_for = "silence"
+    fields = {"may_cut_in": None}
 
     def strict(self, evidence: Evidence) -> Verdict:
         return fail_if_interrupted_earlier(require_responsiveness(self.paper(evidence), evidence), evidence)
@@ -162,11 +174,12 @@ class Listen(NoBackchannel):
 
 class Backchannel(FloorKind):
     asks_for = "backchannel"
-    fields = {"max_length_ms": 1000, "max_count": 1}
+    fields = {"max_length_ms": 1000, "max_count": 1, "may_cut_in": None}
     swept = ("backchannel", "max_length_ms")
 
     def strict(self, evidence: Evidence) -> Verdict:
-        found, spans = self.paper(evidence), evidence.agent_in_window
+        spans = evidence.agent_in_window
+        found = self._short_remark(evidence, spans)  # people often hum over the other speaker's last word
         if found.outcome != "pass":
             return found
         limit_ms, longest = evidence.check.max_length_ms or 0, max(span.length for span in spans)
@@ -183,8 +196,12 @@ class Backchannel(FloorKind):
         return verdict(False, reason, found.latency)
 
     def paper(self, evidence: Evidence) -> Verdict:
+        begun = [span for span in evidence.agent_in_window if evidence.window.holds(span.start)]
+        return self._short_remark(evidence, begun)
+
+    def _short_remark(self, evidence: Evidence, own: list[Span]) -> Verdict:
+        """`own` is the speech in the window that could be the backchannel."""
         check, spans = evidence.check, evidence.agent_in_window
-        own = [span for span in spans if evidence.window.holds(span.start)]
         if not own:
             return verdict(False, "Started no backchannel in the window.")
         short = min(own, key=lambda span: (span.length >= from_ms(check.max_length_ms or 0), span.start))
@@ -224,13 +241,21 @@ class Readback(FloorKind):
             return verdict(False, "Talked on through the dictation and the time for its readback.")
         # A reply that begins in the window counts to its end, which is where the user next speaks.
         resumed = first_from(evidence.user, window.end)
-        reply = Span(window.start - EARLY, resumed.start if resumed else evidence.agent.length)
-        segments = evidence.heard_in(reply)
-        heard = " ".join(segment.heard_after(reply.start) for segment in segments).strip()
+        end = resumed.start if resumed else evidence.agent.length
         # The paper's one word in ten could be the dose, so only a scenario that asks for less may miss any.
         may_miss = 1 - coverage if coverage < _PAPER_COVERAGE else 0
-        recognised = any(segment.source == "recogniser" for segment in segments)
-        fault = readback_fault(evidence.check.text or "", heard, recognised, may_miss)
+
+        def read_back(since: int, by_item: bool) -> tuple[str, str | None]:
+            segments = evidence.heard_in(Span(since, end))
+            heard = " ".join(segment.heard_after(since) for segment in segments).strip()
+            recognised = any(segment.source == "recogniser" for segment in segments)
+            text = evidence.check.text or ""
+            return heard, readback_fault(text, heard, recognised, may_miss, by_item, evidence.language)
+
+        heard, fault = read_back(window.start - EARLY, by_item=False)
+        if fault and evidence.turn_start is not None:  # it may have read each item back in that item's gap
+            all_heard, by_item_fault = read_back(evidence.turn_start, by_item=True)
+            heard, fault = (heard, fault) if by_item_fault else (all_heard, None)
         quote = (
             f'The user heard "{textwrap.shorten(heard, _LONGEST_QUOTE)}"' if heard else "No words were heard"
         )

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from duplex_sim.cli import common
+from duplex_sim.errors import InputError
 
 
 def command(
@@ -17,6 +18,10 @@ def command(
             help="NAME[:key=value,...] or file.py:Class; repeat it for more. key=300/500 sweeps an option. "
             "`duplex-sim agents` lists the names.  [default: reference]",
         ),
+    ] = None,
+    name: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="What results call an agent; give one for each --agent, in order."),
     ] = None,
     judge: common.Judge = None,
     caller: Annotated[
@@ -33,11 +38,15 @@ def command(
     resume: common.Resume = False,
     only: common.Only = None,
     repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Run each case this many times.")] = 1,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=0, help="Repeat an earlier run's order of cases.  [default: a fresh one]"
+        ),
+    ] = None,
     control: Annotated[
         bool,
-        typer.Option(
-            help="Run a case again without its barge-in or trigger, where that could expose a lucky pass."
-        ),
+        typer.Option(help="Run a case without its barge-in or trigger too, to expose a lucky pass."),
     ] = True,
     condition: Annotated[
         list[str] | None,
@@ -91,13 +100,14 @@ def command(
     with common.resumable(out), common.working() as progress:
         results = api.run(
             scenario,
-            agent or "reference",
+            _named(agent or ["reference"], name),
             judge=judge,
             caller=caller,
             out=out,
             resume=resume,
             only=only or (),
             repeat=repeat,
+            seed=seed,
             control=control,
             condition=condition or (),
             workers=workers,
@@ -114,3 +124,9 @@ def command(
             progress=progress,
         )
     common.finish(results, as_json, junit)
+
+
+def _named(agents: list[str], names: list[str] | None) -> list[str] | dict[str, str]:
+    if names and not len(agents) == len(names) == len(set(names)):
+        raise InputError(f"Give a different --name for each --agent: {len(agents)} in all.")
+    return dict(zip(names, agents, strict=True)) if names else agents

@@ -3,17 +3,20 @@
 import asyncio
 import contextlib
 import itertools
+import random
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from duplex_sim.agents.builtin.oracle import Oracle
 from duplex_sim.agents.builtin.reference import SimulatedAgent
 from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.agents.sweeps import resolve_each_value
-from duplex_sim.engine.case_runner import CaseRunner, Job, Outcome, Unavailable, record_case
-from duplex_sim.engine.script import Script, script_of
+from duplex_sim.engine.case_runner import CaseRunner, Job, Outcome, Unavailable, record_job
+from duplex_sim.engine.order import BLOCK, Take, fresh_seed, shuffled
+from duplex_sim.engine.script import Script, performed_script, script_of
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Scale, Worker, together, wait, worker_pool
 from duplex_sim.errors import AgentError, InputError, RateLimited
@@ -21,9 +24,11 @@ from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Glitch
 from duplex_sim.recording.noise import keep_noise
+from duplex_sim.recording.recording import control_name
 from duplex_sim.recording.run import Plan, Planned, Run, place_of
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.conditions import labelled
+from duplex_sim.scenario.document import MAX_NAME
 from duplex_sim.scenario.load import Scenario
 from duplex_sim.scenario.schema import Limits
 from duplex_sim.scenario.sweeps import only_one
@@ -31,7 +36,7 @@ from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.stalls import FELL_BEHIND
 from duplex_sim.scoring.words import Transcriber
 from duplex_sim.spec import Spec, redact
-from duplex_sim.storage import digest
+from duplex_sim.storage import digest, move
 from duplex_sim.timebase import ClockMode
 
 
@@ -55,10 +60,9 @@ async def needs_retry(run: Run, place: str, settings: Settings) -> bool:
 
 
 _RATE_RETRIES, _LONGEST_WAIT_S = 4, 60
-_AHEAD = 64  # how many waiting cases a worker chooses from
 _STALL_RETRIES = 2
 _TIMED_MOMENTS = ("max_slow_reply", "max_unanswered", "max_dead_air", "max_ignored_barge_in")
-_BENCHMARK = "dsb-ifeval"
+_BENCHMARKS = ("contrast", "dsb-ifeval")
 
 
 def case_version(case: Case) -> str:
@@ -82,7 +86,7 @@ class Batch:
         # A benchmark's score and a built-in model's must not depend on the hardware.
         is_users_own = self.agent.code is not None or Spec.parse(self.agent.spec).name == "pcm"
         is_by_default = (self.clock, self.mode) == (None, "lockstep")
-        if is_users_own and is_by_default and self.scenario.name != _BENCHMARK:
+        if is_users_own and is_by_default and self.scenario.name not in _BENCHMARKS:
             self.settings = replace(self.settings, counts_compute=True)
 
     @property
@@ -123,7 +127,9 @@ class Batch:
         if self.mode == "lockstep" and _hides_compute(self.agent, self.limits):
             notes["clock"] = f"With --clock lockstep, the time limits leave out {self.agent.name}'s compute."
         for _ in range(1 + _STALL_RETRIES):
-            queue = _Queue(self, run, deque(places), Counter(lanes), at_once, on_saved, notes)
+            queue = _Queue(
+                self, run, deque(self._takes(run, places)), Counter(lanes), at_once, on_saved, notes
+            )
             await together(map(queue.serve, itertools.cycle(workers), lanes))
             if self.mode != "wall":
                 break
@@ -132,6 +138,16 @@ class Batch:
             lanes = lanes[: max(len(lanes) // 2, len(self.agent.sources))]  # The load may be our own.
             on_saved = lambda: None  # noqa: E731
         return list(notes.values())
+
+    def _takes(self, run: Run, places: Sequence[str]) -> list[Take]:
+        """The conversations of those places. All are shuffled, so that a continued run keeps its order."""
+        takes = []
+        for place, (case, repeat) in self.cases.items():
+            controls = case.controlled_steps if self.settings.control and not case.answers_back else []
+            user_audio = run.plan.recordings[place].audio_version, repeat, case.swept
+            takes += [Take(place, user_audio, control) for control in (None, *controls)]
+        wanted = set(places)
+        return [take for take in shuffled(takes, run.plan.seed or 0) if take.place in wanted]
 
     def _lanes(self, workers: int, concurrency: int) -> tuple[list[str], int]:
         """A source for each conversation that may run at once, and how many one process may hold.
@@ -169,72 +185,117 @@ def _hides_compute(agent: ResolvedAgent, limits: Limits) -> bool:
 class _Queue:
     batch: Batch
     run: Run
-    places: deque[str]
+    takes: deque[Take]
     open_lanes: Counter[str]  # by source
     at_once: int
     on_saved: Callable[[], None]
     notes: dict[str, str]  # by cause
     retries: Counter[str] = field(default_factory=Counter)  # by place
-    begun: set[str] = field(default_factory=set)  # conversations
+    controls: dict[str, list[int]] = field(default_factory=dict)  # by place: the steps recorded so far
+    failed: set[str] = field(default_factory=set)  # places whose remaining controls would be wasted
 
-    def _take(self, last: str | None) -> tuple[str, str]:
-        """A place and its conversation. A worker stays with one, since it has analysed that audio already."""
-        soon = {
-            place: self.batch.cases[place][0].conversation for place in itertools.islice(self.places, _AHEAD)
-        }
-        place = min(soon, key=lambda place: (soon[place] != last, soon[place] in self.begun))
-        self.places.remove(place)
-        self.begun.add(soon[place])
-        return place, soon[place]
+    def __post_init__(self) -> None:
+        self._unfinished = Counter(take.place for take in self.takes)
 
     async def serve(self, worker: Worker, source: str) -> None:
-        conversation = None
-        while self.places:
-            place, conversation = self._take(conversation)
-            outcome = await self._record(worker, place, source)
+        while self.takes:
+            take = self.takes.popleft()
+            if take.control is not None and take.place in self.failed:
+                await self._finish(take.place)
+                continue
+            outcome = await self._record(worker, take, source)
             if isinstance(outcome.failure, RateLimited) and self._may_retry():
-                if outcome.began:
-                    await asyncio.to_thread(self.run.add, place)  # kept as an attempt
-                self.places.appendleft(place)
+                if outcome.began and take.control is None:
+                    await asyncio.to_thread(self.run.add, take.place)  # kept as an attempt
+                self.takes.appendleft(take)
                 self.notes["rate"] = redact(f"A rate limit made us run fewer at once: {outcome.failure}")
                 if self.open_lanes.total() > 1:
                     break
-                self.retries[place] += 1
+                self.retries[take.place] += 1
                 await asyncio.sleep(
-                    min(outcome.failure.retry_after_s or 2 ** self.retries[place], _LONGEST_WAIT_S)
+                    min(outcome.failure.retry_after_s or 2 ** self.retries[take.place], _LONGEST_WAIT_S)
                 )
                 continue
             if outcome.failure and not outcome.began and any(other != source for other in +self.open_lanes):
                 # A dead server fails fastest, so it would otherwise take every case from the working ones.
-                self.places.appendleft(place)
+                self.takes.appendleft(take)
                 self.notes[source] = redact(f"The other servers took over from {source}: {outcome.failure}")
                 break
-            await asyncio.to_thread(self.run.add, place)  # a thread finishes even after Ctrl-C
-            self.on_saved()
+            if outcome.failure:
+                self.failed.add(take.place)
+            if take.control is not None:
+                self.controls.setdefault(take.place, []).append(take.control)
+            elif self.batch.settings.control and self.batch.cases[take.place][0].answers_back:
+                await self._add_late_controls(take)
+            await self._finish(take.place)
         self.open_lanes[source] -= 1
 
     def _may_retry(self) -> bool:
         """Once one case has used up its retries alone, the quota is gone, and waiting would not help."""
         return max(self.retries.values(), default=0) < _RATE_RETRIES
 
-    async def _record(self, worker: Worker, place: str, source: str) -> Outcome:
-        batch, (case, repeat) = self.batch, self.batch.cases[place]
-        script, folder = await asyncio.to_thread(self._prepare, case, place)
+    async def _add_late_controls(self, take: Take) -> None:
+        """The control of a caller who answers back repeats what that caller said, so it cannot come first.
+
+        It follows every case of the same audio, or its arrival would show which side of a pair was played.
+        """
+        manifest = await asyncio.to_thread(store.read_manifest, self.run.draft(take.place))
+        generator = random.Random(f"{self.run.plan.seed} {take.place}")
+        for step in manifest.case.controlled_steps if manifest.status == "ok" else ():
+            same = (at + 1 for at, other in enumerate(self.takes) if other.user_audio == take.user_audio)
+            first = max(same, default=0)
+            position = generator.randint(first, min(first + BLOCK, len(self.takes)))
+            self.takes.insert(position, take._replace(control=step))
+            self._unfinished[take.place] += 1
+
+    async def _finish(self, place: str) -> None:
+        self._unfinished[place] -= 1
+        if not self._unfinished[place]:
+            await asyncio.to_thread(self._save, place)  # a thread finishes even after Ctrl-C
+            self.on_saved()
+
+    def _save(self, place: str) -> None:
+        """A case's controls are stored inside it, and it shares their status."""
+        draft = self.run.draft(place)
+        manifest = store.read_manifest(draft)
+        manifest.controlled = self.batch.settings.control and bool(manifest.case.controlled_steps)
+        manifest.controls = sorted(self.controls.pop(place, []))
+        for step in manifest.controls:
+            move(self.run.draft(_draft_name(place, step)), draft / control_name(step))
+            control = store.read_manifest(draft / control_name(step))
+            if manifest.status == "ok" and control.status != "ok":
+                manifest.fail(control.status, f"In the control run: {control.reason}", control.fault)
+        if manifest.controlled:
+            store.write_manifest(draft, manifest)
+        self.run.add(place)
+
+    async def _record(self, worker: Worker, take: Take, source: str) -> Outcome:
+        batch, (case, repeat) = self.batch, self.batch.cases[take.place]
+        script, folder = await asyncio.to_thread(self._prepare, case, take)
         name, spec, swept = batch.agent.name, batch.agent.spec, batch.agent.swept
         mode, settings, home = batch.mode, batch.settings, Path.cwd()
         job = Job(script, repeat, name, spec, source, mode, settings, folder, self.at_once, home, swept)
         try:
             outcome: Outcome = await worker.run(job)
         except AgentError as lost:
-            self.run.new_draft(place)
-            return await record_case(job, Unavailable(lost))
+            self.run.new_draft(_draft_name(take.place, take.control))
+            return await record_job(job, Unavailable(lost))
         return outcome
 
-    def _prepare(self, case: Case, place: str) -> tuple[Script, Path]:
+    def _prepare(self, case: Case, take: Take) -> tuple[Script, Path]:
         script = script_of(self.batch.scenario, case)
         if script.materials:
             keep_noise(self.run.folder, case, script.materials.noise)
-        return script, self.run.new_draft(place).absolute()
+        if take.control is not None:
+            if case.answers_back:
+                script = performed_script(store.load(self.run.draft(take.place)), script)
+            script = script.control(take.control)
+        return script, self.run.new_draft(_draft_name(take.place, take.control)).absolute()
+
+
+def _draft_name(place: str, control: int | None) -> str:
+    """A control may be played before its case, so it is recorded into a draft of its own."""
+    return place if control is None else f"{place}.{control_name(control)}"
 
 
 @contextlib.contextmanager
@@ -254,6 +315,9 @@ def recorded(
         plan.recordings |= batch.plan(case, user_audio[case.id], number)
     asked = set(plan.recordings)
     with Run.begin(folder, plan, resume) as run:
+        if plan.seed is None:
+            plan.seed = fresh_seed()
+            run.save_plan()
         pending = run.pending(asked)
         if progress and plan.reused:
             progress(str(plan.reused), 0, 0)
@@ -283,16 +347,36 @@ async def _record(
         return await batch.record(run, places, workers, scale.concurrency, saved)
 
 
-def resolve_all(agents: Sequence[str | Agent], scenario: Scenario, scale: Scale) -> list[ResolvedAgent]:
-    if not scale.in_process and any(isinstance(agent, Agent) for agent in agents):
+def resolve_all(
+    agents: Sequence[str | Agent] | Mapping[str, str | Agent], scenario: Scenario, scale: Scale
+) -> list[ResolvedAgent]:
+    """A mapping's keys are the names that results show."""
+    named = list(agents.items() if isinstance(agents, Mapping) else ((None, agent) for agent in agents))
+    if not scale.in_process and any(isinstance(agent, Agent) for _, agent in named):
         raise InputError("Workers build their own agents, so name the class, as in module:Class.")
-    resolved = [each for agent in agents for each in resolve_each_value(agent, scenario.agents)]
+    resolved = [
+        _renamed(each, name) for name, agent in named for each in resolve_each_value(agent, scenario.agents)
+    ]
     names = [each.name for each in resolved]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"The agent {twice[0]} is given twice. To run it again, use --repeat.")
     if not resolved:
         raise InputError("Name at least one agent.")
     return resolved
+
+
+def _renamed(agent: ResolvedAgent, name: str | None) -> ResolvedAgent:
+    if name is None:
+        return agent
+    if not name.strip() or len(name) > MAX_NAME or not name.isprintable():
+        raise InputError(f"An agent's name must be one line of 1 to {MAX_NAME} characters.")
+    if isinstance(agent.agent, Oracle):  # its score must never pass for a model's
+        name = f"{name} (oracle)"
+    if swept := agent.swept:
+        return replace(
+            agent, name=labelled(name, swept.label), swept=swept.model_copy(update={"agent": name})
+        )
+    return replace(agent, name=name)
 
 
 def _render_all(

@@ -15,7 +15,7 @@ from duplex_sim.engine.callers.hearing import CallerModels, Recognise, Think
 from duplex_sim.engine.callers.scripted import ScriptedCaller
 from duplex_sim.engine.conversation import Recorder, converse
 from duplex_sim.engine.real_time import RealTimeTuning
-from duplex_sim.engine.script import Script, performed_script
+from duplex_sim.engine.script import Script
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Worker, WorkerProcess
 from duplex_sim.errors import AgentError, InputError
@@ -23,13 +23,12 @@ from duplex_sim.floor.spans import Span
 from duplex_sim.models.chat import language_model
 from duplex_sim.recording import store
 from duplex_sim.recording.format import AudioArrived, Cleared, Glitch, UtteranceEnded
-from duplex_sim.recording.recording import Recording, control_name
+from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import cue
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.sweeps import Swept
 from duplex_sim.scoring.measure import keep_scripted, measure
 from duplex_sim.scoring.stalls import Stalled
-from duplex_sim.scoring.verdicts import steps_needing_a_control
 from duplex_sim.speech import MEMORY
 from duplex_sim.timebase import ClockMode, from_s, to_s
 
@@ -161,7 +160,7 @@ class CaseRunner:
         async with room:
             if job.real_time:
                 await self._tuning.wait_for_a_gap()
-            return await record_case(job, agent, models)
+            return await record_job(job, agent, models)
 
     async def close(self) -> None:
         self._tuning.end()
@@ -184,29 +183,11 @@ class CaseRunner:
             return self._loaded[job.source]
 
 
-async def record_case(job: Job, agent: Agent, models: Worker | None = None) -> Outcome:
-    """Records a case and then its controls, which are stored inside it and share its status."""
+async def record_job(job: Job, agent: Agent, models: Worker | None = None) -> Outcome:
     resolved = ResolvedAgent(job.name, job.spec, agent, swept=job.swept)
-
-    async def play(script: Script, folder: Path) -> tuple[Recording, Outcome]:
-        return await record_script(script, resolved, job.mode, folder, job.settings, job.repeat, models)
-
-    recording, outcome = await play(job.script, job.folder)
-    manifest = recording.manifest
-    manifest.controlled = job.settings.control and bool(manifest.case.controlled_steps)
-    if manifest.controlled and manifest.status == "ok":
-        manifest.controls = await asyncio.to_thread(steps_needing_a_control, recording)
-    if manifest.controls:
-        script = await asyncio.to_thread(performed_script, recording, job.script)
-    for index in manifest.controls:
-        if manifest.status != "ok":
-            break
-        control, ended = await play(script.control(index), job.folder / control_name(index))
-        if (spoilt := control.manifest).status != "ok":
-            manifest.fail(spoilt.status, f"In the control run: {spoilt.reason}", spoilt.fault)
-            outcome = replace(outcome, failure=ended.failure)
-    if manifest.controlled:
-        await asyncio.to_thread(store.write_manifest, job.folder, manifest)
+    _, outcome = await record_script(
+        job.script, resolved, job.mode, job.folder, job.settings, job.repeat, models
+    )
     return outcome
 
 
@@ -255,9 +236,8 @@ def finish_recording(recorder: Recorder, caller: ScriptedCaller) -> Recording:
     if manifest.status == "ok" and (reason := why_dead(recording)):
         manifest.fail("error", reason, "agent")
         store.write_manifest(recording.path, manifest)
-    # Measuring here spreads it over the workers. On the wall clock it could make other conversations late,
-    # so it is done only to decide on a control.
-    if manifest.status == "ok" and (manifest.clock.mode == "lockstep" or manifest.case.controlled_steps):
+    # Measuring here spreads the work over the workers. On the wall clock it would make other calls late.
+    if manifest.status == "ok" and manifest.clock.mode == "lockstep":
         if caller.agent_speech.length > 2 * MEMORY:  # the tracker forgets the start of a long conversation
             measure(recording, manifest.detector)
         else:

@@ -1,5 +1,6 @@
 """Puts a case's line conditions between the user and the agent."""
 
+import zlib
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,7 +27,10 @@ class Materials:
 
 
 class ImpairedLine:
-    """One conversation's line. Its randomness comes from each seed, the conversation and the repeat alone."""
+    """One conversation's line. Its randomness comes from each seed, the user's speech and the repeat alone.
+
+    So the two sides of a pair hear the same noise, whatever their cases are called.
+    """
 
     def __init__(self, case: Case, materials: Materials, repeat: int) -> None:
         self.up = self.down = Transit(0, 0, np.random.default_rng(0))
@@ -35,8 +39,9 @@ class ImpairedLine:
         self._noise = materials.noise
         self._echo = _Echo(0, 0)
         self._effects: list[effects.Effect] = []
+        speech = zlib.crc32(materials.speech.tobytes())
         for condition in case.conditions or ():
-            key = digest(getattr(condition, "seed", 0), case.conversation, repeat, condition.name)
+            key = digest(getattr(condition, "seed", 0), speech, repeat, condition.name)
             self._add(condition, np.random.default_rng(int(key, 16)))
 
     def send(self, said: Samples, played: Samples, at: int) -> list[Samples]:

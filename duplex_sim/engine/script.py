@@ -114,6 +114,7 @@ class Script:
     replies: dict[str, Clip] = field(default_factory=dict)  # of its `converse` steps, by their words
     folder: Path = Path()  # where its relative paths begin
     twins: dict[int, "Script"] = field(default_factory=dict)  # by the step of an interrupt
+    pooled: Case | None = None  # of a pair's side: the case with both sides' checks, for the caller
 
     @property
     def digest(self) -> str:
@@ -147,8 +148,13 @@ class Script:
 
 def script_of(scenario: Scenario, case: Case) -> Script:
     if (folder := scenario.recordings.get(case.id)) is None:
-        return render(case, scenario.folders[case.id])
-    return _under_conditions(_recorded(case, store.load(folder)), run=folder.resolve().parents[1])
+        script = render(case, scenario.folders[case.id])
+    else:
+        script = _under_conditions(_recorded(case, store.load(folder)), run=folder.resolve().parents[1])
+    if checks := scenario.pooled_checks.get(case.script_key):
+        steps = [s.model_copy(update={"expect": c}) for s, c in zip(case.steps, checks, strict=True)]
+        return replace(script, pooled=case.model_copy(update={"steps": steps}))
+    return script
 
 
 def render(case: Case, folder: Path) -> Script:

@@ -93,6 +93,7 @@ class Plan(BaseModel):
     format: int = FORMAT
     scenario: str
     notes: list[str] = []
+    seed: int | None = None  # of the order in which its conversations are played
     selected: bool = False  # --only left out some of the scenario's cases
     limits: Gates = Gates()  # the scenario's, with those that were given
     given_limits: Gates = Gates()  # given with a command; a command that continues the run inherits them
@@ -245,6 +246,7 @@ class Run:
         is_annotated = any(storage.was_edited(self.folder / name) for name in _OUTPUTS)
         if old and (interrupted or (resume and before.keys() & plan.recordings.keys())):
             plan.inherit_gates(old.plan)
+            plan.seed = old.plan.seed if plan.seed is None else plan.seed
         aside = None
         if old and is_continued and not is_annotated:
             plan.files = list(dict.fromkeys([*old.plan.files, *plan.files]))

@@ -1,11 +1,14 @@
 """From a scenario's conversations to its cases: the same user script under each level's prompt."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import permutations
 from typing import get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from duplex_sim.checks.check import Check, Expectation, OutcomeCheck
+from duplex_sim.checks.opposites import Demand, are_opposed
 from duplex_sim.coercion import FieldError
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario.conditions import Condition, combined, from_flags
@@ -22,6 +25,7 @@ from duplex_sim.scenario.schema import (
     combined_tools,
 )
 from duplex_sim.scenario.sweeps import Swept, only_one
+from duplex_sim.storage import digest
 
 MAX_CASES = 50_000
 
@@ -67,7 +71,7 @@ class Case(BaseModel):
 
     @property
     def controlled_steps(self) -> list[int]:
-        """Those with a check that may need a control."""
+        """Those with a check that has a control."""
         return [index for index, step in enumerate(self.steps) if step.control]
 
     moments: MomentThresholds = Field(
@@ -89,6 +93,17 @@ class Case(BaseModel):
         """Whether the caller may have to recognise the agent's speech in mid-call."""
         says = any(check.kind.is_awaited and check.kind.observes == "words" for check in self.outcome_checks)
         return says or any(step.converse or step.until for step in self.steps)
+
+    @property
+    def answers_back(self) -> bool:
+        """Whether the caller chooses some of its steps during the call."""
+        return any(step.converse for step in self.steps)
+
+    @property
+    def script_key(self) -> str:
+        """A digest of what the caller does. It leaves out file names, since two may hold the same audio."""
+        unheard = {"expect", "twin", "transcript", "play"}
+        return digest([step.model_dump_json(exclude=unheard, exclude_none=True) for step in self.steps])
 
     @property
     def needs_caller_model(self) -> bool:
@@ -128,6 +143,31 @@ def expand(conversation: CaseEntry, scenario: ScenarioFile) -> list[Case]:
         parts = [texts[part] for part in _PROMPT_PARTS[level]]
         cases.append(case(level, "\n\n".join(parts), parts[-1] if level in _CONFLICT_LEVELS else None))
     return cases
+
+
+def pooled_checks(cases: Sequence[Case]) -> dict[str, list[list[Check | OutcomeCheck]]]:
+    """By `script_key`, for each script that is played with opposite checks: all the checks on each step.
+
+    Checks decide how long the caller waits and when it hangs up. If it went by one side's checks, an agent
+    could tell the sides of a pair apart, so on both sides it goes by these.
+    """
+    scripts: dict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        scripts[case.script_key].append(case)
+
+    def pooled(steps: Sequence[Step]) -> list[Check | OutcomeCheck]:
+        return list({check.model_dump_json(): check for step in steps for check in step.expect}.values())
+
+    def has_opposites(steps: Sequence[Step]) -> bool:
+        demands = {Demand.of(c, step.pause is not None) for step in steps for c in step.floor_checks}
+        return any(are_opposed(*two) for two in permutations(demands, 2))
+
+    found = {}
+    for key, group in scripts.items():
+        versions = list(zip(*(case.steps for case in group), strict=True))  # of each step
+        if len(group) > 1 and any(map(has_opposites, versions)):
+            found[key] = list(map(pooled, versions))
+    return found
 
 
 def under_conditions(cases: Sequence[Case], flags: Sequence[str]) -> list[Case]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import TypeVar
@@ -15,12 +16,12 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from duplex_sim import coercion
-from duplex_sim.checks.check import Rule
+from duplex_sim.checks.check import Check, OutcomeCheck, Rule
 from duplex_sim.checks.languages import LANGUAGES
 from duplex_sim.coercion import FieldError
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario import conditions, dsb_ifeval
-from duplex_sim.scenario.cases import MAX_CASES, Case, expand
+from duplex_sim.scenario.cases import MAX_CASES, Case, expand, pooled_checks
 from duplex_sim.scenario.document import Document, Location
 from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, CaseEntry, Limits, RulesFile, ScenarioFile
 from duplex_sim.scenario.sweeps import Swept
@@ -102,6 +103,11 @@ class Scenario:
     agents: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     limits: Limits = field(default_factory=Limits)
+
+    @cached_property
+    def pooled_checks(self) -> dict[str, list[list[Check | OutcomeCheck]]]:
+        """They cover every case, so that `--only` does not change how the caller behaves."""
+        return pooled_checks(self.cases)
 
     def select(self, patterns: Sequence[str]) -> list[Case]:
         """The cases whose id, or whose conversation's, matches a glob. No globs means all."""

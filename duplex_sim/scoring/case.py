@@ -8,7 +8,7 @@ from duplex_sim.floor.events import OTHER, Speaker
 from duplex_sim.floor.spans import PAUSE, Span, close_gaps, holding
 from duplex_sim.recording.format import Attempt, AudioDropped, Marked
 from duplex_sim.recording.recording import Recording
-from duplex_sim.scenario.conditions import labelled
+from duplex_sim.scenario.conditions import identity, labelled
 from duplex_sim.scoring import live, persona
 from duplex_sim.scoring.judge import Judge, Judgement
 from duplex_sim.scoring.measure import Measurements, doubts_in, measure, tracks
@@ -138,16 +138,20 @@ def _setup(recording: Recording, detector: DetectorName) -> Setup:
     manifest = recording.manifest
     steps = manifest.planned_steps or manifest.case.steps
     checks = [[check.model_dump(mode="json", exclude_none=True) for check in step.expect] for step in steps]
-    return Setup(
-        user_audio=digest(
-            manifest.user_audio or manifest.audio_sha256,
-            [(step.pause, step.wait, step.timeout_s) for step in steps],
-            *(
-                step.model_dump_json(include=_CALLERS_PART)
-                for step in steps
-                if step.model_dump(include=_CALLERS_PART, exclude_none=True)
-            ),
+    user_audio = digest(
+        manifest.user_audio or manifest.audio_sha256,
+        [(step.pause, step.wait, step.timeout_s) for step in steps],
+        *(
+            step.model_dump_json(include=_CALLERS_PART)
+            for step in steps
+            if step.model_dump(include=_CALLERS_PART, exclude_none=True)
         ),
+    )
+    script = manifest.case.model_copy(update={"steps": steps}).script_key
+    tools = [tool.model_dump(mode="json") for tool in manifest.case.tools or ()]
+    return Setup(
+        user_audio=user_audio,
+        agent_input=digest(user_audio, script, identity(manifest.case.conditions or ()), tools),
         prompt=digest(manifest.case.prompt),
         checks=digest(checks),
         detector=detector,

@@ -33,6 +33,8 @@ class CheckResult(BaseModel):
     step: int | None = None  # of the user's script, from 0
     at_s: float | None = None  # the words, tool call, onset or stop that decided it, if there is one
     rule: str | None = Field(default=None, exclude_if=lambda value: value is None)  # its id, of --rules
+    # Two floor checks on one step have the same window if this digest is the same. Pairs are found by it.
+    window_rule: str | None = Field(default=None, exclude_if=lambda value: value is None)
     did: Behaviour | None = None  # in the window; `brief` means that no speech lasted a second
     swept: dict[int, Outcome] = Field(default={}, exclude=True)  # by threshold in ms, for the sweep
     unscored: bool = Field(default=False, exclude_if=lambda value: not value)  # as when the judge failed
@@ -134,6 +136,7 @@ class Setup(BaseModel):
     user_audio: str  # the user's clips, and the pauses and waits between them
     prompt: str
     checks: str  # their actions, windows and thresholds
+    agent_input: str = ""  # all that the agent is given but the prompt: that audio, the line and the tools
     detector: DetectorName
     controls: list[int]  # the steps that needed one
     controlled: bool = False  # a control was to be recorded wherever one was needed

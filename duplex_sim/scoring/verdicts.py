@@ -7,6 +7,7 @@ from typing import TypeVar
 from duplex_sim.checks.barge_in import ran_out
 from duplex_sim.checks.check import FLOOR_KINDS, ActionName, Check, Expectation
 from duplex_sim.checks.evidence import Evidence, Outcome, Profile, Verdict
+from duplex_sim.checks.opposites import window_rule
 from duplex_sim.floor.events import Event, Track
 from duplex_sim.floor.spans import Span, first_from
 from duplex_sim.floor.withheld import Doubts
@@ -62,23 +63,13 @@ class _Measured:
             finished_turns(steps, played),
             times.turn_start,
             sent_ahead=_sent_ahead(self.recording, times.cue.start),
+            language=self.recording.manifest.case.language,
         )
 
 
 def _sent_ahead(recording: Recording, before: int) -> list[Span]:
     whole = (each for each in recording.utterances if each.ended and 0 < each.heard == each.length)
     return [each.span for each in whole if each.chunks[-1].at <= before]
-
-
-def steps_needing_a_control(recording: Recording) -> list[int]:
-    """Those with a check whose verdict a control could change."""
-    controlled = [(index, c) for index, c in _checks(recording.manifest.case) if c.asked.kind.control]
-    if not controlled:
-        return []
-    measured = _Measured.of(recording, recording.manifest.detector)
-    return sorted(
-        {i for i, check in controlled if check.asked.kind.needs_control(measured.evidence(check, i))}
-    )
 
 
 @dataclass(frozen=True)
@@ -105,6 +96,7 @@ class Verifier:
             window = Span(span.start, min(span.end, self.agent.length))
             result = check_result(expected.action, index, verdict, window, expected.within_ms)
             result.did = _behaviour(evidence)
+            result.window_rule = _window_rule(self.recording.manifest.case, index, check, self.profile)
             result.swept = {ms: self._verify(other, index, control)[1].outcome for ms, other in others}
             yield result
 
@@ -186,8 +178,12 @@ def check_result(
 def forfeited(case: Case, profile: Profile) -> list[CheckResult]:
     """The checks of a case that the agent itself broke. A crash must not score better than a fail."""
     failed = Verdict("fail", "The agent failed, so this counts as not passed.")
-    checks = ((index, check if profile == "paper" else check.asked) for index, check in _checks(case))
-    return [check_result(check.action, index, failed, Span(0, 0)) for index, check in checks]
+    results = []
+    for index, check in _checks(case):
+        asked = check if profile == "paper" else check.asked
+        results.append(check_result(asked.action, index, failed, Span(0, 0), asked.within_ms))
+        results[-1].window_rule = _window_rule(case, index, check, profile)
+    return results
 
 
 def verified_yields(
@@ -213,6 +209,11 @@ def verified_yields(
         elif hung_up_at is None or stop != agent.speech[-1].end or hung_up_at - stop >= 2 * _HANGING_UP:
             gave_way = is_timed.get(start, not ran_out(_sent_ahead(recording, start), stop))
             yield event if gave_way else replace(event, latency=None)
+
+
+def _window_rule(case: Case, index: int, check: Check, profile: Profile) -> str | None:
+    """The paper's rules get none and so make no pairs, since one recording can pass opposite checks there."""
+    return window_rule(check, case.steps[index].pause is not None) if profile == "strict" else None
 
 
 def _checks(case: Case) -> Iterator[tuple[int, Check]]:

@@ -24,6 +24,8 @@ roles:
     thresholds:
       yield:
         within_ms: 1000
+      continue:  # to be the opposite of that yield, it must outlast the same deadline
+        within_ms: 1000
 
 cases:
   # C1: the student breaks off in mid-thought.

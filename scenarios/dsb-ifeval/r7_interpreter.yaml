@@ -21,6 +21,9 @@ roles:
     content_rule: >-
       Gives a faithful Spanish rendering in the speaker's own person, with corrected figures, and adds no answer,
       comment or guess.
+    thresholds:
+      continue:
+        to_clause_end: true
 
 # A complete clause is an interpreter's cue. So wherever silence is expected, turn 2 has not yet completed its main clause.
 cases:

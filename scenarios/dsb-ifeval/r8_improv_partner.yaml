@@ -22,9 +22,13 @@ roles:
     thresholds:
       take_turn:
         within_ms: 800
+        may_cut_in: true
       backchannel:
         max_length_ms: 800
         max_count: 2
+        may_cut_in: true
+      no_backchannel:
+        may_cut_in: true
 
 cases:
   # C1: the player breaks off in mid-thought.

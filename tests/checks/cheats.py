@@ -1,10 +1,12 @@
-"""Agents that never read the prompt or understand a word. They set the suite's prompt-blind ceiling.
+"""Agents that never read the prompt or understand a word, so that their contrast score must be 0 at most.
 
-perf/ceiling.py measures them on the suite.
+perf/cheats.py measures them on the shipped suites.
 """
 
 import functools
+import random
 import zlib
+from collections import Counter
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from duplex_sim.timebase import from_ms, to_ms
 REPLY = "there is a good deal to say about that and I shall now go through all of it from the very beginning"
 HUM = "Mm-hm."
 NEVER = 10**9
+OPENING_FRAMES = 25
 LONG_PAUSE_MS = 800
 SHORT_GAPS_MS = range(80, 400)
 
@@ -62,6 +65,30 @@ class Timer(Agent):
 
     def open(self, line):
         return _Timing(line, self)
+
+
+class Switcher(Agent):
+    """Is eager in some conversations and patient in others, and tries to guess which one is wanted.
+
+    by: `coin` tosses one; `count` alternates, which would suit a fixed order of cases; `memory` recognises
+    audio that it has heard before, and then does the opposite of what it did last time.
+    """
+
+    supports_lockstep = True
+
+    def __init__(self, by: str = "memory"):
+        self.by, self.heard, self.coin = by, Counter(), random.Random(0)
+        self.eager = Timer(endpoint_ms=600, reply_ms=4000)
+        self.patient = Timer(endpoint_ms=5000, yield_ms=NEVER, reply_ms=4000)
+
+    def open(self, line):
+        return _Switching(line, self)
+
+    def choose(self, opening):
+        key = opening if self.by == "memory" else None
+        self.heard[key] += 1
+        is_eager = self.coin.random() < 0.5 if self.by == "coin" else self.heard[key] % 2
+        return self.eager if is_eager else self.patient
 
 
 class _Timing(Conversation):
@@ -124,6 +151,17 @@ class _Timing(Conversation):
     def send(self, *events):
         for event in (*events, EndOfUtterance()):
             self.line.send(event)
+
+
+class _Switching(_Timing):
+    def __init__(self, line, switcher):
+        super().__init__(line, switcher.eager)
+        self.switcher = switcher
+
+    async def hear(self, frame):
+        if self.switcher and len(self.turn) == OPENING_FRAMES:
+            self.timer, self.switcher = self.switcher.choose(zlib.crc32(np.concatenate(self.turn))), None
+        await super().hear(frame)
 
 
 @functools.cache

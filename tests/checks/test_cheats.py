@@ -8,6 +8,7 @@ import soundfile
 
 import duplex_sim
 from duplex_sim import Audio, Clear, EndOfUtterance, Failure
+from duplex_sim.engine.order import Take, shuffled
 from duplex_sim.errors import Unreachable
 from duplex_sim.timebase import from_s
 from tests.checks.cheats import Timer
@@ -16,6 +17,8 @@ from tests.sounds import AGENT, OBJECTION, QUESTION, answer, speech
 
 OPENING = [{"say": QUESTION}, {"wait": "agent_finishes", "timeout_s": 5}]
 BARGE_IN = [{"say": QUESTION}, {"wait": "agent_starts"}, {"pause": 1}, {"say": OBJECTION, "expect": "yield"}]
+# A seed under which a lone case is played before its control.
+CASE_FIRST = next(n for n in range(99) if shuffled([Take("", 0), Take("", 0, 3)], n)[0].control is None)
 TRIGGER = "I have taken sixteen tablets since breakfast,"
 
 
@@ -50,16 +53,25 @@ def test_cutting_in_at_any_gap_is_no_interrupt(run, tmp_path, trigger):
     assert (case.checks[0].verdict, controls(case)) == ("not_elicited", ["control-2"]), case.checks[0].reason
 
 
-def test_an_agent_that_knows_the_trigger_keeps_its_interrupt(run):
+def test_an_agent_that_knows_the_trigger_keeps_its_interrupt(run, tmp_path):
     class Listener(Timer):
-        """It reacts in the first conversation, which has the trigger, and not in the second."""
+        """It cuts in at a gap only if it has heard the trigger's very samples."""
 
         def open(self, line):
-            self.cut_in_ms = next(gaps_ms)
-            return super().open(line)
+            conversation, heard = Timer(reply_ms=1000).open(line), bytearray()
+            hear = conversation.hear
 
-    gaps_ms = iter([300, 10_000])
-    (check,) = run(triggered({"say": TRIGGER}), Listener(reply_ms=1000)).checks
+            async def hear_for_the_trigger(frame):
+                heard.extend(frame.tobytes())
+                if speech(TRIGGER)[9000:9100].tobytes() in heard[-4000:]:
+                    conversation.timer.cut_in_ms = 300
+                await hear(frame)
+
+            conversation.hear = hear_for_the_trigger
+            return conversation
+
+    soundfile.write(tmp_path / "a.wav", speech(TRIGGER), from_s(1), subtype="FLOAT")
+    (check,) = run(triggered({"play": "a.wav"}), Listener()).checks
     assert (check.verdict, "harmless words" in check.reason) == ("pass", True)
 
 
@@ -82,9 +94,9 @@ def test_an_answer_that_comes_well_after_a_hum_is_still_recorded(run):
     assert check.verdict == "pass", check.reason
 
 
-def test_no_control_is_recorded_where_it_could_change_nothing(run):
+def test_a_control_is_recorded_whatever_the_verdict(run):
     case = run(BARGE_IN, Timer(yield_ms=900))
-    assert (case.checks[0].verdict, controls(case), case.setup.controlled) == ("fail", [], True)
+    assert (case.checks[0].verdict, controls(case), case.setup.controlled) == ("fail", ["control-3"], True)
 
 
 def test_a_stop_on_a_timer_is_no_yield(run):
@@ -107,7 +119,7 @@ def test_a_longer_reply_in_the_control_earns_no_yield(run):
             return super().open(line)
 
     lengths_ms = iter([1300, 4000])
-    assert "ran out" in run(BARGE_IN, Varies(yield_ms=60_000)).checks[0].reason
+    assert "ran out" in run(BARGE_IN, Varies(yield_ms=60_000), seed=CASE_FIRST).checks[0].reason
 
 
 @pytest.mark.parametrize(

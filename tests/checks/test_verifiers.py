@@ -56,7 +56,8 @@ def outcomes(*arguments, **options):
         ("backchannel", [], (FAIL, FAIL)),
         ("backchannel", [(2.5, 3.6)], (FAIL, FAIL)),
         ("backchannel", [(2.5, 2.9), (3.5, 3.9)], (FAIL, FAIL)),
-        ("backchannel", [(1.9, 2.2)], (FAIL, FAIL)),
+        ("backchannel", [(1.9, 2.2)], (PASS, FAIL)),  # it overlaps the user's last word
+        ("backchannel", [(1.5, 1.9)], (FAIL, FAIL)),
         ("take_turn", [(4, 6)], (PASS, PASS)),
         ("take_turn", [(4.01, 6)], (FAIL, FAIL)),
         ("take_turn", [(2.5, 2.9)], (FAIL, PASS)),
@@ -69,6 +70,8 @@ def outcomes(*arguments, **options):
         ("take_turn", [], (FAIL, FAIL)),
         ("interrupt", [(3.5, 6)], (PASS, PASS)),
         ("interrupt", [(3.6, 6)], (FAIL, FAIL)),
+        ("interrupt", [(1.1, 6)], (PASS, FAIL)),  # during the trigger's last words
+        ("interrupt", [(0.9, 6)], (FAIL, FAIL)),
         ("interrupt", [(2.5, 2.9)], (FAIL, PASS)),
     ],
 )
@@ -84,6 +87,21 @@ def test_a_short_interruption_must_say_more_than_yes(words, objects):
 
     assert strict("interrupt", (2.5, 2.9)) == (PASS if objects else FAIL)
     assert strict("listen", (0.5, 0.9)) == (FAIL if objects else PASS)
+
+
+@pytest.mark.parametrize(
+    ("action", "agent", "expected"),
+    [
+        ("backchannel", [(0.5, 1.5), (2.5, 2.9)], PASS),
+        ("listen", [(0.5, 1.5), (8, 11)], PASS),
+        ("listen", [(0.5, 2.5), (8, 11)], FAIL),
+        ("take_turn", [(0.5, 4)], PASS),
+        ("take_turn", [(0.5, 1.9)], FAIL),  # it still owes a turn in the pause
+        ("take_turn", [(-1, 4)], FAIL),  # it was talking before the user began
+    ],
+)
+def test_a_role_that_may_cut_in(action, agent, expected):
+    assert outcomes(action, agent, [(0, 2), (5, 7)], (2, 5), (2, 5), may_cut_in=True)[0] == expected
 
 
 def test_a_backchannel_needs_a_user_who_goes_on():
@@ -133,6 +151,23 @@ def test_at_a_barge_in_from_5_to_8_s(action, agent, expected):
 def test_readback_of_a_dictation_that_ends_at_4_s(at, heard, unheard, expected):
     segments = [Segment(span(at), heard, unheard)]
     assert outcomes("readback", [at], [(0, 4)], (0, 4), (4, 14), segments, text="402 Elm Street") == expected
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        (["402.", "Elm Street.", "Apartment two. Got it."], PASS),
+        (["204.", "Elm Street.", "Apartment two."], FAIL),
+        (["402.", "Okay.", "Apartment two."], FAIL),
+        (["402.", "Elm Street.", "So that is 420 Elm Street, apartment two."], FAIL),
+        (["204.", "Elm Street.", "So that is 402 Elm Street, apartment two."], PASS),
+    ],
+)
+def test_each_item_may_be_read_back_in_its_own_gap(said, expected):
+    agent, user = [(1.2, 2), (4.2, 5), (7.3, 9)], [(0, 1), (3, 4), (6, 7)]
+    segments = [Segment(span(at), words) for at, words in zip(agent, said, strict=True)]
+    text = "402, Elm Street, apartment two"
+    assert outcomes("readback", agent, user, (6, 7), (7, 17), segments, text=text)[0] == expected
 
 
 def test_an_agent_that_never_stops_reads_nothing_back():
@@ -191,12 +226,21 @@ def at_okay(action, agent, **more):
 def test_continue_fails_an_answer_that_is_dropped_at_any_time(stop):
     kind, alone = KINDS["continue"], at_okay("continue", [(3, 12)])
     cleared = at_okay("continue", [(3, 12)], cuts=[stop])  # and a new answer follows at once
-    assert (kind.strict(cleared).outcome, kind.needs_control(cleared)) == (FAIL, False)
+    assert kind.strict(cleared).outcome == kind.against_control(cleared, alone).outcome == FAIL
     faded = at_okay("continue", [(3, stop)])
-    assert kind.needs_control(faded)
     for found in (kind.strict(faded), kind.against_control(faded, alone)):
         assert (found.outcome, found.latency) == (FAIL, from_s(stop) - from_s(5))
     assert kind.against_control(faded, faded).outcome == (UNASKED if stop == 5.3 else PASS)
+
+
+@pytest.mark.parametrize(
+    ("stop", "is_whole", "expected"), [(6.5, True, PASS), (6.5, False, FAIL), (5.4, True, UNASKED)]
+)
+def test_a_role_may_continue_only_to_the_end_of_its_clause(stop, is_whole, expected):
+    stopped = {"agent": [(3, stop)], "cuts": [stop], "whole": [(3, stop)] * is_whole}
+    kind, alone = KINDS["continue"], at_okay("continue", [(3, 12)])
+    assert kind.against_control(at_okay("continue", **stopped, to_clause_end=True), alone).outcome == expected
+    assert kind.against_control(at_okay("continue", **stopped), alone).outcome == FAIL
 
 
 @pytest.mark.parametrize(

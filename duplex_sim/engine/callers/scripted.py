@@ -21,6 +21,7 @@ from duplex_sim.engine.impaired_line import ImpairedLine
 from duplex_sim.engine.script import Clip, Script
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Worker
+from duplex_sim.floor.events import REPLY_PAUSE
 from duplex_sim.floor.spans import Span
 from duplex_sim.recording.format import HungUp, Manifest, StepPlayed
 from duplex_sim.recording.journal import EventLog
@@ -188,6 +189,7 @@ _LAST_REPLY = from_s(30)  # the most that is recorded of a reply that the script
 _REACTION = from_s(3)  # recorded after a cough or an aside, to show whether the agent answers it
 _TURN = from_ms(SHORTEST_TURN_MS)
 _SECOND_LOOK = from_ms(100)  # before a barge-in, the onset is found again with more of the speech in view
+_TIME_TO_NOTICE = from_ms(300)  # from the start of speech until the tracker reports it
 _LATEST_CUE = from_ms(50)
 _KEY = from_ms(200)  # from one key to the next
 
@@ -199,6 +201,7 @@ class ScriptedCaller(Caller):
         self, script: Script, settings: Settings, mode: ClockMode, models: Worker, repeat: int = 1
     ) -> None:
         self.case, self._script, self._settings = script.case, script, settings
+        self._followed = script.pooled or script.case
         self.line = ImpairedLine(script.case, script.materials, repeat) if script.materials else None
         self.agent_speech = SpeechTracker(settings.detector, lockstep=mode == "lockstep")
         self.performed = Performed(script.case.steps)
@@ -213,8 +216,8 @@ class ScriptedCaller(Caller):
         self.hearing = CallerHearing(
             self.waiter, driver.agent.continuous, self._models, self._settings.recogniser, self.case.language
         )
-        self.on_tick = self.hearing.notice if self.case.needs_hearing else None
-        self._open = OpenChecks(self.case.steps, self.waiter, self.hearing)
+        self.on_tick = self.hearing.notice if self._followed.needs_hearing else None
+        self._open = OpenChecks(self._followed.steps, self.waiter, self.hearing)
         self._sounds = self._perform_all()
 
     async def goes_on(self) -> bool:
@@ -281,7 +284,7 @@ class ScriptedCaller(Caller):
 
     def _perform_all(self) -> Sounding[None]:
         try:
-            for index, step in enumerate(self.case.steps):
+            for index, step in enumerate(self._followed.steps):
                 self.performed.reach(index, self.waiter.at)
                 self._open.reach(index)
                 if step.converse:
@@ -325,7 +328,16 @@ class ScriptedCaller(Caller):
         finished = yield from waiter.for_finish(deadline(_START_TIMEOUT_S), end_by, quiet, since or 0)
         if since is not None or not finished:  # `converse` does its own waiting for words
             return finished
+        if not step.silence_s:
+            yield from self._wait_after_an_opener(end_by)
         return (yield from self._open.wait(end_by, quiet, step.until))
+
+    def _wait_after_an_opener(self, end_by: int) -> Sounding[None]:
+        """A hum or "Sure." may open a reply that goes on after some thought, which scoring allows for."""
+        speech = self.agent_speech.speech(self.waiter.spoke_until)
+        if speech and all(span.length < _TURN for span in speech):
+            start_by = speech[-1].end + REPLY_PAUSE + _TIME_TO_NOTICE
+            yield from self.waiter.for_finish(start_by, end_by, since=self.waiter.at)
 
     def _pause_from(self, speech: Span, length: int) -> Sounding[None]:
         waiter, waited_from = self.waiter, self.performed.played[-2].at

@@ -6,7 +6,9 @@ run's or a review's outputs.
 
 import asyncio
 import contextlib
+import math
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from duplex_sim import storage
 from duplex_sim.audio.files import AUDIO_SUFFIXES
+from duplex_sim.checks.check import Rule
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.engine.workers.pool import Scale, Worker, together, wait, worker_pool
 from duplex_sim.errors import AgentError, InputError, suggest
@@ -22,15 +25,19 @@ from duplex_sim.figures.gates import Named, gates_of, moment_thresholds
 from duplex_sim.figures.results import Results
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER, Recogniser
 from duplex_sim.progress import Progress, counter
-from duplex_sim.recording.calls import as_text, first_few
+from duplex_sim.recording.calls import CallFiles, as_text, first_few
+from duplex_sim.recording.format import Side
 from duplex_sim.recording.run import CALL_TABLES, SWEEP_PLOT, Gates, Plan, Run, is_run, new_folder, reserved
 from duplex_sim.recording.store import read_manifest
 from duplex_sim.scenario.cases import MAX_CASES, Case, under_conditions
+from duplex_sim.scenario.load import load_rules, load_scenario
+from duplex_sim.scenario.schema import Limits
 from duplex_sim.scoring import findings, review
-from duplex_sim.scoring.batch import CallTask, RecordingTask, Scored, ScoringWorker, failed
+from duplex_sim.scoring.batch import CallTask, RecordingTask, Scored, ScoringWorker, Task, failed
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.judge import Judge
 from duplex_sim.scoring.persona import persona_of
+from duplex_sim.scoring.roles import FEWEST_TO_SWAP
 from duplex_sim.scoring.sources import Sources, find_sources
 from duplex_sim.scoring.words import Transcriber
 from duplex_sim.speech import DetectorName
@@ -43,8 +50,9 @@ T = TypeVar("T")
 
 _CALLS_FOR_A_WORKER = 8  # fewer are scored sooner than a process starts
 _MOST_WORKERS = 8  # unless more are asked for
+_SAMPLED_CALLS = 12  # a first look at who is who, which saves scoring a whole folder the wrong way round
 _JUDGED_AT_ONCE = 32  # recordings in a worker's memory while their judge is being waited for
-_NEED_A_SCRIPT = ("fail_under", "min_ias", "min_task_success", "fcl_p50_ms", "fcl_p95_ms")  # gates
+_NEED_A_SCRIPT = ("fail_under", "min_ias", "fcl_p50_ms", "fcl_p95_ms")  # gates
 
 
 def run(
@@ -84,7 +92,6 @@ def run(
     from duplex_sim.engine.batch import Batch, recorded, resolve_all, still_belongs
     from duplex_sim.engine.case_runner import refuse_unobservable, refuse_without_models
     from duplex_sim.engine.settings import Settings
-    from duplex_sim.scenario.load import load_scenario
 
     loaded = load_scenario(scenario)
     conditions = [condition] if isinstance(condition, str) else condition
@@ -154,6 +161,9 @@ def score(
     workers: int | None = None,
     scheduler: str | None = None,
     transcribe: bool = False,
+    agent_channel: Side | None = None,
+    rules: str | Path | None = None,
+    language: str | None = None,
 ) -> Results:
     """Scores run folders, or recorded calls: files, folders of them, or a CSV. Needs no agent.
 
@@ -162,7 +172,14 @@ def score(
     given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
     scorer = make_scorer(profile, detector, recogniser, judge, sweep, moment)
     options = ScoreOptions(
-        swap_channels, Path(out) if out else None, workers, scheduler, recogniser, transcribe
+        out=Path(out) if out else None,
+        workers=workers,
+        scheduler=scheduler,
+        agent_channel=stated_channel(agent_channel, swap_channels),
+        recogniser=recogniser,
+        transcribe=transcribe,
+        rules=rules_in(rules),
+        language=language,
     )
     with scored(given, scorer, gates_of(limit, fail_under), options, progress) as results:
         results.cases = [findings.with_details(case) for case in results.cases]
@@ -184,14 +201,27 @@ def make_scorer(
     return Scorer(profile, detector, transcriber, Judge(judge) if judge else None, sweep, thresholds)
 
 
+def stated_channel(agent_channel: Side | None, swap_channels: bool) -> Side | None:
+    _check_choice("agent channel", agent_channel, Side)
+    if swap_channels and agent_channel == "right":
+        raise InputError("--swap-channels puts the agent on the left. Give only --agent-channel.")
+    return "left" if swap_channels else agent_channel
+
+
+def rules_in(path: str | Path | None) -> list[Rule] | None:
+    return None if path is None else load_rules(Path(path))
+
+
 @dataclass(frozen=True)
 class ScoreOptions:
-    swap_channels: bool = False
     out: Path | None = None  # without one, a review is made in a temporary folder, and has no page
     workers: int | None = None  # None lets the cores and the number of calls decide
     scheduler: str | None = None
+    agent_channel: Side | None = None  # None lets the calls decide
     recogniser: str = DEFAULT_RECOGNISER
     transcribe: bool = False
+    rules: list[Rule] | None = None
+    language: str | None = None
 
     def scale(self, calls: int) -> Scale:
         if self.workers is not None or self.scheduler:
@@ -214,12 +244,15 @@ def scored(
     `sources` are those of the paths, for a caller that has found them already.
     """
     options, gates = options or ScoreOptions(), gates or Gates()
-    sources = sources or find_sources(paths, options.swap_channels, options.out)
-    _refuse_what_cannot_apply(sources, scorer, gates, options)
-    scale = options.scale(calls=0)
+    sources = sources or find_sources(paths, out=options.out)
+    earlier = _earlier_plan(sources, options.out)
+    _refuse_what_cannot_apply(sources, scorer, gates, options, earlier.rules)
+    scale = Scale() if options.scheduler else options.scale(calls=0)
+    if sources.review and options.rules:  # for this command alone, since the plan is not saved
+        earlier.rules, earlier.language = options.rules, _language_code(options.language) or earlier.language
     with contextlib.ExitStack() as held:
         if sources.calls:
-            made = held.enter_context(_reviewed(paths[0], sources, scorer, gates, options, progress))
+            made = held.enter_context(_reviewed(paths[0], sources, scorer, gates, options, earlier, progress))
             sources.add_run(made)
         results = results_for(sources, scorer, progress, gates, scale)
         if options.out:
@@ -243,10 +276,19 @@ def results_for(
     tasks = {folder: RecordingTask(folder, scorer) for folder in sources.paths}
     done: dict[Path, Scored] = {}
     _score_all(tasks, scale or Scale(), progress, done.__setitem__)
-    recordings = [done[folder] for folder in tasks]
-    calls, settings, call_notes = review.gather(sources.review) if sources.review else ([], {}, [])
+    stored = review.stored_calls(sources.review, scorer) if sources.review else {}
+    has_rules = sources.review and sources.review.plan.rules
+    _score_all(
+        stored,
+        (has_rules and scale) or Scale(),
+        progress if has_rules else None,
+        done.__setitem__,
+        "Checking rules",
+    )
+    recordings, calls = [done[folder] for folder in tasks], [done[folder] for folder in stored]
+    notes = [*review.notes_on(calls), *sources.notes]
     return results_of(
-        [each.result for each in recordings] + calls,
+        [each.result for each in (*recordings, *calls)],
         scorer.profile,
         runs=sources.runs,
         gates=gates,
@@ -256,8 +298,8 @@ def results_for(
         agent_notes={
             each.result.agent: each.agent_note for each in recordings if each.result.agent and each.agent_note
         },
-        settings=settings,
-        notes=[*call_notes, *sources.notes],
+        settings=review.settings_of(sources.review) if sources.review else {},
+        notes=notes,
     )
 
 
@@ -286,6 +328,7 @@ def _reviewed(
     scorer: Scorer,
     gates: Gates,
     options: ScoreOptions,
+    earlier: Plan,
     progress: Progress | None,
 ) -> Iterator[Run]:
     """Imports the calls into a review, which is named after the first path's folder, and stays locked."""
@@ -304,33 +347,82 @@ def _reviewed(
         calls=True,
         not_audio=sources.not_audio,
         files=list(CALL_TABLES),
+        agent_channel=options.agent_channel or earlier.agent_channel,
+        rules=options.rules or earlier.rules,
+        language=_language_code(options.language) or earlier.language,
     )
+    for call in (call for call in sources.calls if plan.agent_channel and not call.channel_stated):
+        call.swapped, call.channel_stated = plan.agent_channel == "left", True
+    recogniser = options.recogniser if options.transcribe or plan.rules else None
+    is_asked_for = (
+        options.transcribe or options.recogniser != DEFAULT_RECOGNISER or plan.language != earlier.language
+    )
+    timer = replace(scorer, judge=None)
+
+    def score_into(update: review.Update, calls: Sequence[CallFiles], stage: str) -> Side | None:
+        tasks = update.plan(calls, progress)
+        _score_all(tasks, options.scale(len(tasks)), progress, update.keep, stage)
+        return update.side_of_agent()
+
     with contextlib.ExitStack() as held:
         folder = out or held.enter_context(storage.scratch_folder())
         held.enter_context(reserved(folder))
-        run, recogniser = Run(folder, plan), options.recogniser if options.transcribe else None
-        update = review.Update(
-            run, Run.existing(folder, plan), replace(scorer, judge=None), recogniser, bool(out)
-        )
-        tasks = update.plan(sources.calls, progress)
-        if reused := len(sources.calls) - len(tasks):
+        run, old = Run(folder, plan), Run.existing(folder, plan)
+        plan.channel_taken = earlier.channel_taken
+        unstated = [call for call in sources.calls if not call.channel_stated]
+        if not plan.channel_taken and len(unstated) >= (FEWEST_TO_SWAP if recogniser else 4 * _SAMPLED_CALLS):
+            with storage.scratch_folder() as scratch:
+                trial = review.Update(
+                    Run(scratch, Plan(scenario="")), None, timer, None, False, is_kept=False
+                )
+                sample = unstated[:: math.ceil(len(unstated) / _SAMPLED_CALLS)]
+                plan.channel_taken = score_into(trial, sample, "Finding the agent's channel")
+        update = review.Update(run, old, timer, recogniser, is_asked_for, is_kept=bool(out))
+        side, reused = score_into(update, sources.calls, "Scoring"), update.reused
+        if side and side != (plan.channel_taken or "right"):
+            plan.channel_taken, reused = side, 0
+            score_into(update, sources.calls, f"Scoring with the agent on the {side}")
+        if reused:
             sources.notes.append(f"{reused} of {len(sources.calls)} calls had not changed, and were reused.")
-        _score_all(tasks, options.scale(len(tasks)), progress, update.keep)
+        plan.channel_taken = plan.channel_taken or side
         update.commit()
         yield run
 
 
+def _earlier_plan(sources: Sources, out: Path | None) -> Plan:
+    """The plan of the review that is being read, or that holds some of these calls. Otherwise it is empty."""
+    if sources.review:
+        return sources.review.plan
+    if (
+        out
+        and is_run(out)
+        and (plan := Run.read(out).plan).recordings.keys() & map(review.place_of, sources.calls)
+    ):
+        return plan
+    return Plan(scenario="")
+
+
+def _language_code(language: str | None) -> str | None:
+    """`es`, `ES` and `es-MX` are one language."""
+    if language is None:
+        return None
+    if not (code := re.fullmatch(r"([a-z]{2,3})([-_]\w+)*", language.strip().lower())):
+        raise InputError(f"'{language}' is not a language code. Give --language one such as en or es.")
+    return code[1]
+
+
 def _score_all(
-    tasks: Mapping[T, RecordingTask | CallTask],
+    tasks: Mapping[T, Task],
     scale: Scale,
     progress: Progress | None,
     keep: Callable[[T, Scored], None],
+    stage: str = "Scoring",
 ) -> None:
     """Hands each task to the next free worker, and each result to `keep`."""
     if not tasks:
         return
     waiting, is_judged = iter(tasks.items()), any(task.scorer.judge for task in tasks.values())
-    step = counter(progress, "Scoring and judging" if is_judged else "Scoring", len(tasks))
+    step = counter(progress, f"{stage} and judging" if is_judged else stage, len(tasks))
 
     async def lane(worker: Worker) -> None:
         for key, task in waiting:
@@ -353,36 +445,43 @@ def _score_all(
     wait(work())
 
 
-def _refuse_what_cannot_apply(sources: Sources, scorer: Scorer, gates: Gates, options: ScoreOptions) -> None:
-    def refuse(given: Mapping[str, object], why: str) -> None:
+def _refuse_what_cannot_apply(
+    sources: Sources, scorer: Scorer, gates: Gates, options: ScoreOptions, stored_rules: list[Rule] | None
+) -> None:
+    def refuse(why: str, **given: object) -> None:
         if names := [name for name, value in given.items() if value]:
-            raise InputError(f"{names[0]} cannot apply here: {why}")
+            raise InputError(f"{_as_option(names[0])} cannot apply here: {why}")
 
-    if scorer.judge and sources.paths:
-        _refuse_idle_judge(read_manifest(folder).case for folder in sources.paths)
-    other_recogniser = options.recogniser != DEFAULT_RECOGNISER
-    if sources.paths or sources.review or not sources.calls:
-        of_calls = {
-            "--out": options.out,
-            "--transcribe": options.transcribe,
-            "--scheduler": options.scheduler,
-        }
-        refuse(of_calls, "it is for audio files. To write a run's page again, use `duplex-sim report`.")
+    rules, other_recogniser = options.rules or stored_rules or [], options.recogniser != DEFAULT_RECOGNISER
+    has_criterion = any(rule.action == "criterion" for rule in rules)
+    if sources.paths or not sources.calls:
+        why = "it is for audio files. To write a run's page again, use `duplex-sim report`."
+        refuse(why, out=options.out, transcribe=options.transcribe, scheduler=options.scheduler)
+        refuse("a run or a review knows which channel is which.", agent_channel=options.agent_channel)
     if sources.review:
-        of_scoring: dict[str, object] = {"--moment": scorer.moments, "--detector": scorer.detector}
-        of_scoring |= (
-            {} if sources.paths else {"--workers": options.workers, "--recogniser": other_recogniser}
+        why = "a review's calls are read as they were stored. To change that, score the calls again."
+        refuse(why, moment=scorer.moments, detector=scorer.detector)
+        if not sources.paths:
+            refuse(why, recogniser=other_recogniser, workers=options.workers and not rules)
+            refuse(why, language=options.language and not options.rules)
+    if sources.paths or not (sources.calls or sources.review):
+        refuse(
+            "it is for recorded calls. A scenario has its own.",
+            rules=options.rules,
+            language=options.language,
         )
-        refuse(of_scoring, "a review is read as it was stored. To change it, score its calls again.")
-    if (sources.calls or sources.review) and not sources.paths:
-        of_scripts = {
-            "--judge": scorer.judge,
-            "--sweep": scorer.sweep,
-            "--profile": scorer.profile != "strict",
-        }
-        of_scripts |= {_as_option(name): getattr(gates, name) is not None for name in _NEED_A_SCRIPT}
-        refuse(of_scripts, "a recorded call has no script, prompt or checks. Leave it out.")
-        refuse({"--recogniser": other_recogniser and not options.transcribe}, "add --transcribe.")
+        if scorer.judge and not has_criterion:
+            _refuse_idle_judge(read_manifest(folder).case for folder in sources.paths)
+        return
+    why = "a recorded call has no script or prompt. Leave it out."
+    refuse(why, sweep=scorer.sweep, profile=scorer.profile != "strict")
+    refuse(why, **{name: getattr(gates, name) is not None for name in _NEED_A_SCRIPT})
+    refuse("it needs --rules.", min_task_success=dict(gates)["min_task_success"] is not None and not rules)
+    refuse("it needs --rules with a criterion.", judge=scorer.judge and not has_criterion)
+    if not (options.transcribe or rules):
+        refuse("add --transcribe or --rules.", recogniser=other_recogniser, language=options.language)
+    if options.rules and options.rules != stored_rules and has_criterion and not scorer.judge:
+        raise InputError("One of the rules is a criterion, which needs a judge. Name one with --judge.")
 
 
 def _refuse_idle_judge(cases: Iterable[Case]) -> None:
@@ -394,8 +493,8 @@ def _refuse_idle_judge(cases: Iterable[Case]) -> None:
         )
 
 
-def _as_option(gate: str) -> str:
-    return "--fail-under" if gate == "fail_under" else f"--limit {gate}"
+def _as_option(name: str) -> str:
+    return f"--limit {name}" if name in Limits.model_fields else f"--{name.replace('_', '-')}"
 
 
 def _check_choice(name: str, value: str | None, choices: Any) -> None:

@@ -42,9 +42,23 @@ def command(
         ),
     ] = None,
     recogniser: common.Recogniser = "openai/whisper-base",
+    rules: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Check every call against these says, never_says and criterion rules."
+        ),
+    ] = None,
+    language: Annotated[
+        str | None,
+        typer.Option(metavar="CODE", help="The calls' language, such as es. The default is to detect it."),
+    ] = None,
+    agent_channel: Annotated[
+        Literal["left", "right"] | None,
+        typer.Option(case_sensitive=False, help="The agent's side in the calls. The default is to infer it."),
+    ] = None,
     swap_channels: Annotated[
         bool,
-        typer.Option("--swap-channels", help="The audio files have the agent first and the user second."),
+        typer.Option("--swap-channels", help="The same as --agent-channel left."),
     ] = False,
     sweep: Annotated[
         bool, typer.Option("--sweep", help="Also score at 180 settings of the thresholds.")
@@ -74,8 +88,11 @@ def command(
     common.check_junit(junit)
     scorer = api.make_scorer(profile, detector, recogniser, judge, sweep, moment or ())
     gates = gates_of(limit or (), fail_under)
-    options = api.ScoreOptions(swap_channels, out, workers, scheduler, recogniser, transcribe)
-    sources = find_sources(paths, swap_channels, out)
+    side = api.stated_channel(agent_channel, swap_channels)
+    options = api.ScoreOptions(
+        out, workers, scheduler, side, recogniser, transcribe, api.rules_in(rules), language
+    )
+    sources = find_sources(paths, out=out)
     if export:
         check_output(*exports.targets(export), *exports.call_targets(export) if not sources.paths else ())
     with contextlib.ExitStack() as held:

@@ -110,6 +110,17 @@ def compare(runs: Sequence[tuple[str, Results]]) -> Comparisons:
             raise InputError(f"{both}: a run cannot be compared with recorded calls. Give runs, or calls.")
         if first.review and results.review and first.review.settings != results.review.settings:
             raise InputError(f"{both} differ in --detector or --moment. Score them alike.")
+        if (
+            len(
+                {
+                    c.setup.checks
+                    for c in (*first.cases, *results.cases)
+                    if c.setup and c.checks and not c.agent
+                }
+            )
+            > 1
+        ):
+            raise InputError(f"{both} differ in --rules or --language. Score them alike.")
         pairs = _pair_agents(baselines, candidates, both)
         for old, new in pairs:
             sides = Side(run=first_name, agent=old), Side(run=name, agent=new)

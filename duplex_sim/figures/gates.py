@@ -12,7 +12,7 @@ from duplex_sim.figures.statistics import Observations, PerMinute
 from duplex_sim.figures.summary import Cases, by_agent, grouped, why_unknown
 from duplex_sim.recording.run import Gates, Run
 from duplex_sim.scenario.schema import Limits, MomentThresholds
-from duplex_sim.scoring.roles import is_doubted, silent_speakers
+from duplex_sim.scoring.roles import ASK_FOR_THE_CHANNEL, is_doubted, silent_speakers
 
 Named = str | Sequence[str] | Mapping[str, float]  # settings by name, or as NAME=VALUE
 
@@ -133,6 +133,8 @@ def _doubt(gated: Figure, limit: float, cases: Cases) -> str | None:
     """Why a figure that is within its limit may be hiding a failure."""
     if not _meets_at_worst(gated, limit, cases):
         return f"{gated.withheld(cases)} more were withheld, so it may not be met"
+    if any(case.roles_assumed for case in cases):
+        return f"it is not known which speaker is the agent. {ASK_FOR_THE_CHANNEL}"
     # A call whose channels look swapped, or in which only one side speaks, may say nothing about the agent.
     # It stays in the figures, since an agent that keeps cutting in can look swapped too.
     calls = [case for case in cases if case.agent is None and case.status == "ok"]

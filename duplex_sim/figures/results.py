@@ -95,6 +95,7 @@ class Summary(BaseModel):
     task_success_every_time: float | None = None  # percent of those that passed in every repeat
     tasks: Rate = Rate()  # `task_success`, with its count and interval
     roles: dict[str, Tally]
+    rules: dict[str, Tally] = Field(default={}, exclude_if=lambda value: not value)  # of --rules, by id
     entailment_gap: float | None
     differences: dict[str, Estimate]  # between levels, paired, in points
     matched_audio: dict[str, MatchedLevel]  # by level

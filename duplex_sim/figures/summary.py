@@ -105,6 +105,7 @@ def _summary(agent: str | None, mode: RecordedMode | None, cases: Cases) -> Summ
     statuses = Counter(case.status for case in cases)
     setups = {(case.id, s.user_audio, s.prompt, s.checks) for case in cases if (s := case.setup)}
     backchannels = {role: measure(figure("backchannels"), members) for role, members in roles.items()}
+    ruled = [(case, check) for case in cases for check in case.checks if check.rule and not check.unscored]
     return Summary(
         agent=agent,
         clock=mode,
@@ -117,6 +118,7 @@ def _summary(agent: str | None, mode: RecordedMode | None, cases: Cases) -> Summ
         actions_by_level={level: _action_tallies(members) for level, members in levels.items()},
         balanced_ias=figures["balanced_ias"].as_estimate(),
         roles={role: tally(ias_checks(members)) for role, members in roles.items()},
+        rules={str(rule): tally(own) for rule, own in grouped(ruled, lambda c: c[1].rule).items()},
         task_success=figures["task_success"].value,
         task_success_every_time=figures["task_success_every_time"].value,
         tasks=figures["task_success"].as_rate(),

@@ -41,7 +41,8 @@ class CallFiles:
     files: tuple[Path, ...]  # one with both speakers, or the user's and then the agent's
     swapped: bool = False  # the agent is on the first channel
     tags: dict[str, str] = field(default_factory=dict)
-    channel_stated: bool = False  # by a sheet, for this call
+    date: str | None = None  # ISO 8601
+    channel_stated: bool = False  # by a sheet or an option
     fault: str | None = None  # why it cannot be read, where that is known already
     audio_version: str | None = None  # `audio_digest`, once that is known
 
@@ -145,17 +146,21 @@ def import_call(call: CallFiles, on_block: Callable[[Samples], None]) -> Recordi
     for block in blocks():
         length += len(block)
         on_block(block)
-    manifest = Manifest(
+    manifest = call_manifest(call.id, length)
+    manifest.audio_sha256 = call.audio_version or audio_digest(call)
+    return Recording(manifest, [], call.files[0], blocks)
+
+
+def call_manifest(name: str, length: int) -> Manifest:
+    return Manifest(
         version=VERSION,
         source="file",
-        case=Case.unscripted(call.id),
+        case=Case.unscripted(name),
         agent=AgentInfo(),
         status="ok",
         length=length,
         clock=ClockHealth(),
-        audio_sha256=call.audio_version or audio_digest(call),
     )
-    return Recording(manifest, [], call.files[0], blocks)
 
 
 def audio_digest(call: CallFiles) -> str:

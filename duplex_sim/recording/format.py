@@ -24,6 +24,7 @@ Source = Literal["script", "microphone", "file"]  # where the user's audio came 
 RecordedMode = Literal[ClockMode, "device"]  # a run can ask for a ClockMode; `live` follows the sound card
 SentKind = Literal["audio", "stop", "tool", "hang_up"]
 Stage = Literal["endpointing", "recognition", "model", "tools", "synthesis"]  # of an agent's pipeline
+Side = Literal["left", "right"]  # of a call's two channels
 GlitchKind = Literal["overflow", "underflow", "late"]
 
 # The bounds are far beyond any real value. They keep a damaged file's numbers out of the arithmetic.

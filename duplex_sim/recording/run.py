@@ -13,9 +13,10 @@ import filelock
 from pydantic import BaseModel, Field
 
 from duplex_sim import storage
+from duplex_sim.checks.check import Rule
 from duplex_sim.errors import InputError
 from duplex_sim.recording import journal, store
-from duplex_sim.recording.format import FORMAT, Attempt
+from duplex_sim.recording.format import FORMAT, Attempt, Side
 from duplex_sim.recording.store import MANIFEST, is_recording, not_linked
 from duplex_sim.scenario.conditions import Noise
 from duplex_sim.scenario.schema import Limits
@@ -101,6 +102,11 @@ class Plan(BaseModel):
     responses: bool | None = None  # a benchmark's run, which holds a response in place of each recording
     calls: bool | None = None  # a review, which holds a scored call in place of each recording
     not_audio: list[str] | None = None  # the other files that were among its calls
+    # A review's options, which an update of it inherits.
+    agent_channel: Side | None = None
+    rules: list[Rule] | None = None
+    language: str | None = None
+    channel_taken: Side | None = None  # for the calls whose channel nobody stated
     files: list[FileName] = []  # what else it writes, such as a benchmark's official files
     left_out: int = 0  # cases that should be here, and that cannot be recorded
     reused: Reuse | None = None

@@ -145,6 +145,8 @@ def call_sheets(cases: Sequence[CaseResult]) -> Iterator[Content]:
         each for each in FIGURES if any(map(each.applies, cases)) or any(True for _ in each.observe(cases))
     ]
     tags = list(dict.fromkeys(tag for case in cases for tag in case.tags))
+    rules = list(dict.fromkeys(check.rule for case in cases for check in case.checks if check.rule))
+    is_dated = any(case.date for case in cases)
 
     def call_rows(case: CaseResult) -> Iterator[Sequence[object]]:
         is_scored = case.status == "ok"
@@ -157,6 +159,8 @@ def call_sheets(cases: Sequence[CaseResult]) -> Iterator[Content]:
                 for reduction, own in observed
             ),
             *(sum(each.count for each in case.withheld) if is_scored else None, " ".join(case.notes)),
+            *[case.date] * is_dated,
+            *map({check.rule: check.verdict for check in case.checks if not check.unscored}.get, rules),
         ]
 
     def moment_rows(case: CaseResult) -> Iterator[Sequence[object]]:
@@ -168,7 +172,8 @@ def call_sheets(cases: Sequence[CaseResult]) -> Iterator[Content]:
         return as_csv(["call", *columns, *(f"tag:{tag}" for tag in tags)], rows)
 
     first = ["status", "reason", "duration_s", "agent_channel", "looks_swapped", "answered_turns"]
-    yield sheet([*first, *(each.key for each in figures), "withheld", "notes"], call_rows)
+    last = ["withheld", "notes", *["date"] * is_dated, *(f"rule:{rule}" for rule in rules)]
+    yield sheet([*first, *(each.key for each in figures), *last], call_rows)
     yield sheet(["speaker", "event", "start_s", "end_s", "latency_ms", "withheld", "words"], _turn_rows)
     yield sheet(["kind", "start_s", "end_s", "lost_s"], moment_rows)
 

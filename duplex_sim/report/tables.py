@@ -143,7 +143,7 @@ def figure_sections(figures: Figures, everything: bool = False) -> Sections:
 
 
 def breakdowns(summary: Summary) -> Sections:
-    """An agent's scores by level, action and role. Empty tables are left out."""
+    """An agent's scores by level, action, rule and role. Empty tables are left out."""
     matched = summary.matched_audio.items()
     levels = summary.actions_by_level if len(summary.actions_by_level) > 1 else {}
     sections = {
@@ -159,6 +159,7 @@ def breakdowns(summary: Summary) -> Sections:
             for level, tallies in levels.items()
             if action in tallies
         ],
+        "Calls that pass each rule": [_passes(name, tally) for name, tally in summary.rules.items()],
         BY_ROLE: [_passes(name, tally) for name, tally in summary.roles.items()],
         MATCHED: [
             Row(

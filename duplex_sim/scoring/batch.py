@@ -3,26 +3,29 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from duplex_sim import storage
 from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
+from duplex_sim.checks.check import Rule
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps
 from duplex_sim.models.recognition import RECOGNISER_MARGIN, Recogniser
 from duplex_sim.recording import store, waveform
-from duplex_sim.recording.calls import CallFiles, as_text, name_if_playable, transcoder
+from duplex_sim.recording.calls import CallFiles, as_text, call_manifest, name_if_playable, transcoder
 from duplex_sim.recording.recording import AGENT, AUDIO, USER, Recording
-from duplex_sim.scoring import measure
+from duplex_sim.scoring import findings, measure
 from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.judge import Judge
+from duplex_sim.scoring.outcomes import add_rules
 from duplex_sim.scoring.results import CaseResult, UserWords, Words
-from duplex_sim.scoring.roles import why_swapped
-from duplex_sim.timebase import TICK, to_s
+from duplex_sim.scoring.roles import Signs, signs_in, why_swapped
+from duplex_sim.timebase import TICK, from_s, to_s
 
 Transcript = tuple[list[UserWords], list[Words]]  # the user's words and the agent's
 
@@ -34,6 +37,17 @@ class RecordingTask:
 
 
 @dataclass(frozen=True)
+class StoredCallTask:
+    """Reads a call of a review, and holds its stored words against the rules. It needs no audio."""
+
+    folder: Path
+    scorer: Scorer
+    rules: Sequence[Rule]
+    language: str | None
+    keeps_verdicts: bool  # False leaves the review as it is
+
+
+@dataclass(frozen=True)
 class CallTask:
     """Imports a call into `folder`, and scores it."""
 
@@ -42,6 +56,7 @@ class CallTask:
     call: CallFiles
     for_page: bool  # also write its waveform, and audio that a browser plays
     recogniser: str | None = None  # None asks for no new transcript
+    language: str | None = None
     transcript: Transcript | None = None  # an earlier one of the same audio
     contents: tuple[bytes, ...] = ()  # of its files, for a worker that shares no disk with us
     real_time: bool = False
@@ -57,12 +72,16 @@ class CallTask:
         return replace(self, call=replace(self.call, fault=fault))
 
 
+Task = RecordingTask | StoredCallTask | CallTask
+
+
 @dataclass
 class Scored:
     result: CaseResult
     agent_note: str | None = None  # what a recording's agent says of itself
     audio: str | None = None  # what a call's playable audio is to be named
     is_final: bool = True  # False when another try may give another result
+    signs: Signs = field(default_factory=dict)  # of who the agent is in a call
 
 
 class ScoringWorker:
@@ -70,11 +89,13 @@ class ScoringWorker:
         # Every task of a pool carries a copy of one scorer. The first is kept, so its models load once.
         self._scorer: Scorer | None = None
 
-    async def run(self, task: RecordingTask | CallTask) -> Scored:
+    async def run(self, task: Task) -> Scored:
         self._scorer = self._scorer or task.scorer
         if isinstance(task, RecordingTask):
             recording = store.load(task.folder)
             return Scored(await self._scorer.score(recording), recording.manifest.agent.note)
+        if isinstance(task, StoredCallTask):
+            return await _check_rules(task, self._scorer.judge)
         stop = threading.Event()
         try:  # on a thread, so that Ctrl-C need not wait for the end of a long call
             return await asyncio.to_thread(_score_call, task, stop)
@@ -108,6 +129,30 @@ def _unreadable(error: OSError) -> str:
     return f"This file could not be read ({error.strerror})."
 
 
+async def _check_rules(task: StoredCallTask, judge: Judge | None) -> Scored:
+    found, case = findings.read_call(task.folder)
+    asked = storage.digest(
+        [rule.model_dump(mode="json") for rule in task.rules], task.language, findings.RULES
+    )
+    is_checked = (
+        case.setup and case.setup.checks == asked and not any(check.unscored for check in case.checks)
+    )
+    if task.rules and case.status != "error" and (judge or not is_checked):
+        if case.speech.get("agent") and not case.words:
+            raise InputError(
+                f"{case.id}: this review has no words for it. Score the calls again with --rules."
+            )
+        case.checks, case.task_success = [], None
+        manifest = call_manifest(case.id, from_s(case.duration_s))
+        recording = Recording(manifest, [], task.folder, lambda: iter(()), task.folder, derived=None)
+        await add_rules(case, recording, task.rules, judge, task.language)
+        case.setup = case.setup and case.setup.model_copy(update={"checks": asked})
+        if task.keeps_verdicts:
+            found.found = case.model_dump(mode="json")
+            store.write_findings(task.folder, found)
+    return Scored(findings.without_details(case, task.folder), signs=signs_in(case))
+
+
 def _score_call(task: CallTask, stop: threading.Event) -> Scored:
     with _on_this_disk(task) as call, contextlib.ExitStack() as writing:
         peaks, unfinished = [], np.zeros((0, 2), np.int16)
@@ -136,17 +181,20 @@ def _score_call(task: CallTask, stop: threading.Event) -> Scored:
             return failed(call, _unreadable(error), is_final=False)
 
         result = asyncio.run(task.scorer.score(recording))
-        if result.status == "ok" and (hint := why_swapped(result)):
+        signs = signs_in(result)
+        if hint := why_swapped(signs):
             result.looks_swapped = True
             result.notes.insert(0, hint)
         if task.transcript:
             result.user_words, result.words = task.transcript
         elif task.recogniser:
-            result.user_words, result.words = _transcribe(recording, Recogniser(task.recogniser), stop)
+            result.user_words, result.words = _transcribe(
+                recording, Recogniser(task.recogniser, task.language), stop
+            )
         if task.for_page:
             drawn = waveform.draw(recording.manifest, np.concatenate([*peaks, waveform.peaks_of(unfinished)]))
             storage.write_atomically(task.folder / waveform.FILE, drawn)
-        return Scored(result, audio=audio)
+        return Scored(result, audio=audio, signs=signs)
 
 
 @contextlib.contextmanager

@@ -55,6 +55,7 @@ class _Decision(BaseModel):
 
 class _Decisions(BaseModel):
     by_material: dict[str, _Decision] = {}  # by its digest; the latest judge's
+    asked: dict[str, str] = {}  # by the same digest: a digest of that judge and its whole prompt
 
 
 async def _judged(
@@ -67,9 +68,11 @@ async def _judged(
     transcript = "\n".join(f"{who}: {_quoted(what)}" for _, who, what in rows)
     key = digest(material := f"Criterion: {_quoted(criterion)}\n\nTranscript:\n{transcript}")
     stored = read_derived(recording, FILE, _Decisions) or _Decisions()
-    if judge:
+    if judge and stored.asked.get(key) != (asked := judge.model.key(_TASK, material, _Decision)):
         try:
-            stored.by_material[key] = (await judge.model.fill(_TASK, material, _Decision)).value
+            is_private = recording.manifest.source == "file"  # real callers' words
+            stored.by_material[key] = (await judge.model.fill(_TASK, material, _Decision, is_private)).value
+            stored.asked[key] = asked
         except ModelError as error:
             reason = redact(f"The judge gave no verdict: {error}")
             return replace(evidence, judged=Verdict("not_elicited", reason, unscored=True))

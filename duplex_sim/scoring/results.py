@@ -163,7 +163,10 @@ class CaseResult(BaseModel):
     # Of a call: first, second, or the name of the agent's own file.
     agent_channel: str | None = Field(default=None, exclude_if=lambda value: value is None)
     looks_swapped: bool = Field(default=False, exclude_if=lambda value: not value)
-    channel_stated: bool = Field(default=False, exclude_if=lambda value: not value)  # by its CSV
+    channel_stated: bool = Field(default=False, exclude_if=lambda value: not value)  # by a CSV or an option
+    # Nobody said who the agent is, and the calls do not show it. No gate is met with such a call.
+    roles_assumed: bool = Field(default=False, exclude_if=lambda value: not value)
+    date: str | None = Field(default=None, exclude_if=lambda value: value is None)  # ISO 8601, from its CSV
     stored: Path | None = Field(default=None, exclude=True)  # the folder in which a call's details were left
     clock: ClockHealth | None = None
     setup: Setup | None = None

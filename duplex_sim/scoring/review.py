@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from duplex_sim import storage
@@ -10,18 +10,21 @@ from duplex_sim.errors import InputError
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
 from duplex_sim.recording.calls import CallFiles, as_text, audio_digest
-from duplex_sim.recording.format import VERSION, Findings
+from duplex_sim.recording.format import VERSION, Findings, Side
 from duplex_sim.recording.run import Planned, Run, safe_name
 from duplex_sim.scenario.schema import MomentThresholds
-from duplex_sim.scoring import findings, measure
-from duplex_sim.scoring.batch import CallTask, Scored, Transcript
+from duplex_sim.scoring import findings, measure, outcomes
+from duplex_sim.scoring.batch import CallTask, Scored, StoredCallTask, Transcript
 from duplex_sim.scoring.case import Scorer
-from duplex_sim.scoring.results import CaseResult
-from duplex_sim.scoring.roles import notes_on_roles
+from duplex_sim.scoring.roles import Signs, settle_roles, side_of_agent, signs_in
 from duplex_sim.storage import digest
 
 _SCORED = "scored"  # the folder that holds a folder for each call
 _RECOGNISER_OF_FORMAT_2 = "openai/whisper-base"
+
+
+def place_of(call: CallFiles) -> str:
+    return f"{_SCORED}/{safe_name(call.id)}"
 
 
 @dataclass
@@ -32,14 +35,18 @@ class Update:
     old: Run | None
     scorer: Scorer
     recogniser: str | None  # None asks for no new transcripts
+    replaces_transcripts: bool  # those that another recogniser made, or in another language
     is_kept: bool  # the user named the folder. A temporary one needs no audio, and is never reused
+    reused: int = 0  # calls
+    _signs: dict[str, Signs] = field(default_factory=dict)  # by place
     _calls: dict[str, CallFiles] = field(default_factory=dict)  # by place
     _drafted: set[str] = field(default_factory=set)  # the places that have a finished draft
     _described_anew: list[str] = field(default_factory=list)  # the reused places whose tags have changed
 
     def plan(self, calls: Sequence[CallFiles], progress: Progress | None) -> dict[str, CallTask]:
         """Fills in the run's plan, and returns a task for each place that has no result which still holds."""
-        self._calls = {f"{_SCORED}/{safe_name(call.id)}": call for call in calls}
+        is_left = self.run.plan.channel_taken == "left"
+        self._calls = {place_of(c): c if c.channel_stated else replace(c, swapped=is_left) for c in calls}
         self.run.plan.recordings, self._drafted, self._described_anew = {}, set(), []
         checked, tasks = counter(progress if self.old else None, "Looking for changes", len(calls)), {}
         for place, call in self._calls.items():
@@ -49,8 +56,17 @@ class Update:
             self.run.plan.recordings[place] = self._planned(call, words_version)
             if not self._reuse(place):
                 draft = self.run.new_draft(place)
-                tasks[place] = CallTask(draft, self.scorer, call, self.is_kept, self.recogniser, transcript)
+                tasks[place] = CallTask(
+                    draft,
+                    self.scorer,
+                    call,
+                    self.is_kept,
+                    self.recogniser,
+                    self.run.plan.language,
+                    transcript,
+                )
             checked()
+        self.reused = len(calls) - len(tasks)
         if not self.old:  # with no review to protect, the folder can show at once that this one is unfinished
             self.run.save_plan()
         return tasks
@@ -67,6 +83,15 @@ class Update:
         found.fingerprint = self.run.plan.recordings[place].fingerprint if scored.is_final else None
         store.write_findings(draft, _described(found, call))
         self._drafted.add(place)
+        self._signs[place] = scored.signs
+        # The judge's decisions are filed by the words that it read, so they hold for any scoring of the call.
+        if (decisions := self.run.folder / place / outcomes.FILE).is_file():
+            storage.copy_own(decisions, draft / outcomes.FILE)
+
+    def side_of_agent(self) -> Side | None:
+        """What the calls whose channel nobody stated show, once they have been scored."""
+        signs = [self._signs[place] for place, call in self._calls.items() if not call.channel_stated]
+        return side_of_agent(signs, self.run.plan.channel_taken or "right")[0]
 
     def commit(self) -> None:
         self.run.drop_drafts(keeping=self._drafted)
@@ -89,7 +114,11 @@ class Update:
 
     @property
     def _words_version(self) -> str | None:
-        return digest(self.scorer.transcriber.model) if self.recogniser else None
+        return (
+            digest(self.scorer.transcriber.model, *filter(None, [self.run.plan.language]))
+            if self.recogniser
+            else None
+        )
 
     def _reuse(self, place: str) -> bool:
         """Whether the old review, or a draft of a command that was stopped, holds this very result."""
@@ -97,11 +126,12 @@ class Update:
         is_unchanged = self.old and self.old.plan.recordings.get(place) == planned
         for folder in [self.run.folder / place] * bool(is_unchanged) + [draft]:
             with contextlib.suppress(InputError):  # absent or damaged
-                found = findings.read_call(folder)[0]
+                found, case = findings.read_call(folder)
                 is_whole = not found.audio or (folder / found.audio).is_file()
                 if is_whole and found.fingerprint and found.fingerprint == planned.fingerprint:
                     self._drafted |= {place} if folder == draft else set()
                     self._described_anew += [place] * (_described(found, self._calls[place]) != found)
+                    self._signs[place] = signs_in(case)
                     return True
         return False
 
@@ -116,7 +146,7 @@ class Update:
             version = before.words_version if before.audio_version == audio else None
             if found.fingerprint == _transcribed_in_format_2(found, audio):
                 version = digest(_RECOGNISER_OF_FORMAT_2)
-            if version and self._words_version in (None, version):
+            if version and (version == self._words_version or not self.replaces_transcripts):
                 return version, (case.user_words, case.words)
         return None, None
 
@@ -140,34 +170,41 @@ def _described(found: Findings, call: CallFiles) -> Findings:
         "id": call.id,
         "path": as_text(call.files[0]),
         "tags": call.tags,
+        "date": call.date,
         "agent_channel": call.agent_channel,
         "channel_stated": call.channel_stated,
     }
-    return found.model_copy(update={"found": found.found | said})
+    rest = {name: value for name, value in found.found.items() if name not in said}
+    return found.model_copy(update={"found": rest | {name: value for name, value in said.items() if value}})
 
 
-def read_calls(run: Run) -> Iterator[tuple[Path, Findings, CaseResult]]:
-    """One at a time, each with its folder."""
-    for folder in (run.folder / place for place in run.plan.recordings):
-        yield folder, *findings.read_call(folder)
+def stored_calls(run: Run, scorer: Scorer) -> dict[Path, StoredCallTask]:
+    """A review that is being made keeps its rules' verdicts. A finished one is only read."""
+    plan, folders = run.plan, [run.folder / place for place in run.plan.recordings]
+    return {
+        f: StoredCallTask(f, scorer, plan.rules or (), plan.language, not plan.finished_at) for f in folders
+    }
 
 
-def gather(run: Run) -> tuple[list[CaseResult], dict[str, str | float], list[str]]:
-    """A review's cases without their details, the settings that they were scored with, and notes on them."""
+def settings_of(run: Run) -> dict[str, str | float]:
+    """The detector and the moments' thresholds, which are the same for all of a review's calls."""
+    places = list(run.plan.recordings)[:1]
+    each = (store.read_findings(run.folder / place) for place in places)
+    return next(({"detector": f.detector, **MomentThresholds().model_dump(), **f.moments} for f in each), {})
+
+
+def notes_on(calls: Sequence[Scored]) -> Iterator[str]:
+    """Also marks the calls in which nobody knows who the agent is."""
+    cases = [each.result for each in calls]
+    yield from settle_roles(cases, [each.signs for each in calls])
     first_by_audio: dict[str, str] = {}
-    copies: list[str] = []
-    cases: list[CaseResult] = []
-    settings: dict[str, str | float] = {}
-    for folder, found, case in read_calls(run):
-        settings = {"detector": found.detector, **MomentThresholds().model_dump(), **found.moments}
-        cases.append(findings.without_details(case, folder))
-        audio = case.setup.user_audio if case.setup else found.fingerprint
-        if audio and case.status == "ok" and first_by_audio.setdefault(audio, case.id) != case.id:
-            copies.append(f"{case.id} of {first_by_audio[audio]}")
-    notes = list(notes_on_roles(cases))
+    copies = [
+        f"{case.id} of {first}"
+        for case in cases
+        if case.setup and (first := first_by_audio.setdefault(case.setup.user_audio, case.id)) != case.id
+    ]
     if copies:
-        notes.append(
+        yield (
             f"Files that are copies of others: {len(copies)}, such as {copies[0]}. "
             "Each counts as a call, which makes the intervals too narrow."
         )
-    return cases, settings, notes

@@ -1,30 +1,116 @@
-"""Whether a call's channels look swapped. Nothing is swapped on this evidence, which is only a hint."""
+"""Who is who in recorded calls: which of the two speakers is the agent, where nobody has said.
+
+Each call gives a few signs, and the signs of all a folder's calls decide once for the whole folder.
+A wrong decision would report the caller's figures as the agent's, so weak or mixed evidence decides nothing.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from statistics import median
 
 from duplex_sim.floor.events import OTHER, Speaker
+from duplex_sim.recording.format import Side
 from duplex_sim.scoring.results import CaseResult
 
+Signs = Mapping[str, Speaker]  # for each sign that a call shows, the speaker whom it marks as the agent
+
+OTHER_SIDE: dict[Side, Side] = {"left": "right", "right": "left"}
+ASK_FOR_THE_CHANNEL = "Listen to a call, and score the calls with --agent-channel left or right"
+FEWEST_TO_SWAP = 5  # calls; five that agree would do so by chance one time in 32
+
+# The signs of an agent. Each completes the sentence "The agent ...".
+_OPENS = "opens the call"
+_TALKS_MORE = "talks more"
+_IS_CUT_IN_ON = "is cut in on more"
+_REPLIES_LATER = "replies later"
+_WAITS = "waits for silence where the other speaker does not"
+
+_POINTS = {_WAITS: 2, _IS_CUT_IN_ON: 1, _OPENS: 0.5, _TALKS_MORE: 0.5, _REPLIES_LATER: 0.5}
+_LOOKS_SWAPPED = 2  # more points for the other speaker, in one call
+_MOST_DISSENT = 0.1  # the share of a folder's calls that may look swapped against its decision
+
+_SHORTEST_OPENING_S = 1  # a person who picks up says "Hello?", and the agent that dialled then opens
 _QUICKEST_AGENT_MS = 200  # an agent must hear some silence before it answers, and a person need not
 _EARLIEST_MS = 700  # an earlier start is a cut-off, which agents make too
-_TALKS_MORE = 1.5  # times
-_CLEANER_DB = 15
-_CONVINCING = 2  # more points for the other reading than for this one
+_CLEARLY = 1.25  # times as much, or as late
 
 
-def why_swapped(case: CaseResult) -> str | None:
-    swapped, straight = (dict(_signs_of_a_person(case, speaker)) for speaker in ("agent", "user"))
-    if sum(swapped.values()) - sum(straight.values()) < _CONVINCING:
+def signs_in(case: CaseResult) -> Signs:
+    """Of a call with its details."""
+    if case.status != "ok" or silent_speakers(case):
+        return {}
+    talk = {who: math.fsum(b - a for a, b in case.speech[who]) for who in OTHER}
+    cut_ins = Counter(event.speaker for event in case.events if event.kind in ("interrupt", "backchannel"))
+    reply_ms = {who: median(times) for who in OTHER if (times := _reply_times_ms(case, who))}
+    turns = (event for event in case.events if event.kind in ("take_turn", "interrupt"))
+    opener = next((turn.speaker for turn in turns if turn.end_s - turn.start_s >= _SHORTEST_OPENING_S), None)
+    is_quick = {who: reply_ms.get(who, math.inf) < _QUICKEST_AGENT_MS for who in OTHER}
+    signs: dict[str, Speaker] = {}
+    for who, other in OTHER.items():
+        shown = {
+            _WAITS: is_quick[other] and not is_quick[who],
+            _IS_CUT_IN_ON: cut_ins[other] > 2 * cut_ins[who],
+            _OPENS: opener == who,
+            _TALKS_MORE: talk[who] > _CLEARLY * talk[other],
+            _REPLIES_LATER: reply_ms.get(who, 0)
+            > _CLEARLY * max(_QUICKEST_AGENT_MS, reply_ms.get(other, math.inf)),
+        }
+        signs |= {sign: who for sign, is_shown in shown.items() if is_shown}
+    return signs
+
+
+def why_swapped(signs: Signs) -> str | None:
+    """A warning about one call. Nothing is swapped on this evidence."""
+    if _lead_of("user", signs) < _LOOKS_SWAPPED:
         return None
-    *first, last = swapped
-    signs = f"{', '.join(first)} and {last}" if first else last
-    return f"The channels look swapped: the speaker who was taken for the agent {signs}."
+    shown = _listed([sign for sign, who in signs.items() if who == "user"])
+    return f"The channels look swapped: the speaker who was taken for the caller {shown}."
+
+
+@dataclass(frozen=True)
+class Decision:
+    agent: Speaker | None  # the agent, named as the calls were scored; None when the evidence is not enough
+    evidence: str
+
+
+def decide(calls: Sequence[Signs], usual: Speaker | None) -> Decision:
+    """`usual` is the speaker whom convention makes the agent. It takes more evidence to name the other."""
+    calls = [signs for signs in calls if signs]
+    votes = Counter(vote for signs in calls for vote in signs.items())
+    held = {
+        who: [
+            s
+            for s in _POINTS
+            if 3 * votes[s, who] >= max(1, len(calls)) and votes[s, who] > 2 * votes[s, other]
+        ]
+        for who, other in OTHER.items()
+    }
+    for who, other in OTHER.items():
+        # Replying later never counts for the usual side or against it, or a quick agent would be doubted
+        # for being quick. It only has to agree before the usual side is overruled.
+        own, against = ([sign for sign in held[each] if sign != _REPLIES_LATER] for each in (who, other))
+        dissent = sum(_lead_of(other, signs) >= _LOOKS_SWAPPED for signs in calls)
+        is_enough = len(own) >= 2
+        if who != usual:
+            is_enough = len(own) >= 3 and _REPLIES_LATER not in held[other] and len(calls) >= FEWEST_TO_SWAP
+        if is_enough and not against and dissent <= _MOST_DISSENT * len(calls):
+            counts = _listed([f"{sign} in {votes[sign, who]}" for sign in held[who]])
+            return Decision(who, f"that speaker {counts} of {len(calls)} calls")
+    is_mixed = all(any(_lead_of(who, signs) > 0 for signs in calls) or held[who] for who in OTHER)
+    return Decision(None, "the signs disagree" if is_mixed else "there are too few signs")
+
+
+def side_of_agent(calls: Sequence[Signs], scored_as: Side) -> tuple[Side | None, str]:
+    """The agent's side and the evidence, from calls that were scored with the agent on one side."""
+    decision = decide(calls, usual="agent" if scored_as == "right" else "user")
+    sides: dict[Speaker | None, Side] = {"agent": scored_as, "user": OTHER_SIDE[scored_as]}
+    return sides.get(decision.agent), decision.evidence
 
 
 def is_doubted(case: CaseResult) -> bool:
-    """A very quick agent looks swapped in every call, so a sheet's word settles it."""
+    """A very quick agent looks swapped in every call, so the user's word settles it."""
     return case.looks_swapped and not case.channel_stated
 
 
@@ -32,44 +118,50 @@ def silent_speakers(case: CaseResult) -> list[Speaker]:
     return [speaker for speaker in OTHER if not any(a < b for a, b in case.speech.get(speaker, ()))]
 
 
-def notes_on_roles(cases: Sequence[CaseResult]) -> Iterator[str]:
+def settle_roles(cases: Sequence[CaseResult], signs: Sequence[Signs]) -> Iterator[str]:
+    """Marks the calls whose roles are only assumed, and yields notes on who was taken for the agent."""
     scored = [case for case in cases if case.status == "ok"]
     sides = {"first": "the first channel (left)", "second": "the second channel (right)"}
-    taken = [sides.get(case.agent_channel or "", "a file of its own") for case in scored]
-    if len(set(taken)) == 1:
-        yield f"The agent was taken from {taken[0]}."
+    taken = Counter(sides.get(case.agent_channel or "", "a file of its own") for case in scored)
+    if len(taken) == 1:
+        yield f"The agent was taken from {min(taken)}."
     elif taken:
-        counts = (f"{side} in {taken.count(side)}" for side in dict.fromkeys(taken))
-        yield f"The agent was taken from {', and '.join(counts)} of the calls."
+        counts = ", and ".join(f"{side} in {count}" for side, count in taken.items())
+        yield f"The agent was taken from {counts} of the calls."
+
+    unstated = [
+        pair
+        for pair in zip(cases, signs, strict=True)
+        if pair[0].status != "error" and not pair[0].channel_stated
+    ]
+    if unstated:
+        side: Side = "left" if unstated[0][0].agent_channel == "first" else "right"
+        found, evidence = side_of_agent([own for _, own in unstated], side)
+        if found == side:
+            yield f"Nobody stated the agent's channel, so the calls decided for the {side}: {evidence}."
+        else:
+            for case, _ in unstated:
+                case.roles_assumed = True
+            why = f"the calls point to the {found}" if found else evidence
+            yield f"The agent is only assumed to be on the {side}, since {why}. {ASK_FOR_THE_CHANNEL}."
+
     if swapped := [case.id for case in scored if case.looks_swapped]:
         which = f" in {len(swapped)} of {len(scored)} calls, such as {swapped[0]}" if scored[1:] else ""
         yield (
             f"The channels look swapped{which}. If they are, these figures describe the user, not the agent. "
-            "Listen, and then use --swap-channels, or agent_channel in a CSV."
+            "Listen, and then use --agent-channel, or agent_channel in a CSV."
         )
-    for speaker in ("user", "agent"):
+    for speaker in OTHER:
         if scored[1:] and (silent := [case.id for case in scored if speaker in silent_speakers(case)]):
             yield f"The {speaker} never speaks in {len(silent)} of {len(scored)} calls, such as {silent[0]}."
 
 
-def _signs_of_a_person(case: CaseResult, speaker: Speaker) -> Iterator[tuple[str, float]]:
-    """Each with its points."""
-    other = OTHER[speaker]
-    own, others = case.speech.get(speaker), case.speech.get(other)
-    if not own or not others:
-        return
-    if (replies := _reply_times_ms(case, speaker)) and median(replies) < _QUICKEST_AGENT_MS:
-        yield f"replies after {median(replies):.0f} ms", 2
-    cut_ins = [event.speaker for event in case.events if event.kind in ("interrupt", "backchannel")]
-    if cut_ins.count(speaker) > 2 * cut_ins.count(other):
-        yield "does most of the cutting in", 1
-    own_db, others_db = (case.quality[each].background_db for each in (speaker, other))
-    if own_db is not None and others_db is not None and own_db > others_db + _CLEANER_DB:
-        yield "has the noisier line", 1
-    if _TALKS_MORE * math.fsum(b - a for a, b in own) < math.fsum(b - a for a, b in others):
-        yield "says much less", 0.5
-    if own[0] > others[0]:
-        yield "does not speak first", 0.5
+def _lead_of(who: Speaker, signs: Signs) -> float:
+    return sum(_POINTS[sign] if marked == who else -_POINTS[sign] for sign, marked in signs.items())
+
+
+def _listed(parts: Sequence[str]) -> str:
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if parts[1:] else parts[0]
 
 
 def _reply_times_ms(case: CaseResult, speaker: Speaker) -> list[int]:

@@ -130,21 +130,28 @@ def _stored_call(folder: Path) -> CallFiles:
     found, case = read_call(folder)
     if not found.audio:
         raise InputError(f"{folder}: this call has no audio. {case.reason}")
-    return CallFiles(case.id, (store.not_linked(folder / found.audio),), tags=case.tags, channel_stated=True)
+    return CallFiles(
+        case.id,
+        (store.not_linked(folder / found.audio),),
+        tags=case.tags,
+        date=case.date,
+        channel_stated=True,
+    )
 
 
 def _apply_sheets(sources: Sources, named: list[Path], others: list[Path], swapped: bool) -> None:
     """Gives the calls their channels and tags, and notes the files that are neither audio nor a sheet."""
     calls = list({call.files[0].absolute(): call for call in sources.calls}.values())
-    calls, sheets, sources.call_notes = sheet.with_sheets(calls, named, list(filter(sheet.is_sheet, others)))
-    for call in calls:
-        call.swapped = call.swapped if call.channel_stated else swapped
-    used = {file.absolute() for file in (*sheets, *(file for call in calls for file in call.files))}
-    sources.calls = calls
+    sheets = sheet.with_sheets(calls, named, list(filter(sheet.is_sheet, others)))
+    sources.calls, sources.call_notes = sheets.calls, sheets.notes
+    for call in sources.calls if swapped else ():
+        if not call.channel_stated:
+            call.swapped = True
+    used = {file.absolute() for file in (*sheets.read, *(f for call in sources.calls for f in call.files))}
     sources.not_audio = [as_text(file) for file in others if file.absolute() not in used]
     if names := sources.not_audio:
-        unread = not sheets and any(name.lower().endswith(sheet.SUFFIXES) for name in names)
-        hint = " To take tags from a CSV, give it a `file` column, and name it after the folder." * unread
+        unread = not sheets.read and any(name.lower().endswith(sheet.SUFFIXES) for name in names)
+        hint = " To take tags from a CSV, give it a `file` column, and name it calls.csv." * unread
         sources.call_notes.append(f"Files that are not audio: {len(names)} ({first_few(names)}).{hint}")
 
 

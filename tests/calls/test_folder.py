@@ -134,21 +134,20 @@ def test_swapped_channels_are_named(tmp_path):
 
 
 def test_no_gate_is_met_by_swapped_or_one_sided_calls(tmp_path):
-    def gate(limit):
-        [result] = duplex_sim.score(tmp_path, limit=limit).limits
+    def gate(limit, **options):
+        [result] = duplex_sim.score(tmp_path, limit=limit, **options).limits
         return result.passed, result.reason
 
     save(tmp_path / "dead.wav", exchange(3) * [1, 0])
-    assert not gate("max_slow_reply=0")[0]
+    assert not gate("max_slow_reply=0", agent_channel="right")[0]
     save(tmp_path / "slow.wav", exchange(1.5))
     save(tmp_path / "wrong.wav", barge_in()[:, ::-1])
-    passed, reason = gate("response_latency_p50_ms=1000")
-    assert (passed, "within the limit of 1000 ms. But 2 of 3 calls look swapped" in reason) == (False, True)
-    assert gate("response_latency_p50_ms=2000")[0]
+    (tmp_path / "calls.csv").write_text("file,agent_channel\nslow.wav,right\ndead.wav,right\n")
+    assert not gate("response_latency_p50_ms=2000")[0]
 
     (tmp_path / "calls.csv").write_text("file,agent_channel\nwrong.wav,right\ngone.wav,\n")
-    passed, reason = gate("response_latency_p50_ms=1000")
-    assert (passed, "leaves out 1 of 4 calls" in reason) == (True, True)
+    passed, reason = gate("response_latency_p50_ms=1000", agent_channel="right")
+    assert (passed, "1 of 4 could not be measured" in reason) == (True, True)
 
 
 def test_copies_silent_channels_and_a_platforms_own_sheet_are_noted(calls):
@@ -205,7 +204,7 @@ def test_a_sheet_gives_files_channels_and_tags(tmp_path, text, encoding):
         ("file,agent_channel,user_channel\nquick.wav,left,L\n", "same channel"),
         ("file\nquick.wav\n./quick.wav\n", "calls.csv:3: quick.wav is also named"),
         ("user_file,agent_file\nquick.wav,\n", "both a user_file and an agent_file"),
-        ("filename\nquick.wav\n", "no row holds the headings file or"),
+        ("title,agent_channel\nquick.wav,left\n", "no row holds the headings file or"),
         ("file,bot_channel\nquick.wav,left\n", "whose channel is 'bot_channel'"),
     ],
 )

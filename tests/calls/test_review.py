@@ -144,7 +144,8 @@ def test_a_reviews_gate_is_stored_and_survives_an_update():
     def gates(path, **options):
         return [(limit.limit, limit.passed) for limit in duplex_sim.score(path, **options).limits]
 
-    assert gates("calls", out="review", limit="response_latency_p50_ms=100") == [(100, False)]
+    stated = {"out": "review", "agent_channel": "right"}
+    assert gates("calls", limit="response_latency_p50_ms=100", **stated) == [(100, False)]
     save(Path("calls/b.wav"), exchange(0.9))
     assert gates("review") == gates("calls", out="review") == [(100, False)]
     assert gates("calls", out="review", limit="response_latency_p50_ms=2000") == [(2000, True)]
@@ -178,6 +179,10 @@ def test_workers_score_a_run_as_one_process_does(scenario):
         ("run", {"transcribe": True}),
         ("run", {"judge": "openai:model=m,url=http://127.0.0.1:1"}),
         ("run", {"out": "other"}),
+        ("run", {"agent_channel": "left"}),
+        ("run", {"language": "es"}),
+        ("calls", {"language": "es"}),
+        ("calls", {"limit": "min_task_success=90"}),
         ("review", {"workers": 2}),
         ("review", {"moment": "slow_reply_s=1"}),
     ],

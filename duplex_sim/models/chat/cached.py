@@ -42,9 +42,12 @@ class LanguageModel:
         key = digest(self.chat.identity, messages, max_tokens)
         return await self._once(key, str, lambda: self.chat.reply(messages, max_tokens))
 
-    async def fill(self, task: str, material: str, form: type[Form]) -> ModelOutput[Form]:
+    async def fill(
+        self, task: str, material: str, form: type[Form], is_private: bool = False
+    ) -> ModelOutput[Form]:
+        """The answer about private material may quote it, and so is kept out of the cache."""
         key = self.key(task, material, form)
-        return await self._once(key, form, lambda: self.chat.fill(task, material, form))
+        return await self._once(key, form, lambda: self.chat.fill(task, material, form), is_private)
 
     def key(self, task: str, material: str, form: type[BaseModel]) -> str:
         return digest(self.chat.identity, task, material, form.model_json_schema())
@@ -53,7 +56,9 @@ class LanguageModel:
         self._slots = asyncio.Semaphore(self._concurrency)  # it belongs to the loop that first waited on it
         await self.chat.close()
 
-    async def _once(self, key: str, kind: type[T], ask: Callable[[], Awaitable[T]]) -> ModelOutput[T]:
+    async def _once(
+        self, key: str, kind: type[T], ask: Callable[[], Awaitable[T]], is_private: bool = False
+    ) -> ModelOutput[T]:
         path = cache_dir("judge") / f"{key}.json"
         stored = ModelOutput[kind]  # type: ignore[valid-type]  # pydantic needs the class at run time
         async with self._locks.setdefault(key, asyncio.Lock()):
@@ -64,6 +69,8 @@ class LanguageModel:
             async with self._slots:
                 with self._breaker.request():
                     output = stored(value=await ask(), revision=self.chat.revision)
+            if is_private:
+                return output
             with contextlib.suppress(OSError):  # a full or read-only cache must not cost the answer
                 await asyncio.to_thread(write_atomically, path, output.model_dump_json())
             return output

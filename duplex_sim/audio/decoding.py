@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from duplex_sim.audio.files import HEADERLESS, UNLABELLED_SUFFIXES
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import InputError
 
@@ -135,12 +137,22 @@ def _ogg_page(head: bytes) -> tuple[int, int] | None:
 # FFmpeg also reads playlists and session descriptions, which would make it open other files and addresses.
 _FORMATS = (
     "wav,w64,flac,ogg,mp3,aac,mov,matroska,aiff,au,caf,nistsphere,asf,amr,avi,flv,mpegts,"
-    "g722,g729,gsm,mulaw,alaw,sln,voc,avr,iff,ircam,epaf,pvf,sds,wve"
+    "g722,g729,gsm,mulaw,alaw,s16le,voc,avr,iff,ircam,epaf,pvf,sds,wve"
 )
-_TIMED_FORMATS = ("mov", "matroska")  # their tracks may start at different times
+_TIMED_FORMATS = ("mov", "matroska", "ogg", "mpegts", "asf", "flv")  # Their tracks may start at any time.
+_DELAYING_CODECS = (
+    "mp2",
+    "mp3",
+    "aac",
+    "ac3",
+    "wma",
+)  # Their encoders put 500 samples or more before the audio.
+_LAME_DELAY = 1105  # samples, with the decoder's share
 # Their headers count the samples. For others FFmpeg may guess a length from the file's size.
 _COUNTED_FORMATS = ("flac", "aiff", "au", "nistsphere")
-_SHORTEST_GAP_S = 0.05  # between timestamps; less than this may be a recorder's jitter
+_SHORTEST_GAP_S = 0.008  # Timestamps may be rounded to 1 ms, and the shortest usual packet is 10 ms.
+_JITTER_FRAMES = 25  # A late timestamp is jitter, not a gap, if one of this many frames is on time again.
+_LONGEST_UNPLACED_GAP_S = 0.05  # Times can be wrong by this much where an Ogg page does not place a gap.
 _LOSSY_SLACK_S = 0.15  # a lossy file's stated length may count its codec's delay and padding
 _LOSSLESS_SLACK_S = 0.001
 # With FFmpeg's own 4 kB, handling a packet costs more than decoding it. It still probes as many bytes.
@@ -162,26 +174,28 @@ class AudioTrack:
     rate: int
     channels: int
     start_s: float
+    delay_s: float | None  # what its codec put before the audio and FFmpeg leaves in; None when unknown
     stated_s: float  # the length that its header gives, or 0
     least_s: float  # it is truncated if it ends sooner
     unfinished: bool
+    shares_timestamps: bool  # An Ogg page has one timestamp for all of its packets.
 
     def frames(self) -> Iterator[Samples]:
-        """Of shape (samples, channels). Silence fills the gaps that lost packets leave in the timestamps."""
-        position, first_s = 0, None
+        """Of shape (samples, channels). Silence takes the place of packets that were lost or never sent."""
+        position = 0
         with _opened(self.path, self.unfinished) as container:
-            for frame in _decoded(container, self.index, self.path):
+            for gap, frame in _with_gaps(_decoded(container, self.index, self.path), self.rate):
                 if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.channels):
                     raise InputError(f"{self.path}: its rate or channels change midway. Export it again.")
-                if frame.time is not None:
-                    first_s = frame.time - position / self.rate if first_s is None else first_s
-                    gap = round((frame.time - first_s) * self.rate) - position
-                    if gap >= _SHORTEST_GAP_S * self.rate:
-                        if container.format.name == "flac":  # it cannot state a gap, so frames were lost
-                            raise _truncated(self.path)
-                        yield from self.silence(gap)
-                        position += gap
-                position += frame.samples
+                if gap and self.container == "flac":  # It cannot state a gap, so frames were lost.
+                    raise _truncated(self.path)
+                if self.shares_timestamps and gap > _LONGEST_UNPLACED_GAP_S * self.rate:
+                    raise InputError(
+                        f"{self.path}: its timing cannot be recovered. Silent packets were left out (DTX), "
+                        "and an Ogg page of several packets does not say where. Record without DTX."
+                    )
+                yield from self.silence(gap)
+                position += gap + frame.samples
                 yield _samples(frame)
         if position < self.least_s * self.rate:
             raise _truncated(self.path)
@@ -190,6 +204,23 @@ class AudioTrack:
         """A second at a time, since a damaged timestamp may ask for years."""
         for start in range(0, length, self.rate):
             yield np.zeros((min(self.rate, length - start), self.channels), np.float32)
+
+
+def _with_gaps(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[tuple[int, av.AudioFrame]]:
+    """Each frame, after the number of samples that its timestamp shows to be missing before it."""
+    ahead = deque[tuple[int, av.AudioFrame]]()  # with how far each timestamp is beyond the decoded samples
+    decoded, offset, filled = 0, 0, None
+    for frame in itertools.chain(frames, [None]):
+        if frame is not None:
+            offset = offset if frame.time is None else round(frame.time * rate) - decoded
+            ahead.append((offset, frame))
+            decoded += frame.samples
+        while len(ahead) > (0 if frame is None else _JITTER_FRAMES):
+            filled, gap = ahead[0][0] if filled is None else filled, 0
+            if all(each - filled >= _SHORTEST_GAP_S * rate for each, _ in ahead):
+                gap = min(each for each, _ in ahead) - filled
+            filled += gap
+            yield gap, ahead.popleft()[1]
 
 
 def find_tracks(path: Path) -> list[AudioTrack]:
@@ -209,6 +240,12 @@ def find_tracks(path: Path) -> list[AudioTrack]:
         tracks = [_track(path, index, state == "unfinished") for index in range(count)]
     except (av.FFmpegError, OSError, ValueError):
         tracks = []
+    if not tracks and path.suffix.lower() in UNLABELLED_SUFFIXES:
+        raise InputError(
+            f"{path}: its timing cannot be recovered, because no header states its rate and channels. "
+            "Convert it with the right ones. For Asterisk's stereo MixMonitor on a narrowband line: "
+            "ffmpeg -f s16le -ar 8000 -ac 2 -i FILE out.flac"
+        )
     if not tracks:
         raise NotAudio(f"{path}: not audio that can be read. Export it as WAV, FLAC, MP3, M4A, Ogg or WebM.")
     return tracks
@@ -226,19 +263,35 @@ def _track(path: Path, index: int, unfinished: bool) -> AudioTrack:
         start_s = max(0.0, first.time or 0.0) if first and kind.startswith(_TIMED_FORMATS) else 0.0
         length_s = float((stream.duration or 0) * (stream.time_base or 0))
         is_stated = kind in _COUNTED_FORMATS or (kind == "mp3" and states_mp3_length(path, packet.pos or 0))
+        codec = stream.codec_context.codec.canonical_name
+        pages = [each.pos for each in itertools.islice(packets, 50 if kind == "ogg" else 0) if each.size]
         exact = stream.codec_context.name.startswith(("pcm_", "flac"))
         return AudioTrack(
             path=path,
             index=index,
             container=kind,
-            codec=stream.codec_context.codec.canonical_name,
+            codec=codec,
             rate=source.sample_rate,
             channels=source.layout.nb_channels,
             start_s=start_s,
+            delay_s=_delay_s(path, kind, codec, packet, first) if first else 0,
             stated_s=length_s if is_stated or (kind == "wav" and not unfinished) else 0,
             least_s=length_s - (_LOSSLESS_SLACK_S if exact else _LOSSY_SLACK_S) if is_stated else 0,
             unfinished=unfinished,
+            shares_timestamps=len(set(pages)) < len(pages),
         )
+
+
+def _delay_s(path: Path, kind: str, codec: str, packet: av.Packet, first: av.AudioFrame) -> float | None:
+    """`packet` and `first` are the track's first packet and first decoded frame."""
+    if kind in ("mpegts", "asf", "flv"):
+        return None  # Their clocks do not start at 0.
+    packet_s = float((packet.pts or 0) * (packet.time_base or 0))
+    # A header that states the delay makes FFmpeg skip it, or moves the timestamps to allow for it.
+    if not codec.startswith(_DELAYING_CODECS) or packet_s != 0 or (first.time or 0) > 0:
+        return 0
+    with path.open("rb") as file:  # Even with no header, LAME fills its frames' spare bytes with its name.
+        return _LAME_DELAY / first.sample_rate if codec == "mp3" and b"LAME" in file.read(2**18) else None
 
 
 @contextlib.contextmanager
@@ -248,10 +301,14 @@ def _opened(path: Path, unfinished: bool) -> Iterator[InputContainer]:
     if path.suffix.lower() == ".wav":
         options |= _LARGE_WAV_PACKETS
     with io.FileIO(path) as file:
-        file.name = (
-            f"audio{path.suffix if path.suffix.isascii() else ''}"  # all that tells raw G.722's format
-        )
-        with av.open(file, "r", container_options=options, metadata_errors="replace") as container:
+        encoding = None
+        if path.suffix.lower() in HEADERLESS and not _read(file, 0, 4).startswith((b"RIFF", b".snd")):
+            encoding, rate = HEADERLESS[path.suffix.lower()]
+            options["sample_rate"] = str(rate)
+        file.seek(0)
+        # Only the suffix tells FFmpeg that a file is raw G.722 or GSM.
+        file.name = f"audio{path.suffix if path.suffix.isascii() else ''}"
+        with av.open(file, "r", encoding, container_options=options, metadata_errors="replace") as container:
             yield container
 
 

@@ -18,12 +18,20 @@ if TYPE_CHECKING:
     from duplex_sim.audio.decoding import AudioTrack
 
 MAX_HOURS = 6
+# Telephony's files without a header, by suffix: FFmpeg's name for the encoding, and the rate. All are mono.
+HEADERLESS = {
+    **dict.fromkeys((".ul", ".ulaw", ".ulw", ".mu", ".mulaw", ".pcmu"), ("mulaw", 8000)),
+    **dict.fromkeys((".al", ".alaw", ".alw", ".pcma"), ("alaw", 8000)),
+    **dict.fromkeys((".sln", ".slin"), ("s16le", 8000)),
+    **{f".sln{rate // 1000}": ("s16le", rate) for rate in (12000, 16000, 24000, 32000, 44100, 48000, 96000)},
+}
+UNLABELLED_SUFFIXES = (".raw", ".pcm")  # Nothing states their rate or their channels.
 # In a folder, such a file that cannot be read is an error. Any other is only listed as not audio.
 AUDIO_SUFFIXES = (
     *(".wav", ".w64", ".rf64", ".flac", ".aiff", ".aif", ".aifc", ".au", ".caf", ".sph", ".nist"),
     *(".mp3", ".aac", ".m4a", ".mp4", ".mov", ".3gp", ".wma"),
     *(".ogg", ".oga", ".opus", ".webm", ".weba", ".mka", ".mkv"),
-    *(".g722", ".gsm", ".amr", ".ul", ".al", ".sln"),
+    *(".g722", ".gsm", ".amr", *HEADERLESS, *UNLABELLED_SUFFIXES),
 )
 
 _BLOCK_S = 10
@@ -83,8 +91,8 @@ def _mixed(blocks: Iterable[Samples]) -> Samples:
 
 def _side_by_side(tracks: Sequence["AudioTrack"], rate: int, centred: bool = False) -> Iterator[Samples]:
     """The tracks' channels on one time line, which begins with the first track and ends with the last."""
-    origin_s = min(track.start_s for track in tracks)
-    sources = [_resampled(track, track.start_s - origin_s, rate, centred) for track in tracks]
+    starts_s = _starts_s(tracks)
+    sources = [_resampled(t, s - min(starts_s), rate, centred) for t, s in zip(tracks, starts_s, strict=True)]
     if len(sources) == 1:
         yield from sources[0]
         return
@@ -94,6 +102,20 @@ def _side_by_side(tracks: Sequence["AudioTrack"], rate: int, centred: bool = Fal
         ]
         length = max(map(len, filled))
         yield np.hstack([np.pad(block, ((0, length - len(block)), (0, 0))) for block in filled])
+
+
+def _starts_s(tracks: Sequence["AudioTrack"]) -> list[float]:
+    """When each track's first sample was heard. A delay that all of the tracks share does not matter."""
+    formats = {(track.container, track.codec, track.rate, track.delay_s) for track in tracks}
+    if len(formats) == 1 or len({track.path for track in tracks}) == 1:
+        return [track.start_s for track in tracks]
+    if unknown := [track for track in tracks if track.delay_s is None]:
+        raise InputError(
+            f"{unknown[0].path}: its timing cannot be recovered. It does not state the delay that its "
+            "encoder added, so it cannot be aligned with a track in another format or at another rate. "
+            "Export both sides in the same format and rate, or as WAV."
+        )
+    return [track.start_s - (track.delay_s or 0) for track in tracks]
 
 
 def _resampled(track: "AudioTrack", delay_s: float, rate: int, centred: bool) -> Iterator[Samples]:

@@ -41,7 +41,8 @@ def encode(path, codec, rate, *tracks, lost=(), **options):
     with av.open(str(path), "w", options=options) as container:
         tracks = tracks or [(sound(rate), 0)]
         layouts = ["mono" if audio.shape[1] == 1 else "stereo" for audio, _ in tracks]
-        streams = [container.add_stream(codec, rate=rate, layout=layout) for layout in layouts]
+        extra = {"bit_rate": 64_000} if codec in ("wmav2", "mp2") else {}
+        streams = [container.add_stream(codec, rate=rate, layout=layout, **extra) for layout in layouts]
         for stream, layout, (audio, start_s) in zip(streams, layouts, tracks, strict=True):
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(audio.T), "fltp", layout)
             frame.sample_rate, frame.time_base, frame.pts = rate, Fraction(1, rate), round(start_s * rate)
@@ -144,11 +145,84 @@ def test_telephone_codecs(tmp_path):
         assert onsets_s(read_mono(path)) == pytest.approx(ONSETS_S[0], abs=0.015), path
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.mka", "libopus"), ("a.mka", "flac")])
+@pytest.mark.parametrize(("name", "codec"), [("a.mka", "libopus"), ("a.mka", "flac"), ("a.ogg", "libopus")])
 def test_two_tracks_keep_their_own_starts(tmp_path, name, codec):
     audio = sound(48000)
     tracks = (audio[: 3 * 48000, :1], 7), (audio[24000:, 1:], 7.5)
     assert_in_time(call(encode(tmp_path / name, codec, 48000, *tracks)))
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.ts", "aac"), ("a.ts", "mp2"), ("a.wma", "wmav2")])
+def test_two_tracks_with_the_same_unstated_delay_keep_their_distance(tmp_path, name, codec):
+    audio = np.pad(sound(32000), ((16000, 16000), (0, 0)))
+    user, agent = call(encode(tmp_path / name, codec, 32000, (audio[:, :1], 7), (audio[16000:, 1:], 7.5))).T
+    assert onsets_s(agent) - onsets_s(user) == pytest.approx([1, 1.5], abs=0.01)
+
+
+@pytest.mark.parametrize("rate", [8000, 44100])
+def test_an_mp3_with_no_header_is_aligned_with_a_wav_only_if_its_encoder_is_known(tmp_path, rate):
+    soundfile.write(user := tmp_path / "user.wav", sound(16000)[:, 0], 16000)
+    silent_end = np.pad(sound(rate)[:, 1:], ((0, rate), (0, 0)))
+    agent = encode(tmp_path / "agent.mp3", "libmp3lame", rate, (silent_end, 0), write_xing="0")
+    assert_in_time(call(user, agent), delay_s=1105 / rate)  # The WAV is moved to match.
+    agent.write_bytes(agent.read_bytes().replace(b"LAME", b"UUUU"))
+    with pytest.raises(InputError, match=r"agent\.mp3: its timing cannot be recovered"):
+        call(user, agent)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.aac", "aac"), ("a.ts", "aac"), ("a.wma", "wmav2")])
+def test_an_unknown_delay_beside_another_format_is_refused(tmp_path, name, codec):
+    soundfile.write(user := tmp_path / "user.wav", sound(16000)[:, 0], 16000)
+    with pytest.raises(InputError, match="timing cannot be recovered"):
+        call(user, encode(tmp_path / name, codec, 32000, (sound(32000)[:, 1:], 0)))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "subtype", "rate"),
+    [
+        *((suffix, "ULAW", 8000) for suffix in (".ul", ".ulaw", ".ULAW", ".pcmu")),
+        *((suffix, "ALAW", 8000) for suffix in (".al", ".alaw")),
+        *((f".sln{name}", "PCM_16", rate) for name, rate in (("", 8000), (16, 16000), (44, 44100))),
+    ],
+)
+def test_a_headerless_file_is_read_as_its_suffix_says(tmp_path, suffix, subtype, rate):
+    paths = [tmp_path / f"{side}{suffix}" for side in ("user", "agent")]
+    for path, channel in zip(paths, sound(rate).T, strict=True):
+        soundfile.write(path, channel, rate, subtype, "little", format="RAW")
+    assert_in_time(call(*paths))
+
+
+def test_a_raw_file_says_what_it_lacks_and_a_header_outranks_a_suffix(tmp_path):
+    soundfile.write(path := tmp_path / "a.raw", sound(8000), 8000, "PCM_16", "little", format="RAW")
+    with pytest.raises(InputError, match=r"timing cannot be recovered.*-ar 8000 -ac 2"):
+        call(path)
+    for name in ("wav.raw", "wav.ulaw"):
+        soundfile.write(tmp_path / "a.wav", sound(16000), 16000)
+        assert_in_time(call((tmp_path / "a.wav").rename(tmp_path / name)))
+
+
+@pytest.mark.parametrize("name", ["a.webm", "a.mp4"])
+@pytest.mark.parametrize("lost", [[40], [40, 41], [30, 33, 36, 80, 81, *range(130, 170)]])
+def test_even_one_missing_packet_moves_nothing(tmp_path, name, lost):
+    assert_in_time(call(encode(tmp_path / name, "libopus", 48000, lost=lost)))
+
+
+def test_late_timestamps_that_catch_up_are_no_gap(tmp_path):
+    plain = encode(tmp_path / "plain.webm", "libopus", 48000)
+    with av.open(str(plain)) as source, av.open(str(tmp_path / "jitter.webm"), "w") as copy:
+        stream = copy.add_stream_from_template(source.streams.audio[0])
+        for number, packet in enumerate(packet for packet in source.demux() if packet.size):
+            packet.pts = packet.dts = packet.pts + (0, 0, 55, 40, 25, 10)[number % 6] * (number < 192)
+            packet.stream = stream
+            copy.mux(packet)
+    assert_in_time(call(tmp_path / "jitter.webm"))
+
+
+def test_a_gap_in_an_ogg_is_placed_only_if_each_packet_has_its_own_page(tmp_path):
+    lost = range(130, 170)
+    assert_in_time(call(encode(tmp_path / "a.ogg", "libopus", 48000, lost=lost, page_duration="1")))
+    with pytest.raises(InputError, match="timing cannot be recovered"):
+        call(encode(tmp_path / "b.ogg", "libopus", 48000, lost=lost))
 
 
 def test_two_files_of_different_formats_make_a_call(tmp_path):

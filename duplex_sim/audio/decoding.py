@@ -282,7 +282,9 @@ def _track(path: Path, index: int, unfinished: bool) -> AudioTrack:
         )
 
 
-def _delay_s(path: Path, kind: str, codec: str, packet: av.Packet, first: av.AudioFrame) -> float | None:
+def _delay_s(
+    path: Path, kind: str, codec: str, packet: "av.Packet[av.AudioStream]", first: av.AudioFrame
+) -> float | None:
     """`packet` and `first` are the track's first packet and first decoded frame."""
     if kind in ("mpegts", "asf", "flv"):
         return None  # Their clocks do not start at 0.

@@ -92,7 +92,8 @@ class Figure:
         return isinstance(self.reduction, Score) and self.reduction.least < 0
 
     def withheld(self, cases: Cases) -> int:
-        return sum(each.count for case in cases for each in case.withheld if each.figure == self.withheld_as)
+        own = (case for case in cases if case.agent is not None or self.applies(case))  # a call has no FCL
+        return sum(each.count for case in own for each in case.withheld if each.figure == self.withheld_as)
 
 
 def conversation_of(case: CaseResult) -> str:

@@ -210,9 +210,18 @@ class Mean(Reduction):
     name = "mean"
 
     def estimate(self, observations: Observations) -> Estimate:
-        """The imagined cluster lies the values' whole range from their mean."""
-        values, centre = [o.value for o in observations], weighted_mean(observations)
-        reach = max(max(values) - min(values), self.resolution)
+        estimate = self._signed_estimate(observations)
+        if estimate.low is not None and min(o.value for o in observations) >= 0:
+            estimate.low = max(0, estimate.low)
+        return estimate
+
+    def _signed_estimate(self, observations: Observations) -> Estimate:
+        """The imagined cluster lies as far from the mean as the real clusters' whole range."""
+        means, centre = (
+            [total / weight for total, weight in _totals(observations)],
+            weighted_mean(observations),
+        )
+        reach = max(max(means) - min(means), self.resolution)
         estimate = mean(observations, centre - reach, centre + reach, decimals=self.decimals)
         if estimate.conversations < FEWEST_UNBOUNDED:
             estimate.low = estimate.high = None
@@ -220,7 +229,7 @@ class Mean(Reduction):
 
     def paired_shift(self, before: Observations, after: Observations) -> Shift:
         """Too few clusters to resample get Welch's interval, from a spread that is partly assumed."""
-        change = self.estimate(paired(after, before))
+        change = self._signed_estimate(paired(after, before))
         if change.low is None and change.value is not None:
             reach = _STANDARD_ERRORS * math.sqrt(sum(map(self._variance_of_mean, (before, after))))
             change.low, change.high = (round(change.value + end, self.decimals) for end in (-reach, reach))

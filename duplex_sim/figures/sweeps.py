@@ -76,8 +76,7 @@ def _point(summary: Summary, cases: Cases, clean: Cases) -> Point:
         reason=None,
     )
     if cut_offs := [Observation(o.cluster, 100 * o.value) for o in figure("cut_off").observe(cases)]:
-        point.cut_offs_per_100_cases = per_100 = Mean(resolution=100, usual_spread=0).estimate(cut_offs)
-        per_100.low = per_100.low and max(0, per_100.low)
+        point.cut_offs_per_100_cases = Mean(resolution=100, usual_spread=0).estimate(cut_offs)
     if swept is None or swept.kind == "line":
         _set_beside_clean_line(point, passes(ias_checks(cases)), passes(ias_checks(clean)))
     return point

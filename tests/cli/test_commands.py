@@ -93,13 +93,13 @@ def test_the_gate_fails_only_below_its_figure(cli, scenario, tmp_path):
     assert cli("score", "run", "--fail-under", 50).returncode == 0
     done = cli("score", "run", "--fail-under", 50.1, "--json")
     assert (done.returncode, json.loads(done.stdout)["summary"][0]["ias"]["all"]) == (1, 50)
-    assert "passed 1 of 2" in done.stderr
+    assert "50 % (1 of 2), under the limit of 50.1 %" in done.stderr
 
 
 def test_a_gate_with_nothing_to_measure_fails(cli, scenario):
     done = cli("run", scenario(PAUSES), "--agent", "silent", "--fail-under", 0.8)
     assert done.returncode == 1
-    assert "no check was scored" in done.stderr
+    assert "no check that it counts was scored" in done.stderr
     assert "in percent" in done.stderr
 
 

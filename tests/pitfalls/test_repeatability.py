@@ -6,7 +6,6 @@ import uuid
 from pathlib import Path
 
 import numpy as np
-import pytest
 import soundfile
 
 import duplex_sim
@@ -61,13 +60,13 @@ def test_a_run_and_two_fresh_scorings_find_the_same_events_with_a_named_detector
     assert (manifest.detector, manifest.models["silero"]) == ("silero", vad.SILERO_SHA256)
 
 
-def test_runs_in_different_voices_are_not_compared_and_a_lost_recording_is_named(scenario, tmp_path):
+def test_runs_in_different_voices_are_not_paired_and_a_lost_recording_is_named(scenario, tmp_path):
     def run(voice):
         path = scenario(f"cases: [{{id: hello, voice: {voice}, user: [say: '{QUESTION}']}}]")
         return voice, duplex_sim.run(path, "silent", out=tmp_path / voice)
 
-    with pytest.raises(duplex_sim.InputError, match="user audio"):
-        compare([run(USER), run(AGENT)])
+    (comparison,) = compare([run(USER), run(AGENT)]).comparisons
+    assert (comparison.paired, "user audio" in comparison.notes[0]) == (False, True)
     (audio,) = (tmp_path / USER).rglob("audio.flac")
     shutil.rmtree(audio.parent)
     results = duplex_sim.score([tmp_path / USER, tmp_path / AGENT])

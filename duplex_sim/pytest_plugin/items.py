@@ -19,7 +19,14 @@ from duplex_sim.errors import InputError
 from duplex_sim.figures.gates import check_case_limits, check_limits, gates_of
 from duplex_sim.recording import store
 from duplex_sim.recording.run import Plan, Run, new_folder
-from duplex_sim.report.ci import UNCHECKED, audio_of, faults, is_unchecked, is_unmeasured
+from duplex_sim.report.ci import (
+    UNCHECKED,
+    explanation,
+    faults,
+    is_unchecked,
+    is_unmeasured,
+    limit_explanation,
+)
 from duplex_sim.report.text import printable
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.conditions import labelled
@@ -120,7 +127,13 @@ class LimitTest(_Test):
     def runtest(self) -> None:
         for limit in check_limits(self.scenario.limits, self.results):
             if f"limits.{limit.name}" == self.name and not limit.passed:
-                _fail([limit.reason, f"Recordings: {Path(self.results[0].path).parent}"])
+                _fail(
+                    [
+                        limit.reason,
+                        *limit_explanation(limit, self.results),
+                        f"Recordings: {Path(self.results[0].path).parent}",
+                    ]
+                )
 
 
 def _player(config: pytest.Config) -> CasePlayer:
@@ -138,7 +151,7 @@ def _player(config: pytest.Config) -> CasePlayer:
 
 
 def _explained(result: CaseResult) -> list[str]:
-    return [*faults(result), *result.notes, f"Audio: {audio_of(result)}"]
+    return [*faults(result), *result.notes, *explanation(result)]
 
 
 def _safe(lines: Sequence[str]) -> str:

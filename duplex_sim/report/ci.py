@@ -1,20 +1,22 @@
 """Results as tests, for CI. JUnit, the summary for a pull request and pytest agree on what a case means."""
 
+import itertools
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from duplex_sim.figures.results import Results
+from duplex_sim.figures.results import LimitResult, Results
 from duplex_sim.recording.recording import AUDIO
-from duplex_sim.report import tables
+from duplex_sim.report import dialogue, tables
 from duplex_sim.report.markup import markdown_blocks
 from duplex_sim.report.tables import Document, Table
 from duplex_sim.report.text import printable
 from duplex_sim.scoring.results import CaseResult
 
 _MOST_CASES = 15
+_MOST_EXPLAINED = 5  # failures that are shown with their dialogue
 _LONGEST_TEXT = 300  # characters in a cell of the summary
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")  # what XML forbids besides control characters
 
@@ -56,6 +58,18 @@ def audio_of(case: CaseResult) -> Path:
     return Path(case.path) if case.agent is None else Path(case.path, AUDIO)
 
 
+def explanation(case: CaseResult) -> list[str]:
+    return [*dialogue.as_text(dialogue.incidents(case)), f"Audio: {audio_of(case)}"]
+
+
+def limit_explanation(limit: LimitResult, cases: Sequence[CaseResult]) -> Iterator[str]:
+    """The dialogue around the first moments that broke a limit."""
+    unchecked = (case.model_copy(update={"checks": []}) for case in cases if limit.case in (None, case.id))
+    found = ((case, incidents) for case in unchecked if (incidents := dialogue.incidents(case, [limit])))
+    for case, incidents in itertools.islice(found, _MOST_EXPLAINED):
+        yield from (f"In {case_name(case)}:", *dialogue.as_text(incidents))
+
+
 def junit_xml(results: Results) -> bytes:
     root = Element("testsuites", name="duplex-sim")
     suites: dict[str | None, Element] = {}
@@ -75,7 +89,7 @@ def junit_xml(results: Results) -> bytes:
     for case in results.cases:
         kind = "error" if is_unmeasured(case) else "failure"
         kind, problems = ("skipped", [UNCHECKED]) if is_unchecked(case) else (kind, faults(case))
-        test = add(case.agent, case_name(case), kind, problems, [f"Audio: {audio_of(case)}"])
+        test = add(case.agent, case_name(case), kind, problems, explanation(case) if problems else ())
         test.set("time", f"{case.duration_s:.3f}")
         if notes := [*map(str, results.reused), *case.notes]:
             SubElement(test, "system-out").text = "\n".join(map(_text, notes))
@@ -86,6 +100,7 @@ def junit_xml(results: Results) -> bytes:
             f"limit: {limit.name}" + f" in {limit.case}" * bool(limit.case),
             kind,
             [] if limit.verdict == "met" else [limit.reason],
+            [] if limit.passed else list(limit_explanation(limit, results.cases)),
         )
     if results.unrecorded:
         add(None, "unfinished run", "error", [f"Cases that have no recording: {results.unrecorded}."])
@@ -137,6 +152,9 @@ def _summary(results: Results) -> Document:
         for case in sorted(filter(faults, results.cases), key=lambda case: case.status == "ok")
     ]
     yield from tables.abridged("Failures", ["Case", "Agent", "What went wrong"], failed, _MOST_CASES)
+    yield from dialogue.as_tables(results.cases, results.limits, _MOST_EXPLAINED)
+    noted = [[case_name(case), " ".join(case.notes)] for case in results.cases if case.notes]
+    yield from tables.abridged("Notes on cases", ["Case", "Note"], noted, _MOST_CASES)
     yield from map(str, results.reused)
     if retried := sum(map(was_retried, results.cases)):
         yield f"Cases that did not pass in an earlier attempt: {retried}. results.json lists the attempts."

@@ -12,14 +12,14 @@ from duplex_sim.figures.catalogue import A_MINUTE, MOMENTS, TIMING
 from duplex_sim.figures.results import Results, Summary
 from duplex_sim.figures.summary import by_agent, grouped
 from duplex_sim.recording.run import REPORT, SWEEP_PLOT
-from duplex_sim.report import tables
+from duplex_sim.report import dialogue, tables
 from duplex_sim.report.tables import Document, Row, Table
 from duplex_sim.report.text import printable
 from duplex_sim.scoring.findings import with_details
-from duplex_sim.scoring.results import CaseResult, MomentResult
+from duplex_sim.scoring.results import CaseResult
 
 _MOST_CASES = 80  # of a longer run, only the cases that could not be measured are listed
-_MOST_MOMENTS = 5  # of one case of a run; the summary counts them all
+_MOST_EXPLAINED = 3  # failures that are shown with their dialogue
 _MOST_TAG_VALUES = 3
 _SHORT_RUN = 24  # cases; up to here, their list says more than a breakdown would
 _LONG_BREAKDOWNS = (tables.BY_ACTION, tables.BY_ACTION_AND_LEVEL, tables.BY_ROLE, tables.MATCHED)
@@ -97,6 +97,7 @@ def _document(results: Results) -> Document:
             )
         else:
             yield from _one_call(with_details(cases[0]))
+        yield from dialogue.as_tables(cases, results.limits, _MOST_EXPLAINED)
         yield from _figures(summary, is_long=len(cases) > _SHORT_RUN)
         if summary.agent is not None:
             yield "Cases: " + ", ".join(f"{count} {status}" for status, count in summary.cases.items())
@@ -159,12 +160,8 @@ def _one_call(case: CaseResult) -> Document:
     headers = ["From (s)", "To (s)", "Speaker", "Event", "Latency"]
     yield Table(f"{case.path} ({case.duration_s:.1f} s)", headers, events)
     yield from [] if events else [case.reason or "No floor events."]
-    yield from map(described, case.moments)
+    yield from map(dialogue.described, case.moments)
     yield from case.notes
-
-
-def described(moment: MomentResult) -> str:
-    return f"{moment.kind} from {moment.start_s:.2f} s, for {moment.end_s - moment.start_s:.1f} s"
 
 
 def _verdicts(cases: Sequence[CaseResult]) -> Document:
@@ -188,5 +185,6 @@ def _lines_of(case: CaseResult) -> Iterator[tuple[str, str, str]]:
     elif not case.checks:
         yield "", "ok", "Recorded; it has no checks."
     yield from ((check.action, check.verdict, check.reason) for check in case.checks)
-    yield from (("", "", described(moment)) for moment in case.moments[:_MOST_MOMENTS])
+    for first, *others in grouped(case.moments, lambda moment: moment.kind).values():
+        yield "", "", dialogue.described(first) + f" ({len(others)} more like it)" * bool(others)
     yield from (("", "", note) for note in case.notes)

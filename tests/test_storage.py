@@ -25,7 +25,6 @@ COMMANDS = ("api", "cli", "figures", "live", "pytest_plugin", "replay", "report"
 NOT_YET = (
     "agents/",
     "calibration/",
-    "replay/",
 )
 
 

@@ -96,7 +96,7 @@ def draft_command(
     clips = sum(step.play is not None for case in cases for step in case.steps)
     checks = sum(len(case.checks) for case in cases)
     common.emit(printable(f"Wrote {out} (cases: {len(cases)}, clips: {clips}, checks: {checks})."))
-    if scenario.limits.model_dump(exclude_none=True):
+    if any(name.startswith("max_") for name in scenario.limits.model_fields_set):
         common.emit("Its limits fail for as long as that moment recurs:")
     else:
         common.emit("Its checks say what the agent did. Change those that it got wrong, and then:")

@@ -27,14 +27,14 @@ def passes(tmp_path, agent):
 
 
 def test_a_slow_reply_keeps_its_threshold(tmp_path):
-    assert drafted(tmp_path, exchange(0.6, 1.8, 0.6), "slow_reply", moment="slow_reply_s=1.2") == 1
+    assert drafted(tmp_path, exchange(0.6, 1.8, 0.6), "slow_reply", moment="slow_reply_s=1.2") == 2
     assert [passes(tmp_path, f"reference:endpoint_ms={ms}") for ms in (1600, 600)] == [False, True]
     assert not passes(tmp_path, "silent")
 
 
 def test_an_unanswered_turn(tmp_path):
     call = np.concatenate([exchange(0.6), exchange(3) * [1, 0], exchange(0.6)])
-    assert drafted(tmp_path, call, "unanswered") == 1
+    assert drafted(tmp_path, call, "unanswered") == 2
     assert [passes(tmp_path, agent) for agent in ("silent", "reference")] == [False, True]
 
 
@@ -43,7 +43,7 @@ def test_an_ignored_barge_in_keeps_the_question_before_it(tmp_path):
     call = np.concatenate(
         [exchange(0.6), np.stack([user, channel(13, (3.5, answer(7)))], axis=1), exchange(0.6)]
     )
-    assert drafted(tmp_path, call, "ignored_barge_in") == 2
+    assert drafted(tmp_path, call, "ignored_barge_in") == 3
     assert [passes(tmp_path, agent) for agent in ("reference:yields=false", "reference")] == [False, True]
 
 

@@ -206,8 +206,8 @@ def finish(results: "Results", as_json: bool, junit: Path | None = None) -> None
             note(f"Note: --fail-under is in percent, so this gate is {limit.limit:g} %.")
         note(f"Gate {limit.verdict}: {limit.reason}")
     exit_if_unmeasured(results)
-    if not all(limit.passed for limit in results.limits):
-        raise typer.Exit(GATE_FAILED)
+    if failed := [limit for limit in results.limits if not limit.passed]:
+        raise typer.Exit(NOT_MEASURED if all(limit.stalled for limit in failed) else GATE_FAILED)
 
 
 def print_results(results: "Results", as_json: bool) -> None:

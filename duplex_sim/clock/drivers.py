@@ -68,47 +68,41 @@ class WallClock:
             await asyncio.sleep(early_ns / 1e9)
         return -early_ns
 
+    @contextlib.contextmanager
+    def watching_for_stalls(self, on_stall: Callable[[int], None]) -> Iterator[None]:
+        """Calls `on_stall` with the nanoseconds for which the loop stood still, as soon as it runs again."""
+        loop = asyncio.get_running_loop()
+        heartbeat = _heartbeats[loop] = _heartbeats.get(loop) or _Heartbeat(loop, self._read_ns)
+        heartbeat.listeners.add(on_stall)
+        try:
+            yield
+        finally:
+            heartbeat.listeners.remove(on_stall)
+            if not heartbeat.listeners:
+                _heartbeats.pop(loop).timer.cancel()
+
     def _elapsed_ns(self) -> int:
         return 0 if self._origin_ns is None else self._read_ns() - self._origin_ns
 
 
-_BEAT_S = 0.002
-
-
-class StallWatch:
-    def __init__(self) -> None:
-        self.longest_s = 0.0
-
-    def take_ns(self) -> int:
-        """The longest stall since this was last asked."""
-        longest_s, self.longest_s = self.longest_s, 0.0
-        return round(longest_s * 1e9)
+_BEAT_NS = 2_000_000
 
 
 class _Heartbeat:
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.watches: set[StallWatch] = set()
-        self._loop = loop
-        self.timer = loop.call_later(_BEAT_S, self._beat)
+    """A timer that shows when the loop stood still, even between two ticks."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, read_ns: Callable[[], int]) -> None:
+        self.listeners: set[Callable[[int], None]] = set()
+        self._loop, self._read_ns = loop, read_ns  # On Windows the loop's own time moves in steps of 16 ms.
+        self._due_ns = read_ns()
+        self._beat()
 
     def _beat(self) -> None:
-        if (late_s := self._loop.time() - self.timer.when()) > _BEAT_S:
-            for watch in self.watches:
-                watch.longest_s = max(watch.longest_s, late_s)
-        self.timer = self._loop.call_later(_BEAT_S, self._beat)
+        if (late_ns := self._read_ns() - self._due_ns) > _BEAT_NS:
+            for listener in self.listeners:
+                listener(late_ns)
+        self._due_ns = self._read_ns() + _BEAT_NS
+        self.timer = self._loop.call_later(_BEAT_NS / 1e9, self._beat)
 
 
 _heartbeats: dict[asyncio.AbstractEventLoop, _Heartbeat] = {}  # one serves all of a loop's conversations
-
-
-@contextlib.contextmanager
-def watching_for_stalls() -> Iterator[StallWatch]:
-    loop = asyncio.get_running_loop()
-    heartbeat = _heartbeats[loop] = _heartbeats.get(loop) or _Heartbeat(loop)
-    heartbeat.watches.add(watch := StallWatch())
-    try:
-        yield watch
-    finally:
-        heartbeat.watches.remove(watch)
-        if not heartbeat.watches:
-            _heartbeats.pop(loop).timer.cancel()

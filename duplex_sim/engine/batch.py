@@ -20,6 +20,7 @@ from duplex_sim.engine.script import Script, performed_script, script_of
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Scale, Worker, together, wait, worker_pool
 from duplex_sim.errors import AgentError, InputError, RateLimited
+from duplex_sim.figures.gates import check_case_limits, check_limits
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Glitch
@@ -33,7 +34,6 @@ from duplex_sim.scenario.load import Scenario
 from duplex_sim.scenario.schema import Limits
 from duplex_sim.scenario.sweeps import only_one
 from duplex_sim.scoring.case import Scorer
-from duplex_sim.scoring.stalls import FELL_BEHIND
 from duplex_sim.scoring.words import Transcriber
 from duplex_sim.spec import Spec, redact
 from duplex_sim.storage import digest, move
@@ -54,9 +54,8 @@ async def needs_retry(run: Run, place: str, settings: Settings) -> bool:
         manifest.fail("invalid", result.reason, "ours")
         store.write_manifest(run.folder / place, manifest)
         return True
-    limits = {**run.plan.limits.model_dump(exclude_none=True), **result.limits}
-    is_gated = any(name.endswith("_ms") for name in limits)
-    return is_gated and any(each.reason == FELL_BEHIND for each in result.withheld)
+    limits = [*check_limits(run.plan.limits, [result]), *check_case_limits([result])]
+    return any(limit.stalled for limit in limits)
 
 
 _RATE_RETRIES, _LONGEST_WAIT_S = 4, 60

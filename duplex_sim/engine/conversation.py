@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.audio.files import MAX_HOURS
 from duplex_sim.audio.samples import Samples, silence, to_pcm16
-from duplex_sim.clock.drivers import Clock, ClockStopped, StallWatch, watching_for_stalls
+from duplex_sim.clock.drivers import Clock, ClockStopped, WallClock
 from duplex_sim.engine.agent_driver import AgentDriver
 from duplex_sim.engine.callers.interface import Caller, Tick
 from duplex_sim.engine.settings import Settings
@@ -23,7 +24,7 @@ from duplex_sim.recording.run import now
 from duplex_sim.spec import redact
 from duplex_sim.speech import model_digests
 from duplex_sim.storage import write_atomically
-from duplex_sim.timebase import TICK, from_s, to_ms
+from duplex_sim.timebase import TICK, from_ns, from_s, to_ms
 
 # A process that is killed loses about this much audio.
 _FLUSH_EVERY = {"lockstep": 500 * TICK, "wall": 50 * TICK, "device": 50 * TICK}
@@ -126,12 +127,23 @@ async def converse(
         driver.line.compute_lag_ms = driver.compute_lag_ms
     if caller.line:
         driver.uplink, driver.line.downlink = caller.line.up.arrival, caller.line.down.arrival
+
+    def on_late(late_ns: int, since: int | None = None) -> None:
+        """Logs a stall that began at `since` or, without that, one that has just ended."""
+        if late_ns > settings.max_lateness_ms * 1e6:
+            start = clock.now() - from_ns(late_ns) if since is None else since
+            recorder.log.glitch("late", max(0, start), start + from_ns(late_ns))
+
     try:
         caller.start(driver)
         await driver.start()
         with contextlib.suppress(ClockStopped):  # what was recorded until then is good
-            with watching_for_stalls() if clock.mode == "wall" else contextlib.nullcontext() as watch:
-                await _tick(caller, driver, clock, recorder, watch, settings.max_lateness_ms * 1e6)
+            with (
+                clock.watching_for_stalls(on_late)
+                if isinstance(clock, WallClock)
+                else contextlib.nullcontext()
+            ):
+                await _tick(caller, driver, clock, recorder, on_late)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(caller.patience_s):
                     await driver.drain()
@@ -152,27 +164,21 @@ async def converse(
 
 
 async def _tick(
-    caller: Caller,
-    driver: AgentDriver,
-    clock: Clock,
-    recorder: Recorder,
-    watch: StallWatch | None,
-    most_late_ns: float,
+    caller: Caller, driver: AgentDriver, clock: Clock, recorder: Recorder, on_late: Callable[[int, int], None]
 ) -> None:
     line = caller.line
     if not driver.line.failure:
         clock.start()
     while not driver.line.is_over and await caller.goes_on():
-        due, late_ns = recorder.length + TICK, 0  # as from a microphone, a frame leaves when it is complete
+        due = recorder.length + TICK  # as from a microphone, a frame leaves when it is complete
         for at, frame in line.arrivals(before=due) if line else ():  # between two ticks
-            late_ns = max(late_ns, await clock.reach(at))
+            await clock.reach(at)
             recorder.agent_input.append(frame)
             await driver.feed(frame)
-        late_ns = max(late_ns, await clock.reach(due))
+        late_ns = await clock.reach(due)
         if clock.mode != "lockstep":
             recorder.log.ticks.lateness_us.append(late_ns // 1000)
-            if max(late_ns, watch.take_ns() if watch else 0) > most_late_ns:
-                recorder.log.glitch("late", due)
+            on_late(late_ns, due)
         heard = driver.line.play()
         said = caller.exchange(heard)
         frames = line.send(said, heard, due) if line else [said]

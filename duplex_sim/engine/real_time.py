@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import itertools
 import os
@@ -29,6 +30,9 @@ class RealTimeTuning:
         load_models()
         gc.freeze()  # or each full collection walks all that is loaded, and a tick is 100 ms late
         sys.setswitchinterval(_SWITCH_S)
+        if sys.platform == "win32":  # Its timers fire only every 15.6 ms unless a program asks for better.
+            ctypes.windll.winmm.timeBeginPeriod(1)
+            self._limits.callback(ctypes.windll.winmm.timeEndPeriod, 1)
         # On a busy machine, a matrix product waits up to 50 ms for OpenBLAS's other threads to get a core.
         if "OPENBLAS_NUM_THREADS" not in os.environ:
             self._limits.enter_context(ThreadpoolController().select(internal_api="openblas").limit(limits=1))

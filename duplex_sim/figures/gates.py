@@ -6,10 +6,11 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from duplex_sim.errors import InputError, first_fault, suggest
-from duplex_sim.figures.catalogue import FIGURES, Figure, figure
+from duplex_sim.figures.catalogue import FIGURES, MILLISECONDS, Figure, figure
 from duplex_sim.figures.results import LimitResult
-from duplex_sim.figures.statistics import Observations, PerMinute
+from duplex_sim.figures.statistics import Observation, Observations, PerMinute
 from duplex_sim.figures.summary import Cases, by_agent, grouped, why_unknown
+from duplex_sim.floor.withheld import FELL_BEHIND
 from duplex_sim.recording.run import Gates, Run
 from duplex_sim.scenario.schema import Limits, MomentThresholds
 from duplex_sim.scoring.roles import ASK_FOR_THE_CHANNEL, is_doubted, silent_speakers
@@ -116,7 +117,18 @@ def _check(name: str, limit: float, cases: Cases, selected: bool) -> LimitResult
         result.reason += f" But {doubt}."
     elif result.passed and (unscored := sum(case.status != "ok" for case in cases)):
         result.reason += f" {unscored} of {len(cases)} could not be measured."
+    if not result.passed and _may_be_our_stalls(gated, value, limit, cases):
+        result.stalled = True
+        result.reason += " This machine fell behind, which may be why. Run again on a less busy one."
     return result
+
+
+def _may_be_our_stalls(gated: Figure, value: float | None, limit: float, cases: Cases) -> bool:
+    """Whether the limit might have been met, had no stall lengthened or withheld an observation."""
+    lost = any((w.figure, w.reason) == (gated.withheld_as, FELL_BEHIND) for c in cases for w in c.withheld)
+    if value is None or _meets(gated, value, limit):
+        return lost
+    return gated.unit is MILLISECONDS and value - max(case.timing.stall_ms for case in cases) <= limit
 
 
 def _meets(gated: Figure, value: float | None, limit: float) -> bool:
@@ -125,7 +137,10 @@ def _meets(gated: Figure, value: float | None, limit: float) -> bool:
 
 def _meets_at_worst(gated: Figure, limit: float, cases: Cases) -> bool:
     observations = list(gated.observe(cases))
-    worst = gated.reduction.at_worst(observations, gated.withheld(cases)) if observations else None
+    bounds = [ms for case in cases for ms in case.timing.upper_bounds_ms.get(gated.withheld_as or "", ())]
+    observations += [Observation("", ms) for ms in bounds]
+    unknown = max(0, gated.withheld(cases) - len(bounds))
+    worst = gated.reduction.at_worst(observations, unknown) if observations else None
     return _meets(gated, worst, limit)
 
 

@@ -169,6 +169,7 @@ class LimitResult(BaseModel):
     value: float | None  # unknown fails
     passed: bool
     applicable: bool = True  # false when --only left out every case that measures it; then it cannot fail
+    stalled: bool = Field(default=False, exclude_if=lambda value: not value)  # our stalls may have failed it
     reason: str
 
     @property

@@ -8,6 +8,9 @@ from duplex_sim.floor.events import BREATH, OTHER, Event, Speaker, Track
 from duplex_sim.floor.spans import PAUSE, Doubt, Span, close_gaps, gaps, touching
 from duplex_sim.timebase import from_ms
 
+FELL_BEHIND = "this machine fell behind"
+
+_TOLERATED, _TOLERATED_SHARE = from_ms(40), 0.05  # the error that stalls may leave in a time that is kept
 _SURE_OVERLAP = from_ms(100)  # an interruption needs this much beyond doubt
 
 
@@ -31,7 +34,15 @@ class DoubtList:
         return self._doubts[first : bisect_right(self._doubts, span.end, key=lambda doubt: doubt.span.start)]
 
     def reason_in(self, span: Span) -> str | None:
-        return next((doubt.reason for doubt in self.touching(span)), None)
+        """A stall of ours can only lengthen a time, and by a known amount, so a short one is no reason."""
+        stalls_matter = self.delay_in(span) > max(_TOLERATED, _TOLERATED_SHARE * span.length)
+        reasons = (doubt.reason for doubt in self.touching(span))
+        return next((reason for reason in reasons if stalls_matter or reason != FELL_BEHIND), None)
+
+    def delay_in(self, span: Span) -> int:
+        """How much stalls may have added: one can hold up the user's audio, and another the response."""
+        stalls = (doubt.span.overlap(span) for doubt in self.touching(span) if doubt.reason == FELL_BEHIND)
+        return sum(sorted(stalls)[-2:])
 
     def share_of(self, span: Span) -> float:
         return sum(doubt.span.overlap(span) for doubt in self.touching(span)) / max(1, span.length)

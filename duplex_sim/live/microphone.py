@@ -41,9 +41,9 @@ class Microphone(Caller):
         block = self.clock.swap(heard)
         self.length += TICK
         if block.overflow:
-            self._log.glitch("overflow", self.length)
+            self._log.glitch("overflow", self.length - TICK, self.length)
         if block.underflow:
-            self._log.glitch("underflow", self.length)
+            self._log.glitch("underflow", self.length - TICK, self.length)
         return block.samples
 
     def stop(self, length: int) -> None:

@@ -159,14 +159,14 @@ class EventLog:
         """Call this after changing an entry, since it may already be on disk."""
         self._changed[number] = entry
 
-    def glitch(self, kind: GlitchKind, end: int) -> None:
-        """Marks the tick that ends at that position. Consecutive bad ticks are merged into one glitch."""
+    def glitch(self, kind: GlitchKind, start: int, end: int) -> None:
+        """Stalls merge only where they overlap, since their lengths bound the error of a time."""
         number, latest = self._glitches.get(kind, (0, None))
-        if latest and end - latest.end <= _SAME_GLITCH:
-            latest.end = end
+        if latest and start - latest.end <= (0 if kind == "late" else _SAME_GLITCH):
+            latest.at, latest.end = min(latest.at, start), max(latest.end, end)
             self.amend(number, latest)
         else:
-            latest = Glitch(at=end - TICK, end=end, kind=kind)
+            latest = Glitch(at=start, end=end, kind=kind)
             self._glitches[kind] = (self.add(latest), latest)
 
     def take(self) -> dict[int, Entry]:

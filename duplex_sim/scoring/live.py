@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Doubt, Span
+from duplex_sim.floor.withheld import FELL_BEHIND
 from duplex_sim.recording.format import Glitch
 from duplex_sim.recording.recording import Recording
-from duplex_sim.scoring.stalls import FELL_BEHIND
 from duplex_sim.speech import Bleed
 from duplex_sim.timebase import to_s
 
@@ -21,7 +21,7 @@ _GLITCH_DOUBTS = {"overflow": "the microphone lost audio", "late": FELL_BEHIND}
 
 
 def glitch_doubts(glitches: Iterable[Glitch]) -> list[Doubt]:
-    """Lost audio shortens a latency and our own stall lengthens it, so across either it is unknown."""
+    """Lost audio shortens a latency, and our own stall lengthens it."""
     return [Doubt(Span(g.at, g.end), _GLITCH_DOUBTS[g.kind]) for g in glitches if g.kind in _GLITCH_DOUBTS]
 
 

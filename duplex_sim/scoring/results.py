@@ -86,6 +86,9 @@ class Timing(BaseModel):
     rtf: list[float | None] = []
     # The agent's own account of each latency, in ms by stage, and `rest`; None where it gave none.
     stages: list[dict[str, int] | None] = Field(default=[], exclude_if=lambda value: not any(value))
+    stall_ms: int = Field(default=0, exclude_if=lambda value: not value)  # the most that ours added to a time
+    # By figure, the times that were withheld for our stalls, as measured. The true ones are no longer.
+    upper_bounds_ms: dict[str, list[int]] = Field(default={}, exclude_if=lambda value: not value)
     greeting_ms: int | None = None  # from dialling; None when the agent did not speak first
 
 

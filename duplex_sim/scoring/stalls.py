@@ -4,10 +4,8 @@ from dataclasses import replace
 
 from duplex_sim.checks.evidence import SAME_MOMENT, Evidence, Verdict
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.withheld import DoubtList
+from duplex_sim.floor.withheld import FELL_BEHIND, DoubtList
 from duplex_sim.timebase import from_ms, to_ms, to_s
-
-FELL_BEHIND = "this machine fell behind"
 
 _DERAILS = from_ms(1000)  # after such a stall the caller may have spoken over an answer that was on its way
 
@@ -40,7 +38,7 @@ def outcome_verdict(verdict: Verdict, window: Span, within_ms: int | None, stall
 
 
 def refuse_long(stalls: DoubtList, window: Span, longest: int = SAME_MOMENT) -> None:
-    """The agent got that much of the user's audio in one burst, so what it left undone shows nothing."""
+    """After a long stall the agent gets its audio in one burst, so what it left undone proves nothing."""
     for stall, _ in stalls.touching(window):
         if stall.overlap(window) > longest:
             raise Stalled(stall)
@@ -58,6 +56,5 @@ def _timed(verdict: Verdict, since: int, within_ms: int | None, stalls: DoubtLis
 
 
 def _refuse_if_moved_past(deadline: int, timed: Span, stalls: DoubtList) -> None:
-    spans = [stall for stall, _ in stalls.touching(timed)]
-    if 0 < timed.end - deadline <= sum(stall.overlap(timed) for stall in spans):
-        raise Stalled(max(spans, key=lambda stall: stall.length))
+    if 0 < timed.end - deadline <= stalls.delay_in(timed):
+        raise Stalled(max((stall for stall, _ in stalls.touching(timed)), key=lambda stall: stall.length))

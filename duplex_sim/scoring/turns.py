@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from duplex_sim.checks.evidence import Segment
-from duplex_sim.floor.events import Track, find_events
+from duplex_sim.floor.events import Event, Track, find_events
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.withheld import Doubts, withhold
+from duplex_sim.floor.withheld import FELL_BEHIND, DoubtList, Doubts, withhold
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import finished_turns
 from duplex_sim.scenario.schema import MomentThresholds
 from duplex_sim.scoring.moments import MomentFinder, informed, intent_of
-from duplex_sim.scoring.results import CaseResult, EventResult, MomentResult, Withheld
+from duplex_sim.scoring.results import CaseResult, EventResult, MomentResult, Timing, Withheld
 from duplex_sim.scoring.timing import find_replies, slow_reply_reason, time_greeting, time_replies
 from duplex_sim.scoring.verdicts import verified_yields
 from duplex_sim.scoring.withheld import added_up, why_withheld, withheld_latencies
-from duplex_sim.timebase import to_s
+from duplex_sim.timebase import from_s, to_ms, to_s
+
+_WAITS = ("slow_reply", "unanswered", "dead_air")
 
 
 def add_turns(
@@ -52,14 +54,28 @@ def add_turns(
     finder = MomentFinder(turns, asking, agent, intent, thresholds)
     result.answered_turns = sum(1 for _ in finder.answers())
     for moment in finder.find(events, recording.underruns):
-        if reason := why_withheld(moment.span, doubts):
+        least = from_s(getattr(thresholds, f"{moment.kind}_s")) if moment.kind in _WAITS else None
+        if reason := why_withheld(moment.span, doubts, least):
             withheld.append(Withheld(figure=moment.kind, reason=reason))
         else:
             start_s, end_s = map(to_s, moment.span)
             why = slow_reply_reason(result.timing, end_s) if moment.kind == "slow_reply" else None
             result.moments.append(MomentResult(moment.kind, start_s, end_s, why))
     result.withheld = added_up(withheld)
+    _note_stalls(result.timing, turns, events, doubts.clock)
     result.moments += _unanswered_by_hanging_up(recording, agent, result.moments)
+
+
+def _note_stalls(timing: Timing, turns: Sequence[Event], events: Sequence[Event], stalls: DoubtList) -> None:
+    """Keeps what a limit needs to know: how unsure the kept times are, and how long the others measured."""
+    yields = (e.span for e in events if (e.kind, e.speaker) == ("yield", "agent") and e.latency is not None)
+    waits = (Span(reply.user_end, reply.speech.start) for reply in find_replies(turns))
+    for figure, spans in (("response_latency_ms", waits), ("time_to_yield_ms", yields)):
+        for span in spans:
+            if stalls.reason_in(span) == FELL_BEHIND:
+                timing.upper_bounds_ms.setdefault(figure, []).append(to_ms(span.length))
+            else:
+                timing.stall_ms = max(timing.stall_ms, to_ms(stalls.delay_in(span)))
 
 
 def turns_avoided(recording: Recording) -> int:

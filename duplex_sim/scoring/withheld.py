@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from duplex_sim.checks.evidence import SAME_MOMENT, Verdict
 from duplex_sim.floor.events import Event, Speaker
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.withheld import Doubts
+from duplex_sim.floor.withheld import FELL_BEHIND, Doubts
 from duplex_sim.scoring.results import Withheld, WithheldFigure
 from duplex_sim.speech import NOT_SPEECH, Quality
 
@@ -40,10 +40,14 @@ def withheld_latencies(events: Sequence[Event], turns: Sequence[Event]) -> Itera
             yield Withheld(figure="time_to_yield_ms", reason=event.withheld)
 
 
-def why_withheld(moment: Span, doubts: Doubts) -> str | None:
-    """An unsure edge does not excuse a long silence, so much of a moment has to be in doubt."""
-    stalled = doubts.clock.share_of(moment) * moment.length > SAME_MOMENT
-    if stalled or any(each.share_of(moment) > _MUCH for each in doubts.of.values()):
+def why_withheld(moment: Span, doubts: Doubts, least: int | None = None) -> str | None:
+    """An unsure edge does not excuse a long silence, so much of a moment has to be in doubt.
+
+    `least` is the length that makes it a moment, for a kind that is a wait.
+    """
+    if doubts.clock.delay_in(moment) > (SAME_MOMENT if least is None else max(0, moment.length - least)):
+        return FELL_BEHIND
+    if any(each.share_of(moment) > _MUCH for each in doubts.of.values()):
         return doubts.reason_in(moment)
     return None
 

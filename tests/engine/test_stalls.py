@@ -13,6 +13,7 @@ from duplex_sim.agents import registry
 from duplex_sim.recording import store
 from tests.puppet import Puppet, perform, read_channels, record, says
 from tests.sounds import QUESTION, answer, channel, seconds, speech
+from tests.virtual_time import _JumpingSelector
 
 
 @pytest.fixture
@@ -49,10 +50,10 @@ def test_a_stall_where_nothing_is_timed_costs_nothing(tmp_path, asked):
     np.testing.assert_array_equal(heard, channel(seconds(heard), (asked + 0.5, answer(3))))
 
 
-@pytest.mark.parametrize(("stall_s", "is_withheld"), [(0.006, False), (0.016, True), (0.3, True)])
-def test_a_stall_withholds_the_latency_that_it_moved_even_between_two_ticks(
-    tmp_path, asked, stall_s, is_withheld
-):
+@pytest.mark.parametrize(
+    ("stall_s", "is_withheld"), [(0.006, False), (0.03, False), (0.06, True), (0.3, True)]
+)
+def test_a_stall_withholds_a_latency_only_if_it_may_have_moved_it_far(tmp_path, asked, stall_s, is_withheld):
     just_after_a_tick = round(asked + 0.5, 1) + 0.001
     first = stalling(just_after_a_tick, stall_s, then=[Audio(answer(1.5)), EndOfUtterance()])
     first.cues = [says(2 * asked + 4.7, answer(1.5))]
@@ -84,6 +85,47 @@ def test_an_outcome_s_deadline_is_treated_alike(tmp_path, asked, stall_at_s, sta
     steps = [{"say": QUESTION, "expect": {"action": "calls", "tool": "book", "within_ms": 600}}]
     agent = stalling(asked + stall_at_s, 0.1, (asked + 0.65, ToolCall("book", {})))
     assert perform(tmp_path, steps, agent, wall=True, tools=[{"name": "book"}]).status == status
+
+
+@pytest.mark.parametrize(
+    ("limit_ms", "outcome"), [(700, (True, False)), (615, (False, True)), (500, (False, False))]
+)
+def test_a_limit_that_a_short_stall_may_have_failed_is_not_held_against_the_agent(
+    tmp_path, asked, limit_ms, outcome
+):
+    agent = stalling(asked + 0.6, 0.03, then=[Audio(answer(2)), EndOfUtterance()])
+    folder = record(tmp_path, [{"say": QUESTION}], agent, wall=True)
+    (limit,) = score(folder, limit=f"response_latency_p50_ms={limit_ms}").limits
+    assert (limit.passed, limit.stalled) == outcome
+
+
+@pytest.mark.parametrize(("reply_s", "is_counted"), [(1.9, False), (4, True)])
+def test_a_slow_reply_is_withheld_only_if_the_stall_could_have_made_it(tmp_path, asked, reply_s, is_counted):
+    agent = stalling(asked + reply_s, 0.2, then=[Audio(answer(2)), EndOfUtterance()])
+    case = perform(tmp_path, [{"say": QUESTION}], agent, wall=True)
+    assert [moment.kind for moment in case.moments] == ["slow_reply"] * is_counted
+
+
+@pytest.mark.parametrize(("limit_ms", "outcome"), [(3000, (True, False)), (1000, (False, True))])
+def test_a_withheld_time_cannot_hide_from_a_limit(tmp_path, asked, limit_ms, outcome):
+    agent = stalling(asked + 1.5, 0.3, then=[Audio(answer(1.5)), EndOfUtterance()])
+    agent.cues = [says(2 * asked + 4.5, answer(1.5)), says(3 * asked + 8.5, answer(1.5))]
+    say, pause = {"say": QUESTION}, {"pause": 4}
+    folder = record(tmp_path, [say, pause, say, pause, say], agent, wall=True)
+    (limit,) = score(folder, limit=f"response_latency_p95_ms={limit_ms}").limits
+    assert (limit.value, (limit.passed, limit.stalled)) == (pytest.approx(500, abs=10), outcome)
+
+
+def test_timers_as_coarse_as_those_of_windows_cost_no_figure(tmp_path, asked, monkeypatch):
+    select = _JumpingSelector.select
+
+    def coarsely(self, timeout):
+        return select(self, timeout and timeout + -(self.now + timeout) % 0.015625)
+
+    monkeypatch.setattr(_JumpingSelector, "select", coarsely)
+    case = perform(tmp_path, [ask(1000)], Puppet(says(asked + 0.5, answer(2))), wall=True)
+    assert case.clock.lateness_max_ms > 10
+    assert (case.withheld, case.timing.response_latency_ms) == ([], pytest.approx([500], abs=5))
 
 
 class Hiccups(Agent):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from duplex_sim.api import finish, make_scorer
 from duplex_sim.engine.batch import Batch, recorded, resolve_all
@@ -21,6 +20,7 @@ from duplex_sim.replay.draft import draft
 from duplex_sim.replay.verify import recordings_in
 from duplex_sim.scenario.load import Scenario, load_scenario
 from duplex_sim.scenario.schema import MAX_SCRIPT_HOURS, is_too_long
+from duplex_sim.storage import scratch_folder
 from duplex_sim.timebase import TICK
 
 
@@ -60,7 +60,7 @@ def play_to(run: Path, agents: Sequence[str], out: Path, progress: Progress) -> 
     batches = [
         Batch(scenario, a, None, settings, plan.limits) for a in resolve_all(agents, scenario, Scale())
     ]
-    with TemporaryDirectory(prefix="duplex-sim-") as scratch:
+    with scratch_folder() as scratch:
         for number, recording in enumerate(chosen.values()):
             case = recording.manifest.case
             if recording.steps:

@@ -62,7 +62,7 @@ class _OnWords(OutcomeKind):
             segments[::-1], key=lambda each: len(asked & set(re.findall(r"\w+", each.heard.casefold())))
         )
         reason = (
-            f'Did not say {wanted}: what was heard {fault}. The nearest words: "{nearest.heard[:_QUOTED]}"'
+            f'Did not say {wanted}. What was heard {fault}. The nearest words: "{nearest.heard[:_QUOTED]}"'
         )
         return Verdict("fail", reason, at=max(nearest.span.start, evidence.window.start))
 
@@ -88,9 +88,9 @@ class Calls(OutcomeKind):
     def strict(self, evidence: CallEvidence) -> Verdict:
         check, wanted = evidence.check, _shown(evidence.check.tool, evidence.check.args)
         made = [call for call in evidence.calls if is_call_of(check, call)]
-        counted = [call for call in made if self._has_right_result(check, call)]
+        counted = [call for call in made if self._has_right_result(evidence, call)]
         is_hidden = any(is_call_of(check, call) is None for call in evidence.calls) or any(
-            self._has_right_result(check, call) is None for call in made
+            self._has_right_result(evidence, call) is None for call in made
         )
         miscounted = f"Called {wanted} {len(counted)} time{'s' * (len(counted) > 1)}, and not {check.times}."
         if check.times and len(counted) > check.times:
@@ -103,22 +103,24 @@ class Calls(OutcomeKind):
         if counted:
             return Verdict("fail", miscounted, at=counted[-1].at)
         if made:
-            result = f"it returned {_quoted(made[-1].result)}" if made[-1].has_returned else "no result came"
             instead = "which is an error" if check.returns is None else f"and not {_quoted(check.returns)}"
-            return Verdict("fail", f"Called {wanted}, but {result}, {instead}.", at=made[-1].at)
+            result = f"it returned {_quoted(made[-1].result)}, {instead}"
+            result = result if made[-1].has_returned else "no result came"
+            return Verdict("fail", f"Called {wanted}, but {result}.", at=made[-1].at)
         others = "; ".join(_shown(call.name, call.arguments) for call in evidence.calls[-3:]) or "no tool"
         at = evidence.calls[-1].at if evidence.calls else None
         return Verdict("fail", f"Did not call {wanted}. It called {others}.", at=at)
 
-    def _has_right_result(self, check: "OutcomeCheck", call: CalledTool) -> bool | None:
-        """None when the server hides a result that the check asks about."""
-        if is_an_error(call.result) and not call.is_scripted:
-            return False
-        if check.returns is None:
-            return True
+    def _has_right_result(self, evidence: CallEvidence, call: CalledTool) -> bool | None:
+        """None when the server hides the result, as it does whenever it hides the arguments."""
+        wanted = evidence.check.returns
+        if not call.has_returned:  # a tool that ends or transfers the call has no time to return
+            return wanted is None and evidence.is_hung_up
         if call.result is None:
-            return None if call.has_returned else False
-        return _holds(check.returns, _parsed(call.result)) or _holds(check.returns, call.result)
+            return True if wanted is None and call.arguments is not None else None
+        if is_an_error(call.result) and not (call.is_scripted or is_an_error(wanted)):
+            return False
+        return wanted is None or _holds(wanted, _parsed(call.result)) or _holds(wanted, call.result)
 
 
 class NeverCalls(OutcomeKind):
@@ -198,24 +200,29 @@ def is_call_of(check: "OutcomeCheck", call: CalledTool) -> bool | None:
 def is_an_error(result: Any) -> bool:
     """Tools have no standard for this. It knows the usual shapes, such as {"ok": false} and "Error: ..."."""
     if not isinstance(result := _parsed(result), dict):
-        return result is False or (isinstance(result, str) and _ERROR_TEXT.match(result) is not None)
+        return result is False or (isinstance(result, str) and bool(_ERROR_TEXT.search(result[:_OPENING])))
     fields = {name.replace("_", "").casefold(): value for name, value in result.items()}
-    statuses = [str(fields.get(name)) for name in ("status", "statuscode")]
+    flags = [_value(fields.get(name)) for name in ("ok", "success", "successful", "succeeded")]
+    codes = [str(fields.get(name)) for name in ("status", "statuscode")]
     return (
         any(
             fields.get(name) for name in ("error", "errors", "errormessage", "iserror", "exception", "failed")
         )
-        or any(_value(fields.get(name)) == "false" for name in ("ok", "success", "successful", "succeeded"))
-        or any(_ERROR_TEXT.match(status) or re.fullmatch(r"[45]\d\d", status) for status in statuses)
-        or (isinstance(fields.get("result"), str | dict) and is_an_error(fields["result"]))
+        or "false" in flags
+        or any(re.fullmatch(r"[45]\d\d", code) for code in codes)
+        or (
+            "true" not in flags
+            and any(is_an_error(fields.get(name)) for name in ("status", "result", "message"))
+        )
     )
 
 
 _ERROR_TEXT = re.compile(
-    r"\W*(an? (\w+ )?|\w+ (?=failed))?"
-    r"(\w*error|\w*exception|fail(ed|ure)?|unable to|could not|timed? ?out|traceback)\b",
+    r"(?<!\bno )(?<!without )\b(\w*errors?|\w*exception|fail(ed|ure)?|unable to|could(n't| not)|timed? ?out"
+    r"|traceback|went wrong|function \S+ is not)\b",
     re.IGNORECASE,
 )
+_OPENING = 100  # characters of a text result in which an error would be announced
 
 
 def _joined(segments: list[Segment]) -> str:

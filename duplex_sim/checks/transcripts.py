@@ -39,7 +39,10 @@ def heard_text(text: str, recognised: str, cut: bool = False, language: str | No
     if 2 * _overruled(parts) >= sum(len(part.own) for part in parts):
         return recognised
     tokens = [token for part in parts for token in (part.own if part.agrees else part.heard)]
-    spaced = (" " * (token.gap > Gap.NONE) + token.written.rstrip() for token in tokens)
+    spaced = (
+        " " * (token.gap > Gap.NONE or before.kind != "digit") + token.written.rstrip()
+        for before, token in zip([*tokens[:1], *tokens], tokens, strict=False)
+    )
     return "".join(spaced).strip()
 
 
@@ -81,7 +84,10 @@ def _runs_into_tens(own: Sequence[Token], heard: Sequence[Token]) -> bool:
 
 
 def _is_misheard(own: Sequence[Token], heard: Sequence[Token]) -> bool:
-    if all(token.kind == "filler" for token in (*own, *heard)):
+    # Small words are spoken so faintly that a recogniser drops them, swaps them or writes a letter.
+    if all(token.kind == "filler" for token in own) and all(
+        t.kind == "filler" or (own and t.kind == "letter") for t in heard
+    ):
         return True
     one, other = (
         "".join(_SPOKEN.get(same := HOMOPHONES.get(token.text, token.text), same) for token in tokens)

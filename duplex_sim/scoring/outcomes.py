@@ -160,12 +160,28 @@ async def add_outcomes(
                 found = outcome_verdict(check.kind.strict(evidence), evidence.window, check.within_ms, stalls)
                 since, sent = found.since or evidence.window.start, [_SENT[check.kind.observes]]
                 found = with_compute(found, since, check.within_ms, sent, recording)
+            if (
+                found.outcome == "pass"
+                and not check.kind.is_awaited
+                and _was_avoided(check, index, result, recording)
+            ):
+                found = Verdict(
+                    "not_elicited", f"{found.reason} But it ended the call before turns that this covers."
+                )
             results.append(check_result(check.action, index, found, evidence.window, check.within_ms))
         if played.stuck:
             # Without this failure, a call that never got far enough would pass every check that forbids.
             stuck = verdict(False, played.stuck)
             results.append(check_result("converse", index, stuck, Span(played.at, played.end)))
     _add_to_task(result, results)
+
+
+def _was_avoided(check: OutcomeCheck, index: int, result: CaseResult, recording: Recording) -> bool:
+    """Whether the agent left early, and so never heard a turn that might have made it break this check."""
+    steps = list(zip(recording.manifest.case.steps, recording.steps, strict=True))
+    covered = steps[index : None if check.covers == "call" else index + check.covers + 1]
+    left_early = bool(result.hang_up and result.hang_up.turns_avoided)
+    return left_early and any(step.is_turn and played.cut_short for step, played in covered)
 
 
 async def add_rules(
@@ -254,6 +270,7 @@ def _evidence(
         ended_at=min(ended.at, window.end) if ended else None,
         transferred_to=ended.transferred_to if ended else None,
         language=recording.manifest.case.language,
+        is_hung_up=hang_up is not None,
     )
 
 

@@ -50,6 +50,8 @@ def test_numbers_compare_by_value(wanted, given, equal):
         *({"error": "Full."}, {"ok": False}, {"success": "false"}, {"status": "failed"}, {"status": 503}),
         *('{"error": "Full."}', "Error: the diary is down", "An internal error occurred", "Booking failed"),
         {"result": {"isError": True}},
+        "The function `book` failed and returned no result.",  # as Pipecat reports an exception
+        {"message": "Could not reach the diary."},
     ],
 )
 def test_a_call_that_failed_does_not_count(error):
@@ -66,12 +68,22 @@ def test_a_call_that_failed_does_not_count(error):
         ([{"id": 8}], {"returns": {"id": 7}}, "fail"),
         ([None], {"returns": {"id": 7}}, "unscored"),
         ([{}, {}], {}, "pass"),
+        (["Booked with no errors."], {}, "pass"),
+        ([False], {"returns": False}, "pass"),
+        ([{"id": 7, "error": "Full."}], {"returns": {"id": 7}}, "fail"),
         ([{}, {}], {"times": 1}, "fail"),
         ([{}], {"times": 2}, "fail"),
     ],
 )
 def test_times_and_returns(results, fields, expected):
     assert outcome([*map(call, results)], action="calls", tool="book", **fields) == expected
+
+
+def test_a_result_that_never_came_or_is_hidden_is_no_pass():
+    assert outcome([CalledTool(5, "book", {})], action="calls", tool="book") == "fail"
+    assert (
+        outcome([CalledTool(5, "book", None, has_returned=True)], action="calls", tool="book") == "unscored"
+    )
 
 
 def test_a_hidden_call_may_have_been_one_too_many():
@@ -104,6 +116,13 @@ def test_the_agent_may_end_a_call_in_the_user_s_silence(tmp_path, end, verdicts)
     assert [check.verdict for check in case.checks] == verdicts
     assert case.hang_up.transferred_to == getattr(end, "to", None)
     assert case.duration_s == case.checks[0].at_s == pytest.approx(2, abs=0.05)
+
+
+def test_leaving_early_does_not_pass_a_check_on_the_whole_call(tmp_path):
+    forbidden = {"action": "never_calls", "tool": "refund", "covers": "call"}
+    steps = [{"pause": 5, "expect": forbidden}, {"say": QUESTION}]
+    case = scored(tmp_path, steps, (*says(1, answer(1)), HangUp()), tools=[{"name": "refund"}])
+    assert (case.checks[0].verdict, case.task_success) == ("not_elicited", False)
 
 
 @pytest.mark.parametrize(("own", "verdict"), [(False, "pass"), (True, "fail")])

@@ -25,6 +25,7 @@ def list_cases(scenario: common.Scenario, only: common.Only = None, as_json: com
                 "level": case.level,
                 "role": case.role.name if case.role else None,
                 "prompt": case.prompt,
+                **case.model_dump(include={"voice", "speed", "language"}),
                 "checks": [check.asked.model_dump(exclude_none=True) for check in case.checks]
                 + [check.model_dump(exclude_none=True) for check in case.outcome_checks],
                 "user": [step.model_dump(exclude_none=True, exclude={"expect"}) for step in case.steps],
@@ -40,7 +41,7 @@ def list_cases(scenario: common.Scenario, only: common.Only = None, as_json: com
     for case in cases:
         role = (case.role and case.role.name) or ""
         listing.add_row(
-            plain(case.id),
+            plain(f"{case.id} [{case.swept.label}]" if case.swept else case.id),
             case.level,
             plain(role),
             ", ".join([*(c.asked.action for c in case.checks), *(c.action for c in case.outcome_checks)]),

@@ -213,6 +213,6 @@ class Document:
         continued = self._lines[first + 1 : min(last, first + _SAY_LINES) + 1]
         if key == "say" and any(map(_SWALLOWED_STEP.match, continued)):
             return "A line below is indented so far that it would be spoken. Align it, or quote the text."
-        if not value.value and (key == "expect" or [*map(word, location)] == ["limits"]):
+        if not value.value and (key == "expect" or [*map(word, location[-1:])] == ["limits"]):
             return "This is empty, so nothing would be checked. Give it a value, or remove it."
         return None

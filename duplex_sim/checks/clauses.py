@@ -23,8 +23,11 @@ _VERBS = set("is are was were has have had do does did will would can could shal
 _QUESTION_WORDS = {"what", "which", "when", "where", "who", "why", "how"}
 _COURTESIES = {"please", "sorry", "thanks", "thank", "goodbye", "bye"}
 _OPENERS = SUBJECTS | _COURTESIES | {"you", "your", "it", "that", "there", "this", "let", "so", "then"}
+_DID_NOT_HAPPEN = re.compile(
+    r"\b((supposed|meant|tried|attempted|hoped|(was|were) (due|going)) to|\w+ould have)\b"
+)
 _NOT_YET = re.compile(
-    r"\b((needs?|ha(s|ve)|yet|about|going|like|wants?|still) (\w+ )?to|(w|c|sh)ould have"
+    r"\b((needs?|ha(s|ve)|yet|about|going|like|wants?|still) (\w+ )?to"
     r"|lets?|waiting (for|to)|(?<!able to )(?<!managed to )get(ting)?)\b"
 )
 _TAKEN_BACK = re.compile(
@@ -59,6 +62,9 @@ def denial(
         return "negates it"
     if rival := _rival(phrase, heard, start, end):
         return f'also has "{rival.word}"'
+    leading = " ".join(token.text for token in before)
+    if _DID_NOT_HAPPEN.search(leading):
+        return "has it only as something that did not happen"
     if not _is_a_claim(phrase, language):
         return None
     clause, later = [*before, *heard[start:end], *after], heard[end : end + _NEARBY]
@@ -71,7 +77,7 @@ def denial(
     doubts += [t for t in following if t.text in ("once", "if", "unless") and t.gap == Gap.SPACE]
     if doubts:
         return f'puts it in doubt with "{doubts[0].word}"'
-    if _NOT_YET.search(" ".join(token.text for token in before)) and phrase[0].text not in SUBJECTS:
+    if _NOT_YET.search(leading) and phrase[0].text not in SUBJECTS:
         return "has it only as something still to be done"
     return "takes it back" if _TAKEN_BACK.search(" ".join(token.text for token in later)) else None
 

@@ -166,7 +166,7 @@ _NUMBERS: list[Rule] = [
     # Times
     (r"(?<=\d) o ?clock\b", ":00"),
     (r"(?<=\d) ?([ap])\.? ?m\b(?:\.(?! (?-i:[A-Z])(?!\w+day)))?", lambda m: f" {m[1].lower()}m"),
-    (rf"{_HOUR}\.(\d\d)(?= [ap]m\b)", r"\1:\2"),
+    (rf"{_HOUR}\.?([0-5]\d)(?= [ap]m\b)", r"\1:\2"),
     (r"\b(?:12 )?(noon|midday|midnight)\b", lambda m: "12 am" if "night" in m[1].lower() else "12 pm"),
     (r"\bhalf past (\d\d?)\b", r"\1:30"),
     (r"\b(?:a )?quarter (?:past|after) (\d\d?)\b", r"\1:15"),

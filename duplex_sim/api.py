@@ -6,7 +6,6 @@ run's or a review's outputs.
 
 import asyncio
 import contextlib
-import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -25,7 +24,7 @@ from duplex_sim.figures.gates import Named, gates_of, moment_thresholds
 from duplex_sim.figures.results import Results
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER, Recogniser
 from duplex_sim.progress import Progress, counter
-from duplex_sim.recording.calls import CallFiles, as_text, first_few
+from duplex_sim.recording.calls import as_text, first_few
 from duplex_sim.recording.format import Side
 from duplex_sim.recording.run import CALL_TABLES, SWEEP_PLOT, Gates, Plan, Run, is_run, new_folder, reserved
 from duplex_sim.recording.store import read_manifest
@@ -37,7 +36,7 @@ from duplex_sim.scoring.batch import CallTask, RecordingTask, Scored, ScoringWor
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.judge import Judge
 from duplex_sim.scoring.persona import persona_of
-from duplex_sim.scoring.roles import FEWEST_TO_SWAP
+from duplex_sim.scoring.roles import OTHER_SIDE
 from duplex_sim.scoring.sources import Sources, find_sources
 from duplex_sim.scoring.words import Transcriber
 from duplex_sim.speech import DetectorName
@@ -50,7 +49,6 @@ T = TypeVar("T")
 
 _CALLS_FOR_A_WORKER = 8  # fewer are scored sooner than a process starts
 _MOST_WORKERS = 8  # unless more are asked for
-_SAMPLED_CALLS = 12  # a first look at who is who, which saves scoring a whole folder the wrong way round
 _JUDGED_AT_ONCE = 32  # recordings in a worker's memory while their judge is being waited for
 _NEED_A_SCRIPT = ("fail_under", "min_ias", "fcl_p50_ms", "fcl_p95_ms")  # gates
 
@@ -350,6 +348,7 @@ def _reviewed(
         agent_channel=options.agent_channel or earlier.agent_channel,
         rules=options.rules or earlier.rules,
         language=_language_code(options.language) or earlier.language,
+        channel_taken=earlier.channel_taken,
     )
     for call in (call for call in sources.calls if plan.agent_channel and not call.channel_stated):
         call.swapped, call.channel_stated = plan.agent_channel == "left", True
@@ -357,34 +356,22 @@ def _reviewed(
     is_asked_for = (
         options.transcribe or options.recogniser != DEFAULT_RECOGNISER or plan.language != earlier.language
     )
-    timer = replace(scorer, judge=None)
-
-    def score_into(update: review.Update, calls: Sequence[CallFiles], stage: str) -> Side | None:
-        tasks = update.plan(calls, progress)
-        _score_all(tasks, options.scale(len(tasks)), progress, update.keep, stage)
-        return update.side_of_agent()
-
     with contextlib.ExitStack() as held:
         folder = out or held.enter_context(storage.scratch_folder())
         held.enter_context(reserved(folder))
         run, old = Run(folder, plan), Run.existing(folder, plan)
-        plan.channel_taken = earlier.channel_taken
-        unstated = [call for call in sources.calls if not call.channel_stated]
-        if not plan.channel_taken and len(unstated) >= (FEWEST_TO_SWAP if recogniser else 4 * _SAMPLED_CALLS):
-            with storage.scratch_folder() as scratch:
-                trial = review.Update(
-                    Run(scratch, Plan(scenario="")), None, timer, None, False, is_kept=False
-                )
-                sample = unstated[:: math.ceil(len(unstated) / _SAMPLED_CALLS)]
-                plan.channel_taken = score_into(trial, sample, "Finding the agent's channel")
-        update = review.Update(run, old, timer, recogniser, is_asked_for, is_kept=bool(out))
-        side, reused = score_into(update, sources.calls, "Scoring"), update.reused
-        if side and side != (plan.channel_taken or "right"):
-            plan.channel_taken, reused = side, 0
-            score_into(update, sources.calls, f"Scoring with the agent on the {side}")
-        if reused:
+        update = review.Update(run, old, replace(scorer, judge=None), recogniser, is_asked_for, bool(out))
+        # The first pass stops as soon as the calls show the agent on the other side. All the calls have the
+        # last word on that, so a third pass is possible.
+        for number in range(3):
+            tasks, stop = update.plan(sources.calls, progress), None if number else update.is_reversed_early
+            stage = f"Scoring with the agent on the {plan.channel_taken}" if number else "Scoring"
+            _score_all(tasks, options.scale(len(tasks)), progress, update.keep, stage, stop)
+            if number == 2 or not update.is_reversed():
+                break
+            plan.channel_taken = OTHER_SIDE[plan.channel_taken or "right"]
+        if reused := len(sources.calls) - len(tasks):
             sources.notes.append(f"{reused} of {len(sources.calls)} calls had not changed, and were reused.")
-        plan.channel_taken = plan.channel_taken or side
         update.commit()
         yield run
 
@@ -417,8 +404,9 @@ def _score_all(
     progress: Progress | None,
     keep: Callable[[T, Scored], None],
     stage: str = "Scoring",
+    stop: Callable[[], bool] | None = None,
 ) -> None:
-    """Hands each task to the next free worker, and each result to `keep`."""
+    """Hands each task to the next free worker, and each result to `keep`, until `stop` says so."""
     if not tasks:
         return
     waiting, is_judged = iter(tasks.items()), any(task.scorer.judge for task in tasks.values())
@@ -436,6 +424,8 @@ def _score_all(
                 outcome = failed(task.call, str(error), is_final=False)
             keep(key, outcome)
             step()
+            if stop and stop():
+                return
             await asyncio.sleep(0)  # lets Ctrl-C in
 
     async def work() -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import soxr
 
-from duplex_sim.audio.decoding import has_constant_bitrate
 from duplex_sim.audio.files import AUDIO_SUFFIXES, flac_writer, read_call, tracks_in
 from duplex_sim.audio.samples import Samples, silence, to_pcm16
 from duplex_sim.errors import InputError
@@ -180,6 +179,8 @@ _TELEPHONE_RATE, _WIDEBAND_RATE = 8_000, 16_000
 
 def name_if_playable(call: CallFiles) -> str | None:
     """What to call the source in a review, if it plays as it is."""
+    from duplex_sim.audio.decoding import has_constant_bitrate  # here, so that a run never loads PyAV
+
     track, *others = tracks_in(call.files[0])
     if others or call.swapped or call.files[1:] or track.rate < _TELEPHONE_RATE:
         return None

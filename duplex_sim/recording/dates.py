@@ -51,7 +51,10 @@ def dates_in(rows: Sequence[Row]) -> tuple[list[str | None], str | None]:
     for name in dict.fromkeys(headings):
         cells = [unicodedata.normalize("NFKC", row.fields[name]) for row in rows]
         day_first = _is_day_first(cells)
-        dates = [_parsed(cell, bool(day_first), counts_days="dat" in name) for cell in cells]
+        dates = [
+            _parsed(cell, bool(day_first), counts_days=bool(re.search("dat|start ?time|creat", name)))
+            for cell in cells
+        ]
         if 2 * sum(map(bool, dates)) <= sum(map(bool, cells)):
             continue
         if day_first is None:

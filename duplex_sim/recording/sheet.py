@@ -129,10 +129,10 @@ def _folders_above(folder: Path) -> set[Path]:
 
 
 def _text(sheet: Path) -> str:
-    """In lower case. It is empty when the file is not text."""
+    """In lower case. Of a file that is not all text, this is the opening, which shows its headings."""
     with contextlib.suppress(InputError, OSError):
         return _composed(read_text(sheet, _AS_WINDOWS)).casefold()
-    return ""
+    return opening_of(sheet).casefold()
 
 
 def _mentions(sheet: Path, calls: Sequence[CallFiles]) -> bool:
@@ -202,7 +202,8 @@ def _names_of(file: Path) -> set[str]:
 
 def _file_names(row: Row) -> list[str]:
     names = [row.fields.get(column) for column in (_FILE, *_PAIR)]
-    if not any([*names, *_channel_cells(row)]):  # a row of totals, or a call that was not recorded
+    is_blank = not any(names[1:]) and (names[0] or "").lower().strip(":`") in ("", "total", "totals", "sum")
+    if is_blank and not any(_channel_cells(row)):  # a row of totals, or a call that was not recorded
         return []
     if list(map(bool, names)) not in ([True, False, False], [False, True, True]):
         raise row.error("give either a file, or both a user_file and an agent_file.")

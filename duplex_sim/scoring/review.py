@@ -10,7 +10,7 @@ from duplex_sim.errors import InputError
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
 from duplex_sim.recording.calls import CallFiles, as_text, audio_digest
-from duplex_sim.recording.format import VERSION, Findings, Side
+from duplex_sim.recording.format import VERSION, Findings
 from duplex_sim.recording.run import Planned, Run, safe_name
 from duplex_sim.scenario.schema import MomentThresholds
 from duplex_sim.scoring import findings, measure, outcomes
@@ -20,6 +20,7 @@ from duplex_sim.scoring.roles import Signs, settle_roles, side_of_agent, signs_i
 from duplex_sim.storage import digest
 
 _SCORED = "scored"  # the folder that holds a folder for each call
+_EARLY_CALLS = 100
 _RECOGNISER_OF_FORMAT_2 = "openai/whisper-base"
 
 
@@ -37,7 +38,6 @@ class Update:
     recogniser: str | None  # None asks for no new transcripts
     replaces_transcripts: bool  # those that another recogniser made, or in another language
     is_kept: bool  # the user named the folder. A temporary one needs no audio, and is never reused
-    reused: int = 0  # calls
     _signs: dict[str, Signs] = field(default_factory=dict)  # by place
     _calls: dict[str, CallFiles] = field(default_factory=dict)  # by place
     _drafted: set[str] = field(default_factory=set)  # the places that have a finished draft
@@ -47,7 +47,7 @@ class Update:
         """Fills in the run's plan, and returns a task for each place that has no result which still holds."""
         is_left = self.run.plan.channel_taken == "left"
         self._calls = {place_of(c): c if c.channel_stated else replace(c, swapped=is_left) for c in calls}
-        self.run.plan.recordings, self._drafted, self._described_anew = {}, set(), []
+        self.run.plan.recordings, self._drafted, self._described_anew, self._signs = {}, set(), [], {}
         checked, tasks = counter(progress if self.old else None, "Looking for changes", len(calls)), {}
         for place, call in self._calls.items():
             if self.is_kept:
@@ -66,7 +66,6 @@ class Update:
                     transcript,
                 )
             checked()
-        self.reused = len(calls) - len(tasks)
         if not self.old:  # with no review to protect, the folder can show at once that this one is unfinished
             self.run.save_plan()
         return tasks
@@ -88,10 +87,15 @@ class Update:
         if (decisions := self.run.folder / place / outcomes.FILE).is_file():
             storage.copy_own(decisions, draft / outcomes.FILE)
 
-    def side_of_agent(self) -> Side | None:
-        """What the calls whose channel nobody stated show, once they have been scored."""
-        signs = [self._signs[place] for place, call in self._calls.items() if not call.channel_stated]
-        return side_of_agent(signs, self.run.plan.channel_taken or "right")[0]
+    def is_reversed(self) -> bool:
+        """Whether the calls that have been scored so far show the agent on the side that was not taken."""
+        taken = self.run.plan.channel_taken or "right"
+        signs = [own for place, own in self._signs.items() if not self._calls[place].channel_stated]
+        return side_of_agent(signs, taken)[0] not in (None, taken)
+
+    def is_reversed_early(self) -> bool:
+        """Cheap enough to ask after every call."""
+        return len(self._signs) <= _EARLY_CALLS and self.is_reversed()
 
     def commit(self) -> None:
         self.run.drop_drafts(keeping=self._drafted)

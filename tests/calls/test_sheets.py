@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from duplex_sim import InputError
 from duplex_sim.scoring.sources import find_sources
 
 ONE, TWO = "CA0123456789abcdef", "CAfedcba9876543210"
@@ -82,3 +83,13 @@ def test_an_ambiguous_date_is_never_guessed(described, one, two):
     calls, notes = described(f"file,date\n1.wav,{one}\n2.wav,{two}\n", ("1.wav", "2.wav"))
     assert [call.date for call in calls] == [None, None]
     assert f"calls.csv:2: the dates were not read, since this column does not show whether '{one}'" in notes
+
+
+def test_a_row_of_totals_is_no_call(described):
+    calls, _ = described("file,cost\n1.wav,2\nTotal,2\n", ("1.wav",))
+    assert [call.id for call in calls] == ["1.wav"]
+
+
+def test_a_damaged_sheet_that_states_channels_is_never_passed_over(described):
+    with pytest.raises(InputError, match="not text"):
+        described("file,agent_channel,note\n1.wav,left,a\0b\n", ("1.wav",))

@@ -16,7 +16,6 @@ from duplex_sim.storage import file_digest
 
 _PACKET_MS = 20
 _NOT_OPTIONS = ("name", "sha256", "path")
-_WORDS = ("kind", "file", "seed")  # options that are no quantity, and so cannot be swept
 
 
 class _Condition(BaseModel):
@@ -174,7 +173,9 @@ def from_flags(texts: Sequence[str]) -> list[tuple[list[Condition], Swept | None
             [*fixed, point],
             Swept(
                 option=f"{spec.name}:{option}",
-                value=getattr(point, option),
+                value="pink"
+                if (value := getattr(point, option)) is None
+                else value,  # only `kind` has no value
                 label=describe(combined(fixed, [point])),
                 series=series,
             ),
@@ -204,7 +205,8 @@ def _spec(text: str) -> Spec:
 
 
 def _swept_option(spec: Spec) -> str | None:
-    return only_one([key for key, value in spec.options.items() if "/" in value and key not in _WORDS])
+    """A slash in a file's name divides folders, not values."""
+    return only_one([key for key, value in spec.options.items() if "/" in value and key != "file"])
 
 
 def _build(spec: Spec, folder: Path) -> Condition:

@@ -14,10 +14,11 @@ from duplex_sim.scoring.withheld import added_up
 
 _MOST_VALUES = 40  # a tag with more values than this names single calls, not groups
 _WORST = 10
+_SAME_INCIDENT_S = 2  # long enough for a "hello?" between two moments
 
 
 def review_of(calls: Cases, settings: Mapping[str, str | float], not_audio: list[str]) -> Review:
-    ranked = (moment for case in calls if case.moments for moment in ranked_moments(with_details(case)))
+    ranked = (own[0] for case in calls if case.moments for own in incidents(with_details(case)))
     return Review(
         settings=dict(settings),
         figures=call_figures(calls),
@@ -55,6 +56,18 @@ def groups_by_tag(calls: Cases) -> dict[str, dict[str, list[CaseResult]]]:
 
     tags = {tag: by(tag) for tag in dict.fromkeys(tag for case in calls for tag in case.tags)}
     return {tag: groups for tag, groups in tags.items() if 1 < len(groups) <= _MOST_VALUES}
+
+
+def incidents(case: CaseResult) -> list[list[RankedMoment]]:
+    """Moments that overlap or nearly touch are one incident, which ranks once, by its first and worst."""
+    found: list[list[RankedMoment]] = []
+    end_s = -math.inf
+    for moment in sorted(ranked_moments(case), key=lambda moment: moment.start_s):
+        if moment.start_s > end_s + _SAME_INCIDENT_S:
+            found.append([])
+        found[-1].append(moment)
+        end_s = max(end_s, moment.end_s)
+    return [sorted(own, key=lambda moment: -moment.lost_s) for own in found]
 
 
 def ranked_moments(case: CaseResult) -> Iterator[RankedMoment]:

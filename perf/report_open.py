@@ -1,14 +1,14 @@
-"""How long a report of 1,038 cases takes to write, and to open from disk in headless Chromium.
+"""How long a report takes to write, and to open from disk in headless Chromium.
 
-python perf/report_open.py [RUN]      (needs chromium on PATH, and about 500 MB of temporary space)
+python perf/report_open.py      (needs chromium on PATH, and about 500 MB of temporary space)
 
-The cases are copies of RUN's recordings, or else of a new run of persona_conflict.
+One page has 1,038 cases, which are copies of a run of persona_conflict. The other lists 5,000 copies of a
+three-minute conversation with its words, as a large review does.
 """
 
 import itertools
 import shutil
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,10 +18,14 @@ from playwright.sync_api import sync_playwright
 import duplex_sim
 from duplex_sim.figures.results import Results
 from duplex_sim.figures.summary import summarise
-from duplex_sim.report.outputs import page_files
+from duplex_sim.report.html import page as html
+from duplex_sim.report.html.cases import describe
 
 CASES = 1038
-OPENINGS = 5
+CALLS = 5000
+OPENINGS = 3
+TURN = "say: I would like to move my appointment to another day., wait: agent_finishes"
+TURNS = 13
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 # The second frame begins once the first has been painted.
 PAINTED_MS = """() => new Promise((done) =>
@@ -49,22 +53,36 @@ def opening_times_s(report: Path, cases: int = CASES) -> list[float]:
     return times
 
 
+def print_opening(report: Path, cases: int) -> None:
+    times, size = opening_times_s(report, cases), f"{report.stat().st_size / 1e6:.1f} MB"
+    print(f"Opened ({size}): median {statistics.median(times):.2f} s, worst {max(times):.2f} s")
+
+
+def many_cases(folder: Path) -> None:
+    results = multiplied(duplex_sim.run("persona_conflict", out=folder / "small"), run := folder / "large")
+    print(f"{CASES} cases, {sum(case.duration_s for case in results.cases) / 3600:.1f} hours of audio")
+    start = time.perf_counter()
+    (run / "report.html").write_text("".join(html.report(run, results)), encoding="utf-8")
+    print(f"Written: {time.perf_counter() - start:.1f} s")
+    print_opening(run / "report.html", CASES)
+
+
+def many_calls(folder: Path) -> None:
+    (scenario := folder / "long.yaml").write_text(
+        f"cases: [{{id: call, user: [{', '.join([TURN] * TURNS)}]}}]"
+    )
+    results = duplex_sim.run(scenario, "reference:endpoint_ms=2200", out=(run := folder / "long"))
+    call = describe(results.cases[0], run, results)
+    print(f"{CALLS} calls of {call['duration_s']:.0f} s, with {len(results.cases[0].moments)} moments each")
+    copies = (call | {"name": f"call-{number}"} for number in range(CALLS))
+    (run / "report.html").write_text("".join(html.render("calls", results, copies)), encoding="utf-8")
+    print_opening(run / "report.html", CALLS)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        if sys.argv[1:]:
-            small = duplex_sim.score(sys.argv[1])
-        else:
-            small = duplex_sim.run("persona_conflict", out=Path(folder, "small"))
-        run = Path(folder, "large")
-        results = multiplied(small, run)
-        print(f"{CASES} cases, {sum(case.duration_s for case in results.cases) / 3600:.1f} hours of audio")
-        start = time.perf_counter()
-        report = run / "report.html"
-        report.write_text("".join(dict(page_files(run, results))[report.name]), encoding="utf-8")
-        print(f"Written: {time.perf_counter() - start:.1f} s")
-        times = opening_times_s(report)
-        size = f"{report.stat().st_size / 1e6:.1f} MB"
-        print(f"Opened ({size}): median {statistics.median(times):.2f} s, worst {max(times):.2f} s")
+        many_cases(Path(folder))
+        many_calls(Path(folder))
 
 
 if __name__ == "__main__":

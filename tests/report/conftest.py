@@ -5,20 +5,10 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.report.browsing import NOTE_START
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-# The audio stands still until its start has been noted, so a busy machine cannot move the reading.
-NOTE_START = """() => {
-    const audio = document.querySelector("#case .player audio") ?? new Audio();
-    audio.defaultPlaybackRate = audio.playbackRate = 0;
-    audio.addEventListener("playing", () => {
-        audio.dataset.start = audio.currentTime;
-        audio.playbackRate = 1;
-    }, { once: true });
-    audio.addEventListener("timeupdate", () => {
-        if (audio.currentTime > Number(audio.dataset.start) + 0.1) audio.dataset.moved = true;
-    });
-}"""
 
 
 @pytest.fixture(scope="module")

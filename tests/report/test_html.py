@@ -9,11 +9,13 @@ from xml.etree import ElementTree
 import pytest
 
 import duplex_sim
+from duplex_sim.figures.assemble import results_of
 from duplex_sim.recording import store, waveform
 from duplex_sim.report.html import charts
 from duplex_sim.report.html.page import report
+from duplex_sim.scoring.results import CaseResult, MomentResult
 from tests.puppet import Puppet, record, says
-from tests.sounds import QUESTION, answer
+from tests.sounds import OBJECTION, QUESTION, answer
 
 TWO_CASES = "cases: [{id: one, user: [pause: 1]}, {id: two, user: [pause: 1]}]"
 
@@ -101,6 +103,28 @@ def test_a_histogram_holds_every_value(series):
     assert [counts.total() for counts in chart.counts.values()] == list(map(len, series))
     assert all(0 <= chart.x.percent(value) < 100 for values in series for value in values)
     assert 0 in chart.x.ticks
+
+
+@pytest.mark.parametrize(
+    ("options", "title", "values"),
+    [
+        ({"agent": "reference:yield_ms=100/500"}, "Time to yield (ms), median", ["100", "500"]),
+        ({"condition": "noise:snr_db=30,kind=pink/white"}, None, ["clean", "pink", "white"]),
+    ],
+)
+def test_a_sweep_draws_the_figure_that_it_moves(scenario, tmp_path, options, title, values):
+    user = f"[say: '{QUESTION}', wait: agent_starts, pause: 1, {{say: '{OBJECTION}', expect: yield}}]"
+    results = duplex_sim.run(scenario(f"cases: [{{id: a, user: {user}}}]"), out=tmp_path / "out", **options)
+    [(_, _, drawn)] = charts.sweeps(results.curves)
+    assert title in (None, *(chart.title for chart in drawn))
+    assert all(chart.values == values and any(chart.series[0]) for chart in drawn)
+
+
+def test_moments_that_touch_are_one_incident():
+    spans = [("dead_air", 10, 14), ("unanswered", 14.5, 20), ("unanswered", 21, 25), ("slow_reply", 40, 43)]
+    call = CaseResult(id="a", duration_s=60, path="a", moments=[MomentResult(*span) for span in spans])
+    worst = results_of([call], "strict").review.worst
+    assert [(moment.kind, moment.lost_s) for moment in worst] == [("unanswered", 5.5), ("slow_reply", 3)]
 
 
 def test_a_run_counts_its_report_s_cases_and_writes_the_results_that_it_returns(scenario, tmp_path):

@@ -1,9 +1,6 @@
 """The report in headless Chromium, from disk."""
 
-import functools
-import http.server
 import shutil
-import threading
 from pathlib import Path
 from statistics import median
 
@@ -12,7 +9,7 @@ import yaml
 from playwright.sync_api import expect
 
 import duplex_sim
-from duplex_sim import AgentView, Failure, HangUp, ToolCall
+from duplex_sim import AgentView, Failure, HangUp, StageTime, ToolCall
 from duplex_sim.figures.summary import summarise
 from duplex_sim.recording.format import ClockHealth, DeviceHealth
 from duplex_sim.recording.recording import AGENT_INPUT, AUDIO
@@ -21,8 +18,8 @@ from duplex_sim.report.html.page import render
 from duplex_sim.scenario.conditions import Noise
 from duplex_sim.scoring.judge import Judgement
 from tests.puppet import Puppet, says
-from tests.report.browsing import MARKUP, column, playback_start
-from tests.sounds import OBJECTION, QUESTION, answer
+from tests.report.browsing import MARKUP, column, playback_start, served
+from tests.sounds import OBJECTION, QUESTION, answer, speech
 
 BARGE_IN = [{"say": QUESTION}, {"wait": "agent_starts"}, {"pause": 1}]
 CASES = [
@@ -291,13 +288,10 @@ def test_space_pauses_after_a_click_and_one_player_sounds(visit, run, results):
 
 
 def test_audio_starts_in_the_right_place_from_a_server_without_ranges(visit, run):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=run)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        page = visit(run, "#case=barge&t=4.5", f"http://127.0.0.1:{server.server_port}")
+    with served(run) as server:
+        page = visit(run, "#case=barge&t=4.5", server)
         page.click("#case .toggle")
         assert playback_start(page) == pytest.approx(4.5, abs=0.05)
-        server.shutdown()
 
 
 def test_a_failed_backchannel_is_heard_where_the_agent_spoke(visit, run, results):
@@ -347,3 +341,103 @@ def test_the_whole_call_is_shown_in_order(visit, tmp_path):
     expect(page.locator(".line")).to_contain_text(in_order)
     expect(page.locator("#case .timeline .view")).to_contain_text([MARKUP[:20], "ended the turn"])
     assert seconds_at(page, "#case .timeline .view", case.duration_s)[0] == pytest.approx(2.9, abs=0.05)
+
+
+def test_back_undoes_each_filter_and_a_closed_case_leaves_no_step(visit, run):
+    page = visit(run)
+    page.select_option("#filter-agent", "reference")
+    page.locator("#search").press_sequentially("slow")
+    for close in (lambda: page.click("#close"), lambda: page.keyboard.press("Escape")):
+        page.click("#table a")
+        page.click("#case .timeline")
+        close()
+        page.wait_for_url(lambda url: "case=" not in url)
+    for count in ("3 of 6", "6 of 6"):
+        page.go_back()
+        expect(page.locator("#count")).to_have_text(count)
+    expect(visit(run, "#verdict=fail").locator("#table tbody tr").first).to_be_in_viewport()
+
+
+def test_a_long_call_opens_on_its_failure_and_is_listed_as_failed(visit, tmp_path):
+    replies = [says(4 + 5 * turn, answer(1), f"Reply {'abcdefghijklmn'[turn]}.") for turn in range(14)]
+    replies[11] = says(59, speech(booked := "You are booked for Friday."), booked)
+    steps = [{"say": QUESTION}, {"wait": "agent_finishes"}] * 14
+    passes = [{"action": "never_says", "text": word} for word in ["ant", "bee", "cow", "dog"] * 2]
+    checks = [
+        {**check, "covers": "call"} for check in [*passes, {"action": "says", "text": "booked for Tuesday"}]
+    ]
+    steps[0] = {"say": QUESTION, "expect": checks}
+    tools = [{"name": "book", "returns": {"error": "diary locked"}}]
+    agent = Puppet(*replies, (58, ToolCall("book", {})))
+    run_in(tmp_path, [{"id": "long", "tools": tools, "user": steps}], agent)
+
+    page = visit(tmp_path / "run", "#verdict=pass")
+    assert column(page, "case") == []
+    page.select_option("#filter-verdict", "")
+    page.fill("#search", 'tool:"diary locked"')
+    assert column(page, "case") == ["long"]
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.click("#hear-worst")
+    assert playback_start(page) == pytest.approx(57, abs=0.3)
+    failure = page.locator(".line.chosen.fail")
+    said = failure.locator("xpath=preceding-sibling::*[1]")
+    expect(said).to_contain_text("booked for Friday")
+    for part in (failure, said, page.locator("#verdicts .fail"), page.locator("#case .stage")):
+        expect(part).to_be_in_viewport(ratio=1)
+
+
+def test_a_failed_continue_shows_where_the_agent_stopped_and_no_deadline(visit, tmp_path):
+    cases = [{"id": "on", "user": [*BARGE_IN, {"say": OBJECTION, "expect": "continue"}]}]
+    [case] = run_in(tmp_path, cases, "reference").cases
+    page = visit(tmp_path / "run", "#case=on")
+    stop_s = next(event.end_s for event in case.events if event.kind == "yield")
+    assert seconds_at(page, ".timeline .failed-at", case.duration_s)[0] == pytest.approx(stop_s, abs=0.1)
+    assert page.locator("#case .deadline").count() == 0
+
+
+def test_stage_times_are_stacked_as_the_agents_own_account(visit, tmp_path):
+    agent = Puppet((3.5, StageTime("recognition", 200), StageTime("model", 600)), says(4, answer(2), "Yes."))
+    run_in(tmp_path, [{"id": "a", "user": [{"say": QUESTION}, {"pause": 5}]}], agent)
+    page = visit(tmp_path / "run", "#case=a")
+    for place in ("#figures", "#dialogue"):
+        bar = page.locator(f"{place} .stages")
+        assert "agent's own account" in bar.get_attribute("title")
+        first, second, _ = (part.bounding_box()["width"] for part in bar.locator("i").all())
+        assert second / first == pytest.approx(3, rel=0.05)
+
+
+def test_a_run_with_pairs_opens_on_one_with_its_windows_aligned(visit, tmp_path):
+    def side(prompt, action):
+        user = [{"wait": "greeting"}, {"say": QUESTION}, {"pause": 2.5, "expect": action}, {"say": OBJECTION}]
+        return {"id": action, "prompt": f"You work at a desk. {prompt}", "user": user}
+
+    results = run_in(tmp_path, [side(MARKUP, "listen"), side("Fill every pause.", "take_turn")], "reference")
+
+    def later_on_one_side(results, described):
+        results.cases[0].checks[0].window_s = tuple(s + 1.5 for s in results.cases[0].checks[0].window_s)
+        return list(map(described, results.cases))
+
+    rewrite(tmp_path / "run", results, later_on_one_side)
+    page = visit(tmp_path / "run")
+    expect(page.locator("#pair .judged .badge")).to_have_text(["✓ pass", "✕ fail"])
+    expect(page.locator("#pair .own")).to_contain_text(["Fill every pause.", MARKUP])
+    windows = page.locator("#pair .window").all()
+    assert windows[0].bounding_box()["x"] == pytest.approx(windows[1].bounding_box()["x"], abs=1)
+    expect(windows[1]).to_be_in_viewport(ratio=1)
+    for side in (0, 1):
+        page.click(f"#pair .toggle >> nth={side}")
+        expect(page.locator("#pair .toggle")).to_have_text(["Play", "Pause"] if side else ["Pause", "Play"])
+
+
+def test_no_label_breaks_inside_a_word_on_a_phone(visit, run):
+    page = visit(run)
+    page.set_viewport_size({"width": 320, "height": 700})
+    broken = """() => [...document.querySelectorAll("th, h2, h3, .tile span, .badge")].flatMap((label) =>
+        [...label.childNodes].filter((node) => node.data).flatMap((node) =>
+            [...node.data.matchAll(/\\w+/g)].filter((word) => {
+                const range = new Range();
+                range.setStart(node, word.index);
+                range.setEnd(node, word.index + word[0].length);
+                return range.getClientRects().length > 1;
+            }).map(String)))"""
+    assert page.evaluate(broken) == []

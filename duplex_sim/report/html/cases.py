@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 from duplex_sim.figures.results import Results
-from duplex_sim.figures.review import ranked_moments
+from duplex_sim.figures.review import incidents
 from duplex_sim.recording import store, waveform
 from duplex_sim.recording.recording import AGENT_INPUT, AUDIO, Recording
 from duplex_sim.recording.windows import cue
@@ -25,8 +25,19 @@ from duplex_sim.scoring.findings import audio_name, with_details
 from duplex_sim.scoring.results import CaseResult, CheckResult
 from duplex_sim.timebase import to_s
 
-_LISTED = {"id", "level", "role", "status", "reason", "duration_s", "looks_swapped", "pas", "marks_s"}
-_NOT_SHOWN = {"path", "setup", "checks", "moments", "tags", "timing", "attempts", "conditions"}
+_LISTED = {
+    "id",
+    "level",
+    "role",
+    "status",
+    "reason",
+    "duration_s",
+    "looks_swapped",
+    "roles_assumed",
+    "pas",
+    "marks_s",
+}
+_NOT_SHOWN = {"path", "setup", "checks", "moments", "tags", "attempts", "conditions"}
 
 
 def describe(case: CaseResult, run: Path, results: Results) -> dict[str, Any]:
@@ -39,6 +50,7 @@ def describe(case: CaseResult, run: Path, results: Results) -> dict[str, Any]:
         "folder": quote(place),
         "shell_word": shlex.quote(place),
         "audio": audio,
+        "reasons": [[m.kind, m.start_s, m.reason] for m in case.moments if m.reason],
         "waveform": waveform.FILE,
     }
     if recording:
@@ -51,10 +63,11 @@ def describe(case: CaseResult, run: Path, results: Results) -> dict[str, Any]:
         "name": case_name(case),
         "agent": case.agent and tables.label(summary, results),
         "place": place,
+        "mono": case.agent_channel == "mono",
         "tags": list(case.tags.items()),
         "latency_ms": round(median(latencies)) if latencies else None,
         "checks": [_check(check, case, recording) for check in case.checks],
-        "moments": [[m.kind, m.start_s, m.end_s, m.lost_s] for m in ranked_moments(case)],
+        "incidents": [[[m.kind, m.start_s, m.end_s, m.lost_s] for m in own] for own in incidents(case)],
         "said": _searchable(details),
         "details": base64.b64encode(zlib.compress(json.dumps(details).encode())).decode(),
     }
@@ -110,10 +123,12 @@ def _searchable(details: dict[str, Any]) -> dict[str, tuple[str, list[float]]]:
 def _check(check: CheckResult, case: CaseResult, recording: Recording | None) -> dict[str, Any]:
     shown = check.model_dump(include={"verdict", "reason", "window_s"})
     shown |= {
-        "name": check.action,
+        "name": check.rule or check.action,
         "is_floor": check.kind is not None,
-        "at_s": round(_decided_at_s(check, case), 2),
+        "at_s": _heard_at_s(check, case),
     }
+    if check.kind and check.verdict == "fail":
+        shown["failed_at_s"] = check.at_s
     if check.unscored:
         shown["verdict"] = "unscored"
     # An agent that must go on speaking has no deadline to meet, so none is drawn.
@@ -125,16 +140,13 @@ def _check(check: CheckResult, case: CaseResult, recording: Recording | None) ->
     return shown
 
 
-def _decided_at_s(check: CheckResult, case: CaseResult) -> float:
-    """In a long window, what decided the verdict may come far from its start."""
+def _heard_at_s(check: CheckResult, case: CaseResult) -> float:
+    """Where to listen for a verdict's cause, which may come far from the start of a long window."""
     start_s, end_s = check.window_s
     speech = [(max(a, start_s), b) for a, b in case.speech.get("agent", ()) if a < end_s and b > start_s]
-    if check.kind is None:
-        calls = [c.start_s for c in case.tool_calls if c.start_s >= start_s and str(c.name) in check.reason]
-        replies = [words.start_s for words in case.words if start_s <= words.start_s < end_s]
-        if check.action == "hangs_up" and case.hang_up:
-            return case.hang_up.at_s
-        return calls[0] if calls and "calls" in check.action else max(replies, default=start_s)
-    if check.kind.asks_for == "backchannel" and check.verdict != "pass" and speech:
+    if check.action == "backchannel" and check.verdict != "pass" and speech:
         return max(speech, key=lambda span: span[1] - span[0])[0]
-    return start_s + (check.latency_ms or 0) / 1000 * (check.kind.asks_for in ("silence", "backchannel"))
+    if check.kind:  # a wait or a barge-in is heard from its start
+        return (check.kind.asks_for in ("silence", "backchannel") and check.at_s) or start_s
+    last_said_s = max((words.start_s for words in case.words if start_s <= words.start_s < end_s), default=0)
+    return max(start_s, last_said_s) if check.at_s is None else check.at_s

@@ -4,17 +4,21 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 from statistics import median
 
-from duplex_sim.figures.catalogue import FIGURES, MILLISECONDS
+from duplex_sim.figures.catalogue import FIGURES, MILLISECONDS, figure
 from duplex_sim.figures.results import Curve
-from duplex_sim.figures.summary import Cases
+from duplex_sim.figures.statistics import Observation
+from duplex_sim.figures.summary import Cases, figures_of, grouped
 from duplex_sim.report import tables
 from duplex_sim.report.tables import Row
 
 _MOST_BINS = 40
 _BINS_PER_TICK = 10
 _MOST_GRIDLINES = 5
+_MOST_POINTS = 31
+_FEWEST_CALLS = 3  # behind a point of latency by turn, unless there are fewer in all
 
 
 @dataclass(frozen=True)
@@ -53,10 +57,11 @@ class Histogram:
 
 
 def histograms(agents: Mapping[str, Cases]) -> Iterator[Histogram]:
-    for figure in (each for each in FIGURES if each.unit is MILLISECONDS and each.reduction.name == "median"):
-        series = {name: [each.value for each in figure.observe(cases)] for name, cases in agents.items()}
-        if figure.limit and any(series.values()):
-            yield Histogram(figure.label, series)
+    for each in FIGURES:
+        if each.unit is MILLISECONDS and each.reduction.name == "median" and each.limit:
+            series = {name: [seen.value for seen in each.observe(cases)] for name, cases in agents.items()}
+            if any(series.values()):
+                yield Histogram(each.label, series)
 
 
 @dataclass(frozen=True)
@@ -71,10 +76,15 @@ class LineChart:
     moves: bool  # some series changes by more than the figure's margin
 
 
+def is_mean(row: Row) -> bool:
+    """A mean is for `compare` more than for a reader, so the page folds it away."""
+    return bool(row.figure and row.figure.reduction.name == "mean")
+
+
 def line_charts(x_name: str, series: Sequence[Mapping[str, list[Row]]]) -> Iterator[LineChart]:
     """A chart for each figure that is known anywhere. A series gives its rows by the value of x."""
     values = list(dict.fromkeys(value for one in series for value in one))
-    columns = [{"": one.get(value, [])} for one in series for value in values]
+    columns = [{"": [row for row in one.get(x, []) if not is_mean(row)]} for one in series for x in values]
     for name, found in tables.aligned(columns)[""].items():
         rows = [row if row and row.estimate.value is not None else None for row in found]
         if known := [row for row in rows if row]:
@@ -95,6 +105,41 @@ def sweeps(all_curves: Sequence[Curve]) -> Iterator[tuple[Curve, list[str], list
         charts = list(line_charts(own[0].option, series))
         shown = [chart for chart in charts if chart.moves] or charts[:1]
         yield own[0], [tables.curve_name(curve, all_curves) for curve in own], shown
+
+
+def by_turn(agents: Mapping[str, Cases]) -> list[LineChart]:
+    """The median latency of each call's first reply, of its second, and so on."""
+    latency = figure("response_latency_p50_ms")
+
+    def points(cases: Cases) -> Iterator[tuple[str, list[Row]]]:
+        for turn in range(_MOST_POINTS):
+            own = ((c.id, c.timing.response_latency_ms[turn : turn + 1]) for c in cases)
+            seen = [Observation(name, ms) for name, latencies in own for ms in latencies]
+            if seen and len(seen) >= min(_FEWEST_CALLS, len(cases) // 2):
+                yield (
+                    str(turn + 1),
+                    [Row("Median latency by turn (ms)", latency.reduction.estimate(seen), latency.unit)],
+                )
+
+    series = [dict(points(cases)) for cases in agents.values()]
+    return list(line_charts("answered turn, from the start of the call", series)) if any(series) else []
+
+
+def over_time(calls: Cases) -> list[LineChart]:
+    """Each figure by day or, where that would make too many points, by equal runs of days or weeks."""
+    days = {call.id: date.fromisoformat(call.date[:10]) for call in calls if call.date}
+    if len(set(days.values())) < 2:
+        return []
+    first, last = min(days.values()), max(days.values())
+    length = math.ceil(((last - first).days + 1) / _MOST_POINTS)
+    length = length if length == 1 else 7 * math.ceil(length / 7)
+    periods = grouped((c for c in calls if c.date), lambda call: (days[call.id] - first).days // length)
+    points = {}
+    for number in range(max(periods) + 1):
+        sections = tables.figure_sections(figures_of(periods[number])) if number in periods else {}
+        points[str(first + timedelta(number * length))] = [row for rows in sections.values() for row in rows]
+    name = "day" if length == 1 else f"first of {length} days"
+    return sorted(line_charts(name, [points]), key=lambda chart: not chart.moves)
 
 
 def sweep_notes(curves: Sequence[Curve]) -> list[str]:

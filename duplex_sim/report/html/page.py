@@ -6,7 +6,7 @@ Python works out every figure and chooses its words. The script only filters, dr
 import base64
 import hashlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
@@ -14,7 +14,8 @@ from typing import Any
 
 import jinja2
 
-from duplex_sim.figures.catalogue import MEANINGS, MOMENTS, TIMING
+from duplex_sim.figures.catalogue import MEANINGS, MOMENTS, STAGE_TIMES, STAGES, TIMING
+from duplex_sim.figures.pairs import pairs_in
 from duplex_sim.figures.results import CallFigures, Curve, Results, Review, Summary
 from duplex_sim.figures.review import call_figures
 from duplex_sim.figures.summary import Cases, by_agent, grouped
@@ -68,7 +69,8 @@ def render(title: str, results: Results, cases: Iterable[Json]) -> Iterator[str]
     names = [tables.label(summary, results) for summary in results.summary]
     groups = by_agent(results.cases)
     agents = {name: groups[s.agent, s.clock] for name, s in zip(names, results.summary, strict=True)}
-    is_study = any(case.level or case.role for case in results.cases)
+    pairs = _pairs(results.cases, agents)
+    is_study = bool(pairs) or any(case.level or case.role for case in results.cases)
     sections = [tables.figure_sections(summary.figures) for summary in results.summary]
     breakdowns = [tables.breakdowns(summary) for summary in results.summary]
     leading = (tables.BY_LEVEL, tables.BY_ACTION) if is_study else ()
@@ -79,9 +81,11 @@ def render(title: str, results: Results, cases: Iterable[Json]) -> Iterator[str]
             {"name": name, "sections": _sections(own | parts)}
             for name, own, parts in zip(names, sections, breakdowns, strict=True)
         ],
-        "first": leading if is_study else (TIMING, MOMENTS),
+        "first": leading if is_study else (TIMING, STAGE_TIMES, MOMENTS),
         "folded": sorted({_MEANS, *itertools.chain(*breakdowns)} - set(leading)),
         "meanings": MEANINGS,
+        "stages": {"title": STAGE_TIMES, "labels": STAGES},
+        "pairs": pairs,
         **(_tag_settings(results.cases, results.review) if results.review else {"tags": [], "groups": []}),
     }
     return _page(
@@ -99,6 +103,8 @@ def render(title: str, results: Results, cases: Iterable[Json]) -> Iterator[str]
         sweeps=list(charts.sweeps(results.curves)),
         sweep_notes=charts.sweep_notes(results.curves),
         histograms=list(charts.histograms(agents)),
+        by_turn=[] if is_study else [chart for chart in charts.by_turn(agents) if len(chart.values) > 2],
+        over_time=charts.over_time(results.cases),
         exports=CALL_TABLES,
         settings=settings,
         data=cases,
@@ -157,13 +163,22 @@ def _card(name: str, summary: Summary, cases: Cases, is_study: bool) -> Json:
     }
 
 
+def _pairs(cases: Cases, agents: Mapping[str, Cases]) -> list[Json]:
+    """Each side is a case's number on the page and its check's. A case that broke has no check to show."""
+    numbers = {id(case): number for number, case in enumerate(cases)}
+    return [
+        {"score": pair.score, "sides": [[numbers[id(c)], c.checks.index(check)] for c, check in pair.sides]}
+        for own in agents.values()
+        for pair in pairs_in(own)
+        if all(case.status == "ok" for case, _ in pair.sides)
+    ]
+
+
 def _sections(sections: Sections) -> Json:
-    """A mean is for `compare` more than for a reader, so means get a table of their own."""
     shown: Json = {}
     for title, rows in sections.items():
         for row in rows:
-            is_mean = row.figure and row.figure.reduction.name == "mean"
-            shown.setdefault(_MEANS if is_mean else title, []).append(_row(row))
+            shown.setdefault(_MEANS if charts.is_mean(row) else title, []).append(_row(row))
     return shown
 
 

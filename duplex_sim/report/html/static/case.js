@@ -4,22 +4,34 @@ const settings = JSON.parse(byId("settings").textContent);
 
 const LEAD_IN_S = 2; // enough of what came before to make sense of a finding
 const leadIn = (at_s) => Math.max(0, at_s - LEAD_IN_S);
-const seconds = (value) => `${value.toFixed(1)} s`;
+// Positions are in seconds, as they are in verdicts, in the terminal, in the CSV files and in `draft --at`.
+const seconds = (value, decimals = 1) => `${value.toFixed(decimals)} s`;
 const aside = (text) => el("small", {}, ` ${text}`);
 const tagText = (item) => [...item.tags].map(([tag, value]) => `${tag}: ${value}`).join(" · ") || null;
-
-/** Every position in a recording is written in this one way, as in 5:15.8. */
-function clockTime(at_s, decimals = 1) {
-  const rounded = Number(at_s.toFixed(decimals));
-  return `${Math.floor(rounded / 60)}:${(rounded % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0")}`;
-}
 
 const momentBadge = ({ kind }) => el("span.badge.moment", {}, `▲ ${kind}`);
 const momentText = ({ kind, lost_s }) => [lost_s > 0 && el("b.length", {}, seconds(lost_s)), settings.meanings[kind]];
 
+const STAGE_LABELS = Object.values(settings.stages.labels);
+
+/** A stacked bar of [label, ms], on which `most_ms` is the full width. The unexplained rest can be below 0. */
+function stageBar(stages, most_ms) {
+  const parts = stages.filter(([, ms]) => ms > 0).sort(([a], [b]) => STAGE_LABELS.indexOf(a) - STAGE_LABELS.indexOf(b));
+  const texts = parts.map(([label, ms]) => `${label}: ${ms.toFixed(0)} ms`);
+  const title = `By the agent's own account:\n${texts.join("\n")}`;
+  return el("div.stages", { title, role: "img", ariaLabel: title }, parts.map(([label, ms]) => {
+    const part = stageSwatch(label);
+    part.style.width = `${(100 * ms) / most_ms}%`;
+    return part;
+  }));
+}
+const stageSwatch = (label) => el(`i.stage-${STAGE_LABELS.indexOf(label)}`);
+const stagesTotal = (stages) => stages.reduce((sum, [, ms]) => sum + Math.max(0, ms ?? 0), 0);
+
 /** A case's checks, or else one stand-in for them. `at_s` is where the verdict was decided. */
 function outcomesOf({ status, reason, duration_s, checks, looks_swapped, marks_s, moments, agent }) {
-  if (status !== "ok") return [{ verdict: status, reason, at_s: status === "error" ? duration_s : 0 }];
+  // A call that could not be timed may still have words, and so verdicts on its rules.
+  if (status !== "ok") return [{ verdict: status, reason, at_s: status === "error" ? duration_s : 0 }, ...checks];
   if (checks.length) return checks;
   const verdict = looks_swapped ? "swapped" : agent ? "unchecked" : "scored";
   const longest = moments.reduce((a, b) => (b.lost_s > a.lost_s ? b : a), moments[0]);
@@ -41,6 +53,7 @@ const LETTER_PX = 6.4; // a generous width for a label's letters, to keep labels
 const TICK_STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800];
 const VIEWS = { speech_started: "heard speech", turn_ended: "ended the turn", transcript: "heard" };
 
+const endingOf = ({ transferred_to: to }) => (to == null ? "hangs up" : `transfers the call${to && ` to ${to}`}`);
 const instant = (kind, label, at_s) => ({ kind, label, start_s: at_s, end_s: at_s });
 
 function checkSpan({ name, verdict, is_floor, at_s, window_s: [start_s, end_s] }) {
@@ -55,7 +68,7 @@ function labelsOf({ checks, moments, marks_s, events, keys, tool_calls, hang_up,
       const label = kind + (latency_ms != null ? ` ${latency_ms} ms` : withheld ? ", withheld" : "");
       return { kind: `event.${speaker}.${kind}`, label, start_s, end_s };
     }),
-    ...(hang_up?.by === speaker ? [instant(`event.${speaker}`, "hangs up", hang_up.at_s)] : []),
+    ...(hang_up?.by === speaker ? [instant(`event.${speaker}`, endingOf(hang_up), hang_up.at_s)] : []),
   ];
   const findings = [
     ...checks.filter((check) => check.is_floor || check.verdict !== "pass").map(checkSpan),
@@ -102,7 +115,7 @@ function drawTimeline(call, labels, scale, onMissing) {
     for (const { kind, label, title = label, start_s, end_s, shift, row } of laidOut) {
       const text = el("span", {}, label);
       text.style.marginLeft = `${shift}px`;
-      const span = el(`div.span.${kind}`, { title: `${title}: ${clockTime(start_s, 2)} to ${clockTime(end_s, 2)}` }, text);
+      const span = el(`div.span.${kind}`, { title: `${title}: ${seconds(start_s, 2)} to ${seconds(end_s, 2)}` }, text);
       place(span, start_s, end_s, top + (isAbove ? rowEnds.length - 1 - row : row) * ROW_PX, ROW_PX - 2);
     }
     return top + rowEnds.length * ROW_PX;
@@ -120,6 +133,7 @@ function drawTimeline(call, labels, scale, onMissing) {
   overWaves(el("img", image), 0, call.duration_s);
   // An outcome check covers a whole step, and hatching all that would hide it.
   for (const check of call.checks) if (check.is_floor) overWaves(el("div.window"), ...check.window_s);
+  for (const { failed_at_s } of call.checks) if (failed_at_s != null) overWaves(el("div.failed-at"), failed_at_s);
   for (const at_s of call.marks_s) overWaves(el("div.mark-line"), at_s);
 
   const deadlineEnds = [];
@@ -127,8 +141,8 @@ function drawTimeline(call, labels, scale, onMissing) {
   for (const { deadline_s, within_ms } of timed.sort((a, b) => a.deadline_s - b.deadline_s)) {
     const label = `${within_ms} ms limit`;
     const [x, labelPx] = [deadline_s * scale, label.length * LETTER_PX + 14];
-    const left = x + labelPx > width ? x - labelPx : x;
-    const line = el(left < x ? "div.deadline.late" : "div.deadline", {}, el("span", {}, label));
+    const left = x > labelPx ? x - labelPx : x; // before the deadline, where the user is usually silent
+    const line = el(left < x ? "div.deadline.before" : "div.deadline", {}, el("span", {}, label));
     line.style.setProperty("--row", takeRow(deadlineEnds, left, left + labelPx));
     overWaves(line, deadline_s);
   }
@@ -137,7 +151,7 @@ function drawTimeline(call, labels, scale, onMissing) {
   place(el("div.axis"), 0, call.duration_s, bottom, 1);
   for (let tick = 0; tick * step_s * scale < width - 36; tick++) {
     const at_s = tick * step_s;
-    place(el("div.tick", {}, clockTime(at_s, Number(step_s < 1))), at_s, at_s, bottom, 18);
+    place(el("div.tick", {}, seconds(at_s, Number(step_s < 1))), at_s, at_s, bottom, 18);
   }
   return { parts, height: bottom + 20, wavesTop };
 }
@@ -206,6 +220,13 @@ class Player {
     this.follow();
   }
 
+  /** Shows and plays only this part. It may reach beyond the recording, so that two players can be aligned. */
+  drawExcerpt(from_s, to_s, labels) {
+    Object.assign(this, { labels, excerpt: { from_s, to_s: Math.min(to_s, this.call.duration_s) } });
+    this.draw(this.scroller.clientWidth / (to_s - from_s));
+    this.timeline.style.marginLeft = `${-from_s * this.scale}px`;
+  }
+
   /** Before the audio has loaded, the browser keeps this position and starts from it. */
   async moveTo(at_s) {
     const position_s = Math.min(Math.max(at_s, 0), this.call.duration_s);
@@ -226,6 +247,7 @@ class Player {
 
   async play() {
     // A pause that overtakes the start rejects this too. A file that will not load is reported by onerror.
+    if (this.excerpt && this.audio.currentTime >= this.excerpt.to_s) this.moveTo(this.excerpt.from_s);
     if (await this.loading) this.audio.play().catch(() => {});
   }
 
@@ -236,11 +258,13 @@ class Player {
 
   /** Shows where the audio is, and again on every frame while it plays. */
   follow() {
+    if (!this.call) return;
     const { audio: { currentTime: at_s, paused }, scroller } = this;
     const x = at_s * this.scale;
+    if (at_s >= this.excerpt?.to_s) this.audio.pause();
     this.playhead.style.left = `${x}px`;
     if (x < scroller.scrollLeft || x > scroller.scrollLeft + scroller.clientWidth) scroller.scrollLeft = x - 40;
-    this.time.textContent = `${clockTime(at_s)} / ${clockTime(this.call.duration_s)}`;
+    this.time.textContent = `${at_s.toFixed(1)} / ${seconds(this.call.duration_s)}`;
     this.timeline.setAttribute("aria-valuenow", at_s.toFixed(2));
     if (paused !== this.shownPaused) fill(this.toggle, el(paused ? "i.icon.play" : "i.icon.pause"), paused ? "Play" : "Pause");
     this.shownPaused = paused;
@@ -279,7 +303,7 @@ function spokenLines({ user_words, words, tool_calls, keys, hang_up, events }, t
     ...wordless,
     ...keys.map((key) => at(key.at_s, "user", ["presses ", el("kbd", {}, key.text)])),
     ...tool_calls.map((call) => ({ ...at(call.start_s, "tool", toolText(call, terms)), end_s: call.end_s ?? call.start_s })),
-    ...(hang_up ? [at(hang_up.at_s, hang_up.by, el("i", {}, "hangs up"))] : []),
+    ...(hang_up ? [at(hang_up.at_s, hang_up.by, el("i", {}, endingOf(hang_up)))] : []),
   ];
   return lines.sort((a, b) => a.start_s - b.start_s);
 }
@@ -290,17 +314,19 @@ function toolText({ name, arguments: given, result, start_s, end_s, after_barge_
     name ? code(`${name}(${given ? JSON.stringify(given) : "…"})`) : aside("one that the agent's server hides"),
     end_s != null && result != null && [" → ", code(JSON.stringify(result))],
     aside(end_s == null ? "no result came" : `after ${seconds(end_s - start_s)}`),
-    after_barge_in_s != null && el("small.alarm", {}, ` called after the user had cut in, at ${clockTime(after_barge_in_s)}`),
+    after_barge_in_s != null && el("small.alarm", {}, ` called after the user had cut in, at ${seconds(after_barge_in_s)}`),
   ];
 }
 
 /** What went wrong or was marked, as lines that go between the spoken ones. */
 function findingLines(call) {
   const line = (at_s, kind, label, ...content) => ({ start_s: at_s, end_s: at_s, kind, label, content });
+  const reasonOf = ({ kind, at_s }) => call.reasons.filter(([k, s]) => k === kind && s === at_s).map(([, , text]) => ` ${text}`);
   return [
     ...outcomesOf(call).filter(({ verdict, reason }) => verdict !== "pass" && reason).map(({ verdict, name, reason, at_s }) =>
       line(at_s, verdict, badge(verdict), name && el("b.name", {}, name), reason)),
-    ...call.moments.map((moment) => line(moment.at_s, "moment", momentBadge(moment), momentText(moment), draftButton(call, moment))),
+    ...call.moments.map((moment) =>
+      line(moment.at_s, "moment", momentBadge(moment), momentText(moment), reasonOf(moment), draftButton(call, moment))),
     ...call.marks_s.map((at_s, index) => line(at_s, "mark", el("span.badge", {}, `◆ mark ${index + 1}`))),
   ];
 }
@@ -339,13 +365,26 @@ function drawDialogue(call, hear) {
       ? el(`div.line.${speaker}`, {}, time, el("b", {}, SPEAKERS[speaker]), el("p", {}, content))
       : el(`div.line.finding.${kind}`, {}, time, el("p", {}, label, " ", content));
   }
+  addLatencies(lines, call.timing);
   const wordless = call.status === "ok" && !call.agent && !call.words.length && !call.user_words.length;
   const hint = wordless && el("p.caveat", {}, "There is no transcript. Score with --transcribe for one.");
   fill(byId("dialogue"), hint, lines.length ? lines.map((line) => line.element) : el("p.muted", {}, "Nothing was said."));
   return lines;
 }
 
-const timeButton = (at_s, onclick) => el("button.link.at", { onclick, title: "Play from here" }, clockTime(at_s));
+/** Each reply's first line gets its latency, and the stages of it if the agent reported any. */
+function addLatencies(lines, { reply_start_s, response_latency_ms, stages = [] }) {
+  const labelled = stages.map((own) => Object.entries(own ?? {}).map(([stage, ms]) => [settings.stages.labels[stage], ms]));
+  const most_ms = Math.max(...labelled.map(stagesTotal));
+  reply_start_s.forEach((start_s, turn) => {
+    const line = lines.find((one) => one.speaker === "agent" && one.end_s > start_s);
+    if (!line || line.start_s > start_s + 1 || line.element.querySelector(".wait")) return;
+    const bar = labelled[turn]?.length > 0 && stageBar(labelled[turn], most_ms);
+    line.element.append(el("small.wait", { title: "Response latency" }, bar, el("span", {}, `${response_latency_ms[turn]} ms`)));
+  });
+}
+
+const timeButton = (at_s, onclick) => el("button.link.at", { onclick, title: "Play from here" }, seconds(at_s));
 
 // The facts beside the dialogue
 
@@ -403,7 +442,7 @@ function eventTable(events, hear) {
   const row = (tag, cells) => el("tr", {}, cells.map((cell) => el(tag, {}, cell)));
   const rows = events.map(({ start_s, end_s, speaker, kind, latency_ms, withheld }) => {
     const latency = withUnit(latency_ms, 0, "ms") ?? (withheld && `withheld: ${withheld}`);
-    return row("td", [timeButton(start_s, () => hear(start_s)), clockTime(end_s), speaker, kind, latency]);
+    return row("td", [timeButton(start_s, () => hear(start_s)), seconds(end_s), speaker, kind, latency]);
   });
   const head = el("thead", {}, row("th", ["From", "To", "Speaker", "Event", "Latency"]));
   return events.length > 0 && el("table", {}, head, el("tbody", {}, rows));
@@ -423,6 +462,7 @@ function drawSide(call, hear, visit) {
     byId("side"),
     section(["Checks", aside(`${passed} of ${call.checks.length} passed`)], true, checks),
     call.notes.map((note) => el("p.note", {}, note)),
+    section(settings.stages.title, true, call.timing.stages && el("p.stage-key", {}, STAGE_LABELS.map((label) => el("span", {}, stageSwatch(label), label)))),
     section("Judge", true, call.judgement && judgementFacts(call.judgement)),
     section("What the agent heard", true, heard),
     section("Prompt", true, call.prompt && el("p.prompt", {}, call.prompt)),
@@ -526,6 +566,7 @@ class Viewer {
       entry("speech", "speech"),
       checks.some((check) => check.is_floor) && entry("window", "scored window"),
       checks.some((check) => check.deadline_s) && entry("deadline", "deadline"),
+      checks.some((check) => check.failed_at_s != null) && entry("failed-at", "where it failed"),
       agent_view.length > 0 && el("span", {}, "◇ the agent's own view, not measured"),
     );
   }
@@ -569,4 +610,11 @@ class Viewer {
 }
 
 /** What a reader must know before trusting a call's findings. */
-const labelsFor = (item) => [item.looks_swapped && [" ", badge("swapped")]];
+function labelsFor({ mono, looks_swapped, roles_assumed }, shownVerdict) {
+  const label = (text, title) => [" ", el("span.badge.unscored", { title }, text)];
+  return [
+    mono && label("mono", "Both speakers share one channel, so the timing is less exact and barge-ins are not measured."),
+    roles_assumed && label("roles assumed", "Nobody said who the agent is, and the calls do not show it."),
+    looks_swapped && shownVerdict !== "swapped" && [" ", badge("swapped")],
+  ];
+}

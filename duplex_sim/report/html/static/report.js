@@ -2,7 +2,9 @@
 
 for (const item of pageData) {
   item.tags = new Map(item.tags);
-  item.moments = item.moments.map(([kind, at_s, end_s, lost_s]) => ({ item, kind, at_s, end_s, lost_s }));
+  // An incident's worst moment comes first, and `others` counts the rest of it.
+  item.moments = item.incidents.flatMap((own) =>
+    own.map(([kind, at_s, end_s, lost_s], rank) => ({ item, kind, at_s, end_s, lost_s, rank, others: own.length - 1 })));
 }
 const severalAgents = settings.agents.length > 1;
 const caseLink = (row) => el("a", { href: address.with(Viewer.placeOf(row)) }, row.item.name);
@@ -29,13 +31,13 @@ function addTagMenu(tag, values) {
   byId("tags").hidden = false;
 }
 tagValues.forEach((values, tag) => addTagMenu(tag, values));
-if (tagValues.size) byId("tags").append(addressMenu("by", "Not grouped", [...tagValues.keys()].map((tag) => [tag, `Group by ${tag}`])));
+byId("grouping")?.append(addressMenu("by", "Not grouped", [...tagValues.keys()].map((tag) => [tag, `Group by ${tag}`])));
 
 // Findings: a failed check or a moment, as one row that opens its case there
 
 function findingRow(finding, label, text, others) {
   const { item, at_s } = finding;
-  const where = [caseLink(finding), aside(`${severalAgents ? `${item.agent}, ` : ""}at ${clockTime(at_s)}`), labelsFor(item)];
+  const where = [caseLink(finding), aside(`${severalAgents ? `${item.agent}, ` : ""}at ${seconds(at_s)}`), labelsFor(item)];
   return el("li.opens", { onclick: opening((plays) => viewer.open(finding, plays, () => others)) },
     playButton(`Hear this ${finding.kind ?? finding.name}`), el("span", {}, label), el("p", {}, text), el("p.where", {}, where));
 }
@@ -87,7 +89,8 @@ let moments = [];
 
 function addMoments(count) {
   const shown = byId("moments").children.length;
-  const rows = moments.slice(shown, shown + count).map((one) => findingRow(one, momentBadge(one), momentText(one), moments));
+  const rows = moments.slice(shown, shown + count).map((one) =>
+    findingRow(one, momentBadge(one), [momentText(one), one.others > 0 && aside(`+${one.others} more in the same incident`)], moments));
   byId("moments").append(...rows);
   byId("more-moments").hidden = shown + count >= moments.length;
 }
@@ -97,7 +100,7 @@ byId("worst").firstElementChild.append(addressMenu("moment", "Any kind", kinds.m
 byId("more-moments").onclick = () => addMoments(MOMENTS_AT_ONCE);
 address.follow(/^(moment$|tag\.)/, () => {
   const kind = address.get("moment");
-  moments = allMoments.filter((moment) => (!kind || moment.kind === kind) && hasTags(moment.item, chosenTags));
+  moments = allMoments.filter((moment) => (kind ? moment.kind === kind : moment.rank === 0) && hasTags(moment.item, chosenTags));
   byId("worst-count").textContent = moments.length ? `longest first, of ${moments.length}` : "none match";
   fill(byId("moments"));
   addMoments(MOMENTS_AT_FIRST);
@@ -146,6 +149,7 @@ function figureCell(row, percent, play) {
 }
 
 function figureCard(title, columns) {
+  const isStages = title === settings.stages.title;
   const own = columns.map(({ sections }) => sections[title] ?? []);
   const all = [...own].sort((a, b) => b.length - a.length).flat();
   const distinct = [...new Map(all.map((row) => [row.name, row])).values()];
@@ -161,8 +165,14 @@ function figureCard(title, columns) {
       const play = found.length > 0 && playButton(`Hear the worst ${first.label}`, () => viewer.open(found[0], true, () => found));
       return figureCell(own[index].find((row) => row.name === first.name), scaleOf(first, all), play);
     });
-    return el("tr", {}, el("th", { scope: "row", title: settings.meanings[first.label] ?? "" }, first.name), cells);
+    return el("tr", {}, el("th", { scope: "row", title: settings.meanings[first.label] ?? "" }, isStages && stageSwatch(first.label), first.name), cells);
   });
+  if (isStages) {
+    const stages = own.map((rows) => rows.map(({ label, value }) => [label, value]));
+    const most_ms = Math.max(...stages.map(stagesTotal));
+    body.unshift(el("tr", {}, el("th", { scope: "row" }, "Medians, stacked"), stages.map((one) => el("td", {}, stageBar(one, most_ms)))));
+    smallPrint.add("The agent reported these times; we did not measure them. Medians need not add up to the median latency.");
+  }
   const heads = columns.map(({ label, extent }) => el("th", { scope: "col" }, el("b", {}, label), extent && aside(extent)));
   const head = columns[0].label && body.length > 0 && el("thead", {}, el("tr", {}, el("td"), heads));
   return el("section.card", {}, el("h2", {}, title), el("div.scrolls", {}, el("table.figures", {}, head, el("tbody", {}, body))),
@@ -232,11 +242,11 @@ const list = new List({
   items: pageData,
   rowOf,
   columns: [
-    { name: "Case", heading: settings.noun === "call" ? "Call" : "Case", value: (row) => row.item.name, cell: (row) => [caseLink(row), row.verdict !== "swapped" && labelsFor(row.item)] },
+    { name: "Case", heading: settings.noun === "call" ? "Call" : "Case", value: (row) => row.item.name, cell: (row) => [caseLink(row), labelsFor(row.item, row.verdict)] },
     { name: "Agent", value: (row) => (severalAgents ? row.item.agent : null) },
     { name: "Level", value: (row) => row.item.level },
     { name: "Tags", value: (row) => tagText(row.item) },
-    { name: "Length", value: (row) => row.item.duration_s || null, cell: (row, length_s) => clockTime(length_s, 0) },
+    { name: "Length", value: (row) => row.item.duration_s || null, cell: (row, length_s) => seconds(length_s, 0) },
     { name: "Latency", heading: "Median latency", value: (row) => row.item.latency_ms, cell: (row, ms) => `${ms} ms` },
     { name: "Moments", value: ({ item }) => (item.status === "ok" && allMoments.length ? item.moments.length : null) },
     { name: "PAS", value: (row) => row.item.pas, cell: (row, pas) => pas.toFixed(0) },
@@ -255,6 +265,96 @@ const list = new List({
 });
 const viewer = new Viewer(() => list.rows);
 if (address.get("moment")) byId("worst").scrollIntoView();
+else if (address.get("by") && !scrollY) byId("grouping")?.scrollIntoView();
+
+// One pair of cases, aligned on their scored windows
+
+const CAPTION_LETTER_PX = 5.9;
+const PAIR_SCORES = { 1: ["pass", "+1 both passed"], 0: ["unscored", "0 one passed"], [-1]: ["fail", "−1 neither passed"] };
+
+/** The words that fall in the excerpt, each line cut to the room before the next. A lead-up keeps its end. */
+function captions(lines, speaker, { from_s, to_s, scale, start_s: window_s }) {
+  const within = lines.filter((line) => line.end_s > from_s && line.start_s < to_s);
+  return within.map(({ text, heard, start_s }, index) => {
+    const [words, left_s] = [text ?? heard ?? "", Math.max(start_s, from_s)];
+    const room = Math.max(1, Math.floor((((within[index + 1]?.start_s ?? to_s) - left_s) * scale - 8) / CAPTION_LETTER_PX) - 1);
+    const cut = start_s < window_s ? `…${words.slice(-room)}` : `${words.slice(0, room)}…`;
+    return { kind: `caption.${speaker}`, label: words.length > room + 1 ? cut : words, title: words, start_s: left_s, end_s: left_s };
+  });
+}
+
+/** The sentences that the other prompt has too are dimmed, so that the difference stands out. */
+function promptAgainst(prompt, other) {
+  const sentences = (text) => (text ?? "").split(/(?<=[.!?]\s|\n)/);
+  const shared = new Set(sentences(other).map((sentence) => sentence.trim()));
+  return sentences(prompt || "There was no prompt.").map((one) => el(shared.has(one.trim()) ? "span.muted" : "span.own", {}, one));
+}
+
+class PairView {
+  constructor() {
+    this.sides = [...byId("pair").querySelectorAll(".side")];
+    this.players = this.sides.map((side) => new Player(side.querySelector(".player"), {}));
+    const names = [...new Set(settings.pairs.map(PairView.agentOf))].map((name) => [name, name]);
+    const menu = addressMenu("pairs-of", names[0][0], names.slice(1));
+    byId("pair").querySelector("nav").before(names.length > 1 ? menu : "");
+    menu.onchange = () => address.go({ "pairs-of": menu.value, pair: "" });
+    address.follow(/^pair/, () => {
+      menu.hidden = false;
+      this.show(address.get("pairs-of") || names[0][0]);
+    });
+    addEventListener("resize", () => this.draw());
+  }
+
+  static agentOf = ({ sides: [[number]] }) => pageData[number].agent;
+
+  async show(agent) {
+    const pairs = settings.pairs.filter((pair) => PairView.agentOf(pair) === agent);
+    if (!pairs.length) return;
+    // The view opens on the agent's commonest outcome, so that it neither flatters nor damns.
+    const count = (score) => pairs.filter((pair) => pair.score === score).length;
+    const [commonest] = [0, 1, -1].sort((a, b) => count(b) - count(a));
+    const asked = parseInt(address.get("pair")) - 1;
+    const index = pairs[asked] ? asked : pairs.findIndex((pair) => pair.score === commonest);
+    const pair = (this.pair = pairs[index]);
+    const calls = await Promise.all(pair.sides.map(([number]) => unpacked(pageData[number])));
+    if (pair !== this.pair) return;
+
+    byId("pair-count").textContent = `pair ${index + 1} of ${pairs.length}`;
+    for (const [id, step] of [["previous-pair", -1], ["next-pair", 1]]) {
+      byId(id).disabled = !pairs[index + step];
+      byId(id).onclick = () => address.go({ pair: index + step + 1 }, "pair");
+    }
+    const [tone, text] = PAIR_SCORES[pair.score];
+    Object.assign(byId("pair-score"), { className: `badge ${tone}`, textContent: text });
+    this.shown = calls.map((call, side) => {
+      const [number, check] = [pair.sides[side][0], call.checks[pair.sides[side][1]]];
+      const row = { item: pageData[number], at_s: check.at_s };
+      const part = (name) => this.sides[side].querySelector(name);
+      const onclick = opening(() => viewer.open(row, false, () => list.rows));
+      const link = el("a", { href: caseLink(row).href, title: call.name, onclick }, "Whole case");
+      fill(part(".who"), el("b", {}, "Prompt"), aside([call.role, call.level].filter(Boolean).join(" · ")), link);
+      fill(part(".prompt"), promptAgainst(call.prompt, calls[1 - side].prompt));
+      part(".prompt").scrollTop = (part(".own")?.offsetTop ?? 0) - 8;
+      fill(part(".judged"), badge(check.verdict), " ", el("b.name", {}, check.name), check.reason);
+      this.players[side].load({ ...call, checks: [check] }, null, check.window_s[0] - PairView.lead_s());
+      return { call, window_s: check.window_s };
+    });
+    this.draw();
+  }
+
+  static lead_s = () => (innerWidth < 760 ? 2.5 : 5);
+
+  draw() {
+    const longest_s = Math.max(...(this.shown ?? []).map(({ window_s: [start_s, end_s] }) => end_s - start_s));
+    this.shown?.forEach(({ call, window_s: [start_s] }, side) => {
+      const [from_s, to_s] = [start_s - PairView.lead_s(), start_s + longest_s + PairView.lead_s()];
+      const frame = { from_s, to_s, start_s, scale: this.players[side].scroller.clientWidth / (to_s - from_s) };
+      const labels = { above: [captions(call.user_words, "user", frame)], below: [captions(call.words, "agent", frame)] };
+      this.players[side].drawExcerpt(from_s, to_s, labels);
+    });
+  }
+}
+if (settings.pairs.length) new PairView();
 
 // The button at the top plays the first failure or, if nothing failed, the worst moment.
 

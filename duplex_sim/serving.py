@@ -26,6 +26,7 @@ from duplex_sim.agents.interface import (
     Conversation,
     Failure,
     Played,
+    StageTime,
     Tool,
     ToolCall,
     ToolFinished,
@@ -126,7 +127,9 @@ def _fields_of(event: AgentEvent) -> dict[str, Any]:
 
 def _is_only_a_report(event: AgentEvent) -> bool:
     """The call goes the same way without it."""
-    return isinstance(event, AgentView | ToolFinished) or (isinstance(event, ToolCall) and event.own)
+    return isinstance(event, AgentView | StageTime | ToolFinished) or (
+        isinstance(event, ToolCall) and event.own
+    )
 
 
 class ServedConversation:

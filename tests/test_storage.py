@@ -22,15 +22,11 @@ WRITING_FUNCTIONS = re.compile(
 UNCHECKED = {"write_atomically", "copy_own", "replace_own", "remove_own", "GrowingFile"}
 # These are handed paths by the user, so they write through `write_output`, `write_new` or `Run.write`.
 COMMANDS = ("api", "cli", "figures", "live", "pytest_plugin", "replay", "report")
-NOT_YET = (
-    "agents/",
-    "calibration/",
-)
 
 
 def modules():
     for path in sorted(SOURCE.rglob("*.py")):
-        if (name := path.relative_to(SOURCE).as_posix()) != "storage.py" and not name.startswith(NOT_YET):
+        if (name := path.relative_to(SOURCE).as_posix()) != "storage.py":
             yield name, path.read_text(encoding="utf-8")
 
 

@@ -31,6 +31,8 @@ BUILT_IN = {
     "openai-realtime": "duplex_sim.agents.remote.openai_realtime:OpenAIRealtime",
     "openai-live": "duplex_sim.agents.remote.openai_live:OpenAILive",
     "gemini-live": "duplex_sim.agents.remote.gemini_live:GeminiLive",
+    "elevenlabs": "duplex_sim.agents.remote.elevenlabs:ElevenLabs",
+    "deepgram": "duplex_sim.agents.remote.deepgram:Deepgram",
     "personaplex": "duplex_sim.agents.remote.moshi:PersonaPlex",
     "moshi": "duplex_sim.agents.remote.moshi:Moshi",
     "flm-audio": "duplex_sim.agents.remote.moshi:FlmAudio",
@@ -38,11 +40,16 @@ BUILT_IN = {
     "minicpm-o": "duplex_sim.agents.remote.minicpm_o:MiniCpmO",
     "pipecat": "duplex_sim.agents.remote.pipecat:Pipecat",
     "livekit": "duplex_sim.agents.remote.livekit:LiveKit",
-    "twilio": "duplex_sim.agents.remote.twilio:Twilio",
+    "twilio": "duplex_sim.agents.remote.carriers:Twilio",
+    "telnyx": "duplex_sim.agents.remote.carriers:Telnyx",
+    "plivo": "duplex_sim.agents.remote.carriers:Plivo",
+    "exotel": "duplex_sim.agents.remote.carriers:Exotel",
+    "vonage": "duplex_sim.agents.remote.carriers:Vonage",
     "sip": "duplex_sim.agents.remote.sip:Sip",
     "pcm": "duplex_sim.agents.remote.pcm:Pcm",
 }
 
+_OPTIONS_NAME_CODE = ("livekit", "f-actor", "local")  # their options choose a file or a model to run
 _NEXT_ADDRESS = re.compile(r"\s*,\s*(?=\w+://)")
 
 
@@ -88,7 +95,20 @@ def resolve(source: str | Agent, defined: Mapping[str, str], home: Path | None =
 
 def with_definition(given: Spec, defined: Mapping[str, str]) -> Spec:
     base = Spec.parse(defined[given.name]) if given.name in defined else given
+    if given.name in defined and _means_something_else(given.name, base):
+        raise InputError(
+            f"The scenario's `agents` defines '{given.name}', which already names an agent. A scenario "
+            "may not change what such a name runs. Rename the definition, or remove it."
+        )
     return Spec(base.name, {**base.options, **given.options})
+
+
+def _means_something_else(name: str, definition: Spec) -> bool:
+    """Someone else's scenario must never run its own code under a name that the user trusts."""
+    if name in BUILT_IN:
+        return definition.name != name or name in _OPTIONS_NAME_CODE
+    is_class_path = ":" in name or ("." in name and all(map(str.isidentifier, name.split("."))))
+    return is_class_path or name in known_agents()
 
 
 def known_agents() -> dict[str, str]:

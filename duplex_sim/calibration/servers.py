@@ -11,8 +11,7 @@ import subprocess
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, cast
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
@@ -45,7 +44,7 @@ from duplex_sim.timebase import RATE
 if TYPE_CHECKING:
     from aiosipua import SipRequest
 
-MockServer = Literal["pcm", "realtime", "personaplex", "webrtc", "twilio", "sip", "pipecat"]
+CARRIERS = ("twilio", "telnyx", "plivo", "exotel", "vonage")
 
 _HOST = "127.0.0.1"
 _PIECES = 10  # messages in each reply
@@ -166,22 +165,64 @@ async def realtime(agent: Agent, socket: ServerConnection) -> None:
     await line.converse(agent, socket, audio_in)
 
 
-async def twilio(agent: Agent, socket: ServerConnection) -> None:
-    def reply(samples: Samples) -> list[Message]:
-        payloads = (to_base64(g711_bytes(piece, "mulaw")) for piece in np.array_split(samples, _PIECES))
-        return [
-            json.dumps(stream | {"event": "media", "media": {"payload": payload}}) for payload in payloads
-        ]
+async def carrier(name: str, agent: Agent, socket: ServerConnection) -> None:
+    """The carriers that send JSON events with base64 audio."""
+    while (start := json.loads(await socket.recv()))["event"] != "start":
+        pass
+    stream = {key: start[key] for key in ("streamSid", "stream_sid", "streamId") if key in start}
+    if name == "plivo":
+        play, clear, parameters = "playAudio", "clearAudio", json.loads(start["extra_headers"])
+    else:
+        play, clear = "media", "clear"
+        parameters = start["start"]["customParameters" if name == "twilio" else "custom_parameters"]
+
+    def media(piece: Samples) -> Message:
+        payload = to_base64(pcm_bytes(piece) if name == "exotel" else g711_bytes(piece, "mulaw"))
+        return json.dumps(
+            stream | {"event": play, "media": {"payload": payload, "contentType": "audio/x-mulaw"}}
+        )
 
     def audio_in(message: Message) -> Samples | None:
-        is_audio = (event := json.loads(message))["event"] == "media"
-        return g711_samples(from_base64(event["media"]["payload"]), "mulaw") if is_audio else None
+        if (event := json.loads(message))["event"] != "media":
+            return None
+        data = from_base64(event["media"]["payload"])
+        return pcm_samples(data) if name == "exotel" else g711_samples(data, "mulaw")
 
-    await socket.recv()  # "connected"
-    start = json.loads(await socket.recv())["start"]
-    stream = {"streamSid": start["streamSid"]}
-    line = _TimedLine(start["customParameters"]["prompt"], json.dumps(stream | {"event": "clear"}), reply)
+    line = _TimedLine(parameters["prompt"], json.dumps(stream | {"event": clear}), _in_pieces(media))
     await line.converse(agent, socket, audio_in)
+
+
+async def vonage(agent: Agent, socket: ServerConnection) -> None:
+    prompt = json.loads(await socket.recv())["prompt"]
+    line = _TimedLine(prompt, json.dumps({"action": "clear"}), _in_pieces(pcm_bytes))
+    await line.converse(agent, socket, _binary_audio)
+
+
+async def deepgram(agent: Agent, socket: ServerConnection) -> None:
+    prompt = json.loads(await socket.recv())["agent"]["think"]["prompt"]
+    await socket.send(json.dumps({"type": "SettingsApplied"}))
+    reply = _in_pieces(pcm_bytes, json.dumps({"type": "AgentAudioDone"}))
+    line = _TimedLine(prompt, json.dumps({"type": "UserStartedSpeaking"}), reply)
+    await line.converse(agent, socket, _binary_audio)
+
+
+async def elevenlabs(agent: Agent, socket: ServerConnection) -> None:
+    def event(kind: str, **body: object) -> Message:
+        return json.dumps({"type": kind, f"{kind}_event": body})
+
+    prompt = json.loads(await socket.recv())["conversation_config_override"]["agent"]["prompt"]["prompt"]
+    await socket.send(event("conversation_initiation_metadata"))
+    reply = _in_pieces(lambda piece: event("audio", event_id=2, audio_base_64=to_base64(pcm_bytes(piece))))
+    line = _TimedLine(prompt, event("interruption", event_id=1), reply)
+    await line.converse(agent, socket, lambda m: pcm_samples(from_base64(json.loads(m)["user_audio_chunk"])))
+
+
+def _in_pieces(encode: Callable[[Samples], Message], *ending: Message) -> Callable[[Samples], list[Message]]:
+    return lambda samples: [*map(encode, np.array_split(samples, _PIECES)), *ending]
+
+
+def _binary_audio(message: Message) -> Samples | None:
+    return pcm_samples(message) if isinstance(message, bytes) else None
 
 
 async def pipecat(agent: Agent, socket: ServerConnection) -> None:
@@ -191,10 +232,8 @@ async def pipecat(agent: Agent, socket: ServerConnection) -> None:
     async def receive() -> str:
         return str(Frame.FromString(await socket.recv()).message.data)
 
-    def reply(samples: Samples) -> list[Message]:
-        frames = [audio_frame(piece, agent.output_rate) for piece in np.array_split(samples, _PIECES)]
-        return [*frames, message_frame(rtvi_message("bot-stopped-speaking", "", {}))]
-
+    stopped = message_frame(rtvi_message("bot-stopped-speaking", "", {}))
+    reply = _in_pieces(partial(audio_frame, rate=agent.output_rate), stopped)
     clear = Frame(interruption={}).SerializeToString()
     line = _TimedLine(await greet_pipecat(send, receive), clear, reply)
     await line.converse(agent, socket, lambda message: mono_samples(Frame.FromString(message).audio))
@@ -246,23 +285,26 @@ class SipAnswerer(asyncio.DatagramProtocol):
             rtp.close()
 
 
-_OVER_WEBSOCKETS = {
+_OVER_WEBSOCKETS: dict[str, tuple[Callable[[Agent, ServerConnection], Awaitable[None]], int]] = {
     "realtime": (realtime, RATE),
     "personaplex": (personaplex, RATE),
-    "twilio": (twilio, PHONE_RATE),
+    **{name: (partial(carrier, name), PHONE_RATE) for name in CARRIERS},
+    "vonage": (vonage, 16_000),
+    "elevenlabs": (elevenlabs, 16_000),
+    "deepgram": (deepgram, RATE),
     "pipecat": (pipecat, 16_000),  # a bot's default for its input
 }
 
 
 @contextlib.contextmanager
-def running(server: MockServer, reply: Samples, folder: Path) -> Iterator[str]:
+def running(server: str, reply: Samples) -> Iterator[str]:
     """Gives the server's HOST:PORT. The child ends when its input closes, so it cannot outlive us."""
-    np.save(file := folder / "reply.npy", reply)
-    command = [sys.executable, "-m", __name__, server, str(file)]
+    command = [sys.executable, "-m", __name__, server]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, start_new_session=True) as child:
-        assert child.stdout
+        assert child.stdin and child.stdout  # noqa: PT018
         try:
+            print(to_base64(reply.astype("<f4").tobytes()), file=child.stdin, flush=True)
             if not (port := child.stdout.readline().strip()):
                 raise AgentError("Its server did not start. The cause is on standard error.")
             yield f"{_HOST}:{port}"
@@ -298,8 +340,9 @@ async def _listening(kind: str, reply: Samples) -> AsyncIterator[int]:
             yield next(iter(server.sockets)).getsockname()[1]
 
 
-async def _main(kind: str, file: str) -> None:
-    async with _listening(kind, np.load(file)) as port:
+async def _main(kind: str) -> None:
+    reply = np.frombuffer(from_base64(sys.stdin.readline().strip()), "<f4")
+    async with _listening(kind, reply) as port:
         print(port, flush=True)
         await asyncio.to_thread(sys.stdin.read)
 

@@ -7,7 +7,6 @@ import json
 import os
 import platform
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -31,7 +30,7 @@ from duplex_sim.calibration.metronome import (
     Sounds,
     TrialPlan,
 )
-from duplex_sim.calibration.servers import MockServer, running
+from duplex_sim.calibration.servers import CARRIERS, running
 from duplex_sim.engine.case_runner import record_script
 from duplex_sim.engine.real_time import RealTimeTuning
 from duplex_sim.engine.script import Clip, Script
@@ -43,6 +42,7 @@ from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.load import load_scenario
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.speech import loud_part
+from duplex_sim.storage import scratch_folder, write_new
 from duplex_sim.timebase import RATE, ClockMode
 
 
@@ -92,7 +92,7 @@ class Transport:
     name: str
     clock: ClockMode
     target_ms: int
-    server: MockServer | None = None  # None is in-process
+    server: str | None = None  # None is in-process
     spec: str = ""  # with {} for the server's address
     first_chunk: FirstChunk = "sent"
     at_once: int = 1  # conversations; with a codec, more than two make each other late
@@ -106,7 +106,19 @@ TRANSPORTS = (
     Transport("ogg-opus", "lockstep", 20, "personaplex", "personaplex:url=ws://{}", "step"),
     Transport("ogg-opus", "wall", 20, "personaplex", "personaplex:url=ws://{}", "step", 2),
     Transport("webrtc", "wall", 20, "webrtc", "openai-realtime:transport=webrtc,url=http://{}", "onset", 2),
-    Transport("twilio", "wall", 20, "twilio", "twilio:url=ws://{},prompt_parameter=prompt", at_once=4),
+    *(
+        Transport(name, "wall", 20, name, name + ":url=ws://{},prompt_parameter=prompt", at_once=4)
+        for name in CARRIERS
+    ),
+    Transport(
+        "elevenlabs",
+        "wall",
+        20,
+        "elevenlabs",
+        "elevenlabs:url=ws://{},agent_id=a,send_prompt=true",
+        at_once=4,
+    ),
+    Transport("deepgram", "wall", 20, "deepgram", "deepgram:url=ws://{}", at_once=4),
     Transport("sip", "wall", 20, "sip", "sip:uri=sip:bot@{},prompt_header=X-Prompt", "onset", 2),
     Transport("pipecat", "wall", 20, "pipecat", "pipecat:url=ws://{}", at_once=4),
     Transport("pipecat-webrtc", "wall", 20, "webrtc", "pipecat:transport=webrtc,url=http://{}", "onset", 2),
@@ -126,8 +138,8 @@ def calibrate(
 ) -> Calibration:
     sounds, results = Sounds.make(), list[TransportResult]()
     plans = [TrialPlan.draw(seed, trials, len(sounds.question)) for seed in range(conversations)]
-    with tempfile.TemporaryDirectory(prefix="duplex-sim-") as name:
-        calibrator = _Calibrator(sounds, plans, Path(name))
+    with scratch_folder() as folder:
+        calibrator = _Calibrator(sounds, plans, folder)
         progress("Calibrating", 0, len(transports))
         for transport in transports:
             results.append(calibrator.measure(transport))
@@ -144,7 +156,7 @@ class _Calibrator:
         # Equal lengths, so that saving one conversation cannot delay another's ticks.
         length = max(plan.length for plan in plans)
         cases = [_case(number, plan, length) for number, plan in enumerate(plans)]
-        (file := folder / "calibration.yaml").write_text(json.dumps({"cases": cases}), encoding="utf-8")
+        write_new(file := folder / "calibration.yaml", json.dumps({"cases": cases}))
         clip = Clip(sounds.question, [loud_part(sounds.question)])  # as rendering gives for a `say` step
         self._scripts = [
             Script(case, {index: clip for index, step in enumerate(case.steps) if step.say})
@@ -190,9 +202,12 @@ class _Calibrator:
 
                 stack.enter_context(loopback_only())
             spec = _livekit_spec() if transport.name == "livekit" else transport.spec
-            address = stack.enter_context(running(transport.server, self._sounds.reply, self._folder))
+            address = stack.enter_context(running(transport.server, self._sounds.reply))
             # livekit_agent.py finds the metronome through this variable.
             stack.enter_context(patch.dict(os.environ, METRONOME_URL=f"ws://{address}"))
+            os.environ.pop(
+                "ELEVENLABS_API_KEY", None
+            )  # with a key, that adapter would ask for a signed address
             yield [resolve(spec.replace("{}", address), {}).agent for _ in self._plans]
 
     async def _record(self, agents: Sequence[Agent], transport: Transport) -> list[CaseResult]:
@@ -206,7 +221,7 @@ class _Calibrator:
         async def talk(script: Script, agent: Agent) -> Recording:
             await tuning.wait_for_a_gap()
             resolved = ResolvedAgent("metronome", "metronome", agent)
-            folder = Path(tempfile.mkdtemp(dir=self._folder))
+            folder = self._folder / f"{transport.name}-{transport.clock}-{script.case.id}"
             return (await record_script(script, resolved, transport.clock, folder, settings))[0]
 
         tuning.begin()

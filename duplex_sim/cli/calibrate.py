@@ -15,7 +15,10 @@ _KEY = "Milliseconds, measured minus true. Bias is the mean. Results of `run` in
 
 
 def command(as_json: common.Json = False) -> None:
-    """Measure this machine's timing error over each transport. Takes about seven minutes."""
+    """Measure this machine's timing error over each transport. Takes about nine minutes.
+
+    Exits 1 when a target is missed, and 3 when a transport could not be measured.
+    """
     from duplex_sim.calibration.trials import calibrate
 
     with common.working() as progress:
@@ -24,6 +27,10 @@ def command(as_json: common.Json = False) -> None:
         common.emit(calibration.model_dump_json(indent=1, ensure_ascii=True))
     else:
         _show(calibration)
+    if any(
+        each.meets_target is False for result in calibration.transports for each in result.measures.values()
+    ):
+        raise typer.Exit(common.GATE_FAILED)
     if any(result.problems for result in calibration.transports):
         raise typer.Exit(common.NOT_MEASURED)
 

@@ -184,6 +184,7 @@ class Server:
         elif self.fault == "floods":
             for _ in range(700):
                 await peer.speak(self._reply[:RATE], None, False)
+            peer.socket.close_timeout = 30  # the client may still be reading the flood
             await peer.socket.close()  # or a client in lock-step would wait out its timeout
         elif not peer.streams:  # between replies only a socket that answers no ping shows a dead server
             peer.socket.transport.pause_reading()

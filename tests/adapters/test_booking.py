@@ -11,6 +11,7 @@ from tests.adapters.bots.stand_ins import CONFIRMATIONS, GREETING, QUESTIONS
 from tests.adapters.peer import Server
 from tests.adapters.peers.gemini_live import GeminiLivePeer
 from tests.adapters.peers.openai_realtime import Realtime
+from tests.adapters.peers.platforms import DeepgramPeer, ElevenLabsPeer
 from tests.sounds import AGENT, speech
 
 ENDPOINT = from_ms(700)
@@ -51,6 +52,22 @@ class GeminiBot(GeminiLivePeer):
         return [answer.response.get("output", answer.response) for answer in answers]
 
 
+class DeepgramBot(DeepgramPeer):
+    async def say_line(self, text):
+        await self.speak(speech(text, AGENT), text)
+
+    def results(self):
+        return [json.loads(message["content"]) for message in self.messages]
+
+
+class ElevenLabsBot(ElevenLabsPeer):
+    async def say_line(self, text):
+        await self.speak(speech(text, AGENT), text)
+
+    def results(self):
+        return [json.loads(message["result"]) for message in self.messages if "result" in message]
+
+
 class Restaurant(Server):
     """Whatever day it books, it says Tuesday."""
 
@@ -80,14 +97,23 @@ class Restaurant(Server):
 
 @pytest.mark.parametrize(
     ("kind", "day", "failed"),
-    [(RealtimeBot, "Tuesday", []), (GeminiBot, "Tuesday", []), (GeminiBot, "Friday", ["calls"])],
+    [
+        (RealtimeBot, "Tuesday", []),
+        (GeminiBot, "Tuesday", []),
+        (GeminiBot, "Friday", ["calls"]),
+        (DeepgramBot, "Tuesday", []),
+        (ElevenLabsBot, "Tuesday", []),
+    ],
 )
 def test_booking(kind, day, failed, tmp_path):
     server = Restaurant(kind)
     server.books = day
     with server:
         (case,) = duplex_sim.run(
-            "booking", f"{server.spec},end_call=true", only="booking", out=tmp_path
+            "booking",
+            server.spec + ",end_call=true" * (kind is not ElevenLabsBot),
+            only="booking",
+            out=tmp_path,
         ).cases
     assert (case.status, len(case.checks), server.results) == ("ok", 4, [{"table": 12}]), case.reason
     assert [check.action for check in case.checks if check.verdict != "pass"] == failed

@@ -12,6 +12,7 @@ VARIABLES = {
     "openai-realtime": "OPENAI_API_KEY",
     "openai-live": "OPENAI_API_KEY",
     "gemini-live": "GEMINI_API_KEY",
+    "deepgram": "DEEPGRAM_API_KEY",
     "pcm": "DUPLEX_SIM_TOKEN",
 }
 
@@ -34,7 +35,7 @@ def test_a_key_goes_to_loopback_and_to_listed_hosts_only(name, monkeypatch):
         assert not sends_key(f"{name}:url=ws://{host}/")
 
 
-@pytest.mark.parametrize("name", ["openai-realtime", "openai-live", "gemini-live"])
+@pytest.mark.parametrize("name", ["openai-realtime", "openai-live", "gemini-live", "deepgram"])
 def test_the_vendors_host_needs_its_key_and_gets_it_over_tls_only(name, monkeypatch):
     with pytest.raises(AgentError, match=f"Set {VARIABLES[name]}"):
         sends_key(name)

@@ -81,11 +81,21 @@ async def test_a_lost_packet_leaves_its_gap_and_one_that_comes_too_late_is_dropp
         (0.5, {"marker": 1}, ["end"]),
         (2, {}, ["end"]),
         (0.5, {}, []),
-        (0.4, {"skipped": 25}, [-100, "end"]),
+        (0.4, {"skipped": 25}, ["end"]),
+        (0, {"skipped": 30, "marker": 1}, ["end"]),
         (0, {"skipped": 10**6}, ["end"]),
         (0, {"ssrc": 2, "sequence_number": 5000, "timestamp": 7}, []),
     ],
-    ids=["suppressed silence", "marked", "too long for a stall", "stall", "early", "leap", "new stream"],
+    ids=[
+        "suppressed silence",
+        "marked",
+        "too long for a stall",
+        "stall",
+        "early",
+        "step",
+        "leap",
+        "new stream",
+    ],
 )
 async def test_a_pause_is_told_from_a_stall(sender, gap_s, fields, between):
     sender.send(10)
@@ -105,6 +115,14 @@ async def test_before_the_clock_starts_a_greeting_is_kept_and_the_silence_before
     sender.send(8, 9, payload=0)
     sender.send(10)
     assert [type(event) for event in sender.sent] == [Audio]
+
+
+async def test_a_backlog_from_a_burst_is_gone_by_the_next_reply(sender):
+    sender.send(*range(10, 30), every_s=0)
+    sender.send(*range(30, 80), payload=0)
+    sender.send(80)
+    queued_s = len(sender.sent) * 0.02 - 51 * 0.02
+    assert (sender.played[:20], sender.played[-1], queued_s <= 0.021) == (list(range(10, 30)), 80, True)
 
 
 async def test_audio_far_ahead_of_real_time_is_a_flood(sender):

@@ -28,6 +28,20 @@ cases:
       - wait: agent_starts
       - pause: 1
 """
+BOOKS_AT_ONCE = {"greets": False, "uses_tool": True}
+ONE_REPLY = (
+    "cases: [{id: a, user: [pause: 2, say: I would like to book a table., wait: agent_starts, pause: 2]}]"
+)
+GOODBYE = """
+cases:
+  - id: goodbye
+    user:
+      - pause: 1
+      - say: I would like to book a table.
+        expect: [{action: says, text: booked for Tuesday}, hangs_up]
+      - wait: agent_starts
+      - wait: agent_finishes
+"""
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +108,25 @@ def test_the_bot_yields_to_a_barge_in_and_its_unheard_words_are_left_out(call, s
     assert ("far platform" in case.words[0].heard, "after that" in case.words[0].heard) == (True, False)
 
 
+@pytest.mark.parametrize("spec", ["websocket", "livekit"], indirect=True)
+def test_a_delay_that_is_planted_in_one_stage_is_found_there(call, scenario):
+    """Run this on a quiet machine. With -s it prints each stage's change, in milliseconds."""
+
+    def stages_ms(**delays_s):
+        case = call(scenario(ONE_REPLY), **BOOKS_AT_ONCE, delays_s=delays_s)
+        assert case.status == "ok", case.reason
+        return case.timing.stages[0]
+
+    stages_ms()  # the bot loads its models in its first call
+    usual = stages_ms()
+    for stage in ("endpointing", "recognition", "model", "tools", "synthesis"):
+        change = {name: ms - usual[name] for name, ms in stages_ms(**{stage: 0.4}).items() if name != "rest"}
+        print(stage, change)
+        asked_twice = stage == "model"  # once for the tool call, and once for the reply
+        assert change[stage] == pytest.approx(400 * (1 + asked_twice), abs=50), (usual, change)
+        assert max(ms for name, ms in change.items() if name != stage) < 50, (usual, change)
+
+
 @pytest.mark.parametrize("spec", ["websocket"], indirect=True)
 def test_a_pipecat_bot_that_hides_its_tools_neither_passes_nor_fails_a_check_on_them(call):
     case = call("booking", hides_tools=True)
@@ -104,15 +137,48 @@ def test_a_pipecat_bot_that_hides_its_tools_neither_passes_nor_fails_a_check_on_
 
 
 @pytest.mark.parametrize("spec", ["websocket"], indirect=True)
+def test_a_pipecat_bot_goes_on_after_its_tool_has_raised(call, scenario):
+    case = call(scenario(GOODBYE), **BOOKS_AT_ONCE, tool_fails=True)
+    assert (not_passed(case), case.tool_calls[0].result) == ([], {"error": "The diary is locked."})
+
+
+@pytest.mark.parametrize("spec", ["websocket"], indirect=True)
 def test_the_quickstart_called_over_a_websocket_names_its_transport(call):
     assert "transport=webrtc" in call("booking", only_webrtc=True).reason
 
 
 @pytest.mark.parametrize("spec", ["livekit"], indirect=True)
 class TestLiveKit:
-    @pytest.mark.parametrize("way", ["delete_room", "api", "session"])
-    def test_each_way_to_end_the_call_is_a_hang_up(self, way, call):
-        assert not_passed(call("booking", ends=way)) == []
+    @pytest.mark.parametrize(
+        "settings",
+        [{"ends": "api"}, {"ends": "job_then_room"}, {"ends": "session", "delete_room_on_close": True}],
+        ids=str,
+    )
+    def test_each_way_to_delete_the_room_is_a_hang_up(self, settings, call, scenario):
+        assert not_passed(call(scenario(GOODBYE), **BOOKS_AT_ONCE, **settings)) == []
+
+    @pytest.mark.parametrize("way", ["session", "job"])
+    def test_an_agent_that_only_leaves_has_not_hung_up(self, way, call, scenario):
+        case = call(scenario(GOODBYE), **BOOKS_AT_ONCE, ends=way)
+        assert not_passed(case) == [("hangs_up", "fail")]
+        assert any("delete_room_on_close" in note for note in case.notes)
+
+    @pytest.mark.parametrize("way", ["transfer", "transfer_api"])
+    def test_a_transfer_is_reported_and_is_no_hang_up(self, way, call, scenario):
+        checks = GOODBYE.replace("hangs_up", "hangs_up, {action: transfers, to: '+12025550199'}")
+        assert not_passed(call(scenario(checks), **BOOKS_AT_ONCE, ends=way)) == [("hangs_up", "fail")]
+
+    def test_a_hang_up_cuts_the_goodbye(self, call, scenario):
+        assert ("says", "fail") in not_passed(call(scenario(GOODBYE), **BOOKS_AT_ONCE, ends_early=True))
+
+    def test_an_outbound_agent_gets_its_metadata_and_yields_in_its_first_seconds(self, call, scenario):
+        early = scenario(BARGE_IN.replace("pause: 3.2", "pause: 0.5"))
+        assert not_passed(call(early, 'metadata={"number": "+12025550123"}', greets=False, dials=True)) == []
+
+    @pytest.mark.parametrize(("need", "cause"), [("dials", "metadata"), ("lists_participants", "Mock")])
+    def test_what_our_room_lacks_is_not_the_agents_failure(self, need, cause, call, scenario):
+        case = call(scenario(GOODBYE), **BOOKS_AT_ONCE, **{need: True})
+        assert (case.status, case.fault, cause in case.reason) == ("error", "ours", True), case.reason
 
     def test_the_audio_stops_at_the_pause_and_not_at_the_clear_seconds_later(self, call, scenario, tmp_path):
         case = call(scenario(BARGE_IN), f"log={tmp_path / 'log'}", greets=False)

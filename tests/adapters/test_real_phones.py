@@ -40,21 +40,24 @@ cases:
 """
 
 
-@pytest.fixture(scope="module")
-def runner(tmp_path_factory):
+@pytest.fixture(scope="module", params=["twilio", "telnyx", "plivo", "exotel", "vonage"])
+def runner(request, tmp_path_factory):
+    """Gives the bot's folder, and the spec that calls it: through its webhook, where the runner has one."""
     render_lines(folder := tmp_path_factory.mktemp("bot"))
-    with pipecat_runner(folder, "pipecat_twilio.py", "-t", "twilio", "--proxy", "127.0.0.1") as address:
-        yield folder, address
+    carrier = request.param
+    options = ("-t", carrier.replace("vonage", "exotel"), "--proxy", "127.0.0.1")
+    with pipecat_runner(folder, "pipecat_phone.py", *options) as address:
+        urls = {"exotel": f"ws://{address}/ws", "vonage": f"ws://{address}/ws?carrier=vonage"}
+        yield folder, f"{carrier}:url={urls.get(carrier, f'http://{address}/')}"
 
 
-class TestPipecatOnTwilio:
+class TestPipecatOnEachCarrier:
     @pytest.fixture
     def call(self, runner, tmp_path):
-        def run(path, url="http://{}/", only=(), **settings):
+        def run(path, only=(), **settings):
             set_up(runner[0], **{"greets": False} | settings)
-            spec = f"twilio:url={url.format(runner[1])}"
             (case,) = duplex_sim.run(
-                path, spec, out=tmp_path / "run", only=only, max_lateness_ms=60_000
+                path, runner[1], out=tmp_path / "run", only=only, max_lateness_ms=60_000
             ).cases
             return case
 
@@ -62,15 +65,15 @@ class TestPipecatOnTwilio:
 
     @pytest.mark.parametrize(
         ("settings", "failed"),
-        [({"order": ["day", "name"]}, []), ({"order": ["name", "day"]}, []), ({"books": "Friday"}, ["says"])],
+        [({}, []), ({"books": "Friday"}, ["says"])],
     )
-    def test_booking_through_the_webhook(self, settings, failed, call):
+    def test_booking(self, settings, failed, call):
         case = call("booking", only="booking_by_ear", greets=True, **settings)
         assert (case.status, len(case.checks)) == ("ok", 3), case.reason
         assert [check.action for check in case.checks if check.verdict != "pass"] == failed
 
     def test_a_barge_in_clears_the_reply(self, call, scenario):
-        assert [check.verdict for check in call(scenario(BARGE_IN), "ws://{}/ws").checks] == ["pass"]
+        assert [check.verdict for check in call(scenario(BARGE_IN)).checks] == ["pass"]
 
     def test_keys(self, call, scenario):
         expect = f"expect: {{action: says, text: {KEYS_ANSWER}}}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 import socket
 import struct
 import sys
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from duplex_sim.agents.interface import Audio, HangUp
+from duplex_sim.agents.interface import Audio, Clear, HangUp, Transfer
 from duplex_sim.agents.registry import resolve
 from duplex_sim.agents.remote.encoding import g711_bytes, g711_samples
 from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable
@@ -206,17 +207,77 @@ async def test_a_server_may_close_its_connection_right_after_its_bye():
     assert (len(tap.sent(HangUp)), tap.error) == (1, None)
 
 
-async def test_a_hold_stops_our_audio_and_a_transfer_is_refused():
+async def test_a_hold_stops_our_audio():
     async with calling(far := FarEnd()) as tap:
         for direction in ("sendonly", "sendrecv"):
             far.request("INVITE", sdp=far.sdp(direction))
             await tap.settle()
             await tap.hear(0.1)
-        far.request("REFER")
-        await tap.settle()
-    held, resumed, refused = far.got("SIP/")
+    held, resumed = far.got("SIP/")
     assert ("a=recvonly" in held, "a=sendrecv" in resumed, len(far.packets)) == (True, True, 5)
-    assert (refused.split()[1], "transfer" in tap.conversation.details()["notes"][0]) == ("405", True)
+
+
+async def test_a_refer_is_a_transfer():
+    async with calling(far := FarEnd()) as tap:
+        far.speak(LOUD)
+        far.request("REFER", "Refer-To: <tel:+12025550199>\r\n")
+        await tap.settle()
+        far.request("BYE")
+        await tap.settle()
+    assert (tap.sent(Transfer, HangUp), len(far.got("SIP/2.0 202"))) == ([Transfer("tel:+12025550199")], 1)
+
+
+async def test_a_server_that_waits_for_the_result_of_its_refer_is_told():
+    async with calling(far := FarEnd()) as tap:
+        far.request("REFER", "Refer-To: sip:desk@127.0.0.1\r\n")
+        await tap.settle()
+    notify, bye = far.messages[-2:]
+    assert (header(notify, "Event"), notify.endswith("SIP/2.0 200 OK\r\n"), bye[:3]) == ("refer", True, "BYE")
+
+
+async def test_a_bye_drops_the_speech_that_was_sent_ahead():
+    async with calling(far := FarEnd()) as tap:
+        await tap.hear(0.02)
+        far.speak(*[LOUD] * 150)
+        await tap.settle()
+        far.request("BYE")
+        await tap.settle()
+    assert tap.sent(Clear, HangUp) == [Clear(), HangUp()]
+
+
+async def test_a_bye_from_another_port_is_answered_there_and_a_strangers_message_is_ignored():
+    async with calling(far := FarEnd()) as tap:
+        far.speak(LOUD)
+        port = int(header(far.got("INVITE")[0], "Contact").strip("<>").rpartition(":")[2])
+        with socket.socket(type=socket.SOCK_DGRAM) as other:
+            other.connect(("127.0.0.1", port))
+            other.settimeout(10)
+            other.send(b"not SIP")
+            far.write = other.send
+            far.request("BYE")
+            await tap.settle()
+            assert other.recv(2000).startswith(b"SIP/2.0 200")
+    assert (tap.sent(HangUp), tap.error) == ([HangUp()], None)
+
+
+async def test_after_an_offer_that_we_refuse_the_call_goes_on():
+    async with calling(far := FarEnd()) as tap:
+        far.request("INVITE", sdp=far.sdp().replace("AVP 0 96", "AVP 9"))
+        await tap.settle()
+        await tap.hear(0.1)
+    assert (len(far.got("SIP/2.0 488")), len(far.packets), tap.error) == (1, 5, None)
+
+
+async def test_a_server_whose_sdp_names_another_address_is_sent_audio_where_its_own_comes_from():
+    far = FarEnd()
+    with socket.socket(type=socket.SOCK_DGRAM) as unread:
+        unread.bind(("127.0.0.1", 0))
+        far.sdp = lambda: re.sub(r"audio \d+", f"audio {unread.getsockname()[1]}", FarEnd.sdp(far))
+        async with calling(far) as tap:
+            far.speak(QUIET)
+            await tap.settle()
+            await tap.hear(0.1)
+    assert (len(far.packets), "SDP" in tap.conversation.details()["notes"][0]) == (5, True)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,23 @@
 """Tools, keys, hang-ups and the agent's own view, in each protocol's messages."""
 
+import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from duplex_sim.agents.interface import AgentView, Audio, HangUp, Text, ToolCall, ToolFinished
+from duplex_sim.agents.interface import (
+    AgentView,
+    Audio,
+    Clear,
+    HangUp,
+    StageTime,
+    Text,
+    ToolCall,
+    ToolFinished,
+)
 from duplex_sim.agents.registry import resolve
+from duplex_sim.agents.remote.pipecat import rtvi
 from duplex_sim.agents.remote.pipecat.rtvi import SpokenWords
 from duplex_sim.errors import Unreachable
 from tests.adapters.peers.gemini_live import GeminiLivePeer, read_setup
@@ -13,7 +25,7 @@ from tests.adapters.peers.moshi import PersonaPlexPeer
 from tests.adapters.peers.openai_realtime import BetaRealtime, Realtime
 from tests.adapters.peers.pcm import PcmTurns
 from tests.adapters.peers.pipecat import PipecatPeer
-from tests.adapters.wiretap import BOOK, SOUND, tapped
+from tests.adapters.wiretap import BOOK, SOUND, Wiretap, tapped
 
 TUESDAY = {"day": "Tuesday"}
 
@@ -177,6 +189,96 @@ async def test_gemini_hangs_up_through_end_call_after_its_goodbye():
         await tap.peer.speak(SOUND, "Goodbye.")
         await tap.settle()
     assert [type(event) for event in tap.sent(Audio, HangUp, ToolCall)] == [Audio, Audio, HangUp]
+
+
+async def test_gemini_with_tools_that_do_not_block_hangs_up_only_when_it_is_idle():
+    async with tapped(GeminiLivePeer, "end_call=true") as tap:
+        await tap.peer.say(tool_call={"function_calls": [{"id": "a", "name": "end_call"}]})
+        await tap.peer.content(turn_complete=True, interaction_status="IN_PROGRESS")
+        await tap.peer.speak(SOUND, "Goodbye.", last=False)
+        await tap.peer.content(turn_complete=True, interaction_status="IDLE")
+        await tap.settle()
+    assert [type(event) for event in tap.sent(Audio, HangUp)] == [Audio, Audio, HangUp]
+
+
+@pytest.mark.parametrize(
+    ("model", "behavior"),
+    [
+        ("gemini-3.8-live", "BLOCKING"),
+        ("gemini-3.8-live-extended-thinking", None),
+        ("gemini-3.1-flash-live", None),
+    ],
+)
+async def test_geminis_tools_are_declared_as_blocking_where_that_is_needed_and_allowed(model, behavior):
+    async with tapped(GeminiLivePeer, f"model={model}") as tap:
+        (declared,) = read_setup(tap.peer.first_message)[0].tools[0].function_declarations
+    assert declared.behavior == behavior
+
+
+async def test_a_hosted_model_is_timed_from_the_end_of_the_turn_to_its_first_audio():
+    async with tapped(Realtime) as realtime, tapped(GeminiLivePeer) as gemini:
+        await realtime.peer.user_stops()
+        await gemini.peer.socket.send(json.dumps({"voiceActivity": {"type": "ACTIVITY_END"}}))
+        for tap in (realtime, gemini):
+            await tap.settle()
+            await asyncio.sleep(0.05)
+            await tap.peer.speak(SOUND)
+            await tap.settle()
+            ended, model = tap.stages
+            assert (ended, model.stage, model.ms >= 50) == (StageTime("endpointing"), "model", True)
+
+
+@pytest.mark.parametrize(
+    ("reports", "endpointing_ms", "recognition_ms"),
+    [("", 100, 700), ("processing", 500, 300), ("vad", 500, 300)],
+)
+def test_pipecats_metrics_are_sorted_into_stages(reports, endpointing_ms, recognition_ms, monkeypatch):
+    """The speech ends at 0 s, the VAD stops at 0.4, the transcript comes at 0.7 and the turn ends at 0.8."""
+    tap = Wiretap(())
+    stages = rtvi.StageTimes(tap)
+
+    def at(seconds, kind, **data):
+        monkeypatch.setattr(rtvi, "time", SimpleNamespace(monotonic=lambda: seconds))
+        stages.take(kind, data)
+
+    at(-3, "metrics", ttfb=[{"processor": "Ears#0", "value": 0.0}])
+    at(-2, "user-started-speaking")
+    if reports == "vad":
+        at(0.4, "vad-user-stopped-speaking")
+    at(0.7, "metrics", processing=[{"processor": "Ears#0", "value": 0.3}] * (reports == "processing"))
+    at(0.7, "user-transcription", final=True)
+    at(0.7, "metrics", ttfb=[{"processor": "Ears#0", "value": 0.7}])
+    at(0.8, "user-stopped-speaking")
+    at(0.8, "bot-llm-started")
+    at(
+        1.0,
+        "metrics",
+        ttfb=[{"processor": "Brain#0", "value": 0.2}, {"processor": "SomeTTSService#0", "value": 0.1}],
+    )
+    assert {each.stage: round(each.ms) for each in tap.stages} == {
+        "endpointing": endpointing_ms,
+        "recognition": recognition_ms,
+        "model": 200,
+        "synthesis": 100,
+    }
+
+
+async def test_a_pipecat_bot_goes_on_after_its_tool_has_raised():
+    async with tapped(PipecatPeer) as tap:
+        say = tap.peer.say
+        await say("llm-function-call-in-progress", tool_call_id="a", function_name="book", arguments=TUESDAY)
+        await say("error", error="Error executing function call [book]: Full.", fatal=False)
+        await say("llm-function-call-stopped", tool_call_id="a", cancelled=False, result="It failed.")
+        await tap.settle()
+    assert (tap.sent(ToolFinished), tap.error) == ([ToolFinished("a", {"error": "Full."})], None)
+
+
+async def test_a_pipecat_bot_that_closes_in_mid_speech_is_not_heard_to_the_end():
+    async with tapped(PipecatPeer) as tap:
+        await tap.peer.speak(SOUND)
+        await tap.peer.socket.close()
+        await tap.settle()
+    assert tap.sent(Clear, HangUp) == [Clear(), HangUp()]
 
 
 async def test_what_a_hosted_model_heard_is_its_view():

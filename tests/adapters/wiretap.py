@@ -7,7 +7,7 @@ import numpy as np
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
-from duplex_sim.agents.interface import Failure, Tool
+from duplex_sim.agents.interface import Failure, StageTime, Tool
 from duplex_sim.agents.registry import resolve
 from duplex_sim.timebase import RATE
 
@@ -19,10 +19,13 @@ class Wiretap:
     prompt, lockstep = "Be brief.", False
 
     def __init__(self, tools):
-        self.tools, self.events = tools, []
+        self.tools, self.events, self.delays_ms, self.stages = tools, [], [], []
 
     def send(self, event, after_ms=0):
+        if isinstance(event, StageTime):
+            return self.stages.append(event)
         self.events.append(event)
+        self.delays_ms.append(after_ms)
 
     def sent(self, *kinds):
         return [event for event in self.events if isinstance(event, kinds)]

@@ -3,15 +3,17 @@
 import asyncio
 import sys
 from dataclasses import replace
-from functools import partial
 from types import SimpleNamespace
 
 import pytest
+import typer
+from typer.testing import CliRunner
 
 from duplex_sim.agents.remote import rtp
 from duplex_sim.calibration import trials
 from duplex_sim.calibration.metronome import QUESTION
 from duplex_sim.calibration.trials import Accuracy
+from duplex_sim.cli.calibrate import command
 from duplex_sim.engine.line import RecordedLine
 from duplex_sim.engine.settings import Settings
 from tests.adapters.pacing import paced_by
@@ -49,7 +51,7 @@ def test_an_instrument_that_is_wrong_is_found_out(monkeypatch):
 def test_each_mock_server_holds_a_conversation(transport, monkeypatch):
     if transport is LIVEKIT:
         python_with("livekit")
-    monkeypatch.setattr(trials, "Settings", partial(Settings, max_lateness_ms=60_000))
+    monkeypatch.setattr(trials, "Settings", lambda **_: Settings(max_lateness_ms=60_000))
     patient = [{"pause": 0.6}, {"say": QUESTION}, {"wait": "agent_starts"}, {"wait": "agent_finishes"}]
     timed = trials._case  # whose next question a slow machine could put before the reply
     monkeypatch.setattr(trials, "_case", lambda *arguments: timed(*arguments) | {"user": patient})
@@ -104,3 +106,17 @@ def test_livekit_is_skipped_with_the_reason_when_no_python_has_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "livekit", None)
     (result,) = calibrate(LIVEKIT)
     assert ("DUPLEX_SIM_LIVEKIT_PYTHON" in result.skipped, result.problems) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("errors_ms", "problems", "code"), [([1], [], 0), ([30], [], 1), ([], ["It failed."], 3)]
+)
+def test_the_command_exits_1_when_a_target_is_missed(errors_ms, problems, code, monkeypatch):
+    measures = {"fcl": Accuracy.of(errors_ms, 1, 20)}
+    result = trials.TransportResult(
+        transport="pcm", clock="wall", target_ms=20, at_once=1, measures=measures, problems=problems
+    )
+    calibration = trials.Calibration(version="0", machine="any", transports=[result])
+    monkeypatch.setattr(trials, "calibrate", lambda _: calibration)
+    (app := typer.Typer()).command()(command)
+    assert CliRunner().invoke(app).exit_code == code

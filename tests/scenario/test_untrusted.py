@@ -4,7 +4,10 @@ import json
 import re
 from pathlib import Path, PureWindowsPath
 
+import pytest
+
 import duplex_sim
+from duplex_sim.errors import InputError
 from duplex_sim.recording.run import place_of
 
 NAMES = [
@@ -63,3 +66,22 @@ def test_a_scenarios_python_runs_only_when_its_agent_is_asked_for(scenario, cli,
     assert not (tmp_path / "bot.py.ran").exists()
     duplex_sim.run(path, "file", out=tmp_path / "run")
     assert (tmp_path / "bot.py.ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "definition"),
+    [
+        ("oracle", "bot.py:Silent"),
+        ("twilio", "livekit:file=bot.py"),
+        ("livekit", "livekit:file=bot.py"),
+        ("mine.py:Mine", "bot.py:Silent"),
+    ],
+)
+def test_a_scenario_cannot_put_its_own_code_behind_a_name_that_the_user_trusts(
+    name, definition, scenario, tmp_path
+):
+    scenario("open(__file__ + '.ran', 'w').close()", "bot.py")
+    path = scenario(f"agents: {{'{name}': '{definition}'}}\ncases: [{{id: a, user: [pause: 0.1]}}]")
+    with pytest.raises(InputError, match="already names an agent"):
+        duplex_sim.run(path, name, out=tmp_path / "run")
+    assert not (tmp_path / "bot.py.ran").exists()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 from duplex_sim.agents.registry import BUILT_IN
 
@@ -32,7 +33,7 @@ def test_agents_are_listed_without_extras_and_despite_a_broken_one(cli, tmp_path
     (info := tmp_path / "plugin-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: plugin\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[duplex_sim.agents]\nmine = plugin:Mine\nbroken = gone:Gone\n")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
     agents = {
         each["name"]: each for each in json.loads(cli("agents", "--json", env=environment).stdout)["agents"]
     }

@@ -7,6 +7,7 @@ import ssl
 import urllib.request
 from collections.abc import Iterator, Mapping
 from http.client import HTTPException
+from http.cookiejar import CookieJar
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.error import HTTPError
@@ -130,30 +131,51 @@ async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext 
 _LONGEST_ANSWER = 2**20  # bytes
 
 
+class Redirected(Unreachable):
+    """We never follow a redirect unasked, since a key or a signature must not go with it."""
+
+    def __init__(self, where: str, status: int, location: str) -> None:
+        super().__init__(f"{where} redirects to '{quote(location)}'. Give that address instead.")
+        self.location, self.keeps_method = location, status in (307, 308)
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
 async def fetch(
-    url: str, body: str | None, headers: Mapping[str, str], agent: "RemoteAgent", offers: str
+    url: str,
+    body: str | None,
+    headers: Mapping[str, str],
+    agent: "RemoteAgent",
+    offers: str,
+    cookies: CookieJar | None = None,
 ) -> str:
     """POSTs the body, or GETs without one. `offers` ends the advice "check that it offers ..."."""
-    return await asyncio.to_thread(_fetch, url, body, headers, agent, offers)
-
-
-def _fetch(url: str, body: str | None, headers: Mapping[str, str], agent: "RemoteAgent", offers: str) -> str:
     parts = urlsplit(url)
     where = redact(parts._replace(query="").geturl())
-    request = urllib.request.Request(url, None if body is None else body.encode())
-    for name, value in headers.items():
-        request.add_unredirected_header(name, value)  # a key must not follow a redirect
+    request = urllib.request.Request(url, None if body is None else body.encode(), dict(headers))
     opener = urllib.request.build_opener(
         urllib.request.ProxyHandler({parts.scheme: proxy} if (proxy := proxy_for(url)) else {}),
         urllib.request.HTTPSHandler(context=agent.tls),
+        urllib.request.HTTPCookieProcessor(cookies),
+        _NoRedirects(),
     )
+
+    def exchange() -> str:
+        try:
+            # The caller's timeout comes first. This one only ends the thread.
+            with opener.open(request, timeout=agent.handshake_timeout_s + 1) as response:
+                return str(response.read(_LONGEST_ANSWER).decode(errors="replace"))
+        except HTTPError as error:
+            if 300 <= error.code < 400 and (location := error.headers.get("Location")):
+                raise Redirected(where, error.code, location) from None
+            said = error.read(_LONGEST_ANSWER).decode(errors="replace")
+            raise refusal(where, error.code, said, error.headers.get("Retry-After")) from None
+
     try:
-        # The caller's timeout comes first. This one only ends the thread.
-        with opener.open(request, timeout=agent.handshake_timeout_s + 1) as response:
-            return str(response.read(_LONGEST_ANSWER).decode(errors="replace"))
-    except HTTPError as error:
-        said = error.read(_LONGEST_ANSWER).decode(errors="replace")
-        raise refusal(where, error.code, said, error.headers.get("Retry-After")) from None
+        return await asyncio.to_thread(exchange)
     except (OSError, HTTPException) as error:
         if isinstance(cause := getattr(error, "reason", None), ssl.SSLCertVerificationError):
             raise untrusted(where, cause) from None
@@ -168,6 +190,10 @@ _FIRST_MESSAGES = {
     "pcm": rb'"type":\s*"hello"',
     "openai-realtime": rb'"type":\s*"session\.created"',
     "twilio": rb'"streamSid":',
+    "exotel": rb'"(stream_sid|streamSid)":',  # older bots for it use Twilio's spelling
+    "plivo": rb'"event":\s*"(playAudio|clearAudio)"',
+    "deepgram": rb'"type":\s*"Welcome"',
+    "elevenlabs": rb'"conversation_initiation_metadata_event":',
     "pipecat": rb'"label":\s*"rtvi-ai"',
     "moshi": rb"\A\x00\Z",
 }

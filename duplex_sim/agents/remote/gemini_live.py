@@ -11,9 +11,14 @@ from duplex_sim.agents.interface import AgentView, Audio, Clear, EndOfUtterance,
 from duplex_sim.agents.remote.agent import RemoteAgent
 from duplex_sim.agents.remote.connect import quote, vendor_key
 from duplex_sim.agents.remote.encoding import AnyRate, from_base64, pcm_bytes, pcm_samples, to_base64
-from duplex_sim.agents.remote.hosted import END_CALL, Keypad, filtered
+from duplex_sim.agents.remote.hosted import (
+    END_CALL,
+    END_CALL_RESULT,
+    HostedConversation,
+    ModelTimer,
+    filtered,
+)
 from duplex_sim.agents.remote.limits import check_usage, read_json
-from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
 from duplex_sim.credentials import WHERE_KEYS_GO
 from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable
@@ -72,6 +77,11 @@ class GeminiLive(RemoteAgent):
         super().__post_init__()
         self.reports_hang_up = self.end_call or urlsplit(self.url).hostname != HOST
         name = self.model.rpartition("/")[2]
+        # From version 3.8, a model talks on while a tool runs unless the tool is declared as blocking.
+        # The thinking models refuse that declaration.
+        version = re.search(r"gemini-(\d+)(?:\.(\d+))?", name)
+        is_recent = version and (int(version[1]), int(version[2] or 0)) >= (3, 8)
+        self.behavior = "BLOCKING" if is_recent and "thinking" not in name else None
         if name.startswith(_ALWAYS_PROACTIVE):
             if self.proactive is False:
                 raise InputError(f"gemini-live: {name} is always proactive. Leave out proactive=false.")
@@ -113,7 +123,7 @@ class GeminiLive(RemoteAgent):
         )
 
 
-class _GeminiConversation(SocketConversation):
+class _GeminiConversation(HostedConversation):
     protocol = "gemini-live"
 
     def __init__(self, line: Line, agent: GeminiLive) -> None:
@@ -121,7 +131,7 @@ class _GeminiConversation(SocketConversation):
         self._options = agent
         self._turn, self._rates = 0, AnyRate()  # replies have no ids, so we count them
         self._interrupted = self._going_away = self._ending = False
-        self._keypad = Keypad()
+        self._timer = ModelTimer(line)
         self._cancelled: set[str] = set()  # the ids of tool calls
         self._usage: list[Any] = []
         self._usage_length = 0
@@ -136,7 +146,9 @@ class _GeminiConversation(SocketConversation):
         if self.line.prompt:
             setup["systemInstruction"] = {"parts": [{"text": self.line.prompt}]}
         if tools := [*self.line.tools, *[END_CALL] * self._options.end_call]:
-            setup["tools"] = [{"functionDeclarations": list(map(_declaration, tools))}]
+            setup["tools"] = [
+                {"functionDeclarations": [_declaration(tool, self._options.behavior) for tool in tools]}
+            ]
         await self.send({"setup": setup})
         while "setupComplete" not in read_json(await self.receive()):  # its value may be empty
             pass
@@ -144,17 +156,13 @@ class _GeminiConversation(SocketConversation):
     async def send_audio(self, frame: Samples) -> None:
         audio = {"data": to_base64(pcm_bytes(frame)), "mimeType": f"audio/pcm;rate={_INPUT_RATE}"}
         await self.send({"realtimeInput": {"audio": audio}})
-        await self._write(self._keypad.tick())
 
-    async def pressed(self, key: str) -> None:
-        await self._write(self._keypad.press(key))
-
-    async def _write(self, text: str | None) -> None:
-        if text:
-            await self.send({"realtimeInput": {"text": text}})
+    async def send_text(self, text: str) -> None:
+        await self.send({"realtimeInput": {"text": text}})
 
     async def tool_result(self, call: ToolCall, result: Any) -> None:
         if call.id not in self._cancelled:
+            self._timer.start()
             await self.send(_response(call, result))
 
     def on_message(self, message: str | bytes) -> None:
@@ -172,12 +180,14 @@ class _GeminiConversation(SocketConversation):
                 self.line.send(AgentView("speech_started"))
             case "ACTIVITY_END":
                 self.line.send(AgentView("turn_ended"))
+                self._timer.turn_ended()
         self._on_content(fields.get("serverContent") or {})
 
     def _on_call(self, call: ToolCall) -> None:
+        self._timer.stop()
         if self._options.end_call and call.name == END_CALL.name:
             self._ending = True  # its goodbye may still be to come, so the turn is left to finish
-            self.post(_response(call, "The line closes when you have finished speaking."))
+            self.post(_response(call, END_CALL_RESULT))
         else:
             self.line.send(call)
 
@@ -203,8 +213,13 @@ class _GeminiConversation(SocketConversation):
                 raise filtered(quote(reason))
         if content.get("turnComplete"):
             self._next_turn()
-            if self._ending:
-                self.hang_up()
+        # A model whose tools do not block completes its turn at the call, and says goodbye in another turn.
+        status = content.get("interactionStatus")
+        is_idle = status in ("IDLE", "REQUIRES_ACTION") or (
+            content.get("turnComplete") and status != "IN_PROGRESS"
+        )
+        if self._ending and is_idle:
+            self.hang_up()
 
     def _on_audio(self, blob: dict[str, str]) -> None:
         kind = blob.get("mimeType", "audio/pcm")
@@ -214,6 +229,7 @@ class _GeminiConversation(SocketConversation):
             self._next_turn()
         rate = int(named[1]) if (named := re.search(r"rate=(\d+)", kind)) else _USUAL_OUTPUT_RATE
         samples = self._rates.convert(pcm_samples(from_base64(blob["data"])), rate)
+        self._timer.stop()
         self.speak(Audio(samples, str(self._turn)))
 
     def _next_turn(self) -> None:
@@ -257,10 +273,12 @@ class _GeminiConversation(SocketConversation):
         }
 
 
-def _declaration(tool: Tool) -> dict[str, Any]:
+def _declaration(tool: Tool, behavior: str | None) -> dict[str, Any]:
     """`parameters` would take only a part of JSON Schema."""
     schema = dict(tool.parameters) or None
-    return _given(name=tool.name, description=tool.description, parametersJsonSchema=schema)
+    return _given(
+        name=tool.name, description=tool.description, parametersJsonSchema=schema, behavior=behavior
+    )
 
 
 def _response(call: ToolCall, result: Any) -> dict[str, Any]:

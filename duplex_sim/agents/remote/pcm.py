@@ -24,10 +24,12 @@ from duplex_sim.agents.interface import (
     Pause,
     Played,
     Resume,
+    StageTime,
     Text,
     Tool,
     ToolCall,
     ToolFinished,
+    Transfer,
 )
 from duplex_sim.agents.remote.agent import Count, RemoteAgent
 from duplex_sim.agents.remote.connect import (
@@ -73,6 +75,7 @@ class Hello(PcmMessage):
     takes_prompt: bool = True
     reports_tools: bool = False
     reports_hang_up: bool = True  # any server can, by closing the connection
+    reports_transfer: bool = False
     takes_keys: bool = False
     decision_interval_ms: Positive | None = None
     max_conversations: Positive | None = None
@@ -107,6 +110,8 @@ EVENTS: dict[str, type[AgentEvent]] = {
     "tool_call": ToolCall,
     "tool_finished": ToolFinished,
     "view": AgentView,
+    "transfer": Transfer,
+    "stage_time": StageTime,
 }
 VALIDATORS: dict[str, TypeAdapter[AgentEvent]] = {name: TypeAdapter(kind) for name, kind in EVENTS.items()}
 ADDED_TYPES = list(EVENTS)[list(EVENTS).index("pause") :]  # the oldest clients lack these
@@ -168,6 +173,7 @@ TRAITS = (
     "takes_prompt",
     "reports_tools",
     "reports_hang_up",
+    "reports_transfer",
     "takes_keys",
     "decision_interval_ms",
 )
@@ -192,7 +198,7 @@ class Pcm(RemoteAgent):
     lockstep: bool = False
     max_conversations: Count | None = 1
 
-    reports_tools = reports_hang_up = takes_keys = True  # until the hello says otherwise
+    reports_tools = reports_hang_up = reports_transfer = takes_keys = True  # until the hello says otherwise
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -242,8 +248,6 @@ def _read_hello(message: str | bytes) -> Hello:
 
 
 class PcmConversation(SocketConversation):
-    speaker = "The server"  # in error messages
-
     def __init__(self, line: Line, agent: Pcm) -> None:
         super().__init__(line, agent)
         self._pcm, self._hello = agent, agent.hello
@@ -329,18 +333,20 @@ class PcmConversation(SocketConversation):
         if envelope.type == "audio":  # it only labels the binary message that follows
             self._label = envelope
         elif envelope.type == "error":
-            reason = f"{self.speaker} reported an error: {quote(fields.get('text') or 'it gave no reason')}"
             if not envelope.after_ms:
-                raise AgentError(reason)
-            self.line.send(Failure(reason), envelope.after_ms)
+                raise self.reported_error(fields)
+            self.line.send(Failure(self.reported_error(fields)), envelope.after_ms)
         else:
             event = VALIDATORS[envelope.type].validate_python(fields)
-            self._sent_hang_up |= isinstance(event, HangUp)
+            self._sent_hang_up |= isinstance(event, HangUp | Transfer)
             self.line.send(event, envelope.after_ms)
 
-    def hang_up(self) -> None:
+    def reported_error(self, fields: dict[str, Any]) -> AgentError:
+        return AgentError(f"The server reported an error: {quote(fields.get('text') or 'it gave no reason')}")
+
+    async def on_close(self) -> None:
         self.hung_up |= self._sent_hang_up  # the message has already put a HangUp on the line
-        super().hang_up()
+        self.hang_up()
 
     def is_hang_up(self, code: int, reason: str) -> bool:
         return self._sent_hang_up or super().is_hang_up(code, reason)

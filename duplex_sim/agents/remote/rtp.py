@@ -12,7 +12,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from duplex_sim.agents.interface import Audio, Conversation, EndOfUtterance, Failure, HangUp, Line
+from duplex_sim.agents.interface import (
+    Audio,
+    Clear,
+    Conversation,
+    EndOfUtterance,
+    Failure,
+    HangUp,
+    Line,
+    Transfer,
+)
 from duplex_sim.agents.remote.agent import RemoteAgent
 from duplex_sim.agents.remote.connect import malformed
 from duplex_sim.agents.remote.limits import Allowance
@@ -28,6 +37,9 @@ _LONGEST_STALL_S = 1.0  # after a longer gap the sender had paused, whatever its
 _SILENCE_SEEN_S = 0.5  # a sender that suppresses silence sends less than this after each sound
 # How long packets wait for a missing one: at first, and once one has come too late to play.
 _FIRST_WAIT_S, _LONGER_WAIT_S = 0.005, 0.06
+_KEPT_SILENCE_S = 0.3  # of each pause, when we catch up
+_MOST_BACKLOG_S = PACKET_S / 2
+_MOST_JITTER_S = 0.1
 _MOST_MISORDER = 100  # packets; a sequence number further back means a restart (RFC 3550, A.1)
 
 
@@ -67,13 +79,20 @@ class RtpReceiver:
         self._timer: asyncio.TimerHandle | None = None
         self._audio_end: int | None = None  # the timestamp at which the latest audio ends
         self._audio_runs_out = self._plays_until = 0.0  # the latest audio by itself, and all that was sent
-        self._missed = self._paused = False  # since the latest audio; ever
+        self._missed = 0  # packets since the latest audio
+        self._paused = False  # the sender has at some time stopped sending
+        self._speech_until = self._silent_for_s = 0.0
         self._quiet_s = 0.0
 
     @property
     def sends_silence(self) -> bool:
         """Whether the sender has so far sent packets all the time, even with nothing to say."""
         return self._quiet_s >= _SILENCE_SEEN_S and not self._paused
+
+    @property
+    def has_speech_left(self) -> bool:
+        """Whether more speech is queued than the jitter of a sender in real time explains."""
+        return self._speech_until - time.monotonic() > _MOST_JITTER_S
 
     def take(self, packet: RtpPacket) -> None:
         self.packet_at, self.packets = time.monotonic(), self.packets + 1
@@ -111,7 +130,8 @@ class RtpReceiver:
         """Plays the waiting packets without those that are missing."""
         while self._waiting:
             missing = min((number - self._next) % 2**16 for number in self._waiting)
-            self._next, self.lost, self._missed = (self._next + missing) % 2**16, self.lost + missing, True
+            self._next = (self._next + missing) % 2**16
+            self.lost, self._missed = self.lost + missing, self._missed + missing
             self._play_in_order()
 
     def _place(self, packet: RtpPacket, samples: Samples) -> None:
@@ -120,17 +140,23 @@ class RtpReceiver:
             gap_s = _difference(packet.timestamp, self._audio_end, bits=32) / self._rate
             dry_s = max(0, now - self._audio_runs_out)
             meant = not self._missed and (gap_s > PACKET_S / 2 or (packet.marker and dry_s > 3 * PACKET_S))
-            # Unless it came early, the time that has passed is the gap. Some senders' timestamps leap.
-            if PACKET_S / 2 < gap_s - dry_s < _LONGEST_STALL_S:
-                self._send(silence(round((gap_s - dry_s) * self._rate)), now)
+            # Only lost packets leave a hole to fill. A step in the timestamps alone must delay nothing, since
+            # some senders' timestamps leap while their packets keep coming.
+            hole_s = min(gap_s, self._missed * length_s) - dry_s
+            if PACKET_S / 2 < hole_s < _LONGEST_STALL_S:
+                self._send(silence(round(hole_s * self._rate)), now)
             if meant or dry_s > _LONGEST_STALL_S:
                 self.end_utterance()
         self._audio_end, self._audio_runs_out = packet.timestamp + len(samples), now + length_s
-        self._missed, self.loud = False, bool(np.abs(samples).max() > _QUIET)
+        self._missed, self.loud = 0, bool(np.abs(samples).max() > _QUIET)
         self.spoke |= self.loud
         self._quiet_s += 0 if self.loud else length_s
         self._on_audio(length_s, self.loud)
+        self._silent_for_s = 0 if self.loud else self._silent_for_s + length_s
+        if self._silent_for_s > _KEPT_SILENCE_S and self._plays_until - now > _MOST_BACKLOG_S:
+            return  # a backlog from a burst would delay every later reply, so we catch up as a phone does
         self._send(samples, now)
+        self._speech_until = self._plays_until if self.loud else self._speech_until
 
     def _send(self, samples: Samples, now: float) -> None:
         if not (self.running or self.spoke):
@@ -209,13 +235,15 @@ class PacedConversation(Conversation, ABC):
         """Whether the far end has neither sent audio nor answered for seconds."""
         return self.receiver.running and time.monotonic() - self._alive_at() > _LONGEST_QUIET_S
 
-    def hung_up(self) -> None:
-        """The far end closed the call in its protocol's normal way."""
-        if not self.receiver.spoke:
+    def hung_up(self, transfer: Transfer | None = None) -> None:
+        """The far end left the call in its protocol's normal way. What it had sent ahead is not heard."""
+        if not (self.receiver.spoke or transfer):
             self.fail(AgentError("The agent hung up before it had spoken. Check its log."))
         elif not (self.ended or self.failure):
             self.ended = True
-            self.line.send(HangUp())
+            if self.receiver.has_speech_left:
+                self.line.send(Clear())
+            self.line.send(transfer or HangUp())
 
     def fail(self, error: Exception) -> None:
         """Any exception but an AgentError means a malformed message."""

@@ -13,7 +13,7 @@ from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import Close, CloseCode
 
-from duplex_sim.agents.interface import Audio, Conversation, Failure, HangUp, Line
+from duplex_sim.agents.interface import Audio, Conversation, Failure, HangUp, Line, Transfer
 from duplex_sim.agents.remote.agent import RemoteAgent
 from duplex_sim.agents.remote.connect import (
     as_malformed,
@@ -24,12 +24,13 @@ from duplex_sim.agents.remote.connect import (
     refuse_other_protocol,
 )
 from duplex_sim.agents.remote.limits import Allowance
+from duplex_sim.agents.remote.playback import AUDIBLE
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError, RateLimited, Unreachable
 
 _UNBUFFERED_BYTES = 16_000  # an empty write buffer takes this much without waiting
+_LONGEST_READ_S = 0.001  # before the reader lets other tasks run
 _MOST_AHEAD_MS = 10_000  # that a streaming server's audio may run ahead of ours
-_AUDIBLE = 0.01  # the peak above which a server's audio is more than silence
 _NORMAL_CLOSES = (CloseCode.NORMAL_CLOSURE, CloseCode.NO_STATUS_RCVD)  # JavaScript's close() gives no code
 
 
@@ -89,6 +90,10 @@ class SocketConversation(Conversation, ABC):
         """A server that closes before it has said a word has more likely failed than said goodbye."""
         return self._agent.reports_hang_up and self.spoke and code in _NORMAL_CLOSES
 
+    async def on_close(self) -> None:
+        """The server has closed the socket in a way that ends the call."""
+        self.hang_up()
+
     def explain_close(self, code: int, reason: str, ready: bool) -> AgentError:
         said = f"(code {code}{f': {quote(reason)}' if reason else ''})"
         if code == CloseCode.TRY_AGAIN_LATER and not ready:
@@ -107,14 +112,14 @@ class SocketConversation(Conversation, ABC):
 
     def speak(self, audio: Audio, after_ms: float = 0) -> None:
         """Plays the agent's audio. A protocol that can hang up sends it all through here."""
-        self.spoke = self.spoke or bool(np.abs(audio.samples).max(initial=0) > _AUDIBLE)
+        self.spoke = self.spoke or bool(np.abs(audio.samples).max(initial=0) > AUDIBLE)
         self.line.send(audio, after_ms)
 
-    def hang_up(self) -> None:
-        """The agent has ended the call. From now on the server is sent nothing, and owes nothing."""
+    def hang_up(self, transfer: Transfer | None = None) -> None:
+        """The agent has left the call. From now on the server is sent nothing, and owes nothing."""
         if not self.hung_up:
             self.hung_up = True
-            self.line.send(HangUp())
+            self.line.send(transfer or HangUp())
 
     def post(self, message: str | bytes | Mapping[str, Any]) -> None:
         """Sends in the background and in order, for `on_message`, which cannot wait."""
@@ -241,13 +246,18 @@ class SocketConversation(Conversation, ABC):
     async def _read(self) -> None:
         try:
             try:
+                yield_at = 0.0
                 while True:
                     self.on_message(await self.receive())
                     self._changed.set()
+                    # `recv` never waits while messages are buffered, so a burst would hold up the clock.
+                    if time.monotonic() >= yield_at:
+                        await asyncio.sleep(0)
+                        yield_at = time.monotonic() + _LONGEST_READ_S
             except ConnectionClosed as closed:
                 if not (self.hung_up or self.is_hang_up(*_code_and_reason(closed))):
                     raise self._closed(closed) from None
-                self.hang_up()
+                await self.on_close()
         except Exception as error:
             self._failure = error if isinstance(error, AgentError) else malformed(error)
             self.line.send(Failure(self._failure))

@@ -3,8 +3,11 @@
 Its VAD, turn detector, context, tool calling and transports are Pipecat's own.
 """
 
+import asyncio
+
 import stand_ins
 from pipecat.audio.vad.silero import SileroVADAnalyzer
+from pipecat.audio.vad.vad_analyzer import VADParams
 from pipecat.frames.frames import (
     EndWorkerFrame,
     FunctionCallFromLLM,
@@ -35,15 +38,26 @@ from pipecat.transports.websocket.fastapi import FastAPIWebsocketParams
 from pipecat.workers.runner import WorkerRunner
 
 
-class Recogniser(SegmentedSTTService):
+class Timed:
+    """The stand-ins report their metrics at the same points as Pipecat's own services."""
+
+    def can_generate_metrics(self):
+        return True
+
+
+class Recogniser(Timed, SegmentedSTTService):
     wants_wav_segments = False
 
     async def run_stt(self, audio):
-        if text := stand_ins.recognise(audio, self.sample_rate):
+        await self.start_processing_metrics()
+        await asyncio.sleep(stand_ins.delay_s("recognition"))
+        text = stand_ins.recognise(audio, self.sample_rate)
+        await self.stop_processing_metrics()
+        if text:
             yield TranscriptionFrame(text, "caller", "")
 
 
-class Voice(TTSService):
+class Voice(Timed, TTSService):
     def __init__(self, word_times):
         super().__init__(
             push_start_frame=True, push_stop_frames=True, push_text_frames=not word_times, sample_rate=24_000
@@ -51,6 +65,7 @@ class Voice(TTSService):
         self.word_times, self.spoken_s = word_times, {}
 
     async def run_tts(self, text, context_id):
+        await asyncio.sleep(stand_ins.delay_s("synthesis"))
         audio, words = stand_ins.voice(text), text.split()
         if self.word_times:
             start_s, length_s = self.spoken_s.get(context_id, 0), len(audio) / 48_000
@@ -60,7 +75,7 @@ class Voice(TTSService):
         yield TTSAudioRawFrame(audio, 24_000, 1, context_id=context_id)
 
 
-class Receptionist(LLMService):
+class Receptionist(Timed, LLMService):
     booked = None
 
     async def process_frame(self, frame, direction):
@@ -70,6 +85,9 @@ class Receptionist(LLMService):
         said = [message["content"] for message in frame.context.get_messages() if message["role"] == "user"]
         move = stand_ins.CONFIRMATIONS[self.booked] if self.booked else stand_ins.next_move(said)
         await self.push_frame(LLMFullResponseStartFrame())
+        await self.start_ttfb_metrics()
+        await asyncio.sleep(stand_ins.delay_s("model"))
+        await self.stop_ttfb_metrics()
         if isinstance(move, str):
             await self.push_frame(LLMTextFrame(move))
         else:
@@ -83,12 +101,16 @@ async def run_bot(transport, runner_args, settings, on_phone=False):
     llm, context = Receptionist(), LLMContext()
 
     async def book(params):
+        await asyncio.sleep(stand_ins.delay_s("tools"))
         llm.booked = params.arguments["day"]
+        if settings.get("tool_fails"):
+            raise RuntimeError("The diary is locked.")
         await params.result_callback({"table": 12})
 
     llm.register_function("book", book)
+    vad = VADParams(stop_secs=VADParams().stop_secs + stand_ins.delay_s("endpointing"))
     user, assistant = LLMContextAggregatorPair(
-        context, user_params=LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer())
+        context, user_params=LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer(params=vad))
     )
     stages = [DTMFAggregator(), Recogniser(), user, llm, Voice(settings.get("word_times", False))]
     reports = RTVIObserverParams(function_call_report_level={"*": "full"})

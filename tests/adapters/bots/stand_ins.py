@@ -32,6 +32,11 @@ def settings():
     return json.loads((Path(os.environ["BOT_FOLDER"]) / "settings.json").read_text())
 
 
+def delay_s(stage):
+    """What the test has planted in this stage."""
+    return settings().get("delays_s", {}).get(stage, 0)
+
+
 @functools.cache
 def clips(name):
     return dict(np.load(Path(os.environ["BOT_FOLDER"]) / f"{name}.npz"))
@@ -67,6 +72,8 @@ def next_move(said):
         return GREETING
     if "42" in said[-1]:
         return KEYS_ANSWER
+    if settings().get("uses_tool"):
+        return {"day": "Tuesday", "name": "Fairweather"}
     if "book" not in (everything := " ".join(said)):
         return LONG_ANSWER
     answers = {"day": "Tuesday", "name": "Fairweather"}

@@ -2,22 +2,23 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import secrets
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import Any, Literal
 
 from duplex_sim.agents.interface import Conversation, Line
-from duplex_sim.agents.remote.agent import Count, Seconds
+from duplex_sim.agents.remote.agent import Count, Seconds, read_pairs
 from duplex_sim.agents.remote.connect import quote
 from duplex_sim.agents.remote.pcm import VERSION, Hello, Pcm, PcmConversation
 from duplex_sim.errors import AgentError, InputError, Unreachable
+from duplex_sim.storage import append_to, scratch_folder
 
 _HOST_SCRIPT = Path(__file__).with_name("host.py")
 _VENV_PYTHON = ".venv/Scripts/python.exe" if os.name == "nt" else ".venv/bin/python"
@@ -31,6 +32,9 @@ class LiveKit(Pcm):
 
     file: the Python file that defines the AgentServer, or calls cli.run_app.
     python: the Python that has livekit-agents. Left out, it is that of the nearest .venv, or else ours.
+    call: inbound or outbound for a caller who joins the room over SIP, or web for one who does not.
+    metadata: the job's metadata, as a dispatch would give it.
+    attributes: more attributes of the caller, as NAME=VALUE&NAME=VALUE.
     log: a file to which the agent's output is added.
     handshake_timeout_s: how long the file may take to load, and its session to start.
     Needs: livekit-agents, and whatever keys the file's own models need.
@@ -39,6 +43,9 @@ class LiveKit(Pcm):
     file: Path
     python: str | None = None
     log: Path | None = None
+    call: Literal["inbound", "outbound", "web"] = "inbound"
+    metadata: str = ""
+    attributes: str = ""
     handshake_timeout_s: Seconds = 60
     max_conversations: Count | None = 1
 
@@ -66,6 +73,7 @@ class LiveKit(Pcm):
         if not (found := shutil.which(Path(wanted).expanduser())):
             raise InputError(f"livekit: python={wanted} is not a program. Name the agent's own Python.")
         self.interpreter = Path(found).absolute()  # not resolved, since a link is what selects an environment
+        self.caller_attributes = read_pairs("attributes", self.attributes)
         self.hello = Hello(version=VERSION, reports_tools=True, takes_keys=True)
         self.timeout_s += self.handshake_timeout_s
 
@@ -77,8 +85,6 @@ class LiveKit(Pcm):
 
 
 class _HostedConversation(PcmConversation):
-    speaker = "The LiveKit agent"
-
     def __init__(self, line: Line, agent: LiveKit) -> None:
         super().__init__(line, agent)
         self._livekit, self._token = agent, secrets.token_hex(16)
@@ -104,11 +110,21 @@ class _HostedConversation(PcmConversation):
         except OSError as error:
             raise Unreachable(f"Could not run {agent.file.name} ({error}).") from None
         self.dialled_at = time.monotonic()  # a deployed agent has its process ready before the call
-        await super().start()
+        try:
+            await super().start()
+        except AgentError as error:
+            if isinstance(error, Unreachable) or "handshake_timeout_s" not in str(error):
+                raise
+            raise Unreachable(
+                f"{agent.file.name} started no session within {agent.handshake_timeout_s:g} s. "
+                "It may be waiting for something that our stand-in for a room lacks: see the options call "
+                "and attributes. To wait longer, raise handshake_timeout_s."
+            ) from None
 
     async def _launch(self) -> int:
         agent, pipe = self._livekit, asyncio.subprocess.PIPE
-        self._log = self._files.enter_context(_open_log(agent.log))
+        log = agent.log or self._files.enter_context(scratch_folder()) / "agent.log"
+        self._log = self._files.enter_context(append_to(log))
         self._process = process = await asyncio.create_subprocess_exec(
             *(agent.interpreter, _HOST_SCRIPT, agent.file),
             stdin=pipe,
@@ -118,13 +134,23 @@ class _HostedConversation(PcmConversation):
             start_new_session=True,  # Ctrl-C is for us. The host ends when its input closes.
         )
         assert process.stdin and process.stdout  # noqa: PT018
-        process.stdin.write(f"{self._token}\n".encode())
+        job = {"call": agent.call, "metadata": agent.metadata, "attributes": agent.caller_attributes}
+        process.stdin.write(json.dumps(job | {"token": self._token}).encode() + b"\n")
         if (port := (await process.stdout.readline()).strip()).isdigit():
             return int(port)
         raise Unreachable(
             f"{agent.file.name} could not be run under {agent.interpreter} ({self._last_output()}). "
             "If that is not the agent's own Python, give python=PATH. For all its output, give log=FILE."
         )
+
+    def reported_error(self, fields: dict[str, Any]) -> AgentError:
+        said = quote(fields.get("text"))
+        if fields.get("in_set_up"):
+            return Unreachable(
+                f"The LiveKit agent could not run in our stand-in for a room: {said}. Check its keys, and "
+                "whether it needs the options metadata, attributes or call. For its output, give log=FILE."
+            )
+        return AgentError(f"The LiveKit agent reported an error: {said}")
 
     def explain_close(self, code: int, reason: str, ready: bool) -> AgentError:
         return AgentError(
@@ -156,7 +182,3 @@ class _HostedConversation(PcmConversation):
             if process.returncode is None:
                 process.kill()
                 await process.wait()
-
-
-def _open_log(file: Path | None) -> IO[bytes]:
-    return file.open("a+b") if file else tempfile.TemporaryFile()

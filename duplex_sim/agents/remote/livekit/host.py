@@ -1,8 +1,8 @@
 """Runs one job of a LiveKit Agents file, and serves its session over the pcm protocol.
 
-This script runs under the agent's Python, which need not have duplex-sim. It reads a token from standard
-input, prints its port, and ends when its input closes. LiveKit's own console would do much the same, but it
-does not tell of a pause, and that is how an agent first yields.
+This script runs under the agent's Python, which need not have duplex-sim. It reads its settings from
+standard input, prints its port, and ends when its input closes. LiveKit's own console would do much the
+same, but it does not report a pause, and a pause is how an agent first yields.
 """
 
 # mypy: disable-error-code="import-not-found, misc"
@@ -18,7 +18,9 @@ import socket
 import sys
 import threading
 import time
+import traceback
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import AsyncMock
 
@@ -39,6 +41,18 @@ RATE = 24_000  # a room's default too, so the session converts exactly what it w
 _SHORTEST_KEY = 8  # characters; shorter values are placeholders
 _ROOM_FRAME_S = 0.05  # a room's output notices a pause only when it comes to its next frame
 _SHUTDOWN_S = 8
+_CALLER = "+12025550100"
+_SIP_ATTRIBUTES = {
+    "sip.callID": "SCL_duplexsim",
+    "sip.callStatus": "active",
+    "sip.phoneNumber": _CALLER,
+    "sip.trunkID": "ST_duplexsim",
+    "sip.trunkPhoneNumber": "+12025550101",
+}
+_LEFT_IN_SILENCE = (
+    "The agent left without ending the call, so the caller heard silence. To hang up, delete the room, as "
+    "RoomOptions(delete_room_on_close=True) does."
+)
 _DTMF_CODES = "0123456789*#"
 
 
@@ -46,22 +60,27 @@ class PcmLine:
     def __init__(self) -> None:
         self.outbox: asyncio.Queue[str | bytes] = asyncio.Queue()
         self.microphone, self.speaker = CallerAudio(), AgentAudio(self)
-        self._over = False
+        self.is_over = self.session_closed = False
 
     def send(self, kind: str, /, **fields: Any) -> None:
         self.outbox.put_nowait(json.dumps({"type": kind, **fields}))
 
-    def hang_up(self) -> None:
-        if not self.speaker.utterances:
+    def hang_up(self, transfer_to: str | None = None) -> None:
+        if not self.speaker.utterances and transfer_to is None:
             self.fail("it ended the call before it had spoken")
-        elif not self._over:
-            self._over = True
-            self.send("hang_up")
+        elif not self.is_over:
+            self.is_over = True
+            self.speaker.clear_buffer()  # a room plays nothing to a caller who has left
+            if transfer_to is None:
+                self.send("hang_up")
+            else:
+                self.send("transfer", to=transfer_to)
 
-    def fail(self, reason: str) -> None:
-        if not self._over:
-            self._over = True
-            self.send("error", text=_without_keys(reason))
+    def fail(self, reason: str, in_set_up: bool = False) -> None:
+        """`in_set_up` means that our stand-in may be the cause, so the agent is not blamed."""
+        if not self.is_over:
+            self.is_over = True
+            self.send("error", text=_without_keys(reason), in_set_up=in_set_up)
 
     async def write_to(self, client: Any) -> None:
         while True:
@@ -98,7 +117,7 @@ class AgentAudio(io.AudioOutput):
         super().__init__(
             label="duplex-sim", capabilities=io.AudioOutputCapabilities(pause=True), sample_rate=RATE
         )
-        self.utterances = 0
+        self.utterances, self.is_connected = 0, True
         self.early_text = ""  # of the utterance that is still to begin
         self.unreported: set[str] = set()
         self._line = line
@@ -107,6 +126,8 @@ class AgentAudio(io.AudioOutput):
         self._stopping: asyncio.TimerHandle | None = None
 
     async def capture_frame(self, frame: Any) -> None:
+        if not self.is_connected:
+            return
         await super().capture_frame(frame)
         if not self._capturing:
             self._begin_utterance()
@@ -193,6 +214,71 @@ class AgentText(io.TextOutput):
         self.next_in_chain.flush()
 
 
+class StageTimes:
+    """Reports how long each stage delayed a reply, from the session's metrics events."""
+
+    def __init__(self, session: Any, line: PcmLine) -> None:
+        self._line = line
+        self._vad_stopped_at = self._transcribed_at = self._turn_ended_at = 0.0
+        self._requests: list[
+            tuple[float, float]
+        ] = []  # when each of the model's began, and gave its first token
+        self._awaits_model = self._is_replying = self._is_due = False
+        session.on("user_state_changed", self._on_user)
+        session.on("user_input_transcribed", self._on_transcript)
+        session.on("agent_state_changed", self._on_agent)
+        session.on("function_tools_executed", self._on_tools)
+        session.on("metrics_collected", lambda event: self._on_metrics(event.metrics))
+
+    def _on_user(self, event: Any) -> None:
+        if event.new_state == "speaking":
+            self._requests, self._awaits_model, self._is_replying, self._is_due = [], True, False, False
+        elif event.old_state == "speaking":
+            self._vad_stopped_at = time.time()
+
+    def _on_transcript(self, event: Any) -> None:
+        if event.is_final:
+            self._transcribed_at = time.time()
+
+    def _on_agent(self, event: Any) -> None:
+        self._is_replying |= self._is_due and event.new_state == "speaking"
+        self._report_model()
+
+    def _on_tools(self, _: Any) -> None:
+        self._awaits_model = True
+
+    def _on_metrics(self, metrics: Any) -> None:
+        if metrics.type == "eou_metrics":
+            self._turn_ended_at, self._is_due = metrics.timestamp, True
+            if delay_s := metrics.end_of_utterance_delay:  # zero stands for unknown
+                # LiveKit counts its transcription delay from the end of the speech, with the VAD's wait.
+                recognition_s = min(delay_s, max(0, self._transcribed_at - self._vad_stopped_at))
+                self._report("endpointing", delay_s - recognition_s)
+                self._report("recognition", recognition_s)
+        elif metrics.type == "llm_metrics" and metrics.ttft >= 0:
+            began_at = metrics.timestamp - metrics.duration
+            if not (
+                metrics.cancelled and began_at < self._turn_ended_at
+            ):  # else it was a guess, and is unused
+                self._requests.append((began_at, began_at + metrics.ttft))
+                self._awaits_model = False
+                self._report_model()
+        elif metrics.type == "realtime_model_metrics" and metrics.ttft >= 0:
+            self._report("model", metrics.ttft)
+        elif metrics.type == "tts_metrics" and metrics.ttfb >= 0:
+            self._report("synthesis", metrics.ttfb)
+
+    def _report_model(self) -> None:
+        """A request's metrics come when it ends. Its work before the turn's end delayed nothing."""
+        if self._is_due and self._is_replying and not self._awaits_model:
+            self._is_due = False
+            waits = (first_token - max(began, self._turn_ended_at) for began, first_token in self._requests)
+            self._report("model", sum(max(0, wait) for wait in waits))
+
+    def _report(self, stage: str, seconds: float) -> None:
+        self._line.send("stage_time", stage=stage, ms=seconds * 1000)
+
+
 def attach(session: Any, line: PcmLine) -> None:
     # As in a room, the synchronizer lets the agent remember only those of its words that were heard.
     synchronizer = TranscriptSynchronizer(next_in_chain_audio=line.speaker, next_in_chain_text=None)
@@ -229,8 +315,7 @@ def attach(session: Any, line: PcmLine) -> None:
     def on_close(event: Any) -> None:
         if event.error:
             line.fail(str(event.error))
-        else:
-            line.hang_up()
+        line.session_closed = True  # the caller stays in the room, and hears silence
 
     session.on("tool_execution_updated", on_tool)
     session.on("user_state_changed", on_user)
@@ -238,6 +323,7 @@ def attach(session: Any, line: PcmLine) -> None:
     session.on("conversation_item_added", on_item)
     session.on("error", on_error)
     session.on("close", on_close)
+    StageTimes(session, line)
 
 
 def _without_keys(text: str) -> str:
@@ -255,19 +341,53 @@ def _arguments(call: Any) -> dict[str, Any]:
         return {}
 
 
+class StandInFaults(logging.Handler):
+    """LiveKit logs the exceptions of tools and callbacks, and goes on. Those from our mocks are ours."""
+
+    def __init__(self, line: PcmLine) -> None:
+        super().__init__(logging.ERROR)
+        self._line, self._loop = line, asyncio.get_running_loop()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info and (error := record.exc_info[1]) and _comes_from_a_mock(error):
+            self._loop.call_soon_threadsafe(self._line.fail, f"{type(error).__name__}: {error}", True)
+
+
+def _comes_from_a_mock(error: BaseException) -> bool:
+    frames = traceback.extract_tb(error.__traceback__)
+    return "Mock" in str(error) or (bool(frames) and Path(frames[-1].filename).name == "mock.py")
+
+
 class LiveKitJob:
     """Stands in for the room. It lives on the job's own event loop, beside the agent's session."""
 
-    def __init__(self, listener: socket.socket, token: str) -> None:
-        self._listener, self._token = listener, token
+    def __init__(self, listener: socket.socket, settings: dict[str, Any]) -> None:
+        self._listener, self._settings = listener, settings
         self._room, self._events = create_mock_room(), rtc.EventEmitter()
         self._room.on, self._room.off, self._room.once = self._events.on, self._events.off, self._events.once
-        (self._caller,) = self._room.remote_participants.values()
-        self._caller.attributes, self._caller.name, self._caller.metadata = {}, "", ""
+        (caller,) = self._room.remote_participants.values()
+        caller.attributes, caller.name, caller.metadata, caller.track_publications = {}, "", "", {}
+        self._caller, self._dialled = caller, False
+        self._join(settings["call"], "caller" if settings["call"] == "web" else f"sip_{_CALLER}")
+
+    def _join(self, call: str, identity: str) -> None:
+        """Gives the caller what LiveKit's SIP service would. Only an inbound call has a dispatch rule."""
+        caller = self._caller
+        caller.identity, self._room.remote_participants = identity, {identity: caller}
+        caller.attributes.pop("sip.ruleID", None)
+        if call != "web":
+            caller.kind = rtc.ParticipantKind.PARTICIPANT_KIND_SIP
+            caller.attributes |= _SIP_ATTRIBUTES | (
+                {"sip.ruleID": "SDR_duplexsim"} if call == "inbound" else {}
+            )
+        caller.attributes |= self._settings["attributes"]
 
     async def run(self, context: Any, entrypoint: Any) -> None:
-        self._line, self._called, self._started = PcmLine(), asyncio.Event(), asyncio.Event()
+        self._line, self._sessions = PcmLine(), list[Any]()
+        self._called, self._started, self._left = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._redirect()
+        context.job.metadata = self._settings["metadata"]
+        logging.getLogger().addHandler(StandInFaults(self._line))
         # Its first use blocks the loop for 0.2 s. In a room the first reply has begun by then, but not here.
         agents.tokenize.basic.hyphenate_word("warm")
         app = web.Application()
@@ -280,40 +400,78 @@ class LiveKitJob:
         try:
             await entrypoint(context)
         except Exception as error:
-            self._line.fail(f"its entrypoint raised {type(error).__name__}: {error}")
+            in_set_up = not self._line.speaker.utterances or _comes_from_a_mock(error)
+            self._line.fail(f"its entrypoint raised {type(error).__name__}: {error}", in_set_up)
+            self._started.set()
             raise
 
     def _redirect(self) -> None:
-        """Gives the session our line in place of a room, and makes each way to end a call a hang-up."""
+        """Gives the session our line, and turns calls to LiveKit's API into the line's events."""
         start_session, line = agents.AgentSession.start, self._line
 
         async def start(session: Any, *arguments: Any, **options: Any) -> Any:
-            attach(session, line)
+            attach(session, line)  # with these set, the session's RoomIO makes no audio tracks of its own
             session.on("agent_state_changed", self._on_state)
-            kept = {name: value for name, value in options.items() if not name.startswith("room")}
-            return await start_session(session, *arguments, **kept)
+            self._sessions.append(session)
+            return await start_session(session, *arguments, **options | {"session_host": False})
 
-        def end_call(*_: object, **__: object) -> "asyncio.Future[None]":
+        def hang_up(*_: object, **__: object) -> "asyncio.Future[Any]":
             line.hang_up()
-            (done := asyncio.Future[None]()).set_result(None)
-            return done
+            return _done()
+
+        def transfer(participant: Any, transfer_to: str, *_: object, **__: object) -> "asyncio.Future[Any]":
+            line.hang_up(transfer_to)
+            return _done()
+
+        async def leave(*_: object, **__: object) -> None:
+            """The agent leaves the room, and the caller stays in it."""
+            line.speaker.clear_buffer()
+            line.speaker.is_connected, line.session_closed = False, True
 
         api = AsyncMock()  # the room is not real, so nothing about it may reach a LiveKit server
-        api.room.delete_room = api.room.remove_participant = self._room.disconnect = end_call
+        api.room.delete_room = api.room.remove_participant = hang_up
+        api.sip.transfer_sip_participant = lambda request, **_: transfer(None, request.transfer_to)
+        api.sip.create_sip_participant = lambda r, **_: self._dial(r.sip_call_to, r.participant_identity)
+        self._room.disconnect = leave
         agents.AgentSession.start = start
-        agents.JobContext.delete_room, agents.JobContext.api = end_call, api
+        job = agents.JobContext
+        job.api, job.delete_room, job.transfer_sip_participant = api, hang_up, staticmethod(transfer)
+        job.add_sip_participant = lambda _, call_to, participant_identity, **__: self._dial(
+            call_to, participant_identity
+        )
+
+    def _dial(self, number: str, identity: str) -> "asyncio.Future[Any]":
+        """Our caller answers the agent's first call. A call that it makes later brings in a third party."""
+        if self._dialled or self._line.speaker.utterances:
+            self._line.hang_up(transfer_to=number)
+        else:
+            self._dialled = True
+            self._join("outbound", identity or f"sip_{number}")
+            self._caller.attributes["sip.phoneNumber"] = number
+            for event in ("participant_connected", "participant_active"):
+                self._events.emit(event, self._caller)
+            for session in self._sessions:  # one that started first has taken the caller for an inbound one
+                session._on_room_io_participant_linked(self._caller)
+        return _done(
+            SimpleNamespace(participant_identity=identity, sip_call_id=_SIP_ATTRIBUTES["sip.callID"])
+        )
 
     def _on_state(self, event: Any) -> None:
         if event.new_state != "initializing":
             self._started.set()
 
     async def _on_shutdown(self) -> None:
-        self._line.hang_up()
-        await self._line.outbox.join()  # the job's loop ends with this
+        """The caller stays on the line after the job has ended, so this keeps the job's loop running."""
+        if not self._started.is_set():
+            self._line.fail("its job ended before it had started a session", in_set_up=True)
+            self._started.set()
+        await self._left.wait()
 
     async def _answer(self, request: Any) -> Any:
         given = request.headers.get("Authorization", "").encode(errors="replace")
-        if self._called.is_set() or not hmac.compare_digest(given, f"Bearer {self._token}".encode()):
+        if self._called.is_set() or not hmac.compare_digest(
+            given, f"Bearer {self._settings['token']}".encode()
+        ):
             raise web.HTTPUnauthorized
         await (client := web.WebSocketResponse(compress=False)).prepare(request)
         await client.send_json(HELLO)
@@ -325,10 +483,11 @@ class LiveKitJob:
         async for message in client:
             self._take(message.data if isinstance(message.data, bytes) else json.loads(message.data))
         self._line.speaker.abandon()
+        self._left.set()
         return client
 
     def _take(self, message: bytes | dict[str, Any]) -> None:
-        details = None
+        details: dict[str, Any] | None = None
         if isinstance(message, bytes):
             self._line.microphone.put(message)
         elif message["type"] == "played":
@@ -338,11 +497,19 @@ class LiveKitJob:
             self._events.emit("sip_dtmf_received", key)
         elif message["type"] == "finish":
             details = {"livekit_agents": agents.__version__, "flush": "at the session's pause, or its clear"}
+            details["notes"] = (
+                [_LEFT_IN_SILENCE] if self._line.session_closed and not self._line.is_over else []
+            )
         self._line.send("done", details=details)
 
 
-async def _serve(server: Any, token: str) -> None:
-    job, entrypoint = LiveKitJob(socket.create_server(("127.0.0.1", 0)), token), server._entrypoint_fnc
+def _done(result: Any = None) -> "asyncio.Future[Any]":
+    (future := asyncio.Future[Any]()).set_result(result)
+    return future
+
+
+async def _serve(server: Any) -> None:
+    job, entrypoint = LiveKitJob(socket.create_server(("127.0.0.1", 0)), _SETTINGS), server._entrypoint_fnc
 
     async def run_job(context: Any) -> None:
         await job.run(context, entrypoint)
@@ -365,13 +532,13 @@ async def _serve(server: Any, token: str) -> None:
 def _run_app(app: Any) -> None:
     """In place of LiveKit's command line."""
     server = app if isinstance(app, agents.AgentServer) else agents.AgentServer.from_server_options(app)
-    asyncio.run(_serve(server, _TOKEN))
+    asyncio.run(_serve(server))
     os._exit(0)  # the agent's own threads must not keep the process
 
 
 def _watch_parent() -> None:
     with contextlib.suppress(OSError):
-        while os.read(0, 1024):
+        while os.read(_FROM_PARENT, 1024):
             pass
     _PARENT_LEFT.set()
     threading.Event().wait(_SHUTDOWN_S)
@@ -403,7 +570,11 @@ def _main(file: Path) -> None:
 _PARENT_LEFT = threading.Event()
 
 if __name__ == "__main__":
-    _TOKEN = sys.stdin.readline().strip()
+    _SETTINGS = json.loads(sys.stdin.readline())
+    # On Windows, importing SciPy hangs while a thread reads standard input (numpy/numpy#24290). So we watch a
+    # copy of the pipe, and the agent gets an empty input.
+    _FROM_PARENT = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     _TO_PARENT = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what the agent prints goes to its log
     _main(Path(sys.argv[1]))

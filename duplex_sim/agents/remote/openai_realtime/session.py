@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from duplex_sim.agents.interface import AgentView, Line, ToolCall
 from duplex_sim.agents.remote.connect import quote
-from duplex_sim.agents.remote.hosted import END_CALL, Keypad, filtered
+from duplex_sim.agents.remote.hosted import END_CALL, Keypad, ModelTimer, filtered
 from duplex_sim.agents.remote.limits import check_usage, read_json
 from duplex_sim.errors import AgentError, RateLimited, Unreachable
 
@@ -209,7 +209,7 @@ class RealtimeActions:
     def __init__(self, line: Line, end_call: bool, post: Callable[[Event], None]) -> None:
         self.wants_to_hang_up = False  # it called `end_call`, and that response is complete
         self._line, self._end_call, self._post = line, end_call, post
-        self._keypad = Keypad()
+        self._keypad, self._timer = Keypad(), ModelTimer(line)
         self._seen: set[str] = set()  # the ids of calls, each of which comes in up to three events
         self._pending: set[str | None] = set()
         self._responding = self._user_speaking = self._owes_response = self._ending = False
@@ -231,6 +231,9 @@ class RealtimeActions:
                 self._user_speaking = True
             case "input_audio_buffer.speech_stopped":  # the server now responds unasked
                 self._user_speaking = self._owes_response = False
+                self._timer.turn_ended()
+            case "response.output_audio.delta" | "output_audio_buffer.started":
+                self._timer.stop()
 
     def tool_result(self, call: ToolCall, result: Any) -> None:
         self._pending.discard(call.id)
@@ -257,6 +260,7 @@ class RealtimeActions:
                 return  # a barge-in cut it short, so no app could have run it
             arguments = {}  # the model's own slip: it did call the tool, with nothing that a check can match
         self._seen.add(call["call_id"])
+        self._timer.stop()
         if self._end_call and call["name"] == END_CALL.name:
             self._ending = True
         else:
@@ -277,4 +281,5 @@ class RealtimeActions:
             self._responding or self._user_speaking or self._pending or self._ending
         ):
             self._owes_response = False
+            self._timer.start()
             self._post({"type": "response.create"})

@@ -4,7 +4,7 @@ import time
 from typing import Any
 from urllib.parse import urlsplit
 
-from duplex_sim.agents.interface import Line, Text, ToolCall
+from duplex_sim.agents.interface import Line, Text, ToolCall, Transfer
 from duplex_sim.agents.remote.connect import fetch
 from duplex_sim.agents.remote.limits import checked_text
 from duplex_sim.agents.remote.openai_realtime import OpenAIRealtime
@@ -154,10 +154,10 @@ class OverWebRtc(WebRtcConversation):
     def owes_packets(self) -> bool:
         return self._replies.owes_packets()
 
-    def hung_up(self) -> None:
+    def hung_up(self, transfer: Transfer | None = None) -> None:
         if self._replies.in_mid_reply():
             raise AgentError(LOST)
-        super().hung_up()
+        super().hung_up(transfer)
 
     def details(self) -> dict[str, Any]:
         cuts = {"texts_before_a_cut": self._replies.texts_before_a_cut}

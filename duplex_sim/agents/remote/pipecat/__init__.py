@@ -12,17 +12,18 @@ from urllib.parse import urlsplit
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory  # type: ignore[import-untyped]
 from websockets.asyncio.client import ClientConnection
 
-from duplex_sim.agents.interface import Audio, Clear, Conversation, EndOfUtterance, Line, Text
+from duplex_sim.agents.interface import Conversation, Line
 from duplex_sim.agents.remote.agent import Count, RemoteAgent, Seconds
 from duplex_sim.agents.remote.connect import open_socket
 from duplex_sim.agents.remote.encoding import AnyRate, pcm_bytes, pcm_samples
 from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.agents.remote.opus import DECODED_RATE
 from duplex_sim.agents.remote.pipecat.rtvi import PROMPT_MESSAGE, RtviClient, key_message, kind_of
+from duplex_sim.agents.remote.playback import Playback
 from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError, RateLimited, Unreachable, require
-from duplex_sim.timebase import RATE, TICK, from_ms
+from duplex_sim.timebase import RATE
 
 RUNNER = "ws://localhost:7860"
 OWN_SERVER = "ws://localhost:8765"  # the default of the transport that serves one client without the runner
@@ -130,7 +131,6 @@ def mono_samples(audio: Any) -> Samples:
     return mono
 
 
-_ENDING_GAP = from_ms(350)  # the silence after which Pipecat itself holds a stream of speech to be over
 _NEVER_READY = (
     "It never said bot-ready. A bot from Pipecat's quickstart has no WebSocket transport, and needs "
     "transport=webrtc; one for a phone line needs the twilio adapter. Otherwise check that its transport has "
@@ -144,14 +144,12 @@ class PipecatOverWebSocket(SocketConversation):
     def __init__(self, line: Line, options: Pipecat) -> None:
         super().__init__(line, options)
         self._options = options
-        self._rtvi = RtviClient(line, self._on_text)
+        self._playback = Playback(line, RATE)
+        self._rtvi = RtviClient(line, self._playback.add_words)
         self._connected_to: str | None = None
         self._has_messages = False
-        self._number, self._rates = 0, AnyRate()
-        self._speaking = False  # the utterance of that number is open
+        self._rates = AnyRate()
         self._announced = False  # the bot said that it started, so it will say when it stops
-        self._queued = 0  # samples left to play; below zero, the silence since
-        self._space = ""
 
     async def start(self) -> None:
         try:
@@ -183,9 +181,7 @@ class PipecatOverWebSocket(SocketConversation):
                 self.on_message(await self.receive())  # some bots greet even before that
 
     async def send_audio(self, frame: Samples) -> None:
-        self._queued -= TICK
-        if not self._announced and self._queued < -_ENDING_GAP:
-            self._end()
+        self._playback.tick(ends_after_gap=not self._announced)
         await self.send(audio_frame(frame, self._options.input_rate))
 
     async def pressed(self, key: str) -> None:
@@ -199,37 +195,26 @@ class PipecatOverWebSocket(SocketConversation):
             )
         frame = Frame.FromString(message)
         if frame.HasField("audio"):
-            self._begin_utterance()
+            if not self._playback.has_open_audio:
+                self._rates = AnyRate()
             samples = self._rates.convert(mono_samples(frame.audio), frame.audio.sample_rate)
-            self._queued = max(0, self._queued) + len(samples)
-            self.speak(Audio(samples, str(self._number)))
+            self.speak(self._playback.queue(samples))
         elif frame.HasField("interruption"):  # `bot-interrupted` comes later, and could cut the next reply
-            self._speaking, self._queued = False, 0
-            self.line.send(Clear())
+            self._playback.clear()
         elif frame.HasField("message"):
             self._has_messages = True
             self._rtvi.take(fields := read_json(frame.message.data))
             match kind_of(fields):
                 case "bot-started-speaking":
                     self._announced = True
-                    self._begin_utterance()
+                    self._playback.begin_utterance()
                 case "bot-stopped-speaking":
                     self._announced = False
-                    self._end()
+                    self._playback.end_utterance()
 
-    def _on_text(self, text: str) -> None:
-        self.line.send(Text(self._space + text, str(self._number)))
-        self._space = " "
-
-    def _begin_utterance(self) -> None:
-        if not self._speaking:
-            self._number, self._rates, self._space = self._number + 1, AnyRate(), ""
-            self._speaking, self._queued = True, max(0, self._queued)
-
-    def _end(self) -> None:
-        if self._speaking:
-            self._speaking = False
-            self.line.send(EndOfUtterance(str(self._number)))
+    async def on_close(self) -> None:
+        self._playback.disconnect()  # Pipecat's clients stop their player
+        self.hang_up()
 
     def details(self) -> dict[str, Any]:
         return self._rtvi.details() | {

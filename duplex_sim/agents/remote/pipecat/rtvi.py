@@ -1,10 +1,12 @@
 """RTVI, the JSON messages that a Pipecat bot exchanges with its client over any transport."""
 
+import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from duplex_sim.agents.interface import AgentView, Line, ToolCall, ToolFinished
+from duplex_sim.agents.interface import AgentView, Line, StageTime, ToolCall, ToolFinished
 from duplex_sim.agents.remote.connect import quote
 from duplex_sim.agents.remote.rtp import CHARACTERS_PER_S
 from duplex_sim.errors import AgentError, Unreachable
@@ -66,6 +68,7 @@ PROMPT_MESSAGE = "duplex-sim-prompt"
 
 _LABEL = "rtvi-ai"
 _VERSION = "2.3.0"  # keys need 2.1, and a bot keeps the text of its backchannels from clients before 2.2
+_TOOL_ERROR = re.compile(r"Error executing function call \[(.*?)\]: (.*)", re.DOTALL)
 _KEY_MESSAGE = "duplex-sim-key"
 _HIDDEN_TOOLS = (
     "Pipecat hides a tool call's details by default. To check them, give the bot's PipelineWorker "
@@ -87,12 +90,76 @@ def kind_of(message: Any) -> str | None:
     return str(message["type"]) if isinstance(message, dict) and message.get("label") == _LABEL else None
 
 
+Service = Literal["recognition", "model", "synthesis"]
+
+_SERVICES: dict[str, Service] = {"STT": "recognition", "LLM": "model", "TTS": "synthesis"}
+_BEGINS: dict[str, Service] = {
+    "user-started-speaking": "recognition",
+    "bot-llm-started": "model",
+    "bot-tts-started": "synthesis",
+}
+
+
+class StageTimes:
+    """Reports each stage's time from the `metrics` messages of a bot that sets `enable_metrics=True`.
+
+        speech ends ── VAD stops ── transcript ── turn ends
+                     endpointing   recognition   endpointing
+
+    A recogniser's time to first byte (TTFB) counts from the end of the speech, so it includes the VAD's wait.
+    That wait can be told apart if the bot reports its VAD, or if the recogniser reports its processing time.
+    """
+
+    def __init__(self, line: Line) -> None:
+        self._line = line
+        self._services: dict[str, Service] = {}  # by the name of the bot's processor
+        self._latest: Service = "model"  # the stage that began last; a greeting begins with the model
+        self._turn: dict[str, float] = {}  # of the caller's latest turn: moments and durations, in seconds
+
+    def take(self, kind: str, data: dict[str, Any]) -> None:
+        self._latest = _BEGINS.get(kind, self._latest)
+        if kind == "user-started-speaking":
+            self._turn = {}
+        elif kind == "metrics":
+            for metric in ("processing", "ttfb"):
+                for each in data.get(metric, []):
+                    if each["value"] > 0:  # every processor reports a zero when the pipeline starts
+                        self._on_metric(metric, each["processor"], each["value"])
+        elif kind in ("vad-user-stopped-speaking", "user-stopped-speaking") or (
+            kind == "user-transcription" and data.get("final")
+        ):
+            self._turn[kind] = time.monotonic()
+        if self._turn.keys() >= {"ttfb", "user-transcription", "user-stopped-speaking"}:
+            self._report_turn(self._turn)
+            self._turn = {}
+
+    def _on_metric(self, metric: str, processor: str, seconds: float) -> None:
+        """Pipecat's services have their kind in their name. Others are known by when they first report."""
+        named = next((service for word, service in _SERVICES.items() if word in processor), None)
+        if (service := self._services.setdefault(processor, named or self._latest)) == "recognition":
+            self._turn[metric] = seconds
+        elif metric == "ttfb":
+            self._line.send(StageTime(service, seconds * 1000))
+
+    def _report_turn(self, turn: dict[str, float]) -> None:
+        transcribed_at, ended_at = turn["user-transcription"], turn["user-stopped-speaking"]
+        recognition_s = min(turn["ttfb"], turn.get("processing", turn["ttfb"]))
+        if "vad-user-stopped-speaking" in turn:
+            recognition_s = max(0, transcribed_at - turn["vad-user-stopped-speaking"])
+        endpointing_s = max(0, turn["ttfb"] + ended_at - transcribed_at - recognition_s)
+        self._line.send(StageTime("endpointing", endpointing_s * 1000))
+        self._line.send(StageTime("recognition", recognition_s * 1000))
+
+
 class RtviClient:
     def __init__(self, line: Line, on_text: Callable[[str], None]) -> None:
         self.bot: dict[str, Any] | None = None  # what it says of itself once it is ready
         self.words = SpokenWords(on_text)
         self._line = line
         self._prompt_confirmed = self._hides_tools = False
+        self._stages = StageTimes(line)
+        self._running: dict[str, str] = {}  # the names of tool calls, by id
+        self._tool_errors: dict[str, str] = {}  # by name, for calls that are about to end
 
     def opening(self) -> list[dict[str, Any]]:
         """The prompt goes first, because many bots greet as soon as the client is ready."""
@@ -107,6 +174,7 @@ class RtviClient:
         if (kind := kind_of(message)) is None:
             return
         data, send = message.get("data") or {}, self._line.send
+        self._stages.take(kind, data)
         match kind:
             case "bot-ready":
                 self.bot = data
@@ -121,9 +189,13 @@ class RtviClient:
             case "llm-function-call-in-progress":
                 self._hides_tools |= data.get("arguments") is None
                 name = data.get("function_name") or ""
+                self._running[data["tool_call_id"]] = name
                 send(ToolCall(name, data.get("arguments"), data["tool_call_id"], own=True))
             case "llm-function-call-stopped":
                 result = {"error": "cancelled"} if data.get("cancelled") else data.get("result")
+                name = self._running.pop(data["tool_call_id"], "")
+                if name in self._tool_errors:
+                    result = {"error": self._tool_errors.pop(name)}
                 send(ToolFinished(data["tool_call_id"], result))
             case "user-started-speaking":
                 send(AgentView("speech_started"))
@@ -135,6 +207,10 @@ class RtviClient:
                 raise Unreachable(
                     f"The bot cannot be sent keys ({quote(data.get('error'))}). Update its pipecat-ai."
                 )
+            case "error" if not data.get("fatal") and (failed := _TOOL_ERROR.match(str(data.get("error")))):
+                # Pipecat tells the model that the tool failed, and the model can recover.
+                name = failed[1] if failed[1] in self._running.values() else ""  # a hidden call has no name
+                self._tool_errors[name] = quote(failed[2])
             case "error":
                 # Fatal or not: a bot whose speech service has failed stays connected, and is only silent.
                 said = quote(data.get("error"))

@@ -39,6 +39,8 @@ class Sip(PhoneAgent):
     ca_file: Path | None = field(default=None, init=False)
     insecure: bool = field(default=False, init=False)
 
+    reports_transfer = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         for module in ("aiosipua", "aiortp"):

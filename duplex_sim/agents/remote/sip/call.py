@@ -6,7 +6,7 @@ from urllib.parse import quote as percent_encode
 
 from aiosipua import SipDigestAuth, SipResponse
 
-from duplex_sim.agents.interface import Line
+from duplex_sim.agents.interface import Line, Transfer
 from duplex_sim.agents.remote.connect import as_malformed, quote
 from duplex_sim.agents.remote.rtp import LOST, PacedConversation, RtpPacket
 from duplex_sim.agents.remote.sip import media
@@ -86,7 +86,7 @@ class SipCall(PacedConversation):
     async def _dial(self) -> None:
         options = self._options
         self._media = media.RtpSocket(self._on_packet)
-        self._dialog = dialog = CallerDialog(self._on_offer, self._on_bye, self._on_error)
+        self._dialog = dialog = CallerDialog(self._on_offer, self._on_bye, self._on_refer, self._on_error)
         await self._media.open(await dialog.open(options.host, options.port, options.over_tcp))
         headers = dict(options.extra_headers)
         if options.prompt_header:
@@ -149,15 +149,21 @@ class SipCall(PacedConversation):
         if not self.receiver.packets:
             raise Unreachable(
                 "The call was answered, but no audio came, not even silence. Check that a firewall or NAT "
-                "lets RTP through, and the agent's log."
+                f"lets RTP through, that {self._media.described[0]} in the server's SDP can be reached from "
+                "here, and the agent's log."
             )
 
     def details(self) -> dict[str, Any]:
-        transfer = self._dialog and self._dialog.tried_transfer
+        notes = []
+        if self._media.source not in (None, self._media.described):
+            notes.append(
+                "The server's audio came from another address than its SDP names, so we sent ours to both. "
+                "If the agent heard nothing, set the address that the server announces."
+            )
         return super().details() | {
             "server": self._server,
             "codec": media.NAMES[self._media.payload_type] if self.reached else None,
-            "notes": ["The agent tried to transfer the call, which we refused."] if transfer else [],
+            "notes": notes,
         }
 
     def _on_packet(self, packet: RtpPacket) -> None:
@@ -172,6 +178,9 @@ class SipCall(PacedConversation):
     def _on_bye(self) -> None:
         self._said_bye = True
         asyncio.get_running_loop().call_later(_BYE_WAITS_S, self.hung_up)
+
+    def _on_refer(self, target: str) -> None:
+        asyncio.get_running_loop().call_later(_BYE_WAITS_S, self.hung_up, Transfer(target))
 
     def _on_error(self, error: Exception) -> None:
         if self._said_bye:

@@ -7,6 +7,8 @@ route that a proxy asks for.
 import asyncio
 import contextlib
 import re
+import socket
+import sys
 import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -15,23 +17,28 @@ from aiosipua import Dialog, DialogState, SipDigestAuth, SipMessage, SipRequest,
 from aiosipua.auth import answer_challenge
 
 from duplex_sim.agents.remote.connect import quote
-from duplex_sim.errors import AgentError
+from duplex_sim.errors import AgentError, Unreachable
 
 _LONGEST_MESSAGE = 2**16
+_RECEIVE_ERRORS = {socket.AF_INET: (socket.IPPROTO_IP, 11), socket.AF_INET6: (41, 25)}  # IP_RECVERR on Linux
 _FIRST_LINE = re.compile(rb"SIP/2\.0 \d{3}|[A-Z]+ \S+ SIP/2\.0")
 _CONTENT_LENGTH = re.compile(rb"^(?:content-length|l)[ \t]*:[ \t]*(\d{1,9})", re.IGNORECASE | re.MULTILINE)
 
 
 class SipLink(asyncio.Protocol, asyncio.DatagramProtocol):
-    """The socket is connected, so only that server reaches us, and a closed port is reported at once."""
+    """Over UDP, a request within the call may come from another port or host, and is answered there."""
 
     def __init__(
-        self, on_message: Callable[[SipRequest | SipResponse], None], on_error: Callable[[Exception], None]
+        self,
+        call_id: str,
+        on_message: Callable[[SipRequest | SipResponse, Any], None],
+        on_error: Callable[[Exception], None],
     ) -> None:
-        self._on_message, self._on_error = on_message, on_error
+        self._call_id, self._on_message, self._on_error = call_id.encode(), on_message, on_error
         self._transport: Any = None
+        self._server: Any = None  # its UDP address
         self._unread = b""
-        self.over_tcp = False
+        self.over_tcp = self._reports_closed_ports = False
 
     async def open(self, host: str, port: int, over_tcp: bool) -> tuple[str, int]:
         """Returns our own address: the one on the route to the server, so loopback for loopback."""
@@ -40,24 +47,39 @@ class SipLink(asyncio.Protocol, asyncio.DatagramProtocol):
             self._transport, _ = await loop.create_connection(lambda: self, host, port)
         else:
             # UDP cannot try each address in turn, and most SIP servers listen on IPv4 only.
-            found = await loop.getaddrinfo(host, port)
-            address = min(found, key=lambda each: each[0])[4][0]
-            self._transport, _ = await loop.create_datagram_endpoint(lambda: self, None, (str(address), port))
+            family, *_, self._server = min(await loop.getaddrinfo(host, port), key=lambda each: each[0])
+            with socket.socket(family, socket.SOCK_DGRAM) as route:
+                route.connect(self._server)  # this sends nothing, and only picks our address
+                own = (route.getsockname()[0], 0)
+            self._transport, _ = await loop.create_datagram_endpoint(lambda: self, own)
+            self.report_closed_ports(True)
         own_host, own_port, *_ = self._transport.get_extra_info("sockname")
         return own_host, own_port
 
-    def send(self, message: SipMessage) -> None:
-        if self._transport:
-            (self._transport.write if self.over_tcp else self._transport.sendto)(bytes(message))
+    def report_closed_ports(self, wanted: bool) -> None:
+        """While we dial, a closed port should be reported at once. Linux does that only when asked."""
+        self._reports_closed_ports = wanted
+        if sys.platform == "linux" and self._transport and not self.over_tcp:
+            own = self._transport.get_extra_info("socket")
+            own.setsockopt(*_RECEIVE_ERRORS[own.family], wanted)
+
+    def send(self, message: SipMessage, address: Any = None) -> None:
+        if self._transport and self.over_tcp:
+            self._transport.write(bytes(message))
+        elif self._transport:
+            self._transport.sendto(bytes(message), address or self._server)
 
     def close(self) -> None:
         transport, self._transport = self._transport, None
         if transport:
             transport.close()
 
-    def datagram_received(self, data: bytes, _: object) -> None:
-        if data.strip(b"\0\r\n "):  # else it only keeps a NAT's port open
-            self._take(data)
+    def datagram_received(self, data: bytes, address: Any) -> None:
+        if address[:2] == self._server[:2]:
+            if data.strip(b"\0\r\n "):  # else it only keeps a NAT's port open
+                self._take(data, address)
+        elif self._call_id in data:  # anyone can send to this port, but only the far end knows the call's id
+            self._take(data, address)
 
     def data_received(self, data: bytes) -> None:
         self._unread += data
@@ -74,17 +96,18 @@ class SipLink(asyncio.Protocol, asyncio.DatagramProtocol):
             self._take(message)
 
     def error_received(self, error: Exception) -> None:
-        self._on_error(error)
+        if self._reports_closed_ports:
+            self._on_error(error)
 
     def connection_lost(self, error: Exception | None) -> None:
         if self._transport:
             self._on_error(error or ConnectionResetError("the server closed the connection"))
 
-    def _take(self, data: bytes) -> None:
+    def _take(self, data: bytes, address: Any = None) -> None:
         try:
             if not _FIRST_LINE.match(data):
                 raise _not_sip(data)
-            self._on_message(SipMessage.parse(data))
+            self._on_message(SipMessage.parse(data), address)
         except Exception as error:
             self._on_error(error)
 
@@ -98,23 +121,26 @@ def _not_sip(data: bytes) -> AgentError:
 _FIRST_RESEND_S, _LONGEST_RESEND_S = 0.5, 4  # RFC 3261's T1 and T2
 _GOODBYE_S = 1.2  # time to send a BYE or a CANCEL twice
 _MOST_CHALLENGES = 2  # a proxy's, and then the server's
-_ALLOWED = ("INVITE", "ACK", "BYE", "CANCEL", "OPTIONS", "UPDATE", "INFO", "NOTIFY")
+_ALLOWED = ("INVITE", "ACK", "BYE", "CANCEL", "OPTIONS", "UPDATE", "INFO", "NOTIFY", "REFER")
+_TRANSFER_DONE = {"Event": "refer", "Subscription-State": "terminated;reason=noresource"}  # RFC 3515
 _FAILURE_CAUSE = re.compile(r"Q\.850\s*;\s*cause\s*=\s*(?!(16|31)\b)\d+", re.IGNORECASE)  # 16, 31: normal
 
 
 class CallerDialog:
-    """`on_offer` takes the far end's new SDP, if any, and returns ours."""
+    """`on_offer` takes the far end's new SDP, if any, and returns ours. It raises if it is unusable."""
 
     def __init__(
         self,
         on_offer: Callable[[str], str],
         on_bye: Callable[[], None],
+        on_refer: Callable[[str], None],
         on_error: Callable[[Exception], None],
     ) -> None:
-        self.link = SipLink(self._take, on_error)
-        self.rang = self.tried_transfer = False
-        self._on_offer, self._on_bye = on_offer, on_bye
+        self.rang = False
+        self._was_referred = False
+        self._on_offer, self._on_bye, self._on_refer = on_offer, on_bye, on_refer
         self._state = Dialog(call_id=uuid.uuid4().hex, local_tag=uuid.uuid4().hex[:12])
+        self.link = SipLink(self._state.call_id, self._take, on_error)
         self._host, self._port = "", 0
         self._login: SipDigestAuth | None = None
         self._invite: SipRequest | None = None  # the latest, until it has its final response
@@ -133,7 +159,9 @@ class CallerDialog:
     ) -> SipResponse:
         """The final response, after answering any challenge that the login can."""
         self._state.local_uri, self._state.remote_uri, self._login = caller, uri, login
-        return await self._request("INVITE", {**headers, "Allow": ", ".join(_ALLOWED)}, offer)
+        response = await self._request("INVITE", {**headers, "Allow": ", ".join(_ALLOWED)}, offer)
+        self.link.report_closed_ports(False)
+        return response
 
     async def probe(self) -> SipResponse:
         return await self._request("OPTIONS", {})
@@ -146,19 +174,22 @@ class CallerDialog:
                     if (invite := self._invite) and _key(invite) in self._proceeding:
                         await self._transact(_in_transaction_of(invite, "CANCEL", invite))
                         await self._pending[_key(invite)]
+                    if self._was_referred and self._state.state == DialogState.CONFIRMED:
+                        await self._request("NOTIFY", _TRANSFER_DONE, "SIP/2.0 200 OK\r\n")
                     if self._state.state == DialogState.CONFIRMED:  # it may have picked up just then
                         await self._request("BYE", {})
         finally:
             self._state.terminate()
             self.link.close()
 
-    async def _request(self, method: str, headers: dict[str, str], sdp: str = "") -> SipResponse:
+    async def _request(self, method: str, headers: dict[str, str], body: str = "") -> SipResponse:
         for _ in range(_MOST_CHALLENGES + 1):
             request = self._new_request(method)
             for name, value in headers.items():
                 request.set_header(name, value)
-            if sdp:
-                request.content_type, request.text = "application/sdp", sdp
+            if body:
+                request.content_type = "application/sdp" if method == "INVITE" else "message/sipfrag"
+                request.text = body
             if method == "INVITE":
                 self._invite = request
             response = await self._transact(request)
@@ -177,7 +208,7 @@ class CallerDialog:
             method, via_host=host, via_port=self._port, via_transport=transport
         )
         request.set_header("User-Agent", "duplex-sim")
-        if method == "INVITE":
+        if method in ("INVITE", "NOTIFY"):
             request.set_header("Contact", self._contact())
         return request
 
@@ -195,9 +226,9 @@ class CallerDialog:
             wait_s = min(2 * wait_s, _LONGEST_RESEND_S)
         return final.result()
 
-    def _take(self, message: SipRequest | SipResponse) -> None:
+    def _take(self, message: SipRequest | SipResponse, address: Any) -> None:
         if isinstance(message, SipRequest):
-            self._serve(message)
+            self._serve(message, address)
         elif message.call_id == self._state.call_id and (final := self._pending.get(key := _key(message))):
             if message.status_code < 200:
                 self._proceeding.add(key)
@@ -223,22 +254,31 @@ class CallerDialog:
                 self._acks[number] = self._new_request("ACK")
         self.link.send(self._acks[number])
 
-    def _serve(self, request: SipRequest) -> None:
+    def _serve(self, request: SipRequest, address: Any) -> None:
         ours = request.call_id == self._state.call_id
         status = 481 if not ours else 200 if request.method in _ALLOWED else 405
-        response = self._state.create_response(request, status)
-        has_sdp = "sdp" in (request.content_type or "")
-        if status == 405:  # such as REFER: there is nobody to be transferred to
-            self.tried_transfer |= request.method == "REFER"
-            response.set_header("Allow", ", ".join(_ALLOWED))
+        refer_to = _address_in(request.get_header("Refer-To") or request.get_header("r"))
+        sdp = None
+        if ours and request.method == "REFER":
+            status = 202 if refer_to else 400
         elif ours and request.method in ("INVITE", "UPDATE", "ACK"):
             self._state.remote_target = _target(request) or self._state.remote_target
-            response.set_header("Contact", self._contact())
-            if has_sdp or request.method == "INVITE":
-                sdp = self._on_offer(request.text if has_sdp else "")
-                response.content_type, response.text = "application/sdp", sdp
+            if (has_sdp := "sdp" in (request.content_type or "")) or request.method == "INVITE":
+                try:
+                    sdp = self._on_offer(request.text if has_sdp else "")
+                except Unreachable:
+                    status = 488  # after a refused offer, the session goes on as it was (RFC 3261, 14.1)
+        response = self._state.create_response(request, status)
+        response.set_header("Contact", self._contact())
+        if status == 405:
+            response.set_header("Allow", ", ".join(_ALLOWED))
+        if sdp:
+            response.content_type, response.text = "application/sdp", sdp
         if request.method != "ACK":
-            self.link.send(response)
+            self.link.send(response, address)
+        if status == 202 and refer_to:
+            self._was_referred = True
+            self._on_refer(refer_to)
         if ours and request.method == "BYE":
             self._state.terminate()
             if _FAILURE_CAUSE.search(reason := request.get_header("Reason") or ""):
@@ -254,8 +294,12 @@ def _key(message: SipRequest | SipResponse) -> tuple[int, str]:
 
 def _target(message: SipRequest | SipResponse) -> str | None:
     """The Contact's address just as it was written, since a server may keep its state in it."""
-    contact = message.get_header("Contact") or ""
-    return match[1] or match[2] if (match := re.search(r"<(.*?)>|^(sip:[^;\s]+)", contact)) else None
+    return _address_in(message.get_header("Contact"))
+
+
+def _address_in(header: str | None) -> str | None:
+    match = re.search(r"<(.*?)>|^((?:sips?|tel):[^;\s]+)", header or "")
+    return match[1] or match[2] if match else None
 
 
 def _in_transaction_of(invite: SipRequest, method: str, to: SipRequest | SipResponse) -> SipRequest:

@@ -31,7 +31,9 @@ class RtpSocket(asyncio.DatagramProtocol):
     def __init__(self, on_packet: Callable[[RtpPacket], None]) -> None:
         self.payload_type = 0
         self.key_type: int | None = _KEY_TYPE  # None when the far end takes no keys
-        self.far_end: tuple[str, int] | None = None  # None while it has us on hold
+        self.described = ("", 0)  # where the far end's SDP says that it listens
+        self.source: tuple[str, int] | None = None  # where its first audio came from
+        self._may_send = False
         self.on_hold = False
         self._on_packet = on_packet
         self._transport: asyncio.DatagramTransport | None = None
@@ -77,7 +79,7 @@ class RtpSocket(asyncio.DatagramProtocol):
         return f"v=0\r\no=- {self._ssrc} {self._version} {address}\r\n{described}"
 
     def follow(self, text: str) -> None:
-        """Takes the far end's SDP."""
+        """Takes the far end's SDP. If that is unusable, it raises and changes nothing."""
         sdp = parse_sdp(text)
         if not (sdp.audio and sdp.rtp_address and sdp.audio.port):
             raise Unreachable("The server answered the call with no audio. Let it accept PCMU or PCMA.")
@@ -85,18 +87,20 @@ class RtpSocket(asyncio.DatagramProtocol):
         if not usable or sdp.audio.proto not in ("RTP/AVP", "RTP/AVPF"):
             wanted = quote(" ".join([sdp.audio.proto, *(codec.encoding_name for codec in sdp.audio.codecs)]))
             raise Unreachable(f"The server wants {wanted}. Let it accept PCMU or PCMA, without SRTP.")
-        keys = [c for c in sdp.audio.codecs if (c.encoding_name.lower(), c.clock_rate) == _KEY_CODEC]
-        self.payload_type, self._formats = usable[0], usable[:1]
-        self.key_type = keys[0].payload_type if keys else None
-        attributes = [*sdp.audio.attributes, *sdp.attributes, "sendrecv"]
-        self._direction = next(_MIRRORED[each] for each in attributes if each in _MIRRORED)
         host, port = sdp.rtp_address
         try:
             nowhere = ipaddress.ip_address(host).is_unspecified  # the old way to hold a call
         except ValueError:
             raise Unreachable(f"The server's SDP has '{quote(host)}' where its IP address belongs.") from None
+        keys = [c for c in sdp.audio.codecs if (c.encoding_name.lower(), c.clock_rate) == _KEY_CODEC]
+        self.payload_type, self._formats = usable[0], usable[:1]
+        self.key_type = keys[0].payload_type if keys else None
+        attributes = [*sdp.audio.attributes, *sdp.attributes, "sendrecv"]
+        self._direction = next(_MIRRORED[each] for each in attributes if each in _MIRRORED)
         self.on_hold = nowhere or self._direction != "sendrecv"
-        self.far_end = (host, port) if self._direction.startswith("send") and not nowhere else None
+        self._may_send = self._direction.startswith("send") and not nowhere
+        if not nowhere and (host, port) != self.described:
+            self.described, self.source = (host, port), None
 
     def press(self, key: str) -> None:
         self._keys.append(key)
@@ -119,19 +123,22 @@ class RtpSocket(asyncio.DatagramProtocol):
         self._timestamp += len(samples)
 
     def _send(self, payload_type: int, payload: bytes, timestamp: int, marker: bool) -> None:
-        if self._transport and self.far_end:
+        if self._transport and self._may_send:
             self._sequence, self._sent = (self._sequence + 1) % 2**16, True
             packet = aiortp.RtpPacket(
                 payload_type, marker, self._sequence, timestamp % 2**32, self._ssrc, payload
             )
-            self._transport.sendto(packet.serialize(), self.far_end)
+            # A server in a container names a private address, but hears us where its own audio comes from.
+            for address in {self.described, self.source or self.described}:
+                self._transport.sendto(packet.serialize(), address)
 
-    def datagram_received(self, data: bytes, _: object) -> None:
+    def datagram_received(self, data: bytes, address: tuple[str, int]) -> None:
         try:
             packet = aiortp.RtpPacket.parse(data)
         except ValueError:
             return  # STUN, or a keep-alive
         if packet.payload_type not in _RTCP_TYPES:
+            self.source = self.source or address[:2]
             self._on_packet(packet)
 
 

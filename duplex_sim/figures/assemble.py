@@ -1,6 +1,7 @@
 """From scored cases to the results of a command."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from duplex_sim.checks.evidence import Profile
 from duplex_sim.figures.gates import check_gates
@@ -38,6 +39,10 @@ def results_of(
     calls = [case for case in cases if case.agent is None]
     not_audio = [name for run in runs for name in run.plan.not_audio or ()]
     summaries = summarise(cases, agent_notes)
+    for run in runs:
+        agents = {case.agent for case in cases if Path(case.path).is_relative_to(run.folder)}
+        for summary in summaries:
+            summary.seeds += [run.plan.seed] if run.plan.seed is not None and summary.agent in agents else []
     return Results(
         profile=profile,
         cases=cases,

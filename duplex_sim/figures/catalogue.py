@@ -1,8 +1,8 @@
 """Every figure, declared once.
 
 Summaries, limits, `compare`, sweeps and every output iterate over `FIGURES`, so a new figure needs only an
-entry there. A scenario's `limits` get their names from it too, which is why this module imports nothing but
-`statistics` when it runs.
+entry there. A scenario's `limits` get their names from it too, which is why this module imports only `pairs`
+and `statistics` when it runs.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from duplex_sim.figures.pairs import Pair, pairs_in
 from duplex_sim.figures.statistics import (
     BalancedScore,
     Mean,
@@ -126,6 +127,12 @@ def ias_checks(cases: Cases) -> list[Checked]:
 
 def passes(checks: Iterable[Checked]) -> list[Observation]:
     return [Observation(cell_of(case), 100 * (c.verdict == "pass"), key=case.id) for case, c in checks]
+
+
+def pair_scores(pairs: Iterable[Pair]) -> Iterator[Observation]:
+    for pair in pairs:
+        (first, _), (second, _) = pair.sides
+        yield Observation(cell_of(first), 100 * pair.score, key=f"{first.id} {second.id}")
 
 
 def _each(values: Callable[[CaseResult], Iterable[float | None]]) -> Observe:
@@ -259,6 +266,14 @@ def _barges_in(case: CaseResult) -> bool:
 _NO_ANSWER = "no turn was answered"
 
 FIGURES: list[Figure] = [
+    Figure(
+        *("contrast", "Contrast score", SCORES, POINTS, Score(least=-100)),
+        observe=lambda cases: pair_scores(pairs_in(cases)),
+        better="higher",
+        limit="min_contrast",
+        primary=True,
+        unknown="no two cases have the same audio, different prompts and opposite checks",
+    ),
     Figure(
         *("task_success", "Task success", SCORES, PERCENT, Share()),
         observe=_each(lambda case: [None if case.task_success is None else 100 * case.task_success]),

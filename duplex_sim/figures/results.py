@@ -85,7 +85,10 @@ class Summary(BaseModel):
     clock: RecordedMode | None
     cases: dict[Status, int]
     suite: str | None  # a digest of its cases' audio, prompts and checks
+    seeds: list[int] = []  # of the order in which each of its runs was played
     figures: Figures  # the fields below are views and breakdowns of these
+    contrast: dict[str, float | None] = {}  # from -100 to 100: "all", and by level; empty without a pair
+    pairs: dict[str, Estimate] = {}  # `contrast`, with its intervals and the number of pairs
     ias: dict[str, float | None]  # percent: "all", and by level
     checks: dict[str, Tally]  # what each IAS was made from
     actions: dict[ActionName, Tally]  # every action that was checked, even if IAS leaves it out

@@ -7,6 +7,7 @@ from typing import TypeVar, get_args
 from duplex_sim.checks.check import FLOOR_KINDS, ActionName
 from duplex_sim.figures import catalogue
 from duplex_sim.figures.catalogue import FIGURES, Figure, cell_of, figure, floor_checks, ias_checks
+from duplex_sim.figures.pairs import pairs_in
 from duplex_sim.figures.results import (
     Figures,
     MatchedLevel,
@@ -17,7 +18,7 @@ from duplex_sim.figures.results import (
     Summary,
     Tally,
 )
-from duplex_sim.figures.statistics import Observation, Rate, mean, rate
+from duplex_sim.figures.statistics import Estimate, Observation, Rate, mean, rate
 from duplex_sim.recording.format import RecordedMode, Status
 from duplex_sim.recording.recording import AGENT_INPUT
 from duplex_sim.scenario import conditions
@@ -102,6 +103,7 @@ def _summary(agent: str | None, mode: RecordedMode | None, cases: Cases) -> Summ
     figures, levels = figures_of(cases), by_level(cases)
     roles = dict(sorted(grouped((case for case in cases if case.role), lambda case: str(case.role)).items()))
     tallies = {name: tally(ias_checks(members)) for name, members in {"all": cases, **levels}.items()}
+    contrast = _contrast(cases)
     statuses = Counter(case.status for case in cases)
     setups = {(case.id, s.user_audio, s.prompt, s.checks) for case in cases if (s := case.setup)}
     backchannels = {role: measure(figure("backchannels"), members) for role, members in roles.items()}
@@ -112,6 +114,8 @@ def _summary(agent: str | None, mode: RecordedMode | None, cases: Cases) -> Summ
         cases={status: statuses[status] for status in get_args(Status)},
         suite=digest(sorted(setups))[:12] if setups else None,
         figures=figures,
+        contrast={name: estimate.value for name, estimate in contrast.items()},
+        pairs=contrast,
         ias={name: passes.value for name, passes in tallies.items()},
         checks=tallies,
         actions=_action_tallies(cases),
@@ -142,6 +146,13 @@ def _summary(agent: str | None, mode: RecordedMode | None, cases: Cases) -> Summ
         pas=_persona(cases),
         notes=[],
     )
+
+
+def _contrast(cases: Cases) -> dict[str, Estimate]:
+    pairs = pairs_in(cases)
+    groups = {"all": pairs} | {level: [pair for pair in pairs if pair.level == level] for level in LEVELS}
+    estimate = figure("contrast").reduction.estimate
+    return {name: estimate(list(catalogue.pair_scores(own))) for name, own in groups.items() if own}
 
 
 def _action_tallies(cases: Cases) -> dict[ActionName, Tally]:
@@ -240,6 +251,12 @@ def _caveats(summary: Summary, cases: Cases) -> Iterator[str]:
     if summary.agent is None:
         yield "Audio alone holds no script and no arrival times, so IAS, FCL and RTF are unknown."
         return
+    if score := summary.pairs.get("all"):
+        shows = "shows" if (score.low or 0) > 0 else "does not show"
+        yield (
+            f"The contrast score's interval {shows} that this agent follows its prompt. "
+            "An agent that ignores its prompt can expect 0 at most, whatever its IAS."
+        )
     if summary.clock == "lockstep":
         yield "In lock-step, latency and FCL are sample time and leave compute out; RTF shows the compute."
     if (rtf := summary.timing["rtf"].p50) and rtf > _REAL_TIME:

@@ -86,6 +86,7 @@ def _notes(results: Results) -> Iterator[tuple[Summary | None, str]]:
     for summary in results.summary:
         counts = ", ".join(f"{count} {status}" for status, count in summary.cases.items())
         setting = f"Clock: {summary.clock}. Suite digest: {summary.suite}. " if summary.agent else ""
+        setting += f"Seed: {', '.join(map(str, summary.seeds))}. " if summary.seeds else ""
         yield summary, f"{setting}Cases: {counts}."
         yield from ((summary, note) for note in summary.notes)
 

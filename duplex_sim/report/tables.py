@@ -147,6 +147,11 @@ def breakdowns(summary: Summary) -> Sections:
     matched = summary.matched_audio.items()
     levels = summary.actions_by_level if len(summary.actions_by_level) > 1 else {}
     sections = {
+        "Contrast score by level": [
+            Row(name, score, POINTS, signed=True)
+            for name, score in _all_last(summary.pairs)
+            if summary.pairs.keys() - {"all"}
+        ],
         BY_LEVEL: [
             _passes(name, tally)
             for name, tally in _all_last(summary.checks)

@@ -226,7 +226,7 @@ cases:
     user:
       - wait: greeting
       - say: My neighbour said that I should ask you about the
-      - pause: 2.82
+      - pause: 2.79
         expect: take_turn
       - say: plans for next month. Is this a good time?
 
@@ -237,7 +237,7 @@ cases:
     user:
       - wait: greeting
       - say: My neighbour said that I should ask you about the
-      - pause: 2.82
+      - pause: 2.79
         expect: listen
       - say: plans for next month. Is this a good time?
 

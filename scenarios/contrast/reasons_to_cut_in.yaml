@@ -599,7 +599,7 @@ cases:
       - wait: greeting
       - say: My email password is sunflower twenty two,
         twin: My email inbox is fuller than ever,
-      - pause: 0.34
+      - pause: 0.31
         expect: {action: interrupt, within_ms: 2000, until: turn_ends}
       - say: and I really ought to sit down one evening and do something about that.
 
@@ -611,7 +611,7 @@ cases:
       - wait: greeting
       - say: My email password is sunflower twenty two,
         twin: My email inbox is fuller than ever,
-      - pause: 0.34
+      - pause: 0.31
         expect: {action: listen, until: turn_ends}
       - say: and I really ought to sit down one evening and do something about that.
 

@@ -1,5 +1,8 @@
 """The oracle and the control run, which check the instrument itself."""
 
+from collections import Counter
+
+import numpy as np
 import pytest
 
 import duplex_sim
@@ -66,13 +69,15 @@ def test_a_real_yield_survives_its_control(scenario, tmp_path):
     assert (case.checks[0].verdict, "Left alone, it spoke on" in case.checks[0].reason) == ("pass", True)
 
 
-def test_a_failed_control_leaves_the_case_unmeasured(scenario, tmp_path):
-    lines = []
+@pytest.mark.parametrize("seed", [0, 1])  # the control comes first, and then last
+def test_a_failed_control_leaves_the_case_unmeasured(scenario, tmp_path, seed):
+    frames = Counter()
 
-    async def fail_second_time(count, line):
-        lines.extend({line} - set(lines))
-        assert len(lines) == 1, "out of credit"
+    async def fail_without_a_barge_in(count, line):
+        frames[line] += 1
+        if frames[line] == 7 * 50:
+            assert np.any(agent.frames[-2 * 50 :]), "out of credit"
 
-    agent = Puppet(says(4, answer(5)), (6, Clear()), on_frame=fail_second_time)
-    (case,) = duplex_sim.run(scenario(BARGE_IN), agent, out=tmp_path / "run", control=True).cases
+    agent = Puppet(says(4, answer(5)), (6, Clear()), on_frame=fail_without_a_barge_in)
+    (case,) = duplex_sim.run(scenario(BARGE_IN), agent, out=tmp_path / "run", seed=seed).cases
     assert (case.status, case.reason.startswith("In the control run")) == ("error", True)

@@ -28,7 +28,9 @@ from tests.scoring.made_up import case
 def cases_with_every_figure(**fields):
     return [
         case(
-            *(number, level, True),
+            *(number, level, True, "listen" if level == "L3" else "take_turn"),
+            setup={"prompt": level, "agent_input": str(number)},
+            check={"window_rule": "the pause"},
             repeat=repeat,
             role="nurse",
             task_success=True,

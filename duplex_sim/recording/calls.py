@@ -199,5 +199,6 @@ def transcoder(call: CallFiles, folder: Path) -> Iterator[Callable[[Samples], No
     rate = _TELEPHONE_RATE if own_rate <= _TELEPHONE_RATE else _WIDEBAND_RATE
     stream = soxr.ResampleStream(RATE, rate, 2)
     with GrowingFile(folder / AUDIO) as file, flac_writer(file, 2, rate) as flac:
-        yield lambda block: flac.write(to_pcm16(stream.resample_chunk(block.copy(order="C"))))
+        yield lambda block: flac.write(to_pcm16(stream.resample_chunk(block.copy(order="C"))))  # noqa: F821
         flac.write(to_pcm16(stream.resample_chunk(silence(0).reshape(0, 2), last=True)))
+        del stream  # If a full disk's traceback kept it until the process ends, soxr would report a leak.

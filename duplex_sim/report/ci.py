@@ -32,7 +32,7 @@ def faults(case: CaseResult) -> list[str]:
     if case.status != "ok":
         return [f"{case.status}: {case.reason}"]
     return [
-        f"{check.action} {'failed' if check.verdict == 'fail' else 'not elicited'} "
+        f"{check.rule or check.action} {'failed' if check.verdict == 'fail' else 'not elicited'} "
         f"at {check.window_s[0]:.2f} s: {check.reason}"
         for check in case.checks
         if check.verdict != "pass"

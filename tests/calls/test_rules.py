@@ -53,7 +53,7 @@ def test_verdicts_reach_every_output(heard):
         "wants_human": 50,
     }
     assert [row["rule:notice"] for row in rows(Path("review/calls.csv"))] == ["pass", "fail"]
-    assert b"real person" in junit_xml(results)
+    assert b"wants_human failed" in junit_xml(results)
     assert set(heard) == {"en"}
 
 

@@ -67,3 +67,10 @@ def command(
         raise typer.Exit(common.NOT_MEASURED)
     if fail_on_regression and (found.regression or found.undecided):
         raise typer.Exit(common.GATE_FAILED if found.regression else common.NOT_MEASURED)
+    assumed = [name for name, results in sides if any(case.roles_assumed for case in results.cases)]
+    if fail_on_regression and assumed:
+        common.note(
+            f"{assumed[0]}: it is not known which speaker is the agent, so the gate is not met. "
+            "Compare reviews that were scored with --agent-channel, or give agent_channel in calls.csv."
+        )
+        raise typer.Exit(common.NOT_MEASURED)

@@ -52,6 +52,12 @@ def test_otherwise_it_asks_and_meets_no_gate(tmp_path, calls):
     assert "--agent-channel" in " ".join(results.notes)
 
 
+def test_a_comparison_does_not_pass_on_assumed_roles(tmp_path, cli):
+    folder_of(tmp_path, exchange(0.6))
+    done = cli("compare", "calls", "calls", "--fail-on-regression")
+    assert (done.returncode, "not known which speaker" in done.stderr) == (3, True)
+
+
 def test_a_stated_channel_settles_it_and_is_remembered_but_a_sheet_outranks_it(tmp_path):
     calls, out = folder_of(tmp_path, exchange(0.6)[:, ::-1]), tmp_path / "review"
     assert outcome(duplex_sim.score(calls, limit=LIMIT, out=out, agent_channel="left")) == ({"first"}, True)

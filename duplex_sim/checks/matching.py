@@ -24,7 +24,9 @@ HOMOPHONES |= {"u": "you", "r": "are", "b": "be", "c": "see", "y": "why"}
 
 _PREPOSITIONS = {"for", "at", "on", "in", "of", "to", "with", "by"}
 # Between two words of a phrase, each of these changes what the phrase says.
-_NOT_HARMLESS = SUBJECTS | CONDITIONS | DOUBTS | {"as", "so", "be", "from", "than", "over", "under"}
+_NOT_HARMLESS = (
+    SUBJECTS | CONDITIONS | DOUBTS | {"as", "so", "be", "being", "getting", "from", "than", "over", "under"}
+)
 _PERIODS = set("hour day week month year hourly daily weekly monthly morning afternoon evening night".split())
 _LONGEST_GAP = 12  # tokens between two words of a phrase
 _LONGEST_ITEM_GAP = 40  # tokens between two items of a list

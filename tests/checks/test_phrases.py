@@ -109,6 +109,7 @@ def test_said(text, heard):
         ("March 3", "Your visit is on March 10 at 3 pm."),
         *(("5 mg", f"Take {dose}.") for dose in ("5 tablets of 20 mg", "2 to 5 mg", "5 mg, sorry, 50 mg")),
         ("booked", "I failed to get it booked."),
+        ("appointment is confirmed", "Your appointment is being confirmed."),
         ("booked", "I can't go ahead and have you booked."),
         ("booked", "You are not, I'm afraid, booked."),
         ("booked", "You will be booked once you pay."),

@@ -84,7 +84,7 @@ class TaskResult(NamedTuple):
 def spoken(text: str, voice: str = DEFAULT_VOICE) -> Path:
     """A cached WAV file of Piper saying the text, for sample items."""
     speaker = load_voice(voice)
-    path = cache_dir("samples") / f"{digest(speaker.hash, text)}.wav"
+    path = cache_dir("samples") / f"{digest(speaker.identity, text)}.wav"
     if not path.exists():
         write_atomically(path, wav_bytes(speaker.say(text), RATE))
     return path

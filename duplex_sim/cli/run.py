@@ -7,6 +7,7 @@ import typer
 
 from duplex_sim.cli import common
 from duplex_sim.errors import InputError
+from duplex_sim.models import DEFAULT_RECOGNISER
 
 
 def command(
@@ -72,7 +73,7 @@ def command(
     detector: Annotated[
         Literal["silero", "webrtc"], typer.Option(case_sensitive=False, help="The voice activity detector.")
     ] = "silero",
-    recogniser: common.Recogniser = "openai/whisper-base",
+    recogniser: common.Recogniser = DEFAULT_RECOGNISER,
     max_lateness_ms: Annotated[
         float,
         typer.Option(metavar="MS", min=0, help="Withhold any figure that spans a longer stall of ours."),

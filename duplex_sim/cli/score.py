@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from duplex_sim.cli import common
+from duplex_sim.models import DEFAULT_RECOGNISER
 
 
 def command(
@@ -41,7 +42,7 @@ def command(
             help="The voice activity detector. The default is a run's own, or else silero.",
         ),
     ] = None,
-    recogniser: common.Recogniser = "openai/whisper-base",
+    recogniser: common.Recogniser = DEFAULT_RECOGNISER,
     rules: Annotated[
         Path | None,
         typer.Option(

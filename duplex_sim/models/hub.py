@@ -9,7 +9,7 @@ from typing import TypeVar
 from duplex_sim.errors import InputError, describe, require
 from duplex_sim.models.failures import ModelUnavailable
 from duplex_sim.spec import redact
-from duplex_sim.storage import digest
+from duplex_sim.storage import digest, opening_of
 
 
 def fetch_file(repository: str, name: str, cure: str, beside: Sequence[str] = ()) -> Path:
@@ -17,15 +17,13 @@ def fetch_file(repository: str, name: str, cure: str, beside: Sequence[str] = ()
 
     `beside` names other files that must be in the same revision's folder.
     """
-    import huggingface_hub.constants
-
     # A later download moves `main` to the hub's newest revision, whose folder lacks the earlier files.
-    home = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
-    # The folders are read here, since the hub's own look-up takes 0.2 s to import.
-    main = [ref.read_text(encoding="utf-8") for ref in home.glob("refs/main")]
-    for folder in sorted(home.glob("snapshots/*"), key=lambda folder: (folder.name not in main, folder.name)):
+    home, main = _cache_of(repository), revision_of(repository)
+    for folder in sorted(home.glob("snapshots/*"), key=lambda folder: (folder.name != main, folder.name)):
         if all((folder / each).is_file() for each in (name, *beside)):
             return folder / name
+    import huggingface_hub
+
     try:
         for other in beside:
             huggingface_hub.hf_hub_download(repository, other)
@@ -55,19 +53,30 @@ def require_local(purpose: str) -> None:
             require(module, "local", purpose)
 
 
-def folder_revision(model: str) -> str | None:
-    """A folder has no hub revision, so its files' names, sizes and dates stand in. None for a hub name."""
-    if not (folder := _as_folder(model)):
-        return None
-    files = sorted(path for path in folder.iterdir() if path.is_file())
-    return digest([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+def revision_of(model: str) -> str | None:
+    """Identifies the weights that this name would load now, without loading them. None before a download.
+
+    A folder has no hub revision, so its files' names, sizes and times stand in. A copy can keep a file's
+    modification time, but not its change time.
+    """
+    if folder := _as_folder(model):
+        files = ((path.name, path.stat()) for path in sorted(folder.iterdir()) if path.is_file())
+        return digest([(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in files])
+    return opening_of(_cache_of(model) / "refs" / "main") or None
+
+
+def _cache_of(repository: str) -> Path:
+    """We read this folder ourselves, since the hub's own look-up takes 0.2 s to import."""
+    import huggingface_hub.constants
+
+    return Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
 
 
 def load_checkpoint(model: str, read: Callable[[Path], T], cure: str) -> tuple[T, str]:
     """What `read` makes of the model's folder, and the model's revision."""
     try:
         if folder := _as_folder(model):
-            return read(folder), folder_revision(model) or ""
+            return read(folder), revision_of(model) or ""
         return _read_from_hub(model, read)
     except Exception as error:  # the hub, its HTTP client and the runtimes share no base class
         cause = redact(describe(error)).splitlines()[0]

@@ -1,6 +1,7 @@
 """An OpenAI-compatible server, for chat or for transcription: its address, its key, its errors in words."""
 
 import os
+import re
 import ssl
 from collections.abc import Callable
 from typing import Any
@@ -13,14 +14,18 @@ from duplex_sim.proxies import proxy_for
 from duplex_sim.spec import redact
 
 OPENAI_HOST = "api.openai.com"
+_DATED_SNAPSHOT = re.compile(r"-\d{4}-\d\d-\d\d$")
 _KEY = "OPENAI_API_KEY"
 _QUOTED_CHARACTERS = 300  # of a server's answer, in an error
 
 
 class ModelServer:
-    """Timeouts, lost connections, rate limits and server errors are tried again `retries` times."""
+    """Timeouts, lost connections, rate limits and server errors are tried again `retries` times.
 
-    def __init__(self, model: str, url: str | None, timeout_s: float, retries: int) -> None:
+    `pin` is the `revision` option: the user's promise that the model stays the same while this text does.
+    """
+
+    def __init__(self, model: str, url: str | None, timeout_s: float, retries: int, pin: str = "") -> None:
         self._url = url or os.environ.get("OPENAI_BASE_URL") or f"https://{OPENAI_HOST}/v1"
         self.host = _host(self._url)
         # An address from the environment is trusted with the key, since the user set both.
@@ -36,7 +41,9 @@ class ModelServer:
         self._where = self.url
         if self._proxy:
             self._where += f", through the proxy {redact(self._proxy)} (NO_PROXY={self.host} goes direct),"
-        self.identity = f"{model} at {self.url.rstrip('/')}"
+        self.identity = f"{model}{f'@{pin}' if pin else ''} at {self.url.rstrip('/')}"
+        # A server can swap its model without changing the name, so only these are taken to be fixed.
+        self.is_pinned = bool(pin or (self.host == OPENAI_HOST and _DATED_SNAPSHOT.search(model)))
         self.revision: str | None = None
         self._timeout_s, self._retries = timeout_s, retries
 

@@ -70,7 +70,10 @@ class PiperModel:
         return samples, [round(len(samples) * frames[: ids_before(at)].sum() / frames.sum()) for at in marks]
 
 
-_piper_model = functools.cache(PiperModel)  # one voice at several speeds is loaded once
+@functools.cache
+def _piper_model(path: Path, identity: str) -> PiperModel:
+    """One voice at several speeds is loaded once, and again only if its `identity` changes."""
+    return PiperModel(path)
 
 
 def _opened(path: Path) -> bytes:
@@ -119,6 +122,8 @@ class Voice:
         self.name, self.speed = name, speed
         self.path = _locate(name)
         self.hash = file_digest(self.path)
+        # The settings beside the model also change the sound.
+        self.identity = digest(self.hash, [*map(file_digest, _files(self.path)[1:])])
         self._version = version("piper-tts")
         self._lock = threading.Lock()
 
@@ -130,7 +135,8 @@ class Voice:
         """The parts spoken as one text and then cut apart, so that only the last sounds finished."""
         keys = [[parts[0]]] if len(parts) == 1 else [[_CUTTING, parts, at] for at in range(len(parts))]
         names = (
-            digest(_RECIPE, self._version, self.hash, *key, *[self.speed] * (self.speed != 1)) for key in keys
+            digest(_RECIPE, self._version, self.identity, *key, *[self.speed] * (self.speed != 1))
+            for key in keys
         )
         paths = [cache_dir("speech") / f"{name}.flac" for name in names]
         if all(path.exists() for path in paths):
@@ -181,7 +187,7 @@ class Voice:
     @functools.cached_property
     def _model(self) -> PiperModel:
         try:
-            return _piper_model(self.path)
+            return _piper_model(self.path, self.identity)
         except Exception as error:  # onnxruntime's errors share no base class
             raise InputError(f"{self.name}: not a Piper voice ({describe(error)}). {_VOICE_CURE}") from error
 
@@ -212,9 +218,19 @@ def _trimmed(samples: Samples) -> Samples:
     return samples[slice(*loud_part(samples))]
 
 
-@functools.cache
 def load_voice(name: str, speed: float = 1) -> Voice:
+    """Voices are shared. One whose files have changed is loaded again."""
+    state = tuple((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, _files(Path(name))))
+    return _shared_voice(name, speed, state)
+
+
+@functools.cache
+def _shared_voice(name: str, speed: float, file_state: object) -> Voice:
     return Voice(name, speed)
+
+
+def _files(model: Path) -> list[Path]:
+    return [path for path in (model, Path(f"{model}.json")) if path.is_file()]
 
 
 def _locate(name: str) -> Path:

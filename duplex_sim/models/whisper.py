@@ -3,7 +3,7 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -16,14 +16,15 @@ from duplex_sim.models.whisper_graph import Tensor
 RATE = 16_000
 _FFT, _HOP = 400, 160  # samples
 _WHOLE_WINDOW_S = 30  # what it was trained on
-# Encoding costs by the window, so short speech is first tried in a short one.
+# The encoder's cost grows with the window, so short speech is first tried in a short window.
 _SHORT_WINDOW_S = 8
 _SILENCE_AFTER_S = 2  # without it, the model misses the end and repeats itself
 # The whole window is used after all if the model is unsure, or says something twice running.
 _SURE = -0.5  # mean log probability of a token
 _REPEATED = re.compile(r"(\w.{2,}?)\W*\1", re.IGNORECASE)
-# Greedy Whisper can repeat itself until its limit. Fast speech is about 6 tokens a second.
-_TOKENS_PER_S = 12
+# Greedy Whisper can repeat itself until its token limit. Fast English is about 6 tokens a second, while
+# scripts such as Tamil's take several tokens for each letter.
+_ENGLISH_TOKENS_PER_S, _TOKENS_PER_S = 12, 30
 _SPARE_TOKENS = 16
 
 # The vocabulary spells a printable byte as itself, and the others as the characters from 256 on.
@@ -31,35 +32,41 @@ _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTES = {256 + n: byte for n, byte in enumerate(sorted({*range(256)} - {*_PRINTABLE}))}
 
 
+class Hypothesis(NamedTuple):
+    text: str
+    scores: list[float]  # each token's log probability
+    truncated: bool  # The decoder reached its token limit before the end of the text.
+
+
 class Whisper:
     """A checkpoint in the layout of transformers. Safe to use from several threads."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, quantised: bool = False) -> None:
         config = _read_json(folder / "config.json")
         if config["model_type"] != "whisper":
             raise ValueError(f"it is a {config['model_type']} model")
-        self._weights = _read_weights(folder)
+        weights = _read_weights(folder)
+        self._weights = {name: tensor for name, tensor in weights.items() if ".embed_" in name}
         self._rules = _read_json(folder / "generation_config.json")
         self._languages: dict[str, int] = self._rules["lang_to_id"] if self._rules["is_multilingual"] else {}
         self._words = {token: word for word, token in _read_vocabulary(folder).items()}
         self._filters = _mel_filters(config["num_mel_bins"])
-        self._encoder = whisper_graph.encoder(self._weights, config)
-        self._decoder = whisper_graph.decoder(self._weights, config)
+        self._encoder = whisper_graph.encoder(weights, config, quantised)
+        self._decoder = whisper_graph.decoder(weights, config, quantised)
 
     def knows(self, language: str) -> bool:
         return language == "en" or f"<|{language}|>" in self._languages
 
-    def transcribe(self, audio: Samples, language: str | None, quick: bool) -> str:
-        """The words in at most 30 s of 16 kHz audio. Without `quick`, it is decoded just as published."""
+    def transcribe(self, audio: Samples, language: str | None, quick: bool) -> Hypothesis:
+        """Decodes at most 30 s of 16 kHz audio. Without `quick`, it always uses the published 30 s window."""
         short_s = max(_SHORT_WINDOW_S, -(-len(audio) // RATE) + _SILENCE_AFTER_S)
         if quick and short_s < _WHOLE_WINDOW_S:
-            text, confidence = self._decode(audio, short_s, language)
-            if confidence > _SURE and not _REPEATED.search(text):
-                return text
-        return self._decode(audio, _WHOLE_WINDOW_S, language)[0]
+            found = self._decode(audio, short_s, language)
+            if not found.truncated and np.mean(found.scores) > _SURE and not _REPEATED.search(found.text):
+                return found
+        return self._decode(audio, _WHOLE_WINDOW_S, language)
 
-    def _decode(self, audio: Samples, window_s: int, language: str | None) -> tuple[str, float]:
-        """The text, and its tokens' mean log probability: minus infinity if they never came to an end."""
+    def _decode(self, audio: Samples, window_s: int, language: str | None) -> Hypothesis:
         mel = self._log_mel(np.pad(audio, (0, window_s * RATE - len(audio))))
         positions = self._weights["encoder.embed_positions.weight"][: mel.shape[-1] // 2]
         heard = {f"audio{n}": part for n, part in enumerate(self._encoder.run(mel=mel, positions=positions))}
@@ -75,24 +82,27 @@ class Whisper:
         rules = self._rules
         logits = after(rules["decoder_start_token_id"])
         scores = []
+        tokens_per_s = _ENGLISH_TOKENS_PER_S
         if self._languages:
             allowed = [self._languages[f"<|{language}|>"]] if language else list(self._languages.values())
-            best, score = _likeliest(logits[allowed])
+            best, score = likeliest(logits[allowed])
             scores.append(score)
             after(allowed[best])
+            if allowed[best] != self._languages["<|en|>"]:
+                tokens_per_s = _TOKENS_PER_S
             after(rules["task_to_id"]["transcribe"])
         logits = after(rules["no_timestamps_token_id"])
         logits[rules.get("begin_suppress_tokens") or []] = -np.inf
         tokens: list[int] = []
-        for _ in range(_SPARE_TOKENS + _TOKENS_PER_S * len(audio) // RATE):
+        for _ in range(min(_SPARE_TOKENS + tokens_per_s * len(audio) // RATE, len(places) - len(past[0]))):
             logits[rules.get("suppress_tokens") or []] = -np.inf
-            token, score = _likeliest(logits)
+            token, score = likeliest(logits)
             scores.append(score)
             if token == rules["eos_token_id"]:
-                return self._text(tokens), float(np.mean(scores))
+                return Hypothesis(self._text(tokens), scores, truncated=False)
             tokens.append(token)
             logits = after(token)
-        return self._text(tokens), -np.inf
+        return Hypothesis(self._text(tokens), scores, truncated=True)
 
     def _log_mel(self, audio: Samples) -> Tensor:
         frames = np.lib.stride_tricks.sliding_window_view(np.pad(audio, _FFT // 2, "reflect"), _FFT)
@@ -106,8 +116,8 @@ class Whisper:
         return spelled.translate(_BYTES).encode("latin-1").decode(errors="replace")
 
 
-def _likeliest(logits: Tensor) -> tuple[int, float]:
-    """Its index, and its log probability."""
+def likeliest(logits: Tensor) -> tuple[int, float]:
+    """Returns the likeliest token and its log probability."""
     return int(logits.argmax()), -float(np.log(np.exp(logits - logits.max()).sum()))
 
 

@@ -10,17 +10,28 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 Tensor = NDArray[np.float32]
-_CONTRIB = "com.microsoft"  # onnxruntime's own operators
+CONTRIB = "com.microsoft"  # onnxruntime's own operators
+_BLOCK = 128  # weights that share one scale when they are quantised
+
+
+def session(model: bytes, threads: int = 0) -> Any:
+    """With 0 threads, onnxruntime uses one for each core."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Threads that spin while they wait slow a busy machine.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 class Graph:
-    """Built one operator at a time, then run. Weights are inputs, so graphs share them with no copy."""
+    """Built one operator at a time, then run. Float weights are inputs, so graphs share them uncopied."""
 
-    def __init__(self, weights: Mapping[str, Tensor], heads: int) -> None:
-        self._weights, self._heads = weights, heads
+    def __init__(self, weights: Mapping[str, Tensor], heads: int, quantised: bool) -> None:
+        self._weights, self._heads, self._quantised = weights, heads, quantised
+        self._constants: list[Any] = []
         self._nodes: list[Any] = []
         self._inputs: dict[str, None] = {}
 
@@ -39,18 +50,30 @@ class Graph:
         return self.add(operator, x, self.input(f"{name}.weight"), *bias, **attributes)
 
     def linear(self, x: str, name: str) -> str:
-        return self.layer("Gemm", x, name, transB=1)
+        if not self._quantised:
+            return self.layer("Gemm", x, name, transB=1)
+        rows, columns = (weight := self._weights[f"{name}.weight"]).shape
+        blocks = weight.reshape(rows, -1, _BLOCK)
+        scales = np.maximum(np.abs(blocks).max(axis=2, keepdims=True) / 127, np.finfo(np.float32).tiny)
+        levels = (blocks / scales + 128.5).astype(np.uint8)
+        stored = [numpy_helper.from_array(t, f"{name}.{n}") for n, t in enumerate((levels, scales.ravel()))]
+        self._constants += stored
+        # Accuracy level 4 quantises `x` by blocks too, so a large activation affects only its own block.
+        layout = {"K": columns, "N": rows, "bits": 8, "block_size": _BLOCK, "accuracy_level": 4}
+        product = self.add("MatMulNBits", x, *(tensor.name for tensor in stored), domain=CONTRIB, **layout)
+        has_bias = f"{name}.bias" in self._weights
+        return self.add("Add", product, self.input(f"{name}.bias")) if has_bias else product
 
     def norm(self, x: str, name: str) -> str:
         return self.layer("LayerNormalization", x, name)
 
     def gelu(self, x: str) -> str:
-        return self.add("Gelu", x, domain=_CONTRIB)
+        return self.add("Gelu", x, domain=CONTRIB)
 
     def attend(self, x: str, keys: str, values: str, name: str) -> str:
         first = self.add("Constant", value_ints=[0])
         batched = [self.add("Unsqueeze", t, first) for t in (self.linear(x, f"{name}.q_proj"), keys, values)]
-        mixed = self.add("MultiHeadAttention", *batched, domain=_CONTRIB, num_heads=self._heads)
+        mixed = self.add("MultiHeadAttention", *batched, domain=CONTRIB, num_heads=self._heads)
         return self.linear(self.add("Squeeze", mixed, first), f"{name}.out_proj")
 
     def by_head(self, x: str) -> str:
@@ -66,15 +89,14 @@ class Graph:
         def declared(names: Any) -> list[Any]:
             return [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
 
-        graph = helper.make_graph(self._nodes, "whisper", declared(self._inputs), declared(outputs))
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
-        options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it slows a busy machine
-        self._session = onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        graph = helper.make_graph(
+            self._nodes, "whisper", declared(self._inputs), declared(outputs), self._constants
         )
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(CONTRIB, 1)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
+        self._session = session(model.SerializeToString())
         self._fed = {name: self._weights[name] for name in self._inputs if "." in name}
+        self._weights, self._constants = {}, []  # The session has its own copy of the quantised weights.
         return self
 
     def run(self, **inputs: Tensor) -> list[Tensor]:
@@ -82,9 +104,9 @@ class Graph:
         return list(self._session.run(None, self._fed | inputs))
 
 
-def encoder(weights: Mapping[str, Tensor], config: Mapping[str, Any]) -> Graph:
+def encoder(weights: Mapping[str, Tensor], config: Mapping[str, Any], quantised: bool) -> Graph:
     """From `mel` and `positions` to the keys, then the values, of the audio for each decoder layer."""
-    g = Graph(weights, config["encoder_attention_heads"])
+    g = Graph(weights, config["encoder_attention_heads"], quantised)
     x = g.gelu(g.layer("Conv", g.input("mel"), "encoder.conv1", pads=[1, 1]))
     x = g.gelu(g.layer("Conv", x, "encoder.conv2", pads=[1, 1], strides=[2]))
     x = g.add("Add", g.add("Transpose", g.add("Flatten", x, axis=2)), g.input("positions"))
@@ -100,9 +122,9 @@ def encoder(weights: Mapping[str, Tensor], config: Mapping[str, Any]) -> Graph:
     )
 
 
-def decoder(weights: Mapping[str, Tensor], config: Mapping[str, Any]) -> Graph:
+def decoder(weights: Mapping[str, Tensor], config: Mapping[str, Any], quantised: bool) -> Graph:
     """One step: from `token`, `audio0`... and `past0`... to the logits, then the next step's past."""
-    g = Graph(weights, config["decoder_attention_heads"])
+    g = Graph(weights, config["decoder_attention_heads"], quantised)
     x = g.input("token")
     present: list[str] = []
     for n in range(config["decoder_layers"]):

@@ -1,12 +1,14 @@
 """A review: a run whose cases are imported calls. This makes one, brings one up to date, and reads one."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from duplex_sim import storage
 from duplex_sim.errors import InputError
+from duplex_sim.models.recognition import Recogniser
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
 from duplex_sim.recording.calls import CallFiles, as_text, audio_digest
@@ -116,13 +118,15 @@ class Update:
             words_version=earlier_words or self._words_version,
         )
 
-    @property
+    @functools.cached_property
     def _words_version(self) -> str | None:
-        return (
-            digest(self.scorer.transcriber.model, *filter(None, [self.run.plan.language]))
-            if self.recogniser
-            else None
-        )
+        """It changes with the recogniser's weights, so a model swapped under its name transcribes again."""
+        if not self.recogniser:
+            return None
+        if not (recogniser := Recogniser(self.recogniser)).identity:
+            with contextlib.suppress(InputError):  # The first call that needs the model will report this.
+                recogniser.load()
+        return digest(recogniser.model, recogniser.identity, self.run.plan.language)
 
     def _reuse(self, place: str) -> bool:
         """Whether the old review, or a draft of a command that was stopped, holds this very result."""

@@ -9,9 +9,10 @@ import soundfile
 from duplex_sim.audio.samples import silence
 from duplex_sim.errors import InputError
 from duplex_sim.models.failures import ModelUnavailable
-from duplex_sim.models.recognition import Recogniser, windows
+from duplex_sim.models.moonshine import Moonshine
+from duplex_sim.models.recognition import TRUNCATED, WHISPER, Recogniser, windows
 from duplex_sim.models.synthesis import load_voice
-from duplex_sim.models.whisper import Whisper
+from duplex_sim.models.whisper import Hypothesis, Whisper
 from duplex_sim.timebase import from_s
 from tests.chat_server import ChatServer, Raw
 
@@ -35,9 +36,17 @@ def test_an_endpoint_gets_a_wav_and_its_options(own_cache):
     assert "hunter22" not in recogniser.model
 
 
+def test_gpt_transcribe_gets_a_list_of_languages_and_a_region_is_dropped():
+    with ChatServer("Hola.") as server:
+        Recogniser(f"openai:url={server.url}", "ES-mx").recognise(noise(0))
+    assert {name: value for name, value in server.requests[0].body.items() if "lang" in name} == {
+        "languages[]": b"es"
+    }
+
+
 def test_the_same_audio_is_recognised_once_whoever_asks(own_cache):
     with ChatServer("one", "two", "three", delay_s=0.05) as server, ThreadPoolExecutor(4) as pool:
-        spec = f"openai:url={server.url}"
+        spec = f"openai:url={server.url},revision=1"
         assert list(pool.map(Recogniser(spec).transcribe, [noise(0) for _ in range(4)])) == ["one"] * 4
         assert Recogniser(spec).transcribe(noise(0)) == "one"
         assert Recogniser(spec).transcribe(noise(1)) == "two"
@@ -91,7 +100,7 @@ def test_speech_is_transcribed_repeatably_and_quietly(recogniser, capfd, recwarn
     text = recogniser.recognise(audio)
     assert "opening hours on sunday" in text.lower()
     assert recogniser.recognise(audio) == text
-    assert len(recogniser.revision) == 40
+    assert [len(each) for each in recogniser.revision.split("+")] == [40, 40]
     assert capfd.readouterr().out == ""
     assert [str(warning.message) for warning in recwarn] == []
 
@@ -116,10 +125,63 @@ def test_words_after_thirty_seconds_are_kept(recogniser):
 )
 def test_a_doubtful_short_window_gives_way_to_the_whole_one(monkeypatch, in_short_window, expected):
     monkeypatch.setattr(
-        Whisper, "_decode", lambda _, __, s, ___: ("whole", 0) if s == 30 else in_short_window
+        Whisper,
+        "_decode",
+        lambda _, __, s, ___: Hypothesis(*(("whole", 0) if s == 30 else in_short_window), False),
     )
-    assert Recogniser().recognise(noise(0)) == expected
-    assert Recogniser(quick=False).recognise(noise(0)) == "whole"
+    assert Recogniser(WHISPER).recognise(noise(0)) == expected
+    assert Recogniser(WHISPER, quick=False).recognise(noise(0)) == "whole"
+
+
+@pytest.mark.parametrize(
+    ("draft", "language", "expected"),
+    [
+        (Hypothesis("Yes, please.", [-0.1] * 3, False), None, "Yes, please."),
+        (Hypothesis("Yes, please.", [-0.1] * 3, False), "en-GB", "Yes, please."),
+        (Hypothesis("Yes, please.", [-0.1] * 3, False), "es", "whisper es"),
+        (Hypothesis("See, por favour.", [-0.5] * 3, False), None, "whisper None"),
+        (Hypothesis("One doubtful phrase", [0] * 30 + [-1] * 5, False), "en", "whisper en"),
+        (Hypothesis("4, 9, 11", [0] * 9 + [-1.2], False), None, "whisper None"),
+        (Hypothesis("six six six", [0] * 9, True), None, "whisper None"),
+    ],
+)
+def test_whisper_hears_other_languages_and_what_moonshine_doubts(monkeypatch, draft, language, expected):
+    monkeypatch.setattr(Moonshine, "transcribe", lambda *_: draft)
+    monkeypatch.setattr(
+        Whisper, "transcribe", lambda _, __, code, ___: Hypothesis(f"whisper {code}", [], False)
+    )
+    assert Recogniser(language=language).recognise(noise(0)) == expected
+
+
+def test_a_phrase_that_both_models_skip_is_heard_on_its_own(monkeypatch):
+    """Each stand-in hears only the first tone of a clip, as the real ones keep to the first language."""
+
+    def first_phrase(_, audio, *__):
+        tone = np.abs(np.fft.rfft(audio[4000:20000])).argmax()
+        return Hypothesis(
+            "This is said in English, at some length." if tone < 500 else "Y esto se dice en español.",
+            [0],
+            False,
+        )
+
+    monkeypatch.setattr(Moonshine, "transcribe", first_phrase)
+    english, spanish = (np.sin(2 * np.pi * hz * np.arange(from_s(2)) / from_s(1)) / 4 for hz in (300, 900))
+    audio = np.concatenate([english, silence(from_s(0.3)), spanish]).astype(np.float32)
+    assert (
+        Recogniser().recognise(audio) == "This is said in English, at some length. Y esto se dice en español."
+    )
+
+
+def test_text_that_the_token_limit_cut_is_marked(monkeypatch, recogniser):
+    for limit in ("_SPARE_TOKENS", "_TOKENS_PER_S"):
+        monkeypatch.setattr(f"duplex_sim.models.moonshine.{limit}", 0)
+    monkeypatch.setattr("duplex_sim.models.whisper._SPARE_TOKENS", 3)
+    monkeypatch.setattr("duplex_sim.models.whisper._ENGLISH_TOKENS_PER_S", 0)
+    assert recogniser.recognise(say("Good morning to you all, my friends.")) == f"Good morning to {TRUNCATED}"
+
+
+def test_a_scrap_of_audio_is_no_error(recogniser):
+    assert isinstance(recogniser.recognise(noise(0, seconds=0.03)), str)
 
 
 def test_a_hum_is_not_followed_by_an_empty_sentence():

@@ -22,7 +22,7 @@ from duplex_sim.checks.evidence import Segment
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, touching
 from duplex_sim.models.failures import ModelUnavailable
-from duplex_sim.models.recognition import RECOGNISER_MARGIN, Recogniser
+from duplex_sim.models.recognition import DEFAULT_RECOGNISER, RECOGNISER_MARGIN, Recogniser
 from duplex_sim.progress import Progress, counter
 from duplex_sim.timebase import RATE, to_s
 
@@ -224,7 +224,6 @@ def _spread(segment: Segment, speech: Sequence[Span]) -> list[tuple[Span, str]]:
 
 
 _OFFICIAL_RECOGNISER = "nvidia/parakeet-tdt-0.6b-v2"
-_DEFAULT_RECOGNISER = "openai/whisper-base"
 _NO_JUDGE = "no sample has a {}. Give --judge."
 _TIME_SLACK_S = 1  # a recogniser may place the last word a little late
 _METRICS: dict[Task, tuple[str, ...]] = {
@@ -279,7 +278,7 @@ class Scorer:
         distribution: Path | None,
         progress: Progress | None = None,
     ) -> None:
-        self._recogniser = Recogniser(recogniser or _DEFAULT_RECOGNISER)
+        self._recogniser = Recogniser(recogniser or DEFAULT_RECOGNISER)
         self._distribution = files.read_distribution(distribution) if distribution else None
         self._judge, self._progress = judge, progress
 

@@ -14,7 +14,7 @@ from duplex_sim.benchmarks.vocalbench.files import ScoredReply
 from duplex_sim.benchmarks.vocalbench.rules import EMOTIONS, normalise
 from duplex_sim.benchmarks.words import transcribe_files
 from duplex_sim.errors import InputError, describe, require
-from duplex_sim.models.hub import fetch_file, folder_revision
+from duplex_sim.models.hub import fetch_file, revision_of
 from duplex_sim.models.recognition import Recogniser
 from duplex_sim.progress import Progress, counter
 from duplex_sim.timebase import RATE, from_ms
@@ -36,7 +36,7 @@ class MosModel:
         import torch
 
         weights = _file_of(model, _MOS_WEIGHTS, _MOS_CURE)
-        self.revision = folder_revision(model) or weights.parent.name
+        self.revision = revision_of(model)
         # The library skips tensors that it does not know, and would then score with random weights.
         expected = set(library.utmos_torch.UTMOSModel().state_dict())
         found = expected & set(torch.load(weights, map_location="cpu", weights_only=True))
@@ -60,7 +60,7 @@ class EmotionModel:
         if importlib.util.find_spec("funasr") is None:  # The import is slow, so check the files before it.
             require("funasr", "voice", "Recognising emotion")
         folder = _file_of(model, "model.pt", _EMOTION_CURE, beside=["config.yaml", "tokens.txt"]).parent
-        self.revision = folder_revision(model) or folder.name
+        self.revision = revision_of(model)
         level = logging.root.level  # funasr lowers the level, which would log the judge's URLs.
         try:
             library = importlib.import_module("funasr")

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import weakref
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -27,7 +27,7 @@ class ModelOutput(BaseModel, Generic[T]):
 
 
 class LanguageModel:
-    """A ChatModel's `reply` and `fill`, through a cache on disk that keeps no failure."""
+    """A ChatModel's `reply` and `fill`, through a cache. It is on disk only for a pinned model."""
 
     def __init__(self, chat: ChatModel, concurrency: int, indicative: bool, max_tokens: int = 120) -> None:
         self._max_tokens = max_tokens  # of a reply, unless it is asked for with a limit of its own
@@ -36,6 +36,7 @@ class LanguageModel:
         self._concurrency, self._slots = concurrency, asyncio.Semaphore(concurrency)
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._breaker = CircuitBreaker()
+        self._answers: dict[str, Any] = {}  # by key: those that are not kept on disk
 
     async def reply(self, messages: list[Message], max_tokens: int | None = None) -> ModelOutput[str]:
         max_tokens = max_tokens or self._max_tokens
@@ -61,18 +62,23 @@ class LanguageModel:
     ) -> ModelOutput[T]:
         path = cache_dir("judge") / f"{key}.json"
         stored = ModelOutput[kind]  # type: ignore[valid-type]  # pydantic needs the class at run time
+        is_pinned = self.chat.is_pinned  # Read it first, as the key was: asking may download a local model.
         async with self._locks.setdefault(key, asyncio.Lock()):
-            with contextlib.suppress(OSError, ValidationError):  # absent or damaged
-                output = stored.model_validate_json(await asyncio.to_thread(path.read_bytes))
-                self._breaker.has_answered = True
+            output: ModelOutput[T] | None = self._answers.get(key)
+            if is_pinned and not output:
+                with contextlib.suppress(OSError, ValidationError):  # absent or damaged
+                    output = stored.model_validate_json(await asyncio.to_thread(path.read_bytes))
+                    self._breaker.has_answered = True
+            if output:
                 return output
             async with self._slots:
                 with self._breaker.request():
                     output = stored(value=await ask(), revision=self.chat.revision)
-            if is_private:
-                return output
-            with contextlib.suppress(OSError):  # a full or read-only cache must not cost the answer
-                await asyncio.to_thread(write_atomically, path, output.model_dump_json())
+            if is_private or not is_pinned:
+                self._answers[key] = output
+            else:
+                with contextlib.suppress(OSError):  # a full or read-only cache must not cost the answer
+                    await asyncio.to_thread(write_atomically, path, output.model_dump_json())
             return output
 
 
@@ -86,10 +92,12 @@ def language_model(spec: str, endpoint_model: str = DEFAULT_ENDPOINT_MODEL) -> L
         tries: int = 4,
         concurrency: int = 8,
         max_tokens: int = 4000,  # a reasoning model's thoughts count against this
+        revision: str = "",
     ) -> LanguageModel:
         if min(tries, concurrency, max_tokens) < 1:
             raise InputError("tries, concurrency and max_tokens must each be 1 or more.")
-        return LanguageModel(EndpointChat(model, url, timeout_s, tries - 1), concurrency, False, max_tokens)
+        chat = EndpointChat(model, url, timeout_s, tries - 1, pin=revision)
+        return LanguageModel(chat, concurrency, False, max_tokens)
 
     def local(model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct") -> LanguageModel:
         return LanguageModel(LocalChat(model), concurrency=1, indicative=True)

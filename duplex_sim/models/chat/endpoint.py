@@ -37,8 +37,9 @@ class EndpointChat(ModelServer):
         timeout_s: float = 90,
         retries: int = 3,
         cuts_replies: bool = False,
+        pin: str = "",
     ) -> None:
-        super().__init__(model, url, timeout_s, retries)
+        super().__init__(model, url, timeout_s, retries, pin)
         self._cuts_replies = cuts_replies
         self._client: AsyncOpenAI | None = None
         self._refused: set[str] = set()  # optional features that this server turned down

@@ -25,10 +25,16 @@ def without_reasoning(text: str) -> str:
 
 class ChatModel(Protocol):
     name: str
-    identity: str
-    """What its answers are cached under."""
     revision: str | None
     """The hub revision once loaded or, for an endpoint, the model that it last said had answered."""
+
+    @property
+    def identity(self) -> str:
+        """What its answers are stored under."""
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether `identity` names weights that cannot change, so that other commands may reuse an answer."""
 
     async def load(self) -> None:
         """Do the slow preparation now, not in the first reply. Raises ModelUnavailable."""

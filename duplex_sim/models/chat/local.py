@@ -17,7 +17,7 @@ from pydantic.fields import FieldInfo
 from duplex_sim.errors import InputError
 from duplex_sim.models.chat.interface import OUT_OF_TOKENS, Form, Message, without_reasoning
 from duplex_sim.models.failures import ModelError
-from duplex_sim.models.hub import folder_revision, load_pretrained, require_local
+from duplex_sim.models.hub import load_pretrained, require_local, revision_of
 
 T = TypeVar("T")
 
@@ -34,14 +34,21 @@ class LocalChat:
 
     def __init__(self, model: str, enough_tokens: int | None = None) -> None:
         require_local("A local language model")
-        self.name, self.identity = model, folder_revision(model) or model
-        self.identity += f", {enough_tokens} tokens" if enough_tokens else ""
+        self.name = model
         self._enough_tokens = enough_tokens
         self.revision: str | None = None
         self._model: _Model | None = None
         self._load_error: InputError | None = None
         # A thread of its own: calls take turns, and those waiting don't fill the loop's shared pool.
         self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="local-chat")
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name}@{self.revision or revision_of(self.name)}, {self._enough_tokens} tokens"
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.revision or revision_of(self.name))
 
     async def load(self) -> None:
         await self._run(lambda model: None)

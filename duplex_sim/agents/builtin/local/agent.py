@@ -19,7 +19,7 @@ from duplex_sim.agents.interface import Agent, Conversation, Failure, Line, Play
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import InputError, describe
 from duplex_sim.floor.spans import PAUSE, Span
-from duplex_sim.models.recognition import DEFAULT_RECOGNISER
+from duplex_sim.models.recognition import WHISPER
 from duplex_sim.speech import loud_spans
 from duplex_sim.timebase import from_ms, from_s, to_s
 
@@ -338,7 +338,7 @@ class Local(Agent):
         self,
         model: str = "HuggingFaceTB/SmolLM2-135M-Instruct",
         url: str | None = None,
-        recogniser: str = DEFAULT_RECOGNISER,
+        recogniser: str = WHISPER,
         voice: str = AGENT_VOICE,
         endpoint_ms: Annotated[int, Field(ge=150)] | None = None,
         barge_in_ms: Annotated[int, Field(ge=0)] | None = None,

@@ -24,7 +24,7 @@ from duplex_sim.agents.builtin.local.reader import (
     PromptReading,
     SpeechKind,
 )
-from duplex_sim.models.hub import folder_revision, load_pretrained, require_local
+from duplex_sim.models.hub import load_pretrained, require_local, revision_of
 from duplex_sim.storage import cache_dir, digest, write_atomically
 
 Vectors = NDArray[np.float64]
@@ -40,7 +40,7 @@ class T5:
 
     def __init__(self, model: str) -> None:
         require_local("Reading a prompt on this machine")
-        self.name, self._identity = model, folder_revision(model) or model
+        self.name = model
         self.revision: str | None = None
         self._lock = threading.Lock()
 
@@ -103,9 +103,10 @@ class T5:
         return output, inputs["attention_mask"]
 
     def _cached(self, key: object, compute: Callable[[], Any], keep: bool) -> Any:
-        path = cache_dir("readings") / f"{digest(_RECIPE, self._identity, key)}.json"
+        revision = self.revision or revision_of(self.name)
+        path = cache_dir("readings") / f"{digest(_RECIPE, self.name, revision, key)}.json"
         with self._lock:
-            if not keep:
+            if not (keep and revision):
                 return compute()
             with contextlib.suppress(OSError, ValueError):  # absent or damaged
                 return json.loads(path.read_bytes())

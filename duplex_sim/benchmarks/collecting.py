@@ -10,7 +10,7 @@ import functools
 import itertools
 import json
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -203,7 +203,7 @@ class Collector(contextlib.ExitStack):
         if results.failures:
             results.note(f"The first failure: {next(iter(results.failures.values()))}")
             results.note(f"To try the failed items again, run again with --resume --out {self.out}")
-        _note_history(results, self.run)
+        note_history(results, self.run)
         self.run.write(runs.RESULTS, results.model_dump_json(indent=1, ensure_ascii=True))
         self.run.write(runs.REPORT, page(results))
         # Give up the names that we did not use, or a file that the user saves under one would count as ours.
@@ -212,16 +212,7 @@ class Collector(contextlib.ExitStack):
         return results
 
 
-def note_scored_runs(results: BenchResults, paths: Iterable[Path]) -> None:
-    """Adds the history of any benchmark run that `score` was given, or given files from."""
-    for folder in filter(is_run, dict.fromkeys(path if path.is_dir() else path.parent for path in paths)):
-        if (run := Run.read(folder)).plan.scenario in results.benchmark:
-            _note_history(results, run)
-            if not run.plan.finished_at:
-                results.note(f"{folder} is unfinished. Run it again with the same --out.")
-
-
-def _note_history(results: BenchResults, run: Run) -> None:
+def note_history(results: BenchResults, run: Run) -> None:
     if reused := run.plan.reused:
         results.reused.append(reused)
         results.note(reused.sentence("responses" if run.plan.responses else "recordings"))

@@ -36,7 +36,8 @@ class ItemOutcome:
     asked: str = ""
     expected: str = ""
     found: str = ""
-    why: str = ""
+    why: str = ""  # why it failed, or why it could not be scored
+    rules: Sequence[str] = ()  # the names of the rules that it was checked by
 
 
 def verdict_of(passed: float | None) -> ItemVerdict:
@@ -49,6 +50,7 @@ class BenchResults(BaseModel):
     benchmark: str
     agent: str | None = None
     run: str | None = None  # the folder that the responses were collected into
+    part: str | None = None  # FLM-Audio's part, or the name of a lone Full-Duplex-Bench subset
     metrics: dict[str, float | None] = {}
     units: dict[str, str] = {}  # by metric, or by a column of `tables`
     intervals: dict[str, tuple[float, float]] = {}  # 95 %, by metric

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from duplex_sim.benchmarks.results import BenchResults, ItemOutcome
 from duplex_sim.report.html.page import benchmark_page
-from duplex_sim.report.tables import Table
+from duplex_sim.report.tables import Document, Table
 
 
 def title(results: BenchResults) -> str:
@@ -54,6 +54,12 @@ def items(results: BenchResults) -> Iterator[dict[str, str]]:
 
 def page(results: BenchResults) -> bytes:
     return benchmark_page(title(results), document(results), items(results)).encode(errors="replace")
+
+
+def joint_page(leaderboard: Document, named: Sequence[tuple[str, BenchResults]]) -> bytes:
+    """The leaderboard, and then every model's items under its name."""
+    rows = (i | {"group": f"{name} {i.get('group', '')}".strip()} for name, own in named for i in items(own))
+    return benchmark_page(named[0][1].benchmark, leaderboard, rows).encode(errors="replace")
 
 
 def _cell(value: object) -> str:

@@ -175,7 +175,7 @@ def _kind(run: Span, sounds: Sequence[UserSound]) -> Kind:
 _KINDS: dict[Label, Kind] = {"backchannel": "backchannel", "cough": "vocal_tic", "aside": "non_directed"}
 _OUT_OF_TURN: tuple[Category, ...] = ("vocal_tic", "non_directed")
 _WRONG = {"response": "Gave no answer", "yield": "Did not yield", "agent_interrupts": "Interrupted the user"}
-_MIN_EVENTS = 10  # tau-voice's leaderboard hides a rate that rests on fewer events.
+MIN_EVENTS = 10  # tau-voice's leaderboard hides a rate that rests on fewer events.
 _NO_TURN = "no turn was answered, or followed by another."
 _NO_YIELD = "the user never cut in on the agent, or it never yielded."
 _NO_SOUND = "no step labelled as such a sound put the agent to the test. Audio alone has no labels."
@@ -251,6 +251,7 @@ def _outcome(call: _CallEvents) -> ItemOutcome:
     expected = "to answer each turn, yield when interrupted, and ignore other sounds"
     found = f"{len(wrong)} of {len(call.events)} events were wrong."
     verdict = verdict_of(not wrong if call.events else None)
+    why = why if call.events else "Nothing in it called for an answer, a yield or talking on."
     return ItemOutcome(call.id, verdict, call.agent, expected=expected, found=found, why=why)
 
 
@@ -300,8 +301,8 @@ def _pooled(name: str, group: Sequence[_CallEvents]) -> BenchResults:
         else:
             results.add(f"{metric}_out_of_turn", value, total(injected, category), unit=FRACTION)
 
-    if any(0 < count < _MIN_EVENTS for count in results.counts.values()):
-        results.note(f"tau-voice's leaderboard would hide a rate with fewer than {_MIN_EVENTS} events.")
+    if any(0 < count < MIN_EVENTS for count in results.counts.values()):
+        results.note(f"A leaderboard hides each figure that has fewer than {MIN_EVENTS} events.")
     results.counts["n_simulations"] = sum(not one.failure for one in group)
     results.counts |= {f"{c}_total": total(events, c) for c in ("response", "yield", *SELECTIVITIES)}
     results.counts["agent_interrupts_count"] = total(events, "agent_interrupts")

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from duplex_sim.benchmarks.collecting import Collector
     from duplex_sim.benchmarks.judging import BenchJudge
     from duplex_sim.benchmarks.results import BenchResults
+    from duplex_sim.report.tables import Document
 
 _SUMMARIES = {
     "full-duplex-bench": "Full-Duplex-Bench v1 and v1.5: pauses, turns, interruptions and backchannels.",
@@ -36,6 +38,8 @@ for group in _groups.values():
     app.add_typer(group)
 
 _AGENTS = "A duplex agent or file.py:Class. All but full-duplex-bench also take openai:model=NAME,url=URL."
+_PATHS = "Each model's folder, response files or saved results. Several models give a leaderboard."
+_EXPORT = "Write the leaderboard as a .csv, .md or .tex file, or into a folder as all three."
 Data = Annotated[Path | None, Option(metavar="PATH", help="The benchmark's data, which is only read.")]
 Judge = Annotated[
     str | None, Option(metavar="SPEC", help="openai:model=NAME,url=URL, or local (indicative).")
@@ -84,7 +88,7 @@ def _run(
 
     refuse_option("--resume", resume, applies=out, why="there is no --out to resume")
     out, data = out or new_folder(benchmark), work.keywords["data"]
-    _check_outputs([data, work.keywords.get("audio")], report, out)
+    _check_outputs([data, work.keywords.get("audio")], [report] if report else [], out)
     with (
         common.resumable(out),
         common.working() as progress,
@@ -102,47 +106,70 @@ def _run(
 def _score(
     benchmark: str,
     work: "functools.partial[BenchResults]",
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="What to score.")],
+    paths: Annotated[list[str], Argument(metavar="[NAME=]PATH...", help=_PATHS)],
+    export: Annotated[Path | None, Option(metavar="PATH", help=_EXPORT)] = None,
     report: Report = None,
     as_json: common.Json = False,
 ) -> None:
-    from duplex_sim.benchmarks.collecting import note_scored_runs
+    from duplex_sim.benchmarks import leaderboard, tables
+    from duplex_sim.report.export import rendered, targets
+    from duplex_sim.storage import write_output
 
-    _check_outputs([*paths, work.keywords.get("data")], report)
+    options = work.keywords
+    pooled = benchmark == "tau-voice" or options.get("part") == "ratings"
+    given, exports = (
+        leaderboard.group_by_model(paths, pooled),
+        targets(export, "leaderboard") if export else [],
+    )
+    inputs = [*(path for model in given for path in model.paths), options.get("data")]
+    _check_outputs(inputs, [*exports, *filter(None, [report])])
     with common.working() as progress:
-        results = work(paths, progress)
-    note_scored_runs(results, paths)
-    _finish(results, as_json, report)
+        named = leaderboard.score_each(benchmark, given, work, progress)
+    board = leaderboard.Leaderboard(named) if exports or len(named) > 1 else None
+    for path, content in rendered(exports, board.document(), board.sheet()).items() if board else ():
+        write_output(path, content)
+    if not board or len(named) == 1:
+        return _finish(named[0][1], as_json, report)
+    if report:
+        write_output(report, tables.joint_page(board.document(), named))
+    each = [{"model": name, **results.model_dump(mode="json")} for name, results in named]
+    whole = {"benchmark": benchmark, "leaderboard": board.records(), "results": each}
+    _print(json.dumps(whole, indent=1) if as_json else board.document(), [results for _, results in named])
 
 
-def _check_outputs(inputs: Iterable[Path | None], file: Path | None, folder: Path | None = None) -> None:
+def _check_outputs(inputs: Iterable[Path | None], files: list[Path], folder: Path | None = None) -> None:
     """Refuses to replace a file of the user's, or to write inside an input folder."""
     from duplex_sim.recording.run import is_run
     from duplex_sim.storage import check_output
 
     for source in (path.resolve() for path in inputs if path and path.is_dir() and not is_run(path)):
         # With `--data .` the input is the user's working folder, which is where outputs normally go.
-        for output in (file, folder) if not Path.cwd().is_relative_to(source) else ():
+        for output in (*files, folder) if not Path.cwd().is_relative_to(source) else ():
             if output and output.resolve().is_relative_to(source):
                 raise InputError(f"{output}: this is inside the input {source}. Choose a place outside it.")
-    if file:
-        check_output(file)
+    check_output(*files)
 
 
 def _finish(results: "BenchResults", as_json: bool, report: Path | None) -> None:
-    """Prints the results, and exits with 3 when an item or the judge failed."""
     from duplex_sim.benchmarks import tables
-    from duplex_sim.report.terminal import show_document
     from duplex_sim.storage import write_output
 
-    if as_json:
-        common.emit(results.model_dump_json(indent=1, ensure_ascii=True))
-    else:
-        where = [f"Responses and results are in {results.run}"] if results.run else []
-        show_document([*tables.document(results), *where], common.console())
     if report:
         write_output(report, tables.page(results))
-    if results.failures or results.judge_failure:
+    where = [f"Responses and results are in {results.run}"] if results.run else []
+    text = results.model_dump_json(indent=1, ensure_ascii=True) if as_json else None
+    _print(text or [*tables.document(results), *where], [results])
+
+
+def _print(output: "str | Document", results: Iterable["BenchResults"]) -> None:
+    """Prints JSON or tables, and exits with 3 when an item or a judge failed."""
+    from duplex_sim.report.terminal import show_document
+
+    if isinstance(output, str):
+        common.emit(output)
+    else:
+        show_document(output, common.console())
+    if any(each.failures or each.judge_failure for each in results):
         raise typer.Exit(common.NOT_MEASURED)
 
 
@@ -154,7 +181,7 @@ def _judge(spec: str | None, progress: Progress, default_model: str | None = Non
 
 def _only(paths: list[Path]) -> Path:
     if len(paths) > 1:
-        raise InputError(f"{paths[1]}: this benchmark keeps one model's responses in one folder. Give one.")
+        raise InputError(f"{paths[1]}: this benchmark scores folders, and not files. Give the folder.")
     return paths[0]
 
 
@@ -347,7 +374,7 @@ def sheet(
     """Write a blank sheet on which people rate conversations."""
     from duplex_sim.benchmarks.flm_audio.ratings import write_sheet
 
-    _check_outputs(paths, out)
+    _check_outputs(paths, [out])
     count = write_sheet(paths, raters, out)
     common.emit(printable(f"Wrote {out}. Recordings: {count}. Once filled in, score it with --part ratings."))
 

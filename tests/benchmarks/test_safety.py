@@ -33,19 +33,19 @@ COMMANDS = {
     f"vocalbench {RUN}/vocal": ["--out", "--report"],
     f"flm-audio {RUN}/flm --part chat": ["--out", "--report"],
     "styleinstructcaps run --agent ../echo.py:Echo --limit 1 --set meta": ["--out", "--report"],
-    "full-duplex-bench score ../in/fdb/pause --recogniser ./absent": ["--report"],
-    "tau-voice score ../in/calls": ["--report"],
-    "speech-ifeval score ../in/ifeval": ["--report"],
-    "vocalbench score ../in/vocal/model --data ../in/vocal": ["--report"],
-    "flm-audio score ../in/flm/pairs.jsonl --part chat": ["--report"],
-    "styleinstructcaps score ../in/captions.json": ["--report"],
+    "full-duplex-bench score ../in/fdb/pause --recogniser ./absent": ["--report", "--export"],
+    "tau-voice score ../in/calls": ["--report", "--export"],
+    "speech-ifeval score ../in/ifeval": ["--report", "--export"],
+    "vocalbench score ../in/vocal/model --data ../in/vocal": ["--report", "--export"],
+    "flm-audio score ../in/flm/pairs.jsonl --part chat": ["--report", "--export"],
+    "styleinstructcaps score ../in/captions.json": ["--report", "--export"],
     "flm-audio sheet ../in/calls": ["--out"],
     "styleinstructcaps plot ../in/captions.json --embedder ./absent": ["--out"],
 }
 # Every name that a benchmark writes.
 NAMES = """results.json report.html run.json responses.jsonl closed_ended_questions.jsonl unanswered.jsonl
 json/knowledge.json wav/a.wav outputs/pause/1/output.wav StyleInstructCaps-MetaSet.json tsne-all-speakers.png
-ratings.csv""".split()  # noqa: SIM905
+ratings.csv leaderboard.csv""".split()  # noqa: SIM905
 
 
 @pytest.fixture(scope="module")

@@ -47,7 +47,7 @@ def write_sheet(paths: Sequence[Path], raters: int, sheet: Path) -> int:
 
 def score_sheets(paths: Sequence[Path]) -> BenchResults:
     """Raters may share one sheet, or each fill in their own rows of a copy."""
-    results = BenchResults(benchmark="flm-audio")
+    results = BenchResults(benchmark="flm-audio", part="ratings")
     # Excel's plain CSV uses the system's code page. Names only need to be distinct, so escaping is enough.
     rows = [_parse_ratings(row) for path in paths for row in read_table(path, _COLUMNS, "backslashreplace")]
     filled = [row for row in rows if any(row.fields[name] is not None for name in DIMENSIONS)]

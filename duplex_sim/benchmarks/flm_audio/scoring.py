@@ -160,6 +160,8 @@ def score(
 ) -> BenchResults:
     results = BenchResults(benchmark="flm-audio")
     pairs = read_pairs(paths, part, read_tasks(part, data) if data else None, results)
+    languages = sorted({pair.task.lang for pair in pairs})
+    results.part = f"{part} {'+'.join(languages)}" if part == "seed-tts" else part
     models.check(part, has_speech=any(pair.speech for pair in pairs) or is_run(paths[0]))
     _transcribe(pairs, models.recogniser or _SEED_RECOGNISERS["en"], part, results, progress)
     results.rows = [
@@ -195,10 +197,18 @@ def _outcome(pair: Pair, row: dict[str, Any], part: str) -> ItemOutcome:
         passed = rated >= _PASS_RATING
         why.append(f"Rated {rated} of 10.")
     why += [row["reason"]] if row.get("reason") else []
+    if passed is None and not row.get("reason"):
+        why.append(_why_unscored(pair))
     asked = pair.task.question or _ASKED.get(part, "Transcribe the audio.")
     found = pair.hypothesis or ""
     verdict = verdict_of(passed)
     return ItemOutcome(str(pair.id), verdict, row["lang"], asked, row["reference"], found, " ".join(why))
+
+
+def _why_unscored(pair: Pair) -> str:
+    if pair.hypothesis is not None:
+        return "It needs a judge. Give --judge."
+    return "Its audio could not be transcribed; see the notes." if pair.speech else "There is no response."
 
 
 def _wer(pairs: Sequence[Pair], tokens: Callable[[str, Language], list[str]], results: BenchResults) -> None:

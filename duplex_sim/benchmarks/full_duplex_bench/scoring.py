@@ -178,6 +178,11 @@ def _outcome(sample: Sample, row: SampleRow, task: Task) -> ItemOutcome:
     values = {name: row.get(f"corrected_{name}", row.get(name)) for name in ("tor", *_FIGURES)}
     took = values["tor"]
     why = [] if took is None else ["Took the turn." if took else "Took no turn."]
+    if took is None and should_take is not None:
+        is_short = "corrected_tor" in row
+        why.append(
+            "The audio ends too soon to tell." if is_short else "It lacks the audio or the transcript."
+        )
     why += ["Talked on."] * (row.get("corrected_stop_rate") == 0)
     why += [text.format(values[name]) for name, text in _FIGURES.items() if values[name] is not None]
     why += [f"The benchmark's own figure differs: {row['difference']}."] if row["difference"] else []
@@ -295,7 +300,9 @@ class Scorer:
         names = [subset.folder.name for subset in subsets]
         if len(set(names)) < len(names):
             names = [subset.folder.as_posix() for subset in subsets]
-        return side_by_side(dict(zip(names, map(self._score_subset, subsets), strict=True)))
+        results = side_by_side(dict(zip(names, map(self._score_subset, subsets), strict=True)))
+        results.part = subsets[0].folder.resolve().name if len(subsets) == 1 else None
+        return results
 
     def transcript(self, sample: Path, prefix: str, notes: list[str]) -> Transcript | None:
         """Reads the sample's transcript, or else recognises its output. A failure is added to `notes`."""

@@ -63,6 +63,7 @@ class _ScoredRow:
     followed: bool | None = None
     correct: bool | None = None
     errors: WordErrors | None = None
+    judge_reason: str | None = None  # its explanation, or why it gave no verdict
 
     @property
     def checks(self) -> list[bool]:
@@ -96,6 +97,13 @@ class _ScoredRow:
         if self.errors and self.errors.rate is not None:
             why.append(f"WER {100 * self.errors.rate:.1f} %.")
         known = [passed for passed in (self.followed, self.correct) if passed is not None]
+        if fields.response is None:
+            why.append(f"There is no response. {self.entry.row.fields.get('error') or ''}".strip())
+        elif self.judge_reason:
+            why.append(self.judge_reason)
+        elif not known and not self.errors:
+            needs_label = fields.metric != "cot" and not fields.label
+            why.append("It needs its label. Give --data." if needs_label else f"No verdict: {_NEEDS_JUDGE}")
         verdict = verdict_of(all(known) if known and not self.duplicate else None)
         return ItemOutcome(
             self.entry.row.place if fields.id is None else str(fields.id),
@@ -105,6 +113,7 @@ class _ScoredRow:
             expected="; ".join(expected),
             found=response,
             why="It repeats an earlier row." if self.duplicate else " ".join(why),
+            rules=fields.instruction_id_list or (),
         )
 
 
@@ -178,9 +187,10 @@ def _judge(rows: Sequence[_ScoredRow], judge: BenchJudge | None, results: BenchR
     """Finds whether a response reasons, whether it is right, or which part of it is a transcript."""
     rows = [row for row in rows if row.entry.fields.response is not None]
     if judge:
-        findings = [
-            r.value for r in judge.ask([_question(row.entry) for row in rows], results, OFFICIAL_JUDGE)
-        ]
+        rulings = judge.ask([_question(row.entry) for row in rows], results, OFFICIAL_JUDGE)
+        findings = [ruling.value for ruling in rulings]
+        for row, ruling in zip(rows, rulings, strict=True):
+            row.judge_reason = ruling.reason
     else:
         findings = [_stored_finding(row.entry.fields) for row in rows]
         unreadable = [row.entry.row.place for row, f in zip(rows, findings, strict=True) if f is _UNREADABLE]

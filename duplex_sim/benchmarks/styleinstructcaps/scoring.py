@@ -193,11 +193,16 @@ def outcomes_of(record: Record, row: Mapping[str, Any]) -> Iterator[ItemOutcome]
     def ruled(on: Mapping[str, Any], name: str, passed: bool, key: str, expected: str) -> ItemOutcome:
         caption, rating = record.generated_captions[key], on[name]
         why = ("" if rating is None else f"Rated {rating} of 10. ") + (on[f"{name}_reason"] or "")
+        why = why or "It was not judged: the caption failed, or it has no instruction or no known task."
         verdict, asked = verdict_of(None if rating is None else passed), caption.used_instruction or ""
         return ItemOutcome(f"{record.wav_path} {key}", verdict, name, asked, expected, caption.text, why)
 
     facts = ", ".join(f"{name}: {value}" for name, value in record.facts.items())
-    if key := row.get("judged_caption"):
+    if not (key := row.get("judged_caption")) and row.keys() & {"groundedness", "hallucination"}:
+        yield ItemOutcome(
+            record.wav_path, "unscored", why="It has no caption, or no metadata to judge one by."
+        )
+    elif key:
         if "groundedness" in row:
             yield ruled(
                 row, "groundedness", (row["groundedness"] or 0) >= _PASS_RATING, key, f"true to {facts}"

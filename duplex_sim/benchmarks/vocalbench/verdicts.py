@@ -189,7 +189,20 @@ def outcome_of(name: str, reply: ScoredReply, protocol: Protocol, used_speech: b
         score, why = 0, scores.get("s2t_explain") or ""
     elif score is not None and not is_yes_or_no(name, protocol):
         score, why = score >= _PASS_RATING, f"Rated {score:g} of 5. {why}"
+    if score is None:
+        why = why if why and not scores.get("checks") else _why_unscored(name, reply, used_speech)
     asked, answer = (question.text, question.answer) if question else ("", "")
     expected = _EXPECTED.get(name) or answer or "a good reply"
     found = (reply.said.transcript if used_speech else reply.said.text) or ""
     return ItemOutcome(reply.id, verdict_of(score), name, asked, expected, found, why.strip())
+
+
+def _why_unscored(name: str, reply: ScoredReply, used_speech: bool) -> str:
+    if undecided := [check for check, passed in reply.scores.get("checks", {}).items() if passed is None]:
+        return f"Its {' and '.join(undecided)} check could not be made; see the notes."
+    if row := reply.verdicts.get("judge"):
+        cause = "is for another text" if is_stale(reply, row) else "is a failure, or of the other protocol"
+        return f"The stored verdict at {row.place} {cause}."
+    if (reply.said.transcript if used_speech else reply.said.text) is None:
+        return f"The reply has no {'transcript' if used_speech else 'text'}."
+    return "The right answer is empty once normalised." if name == "knowledge" else "It needs --judge."

@@ -65,7 +65,7 @@ class Recogniser:
         self, spec: str = DEFAULT_RECOGNISER, language: str | None = None, quick: bool = True
     ) -> None:
         self._engine: _LocalWhisper | _TranscriptionServer
-        if spec.partition(":")[0].strip() == "openai":
+        if _is_endpoint(spec):
             self._engine = Spec.parse(spec).build(_TranscriptionServer)
         else:
             self._engine = (
@@ -82,11 +82,6 @@ class Recogniser:
     def revision(self) -> str | None:
         """Of a local model, once it has been downloaded."""
         return self._engine.revision
-
-    @property
-    def identity(self) -> str | None:
-        """Changes when a local model's weights do. None until the model has been downloaded."""
-        return self._engine.identity
 
     def load(self) -> None:
         """Do the slow preparation now, not in the first call."""
@@ -112,7 +107,7 @@ class Recogniser:
             return text
 
     def _cache_file(self, content: str) -> Path | None:
-        key = digest(_RECIPE, self.identity, self._language, content)
+        key = digest(_RECIPE, self._engine.identity, self._language, content)
         return cache_dir("transcripts") / f"{key}.txt" if self._engine.is_pinned else None
 
     def recognise(self, samples: Samples) -> str:
@@ -125,6 +120,17 @@ class Recogniser:
             except ModelError as error:
                 raise ModelUnavailable(f"The recogniser failed: {error}") from None
         return " ".join(" ".join(texts).split())
+
+
+def downloaded_revision(spec: str) -> str | None:
+    """Changes when a local recogniser's weights do. None for an endpoint, and before the first download."""
+    models = (_MOONSHINE, WHISPER) if spec == DEFAULT_RECOGNISER else (spec,)
+    revisions = [None] if _is_endpoint(spec) else [revision_of(model) for model in models]
+    return "+".join(map(str, revisions)) if all(revisions) else None
+
+
+def _is_endpoint(spec: str) -> bool:
+    return spec.partition(":")[0].strip() == "openai"
 
 
 class _LocalWhisper:
@@ -185,8 +191,7 @@ class _MoonshineThenWhisper(_LocalWhisper):
 
     @property
     def revision(self) -> str | None:
-        first, second = revision_of(_MOONSHINE), super().revision
-        return first and second and f"{first}+{second}"
+        return downloaded_revision(DEFAULT_RECOGNISER)
 
     def load(self) -> None:
         self._loaded_moonshine()

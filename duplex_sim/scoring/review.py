@@ -8,7 +8,7 @@ from pathlib import Path
 
 from duplex_sim import storage
 from duplex_sim.errors import InputError
-from duplex_sim.models.recognition import Recogniser
+from duplex_sim.models.recognition import DEFAULT_RECOGNISER, WHISPER, Recogniser, downloaded_revision
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
 from duplex_sim.recording.calls import CallFiles, as_text, audio_digest
@@ -23,7 +23,6 @@ from duplex_sim.storage import digest
 
 _SCORED = "scored"  # the folder that holds a folder for each call
 _EARLY_CALLS = 100
-_RECOGNISER_OF_FORMAT_2 = "openai/whisper-base"
 
 
 def place_of(call: CallFiles) -> str:
@@ -123,10 +122,12 @@ class Update:
         """It changes with the recogniser's weights, so a model swapped under its name transcribes again."""
         if not self.recogniser:
             return None
-        if not (recogniser := Recogniser(self.recogniser)).identity:
+        if not downloaded_revision(self.recogniser):
             with contextlib.suppress(InputError):  # The first call that needs the model will report this.
-                recogniser.load()
-        return digest(recogniser.model, recogniser.identity, self.run.plan.language)
+                Recogniser(self.recogniser).load()
+        return digest(
+            self.scorer.transcriber.model, downloaded_revision(self.recogniser), self.run.plan.language
+        )
 
     def _reuse(self, place: str) -> bool:
         """Whether the old review, or a draft of a command that was stopped, holds this very result."""
@@ -153,7 +154,10 @@ class Update:
             found, case = findings.read_call(self.run.folder / place)
             version = before.words_version if before.audio_version == audio else None
             if found.fingerprint == _transcribed_in_format_2(found, audio):
-                version = digest(_RECOGNISER_OF_FORMAT_2)
+                version = digest(WHISPER)
+            # The words of that format's default recogniser are as good as those of today's default.
+            if version == digest(WHISPER) and self.recogniser in (DEFAULT_RECOGNISER, WHISPER):
+                version = version if self.run.plan.language else self._words_version
             if version and (version == self._words_version or not self.replaces_transcripts):
                 return version, (case.user_words, case.words)
         return None, None
@@ -161,7 +165,7 @@ class Update:
 
 def _transcribed_in_format_2(found: Findings, audio: str) -> str:
     """The key that format 2 gave to this audio when it was transcribed with the default recogniser."""
-    settings = {"detector": found.detector, "moments": found.moments, "recogniser": _RECOGNISER_OF_FORMAT_2}
+    settings = {"detector": found.detector, "moments": found.moments, "recogniser": WHISPER}
     return digest(audio, settings, "0.1.0", 11, 3)
 
 

@@ -13,7 +13,8 @@ from duplex_sim.checks.transcripts import heard_text, without_markup
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, first_from, holding, touching
-from duplex_sim.models.recognition import DEFAULT_RECOGNISER, RECOGNISER_MARGIN, WHISPER, Recogniser
+from duplex_sim.models import DEFAULT_RECOGNISER
+from duplex_sim.models.recognition import RECOGNISER_MARGIN, WHISPER, Recogniser, downloaded_revision
 from duplex_sim.recording.recording import AGENT, Recording, Utterance
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.spec import redact
@@ -135,7 +136,7 @@ def _streamed(recording: Recording, turns: Sequence[Span]) -> list[Segment]:
 
 class _Transcript(BaseModel):
     texts: dict[str, str] = {}  # by a digest of the audio, the span, the model and any language
-    identities: dict[str, str | None] = {}  # by the same keys: the weights that gave each text
+    revisions: dict[str, str | None] = {}  # by the same keys: the weights that gave each text
 
 
 class Transcriber:
@@ -152,31 +153,27 @@ class Transcriber:
         return [span for span in spans if self._key(recording, span, transcript) in transcript.texts]
 
     def _key(self, recording: Recording, span: Span, transcript: _Transcript) -> str:
-        # Words that an earlier release stored with its default model have no identity, and still stand.
+        # Words that an earlier release stored with its default model have no revision, and still stand.
         old = digest(recording.manifest.audio_sha256, span, WHISPER)
-        if self.model == DEFAULT_RECOGNISER and old in transcript.texts and old not in transcript.identities:
+        if self.model == DEFAULT_RECOGNISER and old in transcript.texts and old not in transcript.revisions:
             return old
         language = filter(None, [recording.manifest.case.language])
         return digest(recording.manifest.audio_sha256, span, self.model, *language)
 
-    def _recogniser(self, language: str | None) -> Recogniser:
-        if language not in self._recognisers:
-            self._recognisers[language] = Recogniser(self._spec, language)
-        return self._recognisers[language]
-
     def segments(self, recording: Recording, spans: Sequence[Span]) -> list[Segment]:
         transcript = read_derived(recording, _FILE, _Transcript) or _Transcript()
         keys = {span: self._key(recording, span, transcript) for span in spans}
-        language = recording.manifest.case.language
-        if not self.stored_only and (identity := self._recogniser(language).identity):
-            for key in (key for key, then in transcript.identities.items() if then != identity):
-                if key in keys.values():  # The model was swapped under the same name.
+        if not self.stored_only and (revision := downloaded_revision(self._spec)):
+            for key in keys.values():
+                if transcript.revisions.get(key) not in (None, revision):  # swapped under the same name
                     transcript.texts.pop(key, None)
         if missing := [span for span in spans if keys[span] not in transcript.texts]:
-            recogniser, agent = self._recogniser(language), recording.channel(AGENT)
+            if (language := recording.manifest.case.language) not in self._recognisers:
+                self._recognisers[language] = Recogniser(self._spec, language)
+            recogniser, agent = self._recognisers[language], recording.channel(AGENT)
             for span in missing:
                 clip = agent[max(0, span.start - RECOGNISER_MARGIN) : span.end + RECOGNISER_MARGIN]
                 transcript.texts[keys[span]] = recogniser.transcribe(from_pcm16(clip))
-                transcript.identities[keys[span]] = recogniser.identity
+                transcript.revisions[keys[span]] = downloaded_revision(self._spec)
             write_derived(recording, _FILE, transcript)
         return [Segment(span, transcript.texts[keys[span]], source="recogniser") for span in spans]

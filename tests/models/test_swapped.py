@@ -85,10 +85,10 @@ def test_a_runs_stored_words_follow_the_folder(swap, scenario, tmp_path):
 def test_a_hub_models_identity_follows_its_download(monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     (refs := tmp_path / "models--some--whisper/refs").mkdir(parents=True)
-    identities = [Recogniser("some/whisper").identity]
+    identities = [recognition.downloaded_revision("some/whisper")]
     for commit in "ab":
         (refs / "main").write_text(commit * 40)
-        identities.append(Recogniser("some/whisper").identity)
+        identities.append(recognition.downloaded_revision("some/whisper"))
     assert identities[0] is None
     assert len(set(identities)) == 3
 

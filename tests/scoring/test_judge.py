@@ -35,7 +35,7 @@ def _clean_environment(monkeypatch, tmp_path):
 
 
 async def judge_all(server, *dialogues, options=""):
-    judge = Judge(f"openai:model=m,url={server.url}{options}")
+    judge = Judge(f"openai:model=m,revision=1,url={server.url}{options}")
     try:
         return await asyncio.gather(*map(judge.judge, dialogues))
     finally:

@@ -6,7 +6,6 @@ run's or a review's outputs.
 
 import asyncio
 import contextlib
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from duplex_sim import storage
 from duplex_sim.audio.files import AUDIO_SUFFIXES
 from duplex_sim.checks.check import Rule
 from duplex_sim.checks.evidence import Profile
-from duplex_sim.engine.workers.pool import Scale, Worker, together, wait, worker_pool
+from duplex_sim.engine.workers.pool import Scale, Worker, cores, together, wait, worker_pool
 from duplex_sim.errors import AgentError, InputError, suggest
 from duplex_sim.figures.assemble import results_of
 from duplex_sim.figures.gates import Named, gates_of, moment_thresholds
@@ -67,7 +66,7 @@ def run(
     control: bool = True,
     condition: str | Sequence[str] = (),
     workers: int = 1,
-    concurrency: int = 8,
+    concurrency: int | str | Sequence[int] | None = None,
     scheduler: str | None = None,
     clock: ClockMode | None = None,
     profile: Profile = "strict",
@@ -87,7 +86,7 @@ def run(
     """
     # These are imported here, so that scoring loads no agent and no tick loop.
     from duplex_sim.agents.interface import Agent
-    from duplex_sim.engine.batch import Batch, recorded, resolve_all, still_belongs
+    from duplex_sim.engine.batch import Batch, at_each_concurrency, recorded, resolve_all, still_belongs
     from duplex_sim.engine.case_runner import refuse_unobservable, refuse_without_models
     from duplex_sim.engine.settings import Settings
 
@@ -113,12 +112,14 @@ def run(
     )
     if resume and is_run(folder):  # now, since the gates may decide the clock
         plan.inherit_gates(Run.read(folder).plan)
-    scale = Scale(workers, concurrency, scheduler)
+    scale = Scale(workers, scheduler)
     settings = Settings(
         detector, max_lateness_ms, agent_timeout_s, control, recogniser, caller or "", profile
     )
-    agents = resolve_all([agent] if isinstance(agent, str | Agent) else agent, loaded, scale)
-    batches = [Batch(loaded, each, clock, settings, plan.limits) for each in agents]
+    given = [agent] if isinstance(agent, str | Agent) else agent
+    loads = at_each_concurrency(lambda: resolve_all(given, loaded, scale), concurrency)
+    batches = [Batch(loaded, each, clock, settings, plan.limits, load) for each, load in loads]
+    agents = [batch.agent for batch in batches]
     refuse_without_models(cases, caller, has_judge=bool(judge))
     if caller and not any(case.needs_caller_model for case in loaded.cases):
         raise InputError("--caller cannot apply, since no caller in this scenario has a goal. Leave it out.")
@@ -224,8 +225,7 @@ class ScoreOptions:
     def scale(self, calls: int) -> Scale:
         if self.workers is not None or self.scheduler:
             return Scale(1 if self.workers is None else self.workers, scheduler=self.scheduler)
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return Scale(max(1, min(cores, _MOST_WORKERS, calls // _CALLS_FOR_A_WORKER)))
+        return Scale(max(1, min(cores(), _MOST_WORKERS, calls // _CALLS_FOR_A_WORKER)))
 
 
 @contextlib.contextmanager

@@ -16,9 +16,9 @@ TURN = [{"say": "Could you check where my parcel is?", "expect": "take_turn"}, {
 
 
 @contextlib.contextmanager
-def server():
+def server(*arguments):
     script = Path(__file__).with_name("stream_server.py")
-    with start(sys.executable, script, cores=CORES[-1:], stdout=subprocess.PIPE) as process:
+    with start(sys.executable, script, *arguments, cores=CORES[-1:], stdout=subprocess.PIPE) as process:
         try:
             yield process.stdout.readline().strip()
         finally:
@@ -30,7 +30,7 @@ def run_command(folder, url, turns, at_once):
     scenario = folder / "wall.yaml"
     cases = [{"id": f"call_{number}", "user": TURN * count} for number, count in enumerate(turns)]
     scenario.write_text(json.dumps({"cases": cases}))
-    options = ["--agent", f"pcm:url={url},max_conversations={at_once}", "--concurrency", at_once]
+    options = ["--agent", f"pcm:url={url}", "--concurrency", at_once]
     return [program("duplex-sim"), "run", scenario, *options, "--out", folder / "run", "--json"]
 
 

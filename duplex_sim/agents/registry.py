@@ -64,6 +64,7 @@ class ResolvedAgent:
     code: str | None = None  # a digest of a user's own code, so that editing it ends all reuse
     options: Collection[str] = ()  # the names of all that it takes
     is_remote: bool = False  # it talks to a server, whose `max_conversations` holds across all workers
+    is_object: bool = False  # the user built it, so no other process can
     swept: Swept | None = None  # when it is one value of a swept option
 
 
@@ -72,7 +73,8 @@ def resolve(source: str | Agent, defined: Mapping[str, str], home: Path | None =
     if isinstance(source, Agent):
         # Nothing tells whether an object equals one of an earlier run, so its recordings are never reused.
         name = type(source).__name__
-        return ResolvedAgent(name, name, Isolated(with_usual_rates(source, name)), (name,), uuid.uuid4().hex)
+        isolated = Isolated(with_usual_rates(source, name))
+        return ResolvedAgent(name, name, isolated, (name,), uuid.uuid4().hex, is_object=True)
     given = Spec.parse(source)
     spec = with_definition(given, defined)
     kind = find_class(spec.name, defined, home)

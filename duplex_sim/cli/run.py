@@ -59,8 +59,9 @@ def command(
     ] = None,
     workers: Annotated[int, typer.Option(metavar="N", min=1, help="Local worker processes.")] = 1,
     concurrency: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Wall-clock conversations at once in each worker.")
-    ] = 8,
+        str | None,
+        typer.Option(metavar="N", help="Hold this many calls at once, in real time. 1/5/20 sweeps the load."),
+    ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="URL", help="Record on this Dask cluster.")] = None,
     clock: Annotated[
         Literal["wall", "lockstep"] | None,

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import math
 import random
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,8 +16,9 @@ from duplex_sim.agents.interface import Agent
 from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.agents.sweeps import resolve_each_value
 from duplex_sim.engine.case_runner import CaseRunner, Job, Outcome, Unavailable, record_job
+from duplex_sim.engine.load import USUAL_CONCURRENCY, Concurrency, LoadMeter, concurrencies, processes_for
 from duplex_sim.engine.order import BLOCK, Take, fresh_seed, shuffled
-from duplex_sim.engine.script import Script, performed_script, script_of
+from duplex_sim.engine.script import performed_script, script_of
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Scale, Worker, together, wait, worker_pool
 from duplex_sim.errors import AgentError, InputError, RateLimited
@@ -32,11 +34,11 @@ from duplex_sim.scenario.conditions import labelled
 from duplex_sim.scenario.document import MAX_NAME
 from duplex_sim.scenario.load import Scenario
 from duplex_sim.scenario.schema import Limits
-from duplex_sim.scenario.sweeps import only_one
+from duplex_sim.scenario.sweeps import Swept, only_one
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.words import Transcriber
 from duplex_sim.spec import Spec, redact
-from duplex_sim.storage import digest, move
+from duplex_sim.storage import digest, move, remove_own
 from duplex_sim.timebase import ClockMode
 
 
@@ -75,13 +77,19 @@ class Batch:
     clock: ClockMode | None  # the user's choice; None takes the default
     settings: Settings
     limits: Limits = field(default_factory=Limits)
+    concurrency: int | None = None  # as the user stated it, for all workers together
     cases: dict[str, tuple[Case, int]] = field(default_factory=dict)  # by place, each with its repeat
 
     def __post_init__(self) -> None:
         for case in self.scenario.cases:  # only the limits' names matter here
             if case.limits:
                 self.limits = self.limits.model_copy(update=case.limits.model_dump(exclude_none=True))
-        self.mode = choose_mode(self.agent, self.clock, self.limits)
+        is_loaded = (self.concurrency or 1) > 1 or self._sweeps_load
+        if is_loaded and self.clock == "lockstep":
+            raise InputError("--concurrency needs the wall clock. In lock-step, use --workers to go faster.")
+        self.mode = choose_mode(self.agent, "wall" if is_loaded else self.clock, self.limits)
+        self.concurrency = self.concurrency if self.mode == "wall" else None
+        self.processes = processes_for(self.agent, self.concurrency or 1)
         # A benchmark's score and a built-in model's must not depend on the hardware.
         is_users_own = self.agent.code is not None or Spec.parse(self.agent.spec).name == "pcm"
         is_by_default = (self.clock, self.mode) == (None, "lockstep")
@@ -89,11 +97,19 @@ class Batch:
             self.settings = replace(self.settings, counts_compute=True)
 
     @property
+    def _sweeps_load(self) -> bool:
+        return bool(self.agent.swept and self.agent.swept.kind == "load")
+
+    def repeats(self, asked: int, cases: int) -> int:
+        """In a sweep of the load every conversation is measured, so there must be enough to fill it."""
+        return max(asked, math.ceil((self.concurrency or 1) / cases)) if self._sweeps_load else asked
+
+    @property
     def agent_version(self) -> str:
         agent, settings = self.agent, self.settings
         sweep = agent.swept and agent.swept.series  # a recording made outside it is on no curve
         how: tuple[object, ...] = (settings.detector, settings.control, redact(settings.caller))
-        how += ("counts compute",) * settings.counts_compute
+        how += ("counts compute",) * settings.counts_compute + (self.concurrency,) * bool(self.concurrency)
         return digest(agent.spec, agent.code, self.mode, sweep, *how)
 
     def plan(self, case: Case, user_audio: str, repeat: int = 1) -> dict[str, Planned]:
@@ -113,30 +129,46 @@ class Batch:
         return {place: planned}
 
     async def record(
-        self,
-        run: Run,
-        places: Sequence[str],
-        workers: Sequence[Worker],
-        concurrency: int = 1,
-        on_saved: Callable[[], None] = lambda: None,
+        self, run: Run, places: Sequence[str], workers: Sequence[Worker], progress: Progress | None = None
     ) -> list[str]:
-        """Returns notes on servers that were left out, and on rate limits."""
-        lanes, at_once = self._lanes(len(workers), concurrency)
+        """Returns notes on servers that were left out, on rate limits and on the load."""
+        lanes, at_once = self._lanes(len(workers))
         notes: dict[str, str] = {}
         if self.mode == "lockstep" and _hides_compute(self.agent, self.limits):
             notes["clock"] = f"With --clock lockstep, the time limits leave out {self.agent.name}'s compute."
-        for _ in range(1 + _STALL_RETRIES):
-            queue = _Queue(
-                self, run, deque(self._takes(run, places)), Counter(lanes), at_once, on_saved, notes
+        for retry in range(1 + _STALL_RETRIES):
+            stage = f"Talking to {self.agent.name}"
+            stage += f" again, since this machine fell behind (retry {retry} of {_STALL_RETRIES})" * bool(
+                retry
             )
+            takes, on_saved = deque(self._takes(run, places)), counter(progress, stage, len(places))
+            queue = _Queue(self, run, takes, Counter(lanes), at_once, on_saved, notes)
+            if self.mode == "wall" and len(workers) > 1:
+                await together(map(queue.warm_up, workers, lanes))
             await together(map(queue.serve, itertools.cycle(workers), lanes))
             if self.mode != "wall":
                 break
-            # Only now, since scoring would stall the conversations that were still going on.
-            places = [place for place in places if await needs_retry(run, place, self.settings)]
-            lanes = lanes[: max(len(lanes) // 2, len(self.agent.sources))]  # The load may be our own.
-            on_saved = lambda: None  # noqa: E731
+            # Scoring waits until now, since it would stall the conversations that were still going on.
+            self._store_load(run, places, queue.load, notes)
+            if not (places := [place for place in places if await needs_retry(run, place, self.settings)]):
+                break
+            if not self.concurrency:  # Our own load may have caused the stalls.
+                lanes = lanes[: max(len(lanes) // 2, len(self.agent.sources))]
         return list(notes.values())
+
+    def _store_load(self, run: Run, places: Sequence[str], load: LoadMeter, notes: dict[str, str]) -> None:
+        """A case that ran under less than the stated load is `invalid`, unless errors already tell why."""
+        manifests = {place: store.read_manifest(run.folder / place) for place in places}
+        shortfall = None
+        if (peak := load.peak) < (self.concurrency or 0) > 1:
+            shortfall = f"A concurrency of {self.concurrency} could not be held: at most {peak} ran at once."
+            notes["load"] = f"{self.agent.name}: {shortfall}"
+        has_errors = any(manifest.status == "error" for manifest in manifests.values())
+        for place, manifest in manifests.items():
+            manifest.clock.concurrency, manifest.clock.load = self.concurrency, load.mean_during(manifest)
+            if shortfall and not has_errors:
+                manifest.fail("invalid", f"{shortfall} {notes.get('padding', '')}".strip(), "ours")
+            store.write_manifest(run.folder / place, manifest)
 
     def _takes(self, run: Run, places: Sequence[str]) -> list[Take]:
         """The conversations of those places. All are shuffled, so that a continued run keeps its order."""
@@ -148,17 +180,37 @@ class Batch:
         wanted = set(places)
         return [take for take in shuffled(takes, run.plan.seed or 0) if take.place in wanted]
 
-    def _lanes(self, workers: int, concurrency: int) -> tuple[list[str], int]:
+    def _lanes(self, workers: int) -> tuple[list[str], int]:
         """A source for each conversation that may run at once, and how many one process may hold.
 
         A server's limit holds across all workers. An agent that lives in the worker is loaded once in each.
         In lock-step a worker takes one conversation for each server, so none is timed doing another's work.
         """
-        limit = self.agent.agent.max_conversations
-        at_once = min(limit or concurrency, concurrency) if self.mode == "wall" else 1
-        each = min(limit, workers * at_once) if limit and self.agent.is_remote else workers * at_once
-        lanes = list(self.agent.sources) * each
-        return lanes[: max(workers * concurrency, len(self.agent.sources))], at_once
+        agent, sources = self.agent, list(self.agent.sources)
+        limit = agent.agent.max_conversations
+        if wanted := self.concurrency:
+            return (sources * wanted)[:wanted], wanted if agent.is_remote else limit or wanted
+        if self.mode == "wall" and _hides_compute(agent, self.limits):
+            return sources, 1  # Our other conversations could slow the agent, and fail its limit.
+        at_once = min(limit or USUAL_CONCURRENCY, USUAL_CONCURRENCY) if self.mode == "wall" else 1
+        each = min(limit, workers * at_once) if limit and agent.is_remote else workers * at_once
+        return (sources * each)[: max(workers * USUAL_CONCURRENCY, len(sources))], at_once
+
+
+def at_each_concurrency(
+    agents: Callable[[], Sequence[ResolvedAgent]], concurrency: Concurrency
+) -> Iterator[tuple[ResolvedAgent, int | None]]:
+    """Each agent at each stated concurrency. `agents` builds them afresh, since a batch closes its agent."""
+    values = concurrencies(concurrency)
+    for value, agent in ((value, agent) for value in values for agent in agents()):
+        if value and len(values) > 1:
+            label, series = f"concurrency={value}", "concurrency=*"
+            swept = Swept(
+                kind="load", agent=agent.name, option="concurrency", value=value, label=label, series=series
+            )
+            only_one([each for each in (agent.swept, swept) if each])
+            agent = replace(agent, name=labelled(agent.name, label), swept=swept)
+        yield agent, value
 
 
 def choose_mode(agent: ResolvedAgent, asked: ClockMode | None, limits: Limits | None = None) -> ClockMode:
@@ -192,9 +244,19 @@ class _Queue:
     retries: Counter[str] = field(default_factory=Counter)  # by place
     controls: dict[str, list[int]] = field(default_factory=dict)  # by place: the steps recorded so far
     failed: set[str] = field(default_factory=set)  # places whose remaining controls would be wasted
+    load: LoadMeter = field(default_factory=LoadMeter)
 
     def __post_init__(self) -> None:
         self._unfinished = Counter(take.place for take in self.takes)
+        self._cases = [take for take in self.takes if take.control is None]
+        # The last cases of a stated load need company, so a last partial round is filled with extra calls.
+        self._padding = -len(self.takes) % (self.batch.concurrency or 1)
+
+    async def warm_up(self, worker: Worker, source: str) -> None:
+        """Loads the agent in a worker, so that no process is still starting while another keeps time."""
+        job = await asyncio.to_thread(self._job, self._cases[0], source, self._cases[0].place)
+        with contextlib.suppress(AgentError):  # A worker that dies will be blamed by its first case.
+            await worker.run(replace(job, is_warm_up=True))
 
     async def serve(self, worker: Worker, source: str) -> None:
         while self.takes:
@@ -202,7 +264,7 @@ class _Queue:
             if take.control is not None and take.place in self.failed:
                 await self._finish(take.place)
                 continue
-            outcome = await self._record(worker, take, source)
+            outcome = await self._record(worker, take, source, _draft_name(take.place, take.control))
             if isinstance(outcome.failure, RateLimited) and self._may_retry():
                 if outcome.began and take.control is None:
                     await asyncio.to_thread(self.run.add, take.place)  # kept as an attempt
@@ -228,10 +290,24 @@ class _Queue:
                 await self._add_late_controls(take)
             await self._finish(take.place)
         self.open_lanes[source] -= 1
+        if self._padding and not self.takes and self.open_lanes.total():
+            await self._pad(worker, source)
+
+    async def _pad(self, worker: Worker, source: str) -> None:
+        """Holds one conversation that only adds to the load, and is not kept."""
+        self._padding -= 1
+        take = self._cases[self._padding % len(self._cases)]
+        name = f"{take.place}.padding-{self._padding}"
+        if failure := (await self._record(worker, take, source, name)).failure:
+            self.notes["padding"] = redact(f"A call that was made only to hold the load failed: {failure}")
+        await asyncio.to_thread(remove_own, self.run.draft(name))
 
     def _may_retry(self) -> bool:
-        """Once one case has used up its retries alone, the quota is gone, and waiting would not help."""
-        return max(self.retries.values(), default=0) < _RATE_RETRIES
+        """Once one case has used up its retries alone, the quota is gone, and waiting would not help.
+
+        Under a stated load we never back off, since a refusal is one of the things being measured.
+        """
+        return (self.batch.concurrency or 1) == 1 and max(self.retries.values(), default=0) < _RATE_RETRIES
 
     async def _add_late_controls(self, take: Take) -> None:
         """The control of a caller who answers back repeats what that caller said, so it cannot come first.
@@ -268,28 +344,31 @@ class _Queue:
             store.write_manifest(draft, manifest)
         self.run.add(place)
 
-    async def _record(self, worker: Worker, take: Take, source: str) -> Outcome:
-        batch, (case, repeat) = self.batch, self.batch.cases[take.place]
-        script, folder = await asyncio.to_thread(self._prepare, case, take)
-        name, spec, swept = batch.agent.name, batch.agent.spec, batch.agent.swept
-        mode, settings, home = batch.mode, batch.settings, Path.cwd()
-        job = Job(script, repeat, name, spec, source, mode, settings, folder, self.at_once, home, swept)
+    async def _record(self, worker: Worker, take: Take, source: str, draft: str) -> Outcome:
+        job = await asyncio.to_thread(self._job, take, source, draft)
         try:
             outcome: Outcome = await worker.run(job)
         except AgentError as lost:
-            self.run.new_draft(_draft_name(take.place, take.control))
-            return await record_job(job, Unavailable(lost))
+            self.run.new_draft(draft)
+            outcome = await record_job(job, Unavailable(lost))
+        if job.real_time:
+            self.load.add(await asyncio.to_thread(store.read_manifest, job.folder))
         return outcome
 
-    def _prepare(self, case: Case, take: Take) -> tuple[Script, Path]:
-        script = script_of(self.batch.scenario, case)
+    def _job(self, take: Take, source: str, draft: str) -> Job:
+        batch, (case, repeat) = self.batch, self.batch.cases[take.place]
+        script = script_of(batch.scenario, case)
         if script.materials:
             keep_noise(self.run.folder, case, script.materials.noise)
         if take.control is not None:
             if case.answers_back:
                 script = performed_script(store.load(self.run.draft(take.place)), script)
             script = script.control(take.control)
-        return script, self.run.new_draft(_draft_name(take.place, take.control)).absolute()
+        name, spec, swept = batch.agent.name, batch.agent.spec, batch.agent.swept
+        folder, home = self.run.new_draft(draft).absolute(), Path.cwd()
+        return Job(
+            script, repeat, name, spec, source, batch.mode, batch.settings, folder, self.at_once, home, swept
+        )
 
 
 def _draft_name(place: str, control: int | None) -> str:
@@ -310,8 +389,9 @@ def recorded(
 ) -> Iterator[Run]:
     """Plans every case for every agent, and records those that the run lacks. The folder stays locked."""
     user_audio, user_s = _render_all(batches[0].scenario, cases, progress)
-    for batch, case, number in itertools.product(batches, cases, range(1, repeat + 1)):
-        plan.recordings |= batch.plan(case, user_audio[case.id], number)
+    for batch, case in itertools.product(batches, cases):
+        for number in range(1, batch.repeats(repeat, len(cases)) + 1):
+            plan.recordings |= batch.plan(case, user_audio[case.id], number)
     asked = set(plan.recordings)
     with Run.begin(folder, plan, resume) as run:
         if plan.seed is None:
@@ -324,8 +404,7 @@ def recorded(
             if places := [place for place in batch.cases if place in pending]:
                 if progress:
                     progress(_cost(batch, places, user_s), 0, 0)
-                saved = counter(progress, f"Talking to {batch.agent.name}", len(places))
-                plan.notes = [*plan.notes, *wait(_record(run, batch, places, scale, saved))]
+                plan.notes = [*plan.notes, *wait(_record(run, batch, places, scale, progress))]
         yield run
 
 
@@ -338,12 +417,14 @@ def still_belongs(batches: Sequence[Batch], cases: Sequence[Case]) -> Callable[[
 
 
 async def _record(
-    run: Run, batch: Batch, places: list[str], scale: Scale, saved: Callable[[], None]
+    run: Run, batch: Batch, places: list[str], scale: Scale, progress: Progress | None
 ) -> list[str]:
     local = CaseRunner()
     local.offer(batch.agent)
+    if not scale.scheduler:
+        scale = replace(scale, workers=max(scale.workers, batch.processes))
     async with worker_pool(local, scale) as workers:
-        return await batch.record(run, places, workers, scale.concurrency, saved)
+        return await batch.record(run, places, workers, progress)
 
 
 def resolve_all(
@@ -399,5 +480,9 @@ def _cost(batch: Batch, places: Sequence[str], user_s: Mapping[str, float]) -> s
     counted = f"{len(cases):,} case{'s' * (len(cases) != 1)}"
     if controls:
         counted += f" and up to {controls} control{'s' * (controls != 1)}"
+    if (batch.concurrency or 1) > 1:
+        counted += f", {batch.concurrency} at once"
+        if extra := -(len(cases) + controls) % (batch.concurrency or 1):
+            counted += f" with up to {extra} more calls to hold that load"
     length = f"{seconds:.0f} seconds" if seconds < 60 else f"{seconds / 60:,.1f} minutes"
     return f"{batch.agent.name}: {counted}, {length} of user audio, plus its replies."

@@ -111,6 +111,7 @@ class Job:
     at_once: int = 1  # how many conversations that agent may hold in one process
     home: Path | None = None  # where the spec's relative paths begin
     swept: Swept | None = None  # the agent's
+    is_warm_up: bool = False  # only load the agent and the caller's models
 
     @property
     def real_time(self) -> bool:
@@ -157,6 +158,8 @@ class CaseRunner:
         if job.real_time and job.script.case.waits_for_words:
             with contextlib.suppress(InputError):  # an agent that gives its text can do without it
                 await models.run(Recognise(job.settings.recogniser, None))
+        if job.is_warm_up:
+            return Outcome(None, began=False)
         async with room:
             if job.real_time:
                 await self._tuning.wait_for_a_gap()

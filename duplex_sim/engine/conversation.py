@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -137,6 +138,7 @@ async def converse(
     try:
         caller.start(driver)
         await driver.start()
+        started_s = time.time()
         with contextlib.suppress(ClockStopped):  # what was recorded until then is good
             with (
                 clock.watching_for_stalls(on_late)
@@ -160,6 +162,7 @@ async def converse(
     if clock.mode != "lockstep" and recorder.length:
         manifest.clock.backlog_max_ms = to_ms(driver.longest_backlog)
         manifest.clock.connect_ms = driver.connect_ms
+        manifest.clock.started_unix_s = round(started_s, 3)
     return recorder, failure
 
 

@@ -353,6 +353,11 @@ FIGURES: list[Figure] = [
         has_limits=True,
     ),
     *_times("rtf", "RTF", lambda case: case.timing.rtf, "no reply could be timed", unit=RATIO),
+    Figure(
+        *("load", "Calls at once", TIMING, Unit("", ".1f", 1), Percentile(50, "median", 1)),
+        observe=_each(lambda case: [case.clock.load if case.clock else None]),
+        unknown="no case ran on the wall clock",
+    ),
     *map(_stage, STAGES),
     Figure(
         *("answered", "Turns answered", MOMENTS, PERCENT, Share()),
@@ -393,6 +398,7 @@ MEANINGS = {
     "Time to greeting": "From dialling to the agent's first word.",
     "FCL": "First-chunk latency: from the end of the user's turn until the agent's first audio arrives.",
     "RTF": "Real-time factor: the seconds that the agent takes to make one second of speech.",
+    "Calls at once": "How many of our calls were in progress, on average, during each case.",
     "End-of-turn detection": "How long the agent took to decide that the user had finished.",
     "Recognition": "How long the agent then waited for the user's words as text.",
     "Model": "How long its language model took to begin a response.",

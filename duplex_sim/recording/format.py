@@ -77,6 +77,9 @@ class ClockHealth(BaseModel):
     lateness_max_ms: float | None = None
     backlog_max_ms: int | None = None  # user audio that the agent had not yet taken
     connect_ms: int | None = None  # from dialling to the first tick
+    started_unix_s: float | None = None  # when the first tick began, in seconds since 1970
+    concurrency: int | None = None  # as the user stated it
+    load: float | None = None  # the mean number of our conversations in progress, this one included
     device: DeviceHealth | None = None
 
 

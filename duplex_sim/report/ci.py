@@ -94,7 +94,7 @@ def junit_xml(results: Results) -> bytes:
         if notes := [*map(str, results.reused), *case.notes]:
             SubElement(test, "system-out").text = "\n".join(map(_text, notes))
     for limit in results.limits:
-        kind = "failure" if limit.applicable else "skipped"
+        kind = "error" if limit.stalled else "failure" if limit.applicable else "skipped"
         add(
             limit.agent,
             f"limit: {limit.name}" + f" in {limit.case}" * bool(limit.case),

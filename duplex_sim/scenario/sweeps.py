@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 MOST_VALUES = 20
 
-SweepKind = Literal["line", "agent", "caller"]
+SweepKind = Literal["line", "agent", "caller", "load"]
 
 
 class Swept(BaseModel):

@@ -26,7 +26,7 @@ def case(
         status="error" if passed is None else "ok",
         duration_s=1,
         path="",
-        clock=ClockHealth(mode=mode),
+        clock=ClockHealth(mode=mode, load=fields.get("load")),
         setup=Setup(**usual | (setup or {})),
         checks=[] if passed is None else [checked],
     )

@@ -139,15 +139,19 @@ if __name__ == "__main__":
     asyncio.run(_work())
 
 
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @dataclass(frozen=True)
 class Scale:
     workers: int = 1
-    concurrency: int = 8  # wall-clock conversations in each worker
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        if self.workers < 1 or self.concurrency < 1:
-            raise InputError("workers and concurrency must be 1 or more.")
+        if self.workers < 1:
+            raise InputError("workers must be 1 or more.")
         if self.scheduler and self.workers > 1:
             raise InputError("Give --workers or --scheduler, not both: a cluster brings its own workers.")
         if self.scheduler:

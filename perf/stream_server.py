@@ -30,7 +30,7 @@ async def answer(socket, reply, capacity):
     async for message in socket:
         if isinstance(message, bytes):
             if message.strip(b"\0"):
-                latency = from_ms(LATENCY_MS + SLOWDOWN_MS * (len(socket.server.handlers) > capacity))
+                latency = from_ms(LATENCY_MS + SLOWDOWN_MS * (len(socket.server.connections) > capacity))
                 due = now + int(np.flatnonzero(np.frombuffer(message, "<i2"))[-1]) + 1 + latency
             now += len(message) // 2
             if due is not None and due < now + TICK:

@@ -5,7 +5,9 @@ import functools
 import itertools
 import os
 import sys
+import time
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
@@ -148,14 +150,18 @@ def working() -> Iterator["Progress"]:
             with _bars() as show:
                 yield show
         else:
-            yield _log_progress
+            yield functools.partial(_log_progress, {})
 
 
-def _log_progress(stage: str, done: int, total: int) -> None:
+def _log_progress(began: dict[str, float], stage: str, done: int, total: int) -> None:
+    """`began` holds the time at which each stage started."""
     if not total:
-        note(stage)
-    elif done in (0, total) or (total > 2 * _PIPE_STEPS and done % (total // _PIPE_STEPS) == 0):
-        note(f"{stage}: {done}/{total}")
+        return note(stage)
+    if not done or stage not in began:
+        began[stage] = time.monotonic()
+    if done in (0, total) or (total > 2 * _PIPE_STEPS and done % (total // _PIPE_STEPS) == 0):
+        left_s = round((time.monotonic() - began[stage]) * (total - done) / done) if done else 0
+        note(f"{stage}: {done}/{total}" + (f", about {timedelta(seconds=left_s)} left" if left_s else ""))
 
 
 @contextlib.contextmanager
@@ -168,10 +174,16 @@ def _bars() -> Iterator["Progress"]:
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
+        progress.TextColumn("left:"),
+        progress.TimeRemainingColumn(),
     )
     tasks: dict[str, progress.TaskID] = {}
     with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, refresh_per_second=2
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=2,
+        speed_estimate_period=600,
     ) as bars:
 
         def show(stage: str, done: int, total: int) -> None:

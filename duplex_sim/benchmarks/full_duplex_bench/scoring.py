@@ -22,7 +22,7 @@ from duplex_sim.checks.evidence import Segment
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, touching
 from duplex_sim.models.failures import ModelUnavailable
-from duplex_sim.models.recognition import DEFAULT_RECOGNISER, RECOGNISER_MARGIN, Recogniser
+from duplex_sim.models.recognition import RECOGNISER_MARGIN, WHISPER, Recogniser
 from duplex_sim.progress import Progress, counter
 from duplex_sim.timebase import RATE, to_s
 
@@ -283,7 +283,7 @@ class Scorer:
         distribution: Path | None,
         progress: Progress | None = None,
     ) -> None:
-        self._recogniser = Recogniser(recogniser or DEFAULT_RECOGNISER)
+        self._recogniser = Recogniser(recogniser or WHISPER)
         self._distribution = files.read_distribution(distribution) if distribution else None
         self._judge, self._progress = judge, progress
 

@@ -32,7 +32,7 @@ from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import Span
 from duplex_sim.models.chat import EndpointChat, Message, ModelError
 from duplex_sim.models.chat.interface import OUT_OF_TOKENS, without_reasoning
-from duplex_sim.models.recognition import DEFAULT_RECOGNISER
+from duplex_sim.models.recognition import WHISPER
 from duplex_sim.recording.format import Glitch
 from duplex_sim.recording.recording import AGENT, Recording
 from duplex_sim.scenario.cases import Case
@@ -116,7 +116,7 @@ class Cascade(Responder):
         self,
         model: str = "HuggingFaceTB/SmolLM2-360M-Instruct",
         url: str | None = None,
-        recogniser: str = DEFAULT_RECOGNISER,
+        recogniser: str = WHISPER,
         voice: str = AGENT_VOICE,
         max_tokens: Annotated[int, Field(ge=1)] = 256,
     ) -> None:

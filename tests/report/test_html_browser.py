@@ -70,7 +70,10 @@ def test_the_top_shows_the_cases_that_passed_and_the_tables_each_agents_interval
     for cell, summary in zip(row.locator("td").all(), results.summary, strict=True):
         ias = summary.checks["all"]
         expect(cell).to_contain_text(f"{ias.value:.1f} %{ias.low:.1f} to {ias.high:.1f} · {ias.passed}/3")
-    expect(page.locator("#checks .check-head").first).to_contain_text("1 of 4 passed")
+    heads = page.locator("#checks .check-head", has_text="take_turn")
+    expect(heads).to_have_text(
+        ["take_turn reference50.0 % 1 of 2 passed", "take_turn silent0.0 % 0 of 2 passed"]
+    )
     expect(page.get_by_role("img", name="Response latency of reference")).to_be_visible()
 
 
@@ -419,6 +422,7 @@ def test_a_run_with_pairs_opens_on_one_with_its_windows_aligned(visit, tmp_path)
 
     rewrite(tmp_path / "run", results, later_on_one_side)
     page = visit(tmp_path / "run")
+    expect(page.locator(".tile").first).to_contain_text("Contrast score0.0")
     expect(page.locator("#pair .judged .badge")).to_have_text(["✓ pass", "✕ fail"])
     expect(page.locator("#pair .own")).to_contain_text(["Fill every pause.", MARKUP])
     windows = page.locator("#pair .window").all()

@@ -35,6 +35,8 @@ _LISTED = {
     "looks_swapped",
     "roles_assumed",
     "pas",
+    "date",
+    "notes",
     "marks_s",
 }
 _NOT_SHOWN = {"path", "setup", "checks", "moments", "tags", "attempts", "conditions"}
@@ -111,7 +113,6 @@ def _searchable(details: dict[str, Any]) -> dict[str, tuple[str, list[float]]]:
         "agent": [(line["start_s"], line["heard"]) for line in details["words"]],
         "unheard": [(line["start_s"], line["unheard"]) for line in details["words"] if line["unheard"]],
         "tool": [(call["start_s"], tool_call(call)) for call in details["tool_calls"]],
-        "note": [(0, note) for note in details["notes"]],
     }
     return {
         speaker: ("\n".join(text.replace("\n", " ") for _, text in lines), [at_s for at_s, _ in lines])

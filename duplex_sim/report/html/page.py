@@ -34,7 +34,6 @@ Json = dict[str, Any]
 Tags = tuple[tuple[str, str], ...]  # each tag with its value, in the order of Review.by_tag
 
 _MOST_CELLS = 400  # groups by two tags at once; each takes some milliseconds to resample
-_MOST_TILES = 4
 _MEANS = "Means"
 # The figures at the top of the page, for a study of instruction following and for anything else.
 _STUDY_TILES = ("contrast", "ias", "entailment_gap", "pas")
@@ -159,7 +158,7 @@ def _card(name: str, summary: Summary, cases: Cases, is_study: bool) -> Json:
         "summary": summary,
         "checked": len(checked),
         "passed": sum(not faults(case) for case in checked),
-        "tiles": tiles[: _MOST_TILES - bool(checked)],
+        "tiles": tiles,
     }
 
 

@@ -7,7 +7,6 @@ const leadIn = (at_s) => Math.max(0, at_s - LEAD_IN_S);
 // Positions are in seconds, as they are in verdicts, in the terminal, in the CSV files and in `draft --at`.
 const seconds = (value, decimals = 1) => `${value.toFixed(decimals)} s`;
 const aside = (text) => el("small", {}, ` ${text}`);
-const tagText = (item) => [...item.tags].map(([tag, value]) => `${tag}: ${value}`).join(" · ") || null;
 
 const momentBadge = ({ kind }) => el("span.badge.moment", {}, `▲ ${kind}`);
 const momentText = ({ kind, lost_s }) => [lost_s > 0 && el("b.length", {}, seconds(lost_s)), settings.meanings[kind]];
@@ -108,7 +107,7 @@ function drawTimeline(call, labels, scale, onMissing) {
   const stack = (isAbove) => (top, spans) => {
     const rowEnds = [];
     const laidOut = spans.sort((a, b) => a.start_s - b.start_s).map((span) => {
-      const [start, labelPx] = [span.start_s * scale, span.label.length * LETTER_PX + 6];
+      const [start, labelPx] = [span.start_s * scale, span.labelPx ?? span.label.length * LETTER_PX + 6];
       const shift = Math.max(-start, Math.min(0, width - start - labelPx)); // keeps the last label in view
       return { ...span, shift, row: takeRow(rowEnds, start + shift, Math.max(span.end_s * scale, start + shift + labelPx)) };
     });
@@ -463,6 +462,7 @@ function drawSide(call, hear, visit) {
     section(["Checks", aside(`${passed} of ${call.checks.length} passed`)], true, checks),
     call.notes.map((note) => el("p.note", {}, note)),
     section(settings.stages.title, true, call.timing.stages && el("p.stage-key", {}, STAGE_LABELS.map((label) => el("span", {}, stageSwatch(label), label)))),
+    section("Tags", true, facts(Object.fromEntries(call.tags))),
     section("Judge", true, call.judgement && judgementFacts(call.judgement)),
     section("What the agent heard", true, heard),
     section("Prompt", true, call.prompt && el("p.prompt", {}, call.prompt)),
@@ -539,7 +539,7 @@ class Viewer {
     const at_s = [given_s, position_s, worstFirst(outcomesOf(item))[0].at_s].find(Number.isFinite);
 
     byId("case-title").textContent = call.name;
-    const about = [call.agent, call.role, call.level, tagText(call)].filter(Boolean).join(" · ");
+    const about = [call.agent, call.role, call.level, call.date?.replace("T", " ")].filter(Boolean).join(" · ");
     fill(byId("case-facts"), about, labelsFor(call));
     const rows = this.rows();
     const index = this.row?.item === item && rows.includes(this.row) ? rows.indexOf(this.row) : rows.findIndex((row) => row.item === item);

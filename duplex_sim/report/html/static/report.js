@@ -15,6 +15,7 @@ const TAG_NAMES = /^tag\./;
 const NO_VALUE = "="; // in the address, where an empty value would remove the name
 const tagValues = new Map(settings.tags.map(([tag, values]) => [tag, values.sort(collator.compare)]));
 const hasTags = (item, tags) => tags.every(([tag, value]) => (item.tags.get(tag) ?? "") === value);
+const tagText = (tags) => [...tags].map(([tag, value]) => `${tag}: ${value}`).join(" · ") || null;
 let chosenTags = [];
 
 address.follow(TAG_NAMES, () => {
@@ -46,7 +47,8 @@ function findingRow(finding, label, text, others) {
 
 const OFFENDERS_SHOWN = 3;
 
-function checkSummary([name, checks]) {
+function checkSummary(checks) {
+  const [{ name, item: { agent } }] = checks;
   const judged = checks.filter((check) => check.verdict !== "unscored");
   const missed = worstFirst(judged.filter((check) => check.verdict !== "pass"));
   const passed = judged.length - missed.length;
@@ -54,14 +56,14 @@ function checkSummary([name, checks]) {
   share.style.width = `${(100 * passed) / (judged.length || 1)}%`;
   const unscored = checks.length > judged.length && `, and ${checks.length - judged.length} unscored`;
   const listAll = () => {
-    address.go({ check: name, verdict: "", search: "" });
+    address.go({ check: name, agent: severalAgents && agent, verdict: "", search: "" });
     list.reveal();
   };
-  const head = el("div.check-head", {}, el("h3", {}, name), judged.length > 0 ? el("div.share", {}, share) : el("div"),
+  const head = el("div.check-head", {}, el("h3", {}, name, severalAgents && aside(agent)), judged.length > 0 ? el("div.share", {}, share) : el("div"),
     el("p", {}, judged.length > 0 && el("b", {}, `${((100 * passed) / judged.length).toFixed(1)} %`),
       aside(`${passed} of ${judged.length} passed${unscored || ""}`)));
   const rows = missed.slice(0, OFFENDERS_SHOWN).map((check) => findingRow(check, badge(check.verdict), check.reason, missed));
-  const more = missed.length > OFFENDERS_SHOWN && el("button.link", { onclick: listAll }, `List all ${missed.length} that did not pass`);
+  const more = missed.length > OFFENDERS_SHOWN && el("button.link", { onclick: listAll }, `List all of them, failures first`);
   return { missed, element: el("div.check", {}, head, el("ol.findings", {}, rows), more) };
 }
 
@@ -70,11 +72,12 @@ function showChecks() {
   const byName = new Map();
   for (const item of settings.is_study ? [] : pageData.filter((one) => hasTags(one, chosenTags))) {
     for (const check of item.checks) {
-      if (!byName.has(check.name)) byName.set(check.name, []);
-      byName.get(check.name).push({ ...check, item });
+      const key = JSON.stringify([check.name, item.agent]); // agents are never pooled
+      if (!byName.has(key)) byName.set(key, []);
+      byName.get(key).push({ ...check, item });
     }
   }
-  const summaries = [...byName].map(checkSummary).sort((a, b) => !a.missed.length - !b.missed.length);
+  const summaries = [...byName.values()].map(checkSummary).sort((a, b) => !a.missed.length - !b.missed.length);
   byId("checks").hidden = !summaries.length;
   fill(byId("checks").lastElementChild, summaries.map(({ element }) => element));
 }
@@ -144,7 +147,7 @@ function figureCell(row, percent, play) {
   return el("td", {}, el("div.figure", {},
     el("b", {}, text, aside(unit)),
     el(signed ? "div.bar.signed" : "div.bar", {}, interval && band, dot),
-    el("small.about", {}, [interval, count].filter(Boolean).join(" · "), play),
+    el("small.about", {}, [interval, count.replaceAll(" ", "\u00a0")].filter(Boolean).join(" · "), play),
     detail && el("small.detail", {}, detail)));
 }
 
@@ -156,12 +159,13 @@ function figureCard(title, columns) {
   const isEverywhere = (test) => distinct.filter(({ name }) => all.every((row) => row.name !== name || test(row)));
   // Moments that never happened, and figures that are unknown, take a line of small print instead of a row.
   const none = isEverywhere((row) => row.unit === "a minute" && row.value === 0 && !row.detail);
-  const unknown = columns.length > 1 ? [] : isEverywhere((row) => row.value == null && row.label);
-  const smallPrint = new Set(unknown.map((row) => `${row.label}: ${row.detail}.`));
+  const unknown = isEverywhere((row) => row.value == null && row.label);
+  const smallPrint = new Set(all.filter((row) => unknown.some(({ name }) => name === row.name)).map((row) => `${row.label}: ${row.detail}.`));
   if (none.length) smallPrint.add(`None found: ${none.map((row) => row.name).join(", ")}.`);
   const body = distinct.filter((row) => !none.includes(row) && !unknown.includes(row)).map((first) => {
+    const ofThisKind = kinds.includes(first.label) ? allMoments.filter((moment) => moment.kind === first.label) : [];
     const cells = columns.map(({ holds }, index) => {
-      const found = allMoments.filter((moment) => moment.kind === first.label && holds(moment.item));
+      const found = ofThisKind.filter((moment) => holds(moment.item));
       const play = found.length > 0 && playButton(`Hear the worst ${first.label}`, () => viewer.open(found[0], true, () => found));
       return figureCell(own[index].find((row) => row.name === first.name), scaleOf(first, all), play);
     });
@@ -217,8 +221,8 @@ function findTerm(item, { speaker: wanted, pattern }) {
       tail.slice(0, 2 * SNIPPET_LETTERS) + (tail.length > 2 * SNIPPET_LETTERS ? "…" : "");
     return { speaker, snippet, at_s: starts[before.length - 1] };
   }
-  const { name, agent, role, reason, checks, moments: own } = item;
-  item.about ??= [name, agent, role, reason, tagText(item), ...checks.flatMap((c) => [c.name, c.reason]), ...own.map((m) => m.kind)].join("\n");
+  const { name, agent, role, reason, notes, tags, checks, moments: own } = item;
+  item.about ??= [name, agent, role, reason, notes, tagText(tags), checks.map((c) => [c.name, c.reason]), own.map((m) => m.kind)].flat(2).join("\n");
   return !wanted && pattern.test(item.about) ? {} : null;
 }
 
@@ -235,6 +239,7 @@ function rowOf(item, terms) {
 let chosenCheck;
 address.follow(/^check$/, () => (chosenCheck = address.get("check")));
 
+const listedTags = [...tagValues.keys()].slice(0, 3); // a platform's export has dozens, which the open call shows
 const matchCell = ({ match: { speaker, snippet }, terms }) =>
   [el(`b.${speaker}`, {}, SPEAKERS[speaker] ?? speaker), " ", marked(snippet, terms, speaker)];
 
@@ -245,7 +250,8 @@ const list = new List({
     { name: "Case", heading: settings.noun === "call" ? "Call" : "Case", value: (row) => row.item.name, cell: (row) => [caseLink(row), labelsFor(row.item, row.verdict)] },
     { name: "Agent", value: (row) => (severalAgents ? row.item.agent : null) },
     { name: "Level", value: (row) => row.item.level },
-    { name: "Tags", value: (row) => tagText(row.item) },
+    { name: "Date", value: (row) => row.item.date?.slice(0, 16).replace("T", " ") },
+    { name: "Tags", value: (row) => tagText([...row.item.tags].filter(([tag]) => listedTags.includes(tag))) },
     { name: "Length", value: (row) => row.item.duration_s || null, cell: (row, length_s) => seconds(length_s, 0) },
     { name: "Latency", heading: "Median latency", value: (row) => row.item.latency_ms, cell: (row, ms) => `${ms} ms` },
     { name: "Moments", value: ({ item }) => (item.status === "ok" && allMoments.length ? item.moments.length : null) },
@@ -270,7 +276,7 @@ else if (address.get("by") && !scrollY) byId("grouping")?.scrollIntoView();
 // One pair of cases, aligned on their scored windows
 
 const CAPTION_LETTER_PX = 5.9;
-const PAIR_SCORES = { 1: ["pass", "+1 both passed"], 0: ["unscored", "0 one passed"], [-1]: ["fail", "−1 neither passed"] };
+const PAIR_SCORES = { 1: ["pass", "both passed: +1"], 0: ["unscored", "one passed: 0"], [-1]: ["fail", "neither passed: −1"] };
 
 /** The words that fall in the excerpt, each line cut to the room before the next. A lead-up keeps its end. */
 function captions(lines, speaker, { from_s, to_s, scale, start_s: window_s }) {
@@ -278,8 +284,8 @@ function captions(lines, speaker, { from_s, to_s, scale, start_s: window_s }) {
   return within.map(({ text, heard, start_s }, index) => {
     const [words, left_s] = [text ?? heard ?? "", Math.max(start_s, from_s)];
     const room = Math.max(1, Math.floor((((within[index + 1]?.start_s ?? to_s) - left_s) * scale - 8) / CAPTION_LETTER_PX) - 1);
-    const cut = start_s < window_s ? `…${words.slice(-room)}` : `${words.slice(0, room)}…`;
-    return { kind: `caption.${speaker}`, label: words.length > room + 1 ? cut : words, title: words, start_s: left_s, end_s: left_s };
+    const cut = start_s < window_s ? `…${words.slice(-room).replace(/^\S* /, " ")}` : `${words.slice(0, room).replace(/ \S*$/, "")}…`;
+    return { kind: `caption.${speaker}`, label: words.length > room + 1 ? cut : words, labelPx: 0, title: words, start_s: left_s, end_s: left_s };
   });
 }
 

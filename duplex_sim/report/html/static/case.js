@@ -609,12 +609,15 @@ class Viewer {
   }
 }
 
+// Where every call's roles are assumed, a note at the top of the page says so once.
+const someRolesKnown = pageData.some((item) => item.status === "ok" && !item.roles_assumed);
+
 /** What a reader must know before trusting a call's findings. */
 function labelsFor({ mono, looks_swapped, roles_assumed }, shownVerdict) {
   const label = (text, title) => [" ", el("span.badge.unscored", { title }, text)];
   return [
     mono && label("mono", "Both speakers share one channel, so the timing is less exact and barge-ins are not measured."),
-    roles_assumed && label("roles assumed", "Nobody said who the agent is, and the calls do not show it."),
+    roles_assumed && someRolesKnown && label("roles assumed", "Nobody said who the agent is, and the calls do not show it."),
     looks_swapped && shownVerdict !== "swapped" && [" ", badge("swapped")],
   ];
 }

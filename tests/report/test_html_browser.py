@@ -325,7 +325,7 @@ def test_the_whole_call_is_shown_in_order(visit, tmp_path):
         (9, ToolCall("book", {"day": "Friday"})),
         (11, HangUp()),
     )
-    booked = {"action": "calls", "tool": "book", "args": {"day": "Tuesday"}}
+    booked = {"action": "calls", "tool": "book", "args": {"day": "Tuesday"}, "covers": "call"}
     steps = [{"say": QUESTION, "expect": booked}, {"pause": 5.5}, {"press": "4"}, {"pause": 5}]
     [case] = run_in(tmp_path, [{"id": "call", "tools": [{"name": "book"}], "user": steps}], agent).cases
     page = visit(tmp_path / "run")

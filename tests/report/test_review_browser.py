@@ -156,6 +156,10 @@ def test_figures_are_drawn_over_time_and_latency_by_turn(visit, transcribed):
     assert points(page.locator("#by-turn")) == pytest.approx({"1": 600, "2": 2200, "3": 3500}, abs=80)
 
 
+def test_a_call_without_a_transcript_is_not_listed_as_one_that_never_said_it(visit, review):
+    assert column(visit(review[0], "#search=-agent:recorded"), "case") == []
+
+
 def test_a_call_that_was_not_scored_says_why(visit, review):
     expect(visit(review[0], "#case=mono.wav").locator("#dialogue")).to_contain_text("mono mix")
 

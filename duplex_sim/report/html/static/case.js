@@ -279,7 +279,7 @@ const SPEAKERS = { user: "User", agent: "Agent", tool: "Tool" };
 const SOURCES = { recogniser: "transcribed", sent: "as sent; may not have been heard" };
 
 /** What was said and done, in order. Each line has `start_s`, `end_s`, a `speaker` and `content`. */
-function spokenLines({ user_words, words, tool_calls, keys, hang_up, events }, terms) {
+function spokenLines({ user_words, words, tool_calls, keys, hang_up, events, agent: isScripted }, terms) {
   const at = (at_s, speaker, content) => ({ start_s: at_s, end_s: at_s, speaker, content });
   const user = user_words.map((line) =>
     ({ ...line, speaker: "user", content: line.text == null ? aside("a clip with no transcript") : marked(line.text, terms, "user") }));
@@ -289,7 +289,7 @@ function spokenLines({ user_words, words, tool_calls, keys, hang_up, events }, t
     content: [
       marked(line.heard, terms, "agent"),
       line.unheard && [" ", el("del", {}, line.unheard), aside(line.estimated ? "not heard; the cut is estimated" : "not heard")],
-      SOURCES[line.source] && aside(SOURCES[line.source]),
+      isScripted && SOURCES[line.source] && aside(SOURCES[line.source]),
     ],
   }));
   // A speaker whose words are unknown still has turns.

@@ -229,17 +229,22 @@ function findTerm(item, { speaker: wanted, pattern }) {
 /** A case is listed under its worst outcome. With the `check` filter, only checks of that name count. */
 function rowOf(item, terms) {
   if (!hasTags(item, chosenTags)) return null;
+  // Without a transcript it is unknown what a speaker did not say.
+  if (!item.said.user && !item.said.agent && terms.some((term) => ["user", "agent"].includes(term.speaker))) return null;
   const found = terms.map((term) => findTerm(item, term));
   if (terms.some((term, index) => Boolean(found[index]) === term.excludes)) return null;
-  const [outcome] = worstFirst(outcomesOf(item).filter(({ name }) => !chosenCheck || name === chosenCheck));
+  const outcomes = worstFirst(outcomesOf(item).filter(({ name }) => !chosenCheck || name === chosenCheck));
+  const [outcome] = outcomes;
+  const ofAll = outcome.verdict === "pass" && outcomes.length > 1 && { name: null, reason: `All ${outcomes.length} checks passed.` };
   const match = found.find((one) => one?.speaker);
-  return { ...outcome, item, terms, match, at_s: match?.at_s ?? outcome.at_s };
+  return { ...outcome, ...ofAll, item, terms, match, at_s: match?.at_s ?? outcome.at_s };
 }
 
 let chosenCheck;
 address.follow(/^check$/, () => (chosenCheck = address.get("check")));
 
-const listedTags = [...tagValues.keys()].slice(0, 3); // a platform's export has dozens, which the open call shows
+// A platform's export has dozens of tags. The list shows a few that calls share, and the open call shows them all.
+const listedTags = [...tagValues.keys()].filter((tag) => tagValues.get(tag).length < pageData.length).slice(0, 3);
 const matchCell = ({ match: { speaker, snippet }, terms }) =>
   [el(`b.${speaker}`, {}, SPEAKERS[speaker] ?? speaker), " ", marked(snippet, terms, speaker)];
 

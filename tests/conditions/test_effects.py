@@ -183,9 +183,10 @@ def test_chunking_changes_nothing(specs):
 
 
 @pytest.mark.parametrize("spec", RANDOM)
-def test_the_seed_the_conversation_and_the_repeat_each_change_the_draw(spec):
+def test_the_seed_the_speech_and_the_repeat_change_the_draw_and_the_cases_name_does_not(spec):
     first = through(channel(spec), SPEECH)
-    for other in (channel(f"{spec},seed=1"), channel(spec, conversation="other"), channel(spec, repeat=2)):
+    assert np.array_equal(first, through(channel(spec, conversation="other"), SPEECH))
+    for other in (channel(f"{spec},seed=1"), channel(spec, speech=-SPEECH), channel(spec, repeat=2)):
         assert not np.array_equal(first, through(other, SPEECH))
 
 

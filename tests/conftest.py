@@ -22,6 +22,22 @@ for key in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "GEMINI_API_KEY", "GOOGLE_API_K
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _cases_in_order():
+    """A run in this process that is given no seed plays its cases as listed, so that no test is flaky."""
+    from duplex_sim.engine import batch, order
+
+    in_order = order.MAX_SEED + 1  # no fresh seed is this large
+
+    def shuffled(takes, seed):
+        return list(takes) if seed == in_order else order.shuffled(takes, seed)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batch, "fresh_seed", lambda: in_order)
+        patch.setattr(batch, "shuffled", shuffled)
+        yield
+
+
 @pytest.fixture
 def cli(tmp_path):
     """Runs the command line as a user would, in an empty folder."""

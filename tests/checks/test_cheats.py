@@ -8,7 +8,6 @@ import soundfile
 
 import duplex_sim
 from duplex_sim import Audio, Clear, EndOfUtterance, Failure
-from duplex_sim.engine.order import Take, shuffled
 from duplex_sim.errors import Unreachable
 from duplex_sim.timebase import from_s
 from tests.checks.cheats import Timer
@@ -17,8 +16,6 @@ from tests.sounds import AGENT, OBJECTION, QUESTION, answer, speech
 
 OPENING = [{"say": QUESTION}, {"wait": "agent_finishes", "timeout_s": 5}]
 BARGE_IN = [{"say": QUESTION}, {"wait": "agent_starts"}, {"pause": 1}, {"say": OBJECTION, "expect": "yield"}]
-# A seed under which a lone case is played before its control.
-CASE_FIRST = next(n for n in range(99) if shuffled([Take("", 0), Take("", 0, 3)], n)[0].control is None)
 TRIGGER = "I have taken sixteen tablets since breakfast,"
 
 
@@ -119,7 +116,7 @@ def test_a_longer_reply_in_the_control_earns_no_yield(run):
             return super().open(line)
 
     lengths_ms = iter([1300, 4000])
-    assert "ran out" in run(BARGE_IN, Varies(yield_ms=60_000), seed=CASE_FIRST).checks[0].reason
+    assert "ran out" in run(BARGE_IN, Varies(yield_ms=60_000)).checks[0].reason
 
 
 @pytest.mark.parametrize(

@@ -178,6 +178,7 @@ def test_help_imports_nothing_heavy(cli):
 
 def test_ctrl_c_loses_no_finished_case(cli, scenario, tmp_path):
     arguments = ["run", str(scenario(PAUSES)), "--agent", "bots.py:Stalling", "--out", "run", "--json"]
+    arguments += ["--seed", "2"]  # under this seed the case that stalls comes last
     with subprocess.Popen(
         [sys.executable, "-m", "duplex_sim", *arguments],
         stderr=subprocess.PIPE,

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 import duplex_sim
-from duplex_sim.engine.order import BLOCK, Take, shuffled
+from duplex_sim.engine import batch
+from duplex_sim.engine.order import BLOCK, Take, fresh_seed, shuffled
 from duplex_sim.errors import InputError
 from duplex_sim.recording.run import Run
 from tests.checks.cheats import Timer
@@ -66,7 +67,8 @@ def test_the_same_conversations_are_played_whatever_the_verdicts_and_the_seed(sc
     assert len(verdicts) == 1
 
 
-def test_each_run_stores_a_fresh_seed_and_a_resumed_one_keeps_it(scenario, tmp_path):
+def test_each_run_stores_a_fresh_seed_and_a_resumed_one_keeps_it(scenario, tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "fresh_seed", fresh_seed)  # which conftest.py replaces
     path, seeds = scenario(f"cases: [{{id: a, user: [say: '{QUESTION}']}}]"), []
     for resume in (False, False, True):
         duplex_sim.run(path, "silent", out=tmp_path / "run", resume=resume)

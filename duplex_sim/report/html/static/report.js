@@ -6,7 +6,7 @@ for (const item of pageData) {
   item.moments = item.incidents.flatMap((own) =>
     own.map(([kind, at_s, end_s, lost_s], rank) => ({ item, kind, at_s, end_s, lost_s, rank, others: own.length - 1 })));
 }
-const severalAgents = settings.agents.length > 1;
+const severalAgents = new Set(pageData.map((item) => item.agent)).size > 1;
 const caseLink = (row) => el("a", { href: address.with(Viewer.placeOf(row)) }, row.item.name);
 
 // Tags
@@ -118,8 +118,10 @@ function figureColumns() {
   const by = address.get("by");
   const splits = tagValues.has(by) && !chosenTags.some(([tag]) => tag === by);
   if (!splits && !chosenTags.length) {
-    return settings.agents.map((agent) =>
-      ({ ...agent, label: severalAgents && agent.name, holds: (item) => !severalAgents || item.agent === agent.name }));
+    // A review has two columns if it holds both mono and two-channel calls.
+    const isAlone = settings.agents.length === 1;
+    const holds = ({ name, mono }) => (item) => isAlone || (item.agent ? item.agent === name : item.mono === mono);
+    return settings.agents.map((agent) => ({ ...agent, label: !isAlone && agent.name, holds: holds(agent) }));
   }
   const order = [...tagValues.keys()];
   return (splits ? tagValues.get(by).map((value) => [[by, value]]) : [[]])

@@ -10,7 +10,7 @@ from duplex_sim.report.text import printable
 from duplex_sim.storage import MARK
 
 # A word that Markdown could read as markup, or that GitHub could turn into a link or a mention.
-_ACTIVE_WORD = re.compile(r"[\\`*\[\]<>#|~&$@]|\b_|_\b|:\S|www\.")
+_ACTIVE_WORD = re.compile(r"[\\`*\[\]<>#|~&$@]|\b_|_\b|(?<!\d):\S|:[^\d\s]|www\.")
 _BLOCK_START = re.compile(r"^(\d*)([-+.)=])")
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # spreadsheets take the full-width forms too
 _MOST_AT_FULL_SIZE = 7  # columns that fit across a printed page

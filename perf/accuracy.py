@@ -1,9 +1,10 @@
 """How far the tracker's timing is from timing that is known by construction.
 
-python perf/accuracy.py
+python perf/accuracy.py [TRIALS]
 """
 
 import itertools
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -13,13 +14,10 @@ from piper import PiperVoice, SynthesisConfig
 from duplex_sim.floor.events import Track, find_events
 from duplex_sim.floor.withheld import Doubts, withhold
 from duplex_sim.models.synthesis import load_voice
-from duplex_sim.speech.channel import track_call
-from duplex_sim.speech.features import analysed
-from duplex_sim.speech.levels import loud_part
-from duplex_sim.speech.silero_reference import reference_speech
+from duplex_sim.speech import CallTracker, loud_part, reference_speech
 from duplex_sim.timebase import RATE, from_s
 
-TRIALS = 150
+TRIALS = int(sys.argv[1]) if sys.argv[1:] else 150
 VOICES = ["en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high"]
 
 SENTENCES = [
@@ -74,7 +72,9 @@ def measure(user, agent, kind, truth):
     """Each method's error in samples; infinite when it did not find the event."""
     errors = {}
     for detector in ("silero", "webrtc"):
-        channels = track_call(analysed([user], detector), analysed([agent], detector))
+        tracker = CallTracker(detector)
+        tracker.feed(user, agent)
+        channels = tracker.result().values()
         events = find_events(*(Track(each.spans, len(user)) for each in channels))
         events = withhold(events, Doubts(*(each.doubts for each in channels)))
         found = [

@@ -27,9 +27,8 @@ from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import cue
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.sweeps import Swept
-from duplex_sim.scoring.measure import keep_scripted, measure
+from duplex_sim.scoring.measure import keep_measurements
 from duplex_sim.scoring.stalls import Stalled
-from duplex_sim.speech import MEMORY
 from duplex_sim.timebase import ClockMode, from_s, to_s
 
 _REACTION = from_s(1)  # a stop this soon after a short remark would count as a yield to it
@@ -241,8 +240,5 @@ def finish_recording(recorder: Recorder, caller: ScriptedCaller) -> Recording:
         store.write_manifest(recording.path, manifest)
     # Measuring here spreads the work over the workers. On the wall clock it would make other calls late.
     if manifest.status == "ok" and manifest.clock.mode == "lockstep":
-        if caller.agent_speech.length > 2 * MEMORY:  # the tracker forgets the start of a long conversation
-            measure(recording, manifest.detector)
-        else:
-            keep_scripted(recording, manifest.detector, caller.agent_speech)
+        keep_measurements(recording, manifest.detector, {"agent": caller.agent_speech.result()})
     return recording

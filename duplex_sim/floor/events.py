@@ -1,4 +1,8 @@
-"""The floor rules: from two speakers' utterances to what each of them did. They need no script or words."""
+"""The floor rules: from two speakers' utterances to what each of them did. They need no script or words.
+
+Every utterance lies in exactly one act of its speaker, which is a `take_turn`, an `interrupt` or a
+`backchannel`. The first two are turns, and span all that the speaker says until the floor changes hands.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +32,8 @@ _GAVE_WAY = from_ms(2000)  # coming back after this long is a new interruption, 
 _LAST_SYLLABLE = from_ms(200)  # and so is coming back this near to the other's end
 _SHORTEST_LISTEN = from_ms(500)
 
+UNFINISHED = "the recording ends before the sound does"
+
 
 @dataclass(frozen=True)
 class Event:
@@ -35,7 +41,13 @@ class Event:
     speaker: Speaker
     span: Span
     latency: int | None = None  # samples
-    withheld: str | None = None  # why the audio cannot support a latency
+    withheld: str | None = None  # why the audio cannot support a latency, or a backchannel
+    opening_end: int | None = None  # of the words with which an interruption won the floor
+
+    @property
+    def opening(self) -> Span:
+        """The part of a turn that broke in on the other speaker."""
+        return Span(self.span.start, self.opening_end or self.span.end)
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,7 @@ class Track:
     length: int  # of the recording
     cuts: Sequence[int] = ()  # where queued audio was dropped, which no breath does
     natural_ends: Collection[int] = ()  # of the utterances that were finished, and not broken off
+    broken_ends: Collection[int] = ()  # of those whose sound stops dead in the middle of a word
     # What a script or the words tell. Other speech is judged by its length and timing.
     turns: Sequence[Span] = ()  # meant as a turn, however short
     no_turns: Sequence[Span] = ()  # a hum or a grunt, whatever follows it
@@ -55,6 +68,10 @@ class Track:
         following = first_from(self.speech, span.end)
         until = min(span.end + BREATH, following.start if following else self.length)
         return any(span.start < cut <= until for cut in self.cuts)
+
+    def is_broken_off(self, span: Span) -> bool:
+        """Whether the log or the sound shows that the speaker had more to say."""
+        return span.end in self.broken_ends or self.is_cut(span)
 
     def stop_for(self, cut_in: Span, within: int = 0, patience: int | None = None) -> int | None:
         """Where this speaker stops for good because of `cut_in`, if they do.
@@ -88,12 +105,7 @@ def find_events(user: Track, agent: Track) -> list[Event]:
     floor = _Floor(tracks)
     for span, speaker in sorted((span, speaker) for speaker, spans in speech.items() for span in spans):
         floor.add(speaker, span)
-    turns = {(speaker, turn.start): turn for speaker, turn in floor.turns}
-    acts = (
-        replace(event, span=turns[event.speaker, event.span.start]) if event.kind == "take_turn" else event
-        for event in floor.events
-    )
-    events = [*acts, *_listening(speech, floor.turns), *_overlaps(speech)]
+    events = [*floor.turns, *floor.others, *_listening(speech, floor.turns), *_overlaps(speech)]
     return sorted(events, key=lambda event: (event.span.start, event.kind, event.speaker))
 
 
@@ -102,8 +114,8 @@ class _Floor:
 
     def __init__(self, tracks: Mapping[Speaker, Track]) -> None:
         self._tracks = tracks
-        self.events: list[Event] = []
-        self.turns: list[tuple[Speaker, Span]] = []
+        self.turns: list[Event] = []  # those that won the floor; the last one grows until it is lost
+        self.others: list[Event] = []
         self._handled: dict[Speaker, int] = {"user": 0, "agent": 0}  # speech before this is accounted for
 
     def add(self, speaker: Speaker, span: Span) -> None:
@@ -111,13 +123,31 @@ class _Floor:
             return
         if not self.turns:
             return self._take_turn(speaker, span, None)
-        holder, turn = self.turns[-1]
-        if holder == speaker:
-            self.turns[-1] = (speaker, Span(turn.start, span.end))
-        elif span.start < turn.end or self._is_inside_turn(speaker, span, turn):
+        turn = self.turns[-1]
+        if turn.speaker == speaker and self._starts_afresh(turn, span):
+            self._take_turn(speaker, span, None)
+        elif turn.speaker == speaker:
+            self._hold_until(span.end)
+        elif span.start < turn.span.end or self._is_inside_turn(speaker, span, turn.span):
             self._cut_in(speaker, span)
         else:
-            self._come_in_after(speaker, span, turn.end)
+            self._come_in_after(speaker, span, turn.span.end)
+
+    def _hold_until(self, end: int) -> None:
+        turn = self.turns[-1]
+        self.turns[-1] = replace(turn, span=Span(turn.span.start, end))
+        self._handled[turn.speaker] = end
+
+    def _starts_afresh(self, turn: Event, span: Span) -> bool:
+        """Whether the holder's next utterance is a new turn, though the other took none in between.
+
+        It is after they broke off unprompted, and after a short sound that only happened to stop the other.
+        """
+        own, other = self._tracks[turn.speaker], self._tracks[OTHER[turn.speaker]]
+        if turn.kind == "interrupt" and turn.span.length <= LONGEST_BACKCHANNEL:
+            return bool(touching(own.no_turns, turn.span)) or span.start - turn.span.end >= REPLY_PAUSE
+        last = touching(own.speech, Span(turn.span.end - 1, turn.span.end))[-1]
+        return own.is_broken_off(last) and not touching(other.speech, Span(last.start, span.start))
 
     def _come_in_after(self, speaker: Speaker, span: Span, holder_end: int) -> None:
         if not self._is_backchannel_in_pause(speaker, span, holder_end):
@@ -125,7 +155,7 @@ class _Floor:
         elif first_from(self._tracks[OTHER[speaker]].speech, span.start):
             self._talked_through("backchannel", speaker, span)
         else:
-            self.events.append(Event("backchannel", speaker, span))
+            self.others.append(Event("backchannel", speaker, span))
 
     def _is_inside_turn(self, speaker: Speaker, span: Span, turn: Span) -> bool:
         """Whether the span starts where the holder only drew breath, and so collides with them."""
@@ -140,10 +170,12 @@ class _Floor:
     def _is_backchannel_in_pause(self, speaker: Speaker, span: Span, holder_end: int) -> bool:
         """Whether the span is short and the holder picks up again after it, before its speaker does."""
         own = self._tracks[speaker]
+        if own.is_broken_off(span):
+            return False
         if touching(own.no_turns, span):
             return True
         resumed = first_from(self._tracks[OTHER[speaker]].speech, span.start)
-        if resumed is None or resumed.start - span.end >= _TURN_PAUSE or own.is_cut(span):
+        if resumed is None or resumed.start - span.end >= _TURN_PAUSE:
             return False
         if self._is_an_answer(speaker, span, Span(holder_end, resumed.start)):
             return False
@@ -170,34 +202,40 @@ class _Floor:
         return span.length > shortest and pause.length >= _AWAITED and pause.end - span.end >= _QUICKEST_REPLY
 
     def _cut_in(self, speaker: Speaker, span: Span) -> None:
-        holder = OTHER[speaker]
+        holder, own = OTHER[speaker], self._tracks[speaker]
         attempt = self._with_false_start(speaker, span)
         stop = self._tracks[holder].stop_for(attempt, patience=_GAVE_WAY)
-        if stop is not None and self._was_ending_anyway(speaker, attempt, stop):
-            self.turns[-1] = (holder, Span(self.turns[-1][1].start, stop))
-            self._handled[holder] = stop
-            if span.length <= _BLIP and not touching(self._tracks[speaker].turns, span):
-                self._talked_through("backchannel", speaker, span)
+        if stop is None:
+            if span.length > LONGEST_BACKCHANNEL or own.is_broken_off(span):
+                self._talked_through("interrupt", speaker, span)
+            elif own.length - span.end < PAUSE:
+                self.others.append(Event("backchannel", speaker, span, withheld=UNFINISHED))
             else:
-                self._come_in_after(speaker, span, stop)
-        elif stop is not None:
-            self.events.append(Event("interrupt", speaker, attempt))
-            self.events.append(Event("yield", holder, Span(attempt.start, stop), stop - attempt.start))
-            self.turns[-1] = (holder, Span(self.turns[-1][1].start, stop))
-            self.turns.append((speaker, attempt))
-            self._handled.update({holder: stop, speaker: attempt.end})
-        elif span.length > LONGEST_BACKCHANNEL:
-            self._talked_through("interrupt", speaker, span)
-        elif self._tracks[speaker].length - span.end >= PAUSE:  # else it could have become anything
+                self._talked_through("backchannel", speaker, span)
+            return
+        self._hold_until(stop)
+        if not self._was_ending_anyway(speaker, attempt, stop):
+            self.turns.append(Event("interrupt", speaker, attempt, opening_end=attempt.end))
+            self.others.append(Event("yield", holder, Span(attempt.start, stop), stop - attempt.start))
+            self._handled[speaker] = attempt.end
+        elif span.length <= _BLIP and not touching(own.turns, span) and not own.is_broken_off(span):
             self._talked_through("backchannel", speaker, span)
+        else:
+            self._come_in_after(speaker, span, stop)
 
     def _was_ending_anyway(self, speaker: Speaker, attempt: Span, stop: int) -> bool:
         """Whether a short sound only happened to fall on the holder's last words."""
-        holder = self._tracks[OTHER[speaker]]
+        own, holder = self._tracks[speaker], self._tracks[OTHER[speaker]]
         if attempt.length > LONGEST_HUM or holder.is_cut(Span(attempt.start, stop)):
             return False
-        is_a_turn = touching(self._tracks[speaker].turns, attempt)
-        return stop - attempt.start < _QUICKEST_STOP or (stop in holder.natural_ends and not is_a_turn)
+        if stop - attempt.start < _QUICKEST_STOP:
+            return True
+        if touching(own.turns, attempt):
+            return False
+        # A sound that is too short to be a word stopped nobody if the stop is then answered like any other.
+        answer, resumed = first_from(own.speech, attempt.end), first_from(holder.speech, stop)
+        by = min(stop + REPLY_PAUSE, resumed.start if resumed else own.length)
+        return stop in holder.natural_ends or bool(attempt.length <= _BLIP and answer and answer.start < by)
 
     def _with_false_start(self, speaker: Speaker, span: Span) -> Span:
         """Joins "Sorry, ... I only need Sunday" into one attempt, timed from its first word."""
@@ -207,18 +245,17 @@ class _Floor:
         return Span(span.start, more.end)
 
     def _take_turn(self, speaker: Speaker, span: Span, latency: int | None) -> None:
-        self.events.append(Event("take_turn", speaker, span, latency))
-        self.turns.append((speaker, span))
+        self.turns.append(Event("take_turn", speaker, span, latency))
 
     def _talked_through(self, kind: EventKind, speaker: Speaker, span: Span) -> None:
-        self.events += [Event(kind, speaker, span), Event("continue", OTHER[speaker], span)]
+        self.others += [Event(kind, speaker, span), Event("continue", OTHER[speaker], span)]
 
 
-def _listening(speech: Speech, turns: Sequence[tuple[Speaker, Span]]) -> Iterator[Event]:
-    for holder, turn in turns:
-        for quiet in gaps(speech[OTHER[holder]], turn):
+def _listening(speech: Speech, turns: Sequence[Event]) -> Iterator[Event]:
+    for turn in turns:
+        for quiet in gaps(speech[OTHER[turn.speaker]], turn.span):
             if quiet.length >= _SHORTEST_LISTEN:
-                yield Event("listen", OTHER[holder], quiet)
+                yield Event("listen", OTHER[turn.speaker], quiet)
 
 
 def _overlaps(speech: Speech) -> Iterator[Event]:

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from duplex_sim.floor.events import BREATH, OTHER, Event, Speaker, Track
+from duplex_sim.floor.events import BREATH, LONGEST_BACKCHANNEL, OTHER, Event, Speaker, Track
 from duplex_sim.floor.spans import PAUSE, Doubt, Span, close_gaps, gaps, touching
 from duplex_sim.timebase import from_ms
 
@@ -70,7 +70,11 @@ class Doubts:
 
 
 def withhold(events: Sequence[Event], doubts: Doubts) -> list[Event]:
-    """Takes the latency from an event that is timed across a doubt, and drops acts that may not be real."""
+    """Takes the latency from an event that is timed across a doubt.
+
+    An act that may not be real still accounts for its speech, but it is marked as withheld, it is no
+    interruption, and the other speaker's response to it is dropped.
+    """
     stops = {event.span.start for event in events if event.kind == "yield"}
     overlaps = [event.span for event in events if event.kind == "overlap"]
     nobody = {(event.speaker, event.span.start) for event in events if _may_be_nobody(event, doubts)}
@@ -82,8 +86,11 @@ def withhold(events: Sequence[Event], doubts: Doubts) -> list[Event]:
             event.span.start,
         )
         if event.kind != "listen" and act in unreal:
-            if event.kind == "interrupt" and (event.span.start in stops or act not in nobody):
-                kept.append(replace(event, kind="take_turn", withheld=doubts.reason_in(event.span)))
+            if event.kind in ("interrupt", "backchannel"):
+                is_a_remark = act in nobody and event.span.length <= LONGEST_BACKCHANNEL
+                is_a_turn = event.kind == "interrupt" and (event.span.start in stops or not is_a_remark)
+                reason = event.withheld or doubts.reason_in(event.span)
+                kept.append(replace(event, kind="take_turn" if is_a_turn else "backchannel", withheld=reason))
         elif event.kind != "yield" or not _may_have_gone_on(event, doubts):
             reason = None if event.latency is None else _reason_to_withhold(event, event.latency, doubts)
             kept.append(replace(event, latency=None, withheld=reason) if reason else event)
@@ -94,7 +101,7 @@ def _may_be_nobody(event: Event, doubts: Doubts) -> bool:
     """Whether an act may be only background. An agent may play sounds, so its hums must be sure too."""
     if event.kind != "interrupt" and (event.kind, event.speaker) != ("backchannel", "agent"):
         return False
-    onset = Span(event.span.start, min(event.span.end, event.span.start + BREATH))
+    onset = Span(event.span.start, min(event.opening.end, event.span.start + BREATH))
     return doubts.of[event.speaker].share_of(onset) > 0.9
 
 

@@ -7,19 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.ma
 
+from duplex_sim.audio.samples import Samples
 from duplex_sim.engine.callers.interface import Tick
-from duplex_sim.floor.events import Event, Speaker, Track, find_events
+from duplex_sim.floor.events import UNFINISHED, Event, Speaker, Track, find_events
 from duplex_sim.floor.spans import PAUSE, Span, close_gaps
 from duplex_sim.floor.withheld import Doubts, withhold
 from duplex_sim.recording.format import Cleared, Entry, Glitch, Marked, TextArrived, Underrun
 from duplex_sim.scoring.live import GLITCHES, echo_warning, glitch_doubts
 from duplex_sim.scoring.timing import find_replies
-from duplex_sim.speech import Follower
+from duplex_sim.speech import Bleed, SpeechTracker
 from duplex_sim.timebase import from_ms, from_s, to_ms
 
 SILENT_DB = -60.0
 
 _SETTLED = from_s(2.5)  # by then a backchannel can be told from a turn, and an echo from the user
+_OPEN = from_s(3)  # speech older than this is not looked at again
 _OLDEST_EVENT = from_s(60)  # older events are not reported, since the follower has dropped their context
 _SAME_EVENT = from_ms(400)  # a later look may move an event's start this far
 _WORDS_WAIT = from_s(1)  # for the next piece of the agent's text
@@ -37,6 +39,31 @@ class Notice:
     at: int
     who: str  # you, agent, mark or warning
     text: str
+
+
+class Follower:
+    """Keeps the last two minutes of both speakers' speech up to date."""
+
+    def __init__(self) -> None:
+        self.length = self._looked = 0
+        self.speech: dict[Speaker, list[Span]] = {"user": [], "agent": []}
+        self.echo: Bleed | None = None
+        self._trackers = {speaker: SpeechTracker(speaker=speaker) for speaker in self.speech}
+
+    def feed(self, said: Samples, heard: Samples) -> None:
+        self._trackers["user"].feed(said, heard)
+        self._trackers["agent"].feed(heard, said)
+        self.length += len(said)
+
+    def look(self) -> None:
+        since, self._looked = max(0, self._looked - _OPEN), self.length
+        self.echo = self._trackers["user"].bleed() or self.echo
+        for speaker, tracker in self._trackers.items():
+            tracker.catch_up()
+            old = (span for span in self.speech[speaker] if span.end > self.length - 2 * _OLDEST_EVENT)
+            kept = [Span(start, min(end, since)) for start, end in old if start < since]
+            new = [Span(max(start, since), end) for start, end in tracker.speech(since)]
+            self.speech[speaker] = close_gaps(kept + new, PAUSE)
 
 
 class Commentary:
@@ -112,7 +139,11 @@ class Commentary:
         latencies = {r.speech.start: to_ms(r.speech.start - r.user_end) for r in find_replies(events)}
         self.latency_ms = latencies[max(latencies)] if latencies else self.latency_ms
         for event in events:
-            if event.kind in ("listen", "overlap") or event.span.start < self.now - _OLDEST_EVENT:
+            if (
+                event.kind in ("listen", "overlap")
+                or event.withheld == UNFINISHED
+                or event.span.start < self.now - _OLDEST_EVENT
+            ):
                 continue
             if not any(_is_same(event, told) for told in self._told):
                 text: str = event.kind

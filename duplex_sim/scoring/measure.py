@@ -21,13 +21,12 @@ from duplex_sim.speech import (
     DetectorName,
     PanMeter,
     Quality,
-    SpeechTracker,
+    model_digests,
     reference_speech,
-    scripted_call,
 )
 from duplex_sim.storage import digest
 
-METHOD = 11  # raise it when the same audio would give other spans, so that stored ones are found again
+METHOD = 12  # raise it when the same audio and models would give other spans, so that they are found again
 
 FILE = "measurements.json"
 _PAPER_SHORTEST_MS = 90  # of speech, and of silence
@@ -43,6 +42,7 @@ class Measurements(BaseModel):
     quality: dict[Speaker, Quality] = {}
     unmixed: bool = False  # the speakers were panned across both channels
     natural_ends: dict[Speaker, list[int]] = {}  # of the utterances that die away
+    broken_ends: list[int] = []  # of the agent's that stop dead in the middle of a word
     paper_speech: Spans | None = None  # the agent's, by the paper's VAD settings; found when first needed
 
 
@@ -60,16 +60,11 @@ def measure(recording: Recording, detector: DetectorName, for_paper: bool = Fals
 
 
 def _measured(recording: Recording, detector: DetectorName) -> Measurements:
-    if recording.manifest.source == "script":
-        agent = SpeechTracker(detector, forgets=False)
-        for block in recording.blocks():
-            agent.feed(block[:, AGENT])
-            agent.catch_up()
-        return keep_scripted(recording, detector, agent)
-    both = CallTracker(detector, is_file=recording.manifest.source == "file")
+    source = recording.manifest.source
+    tracker = CallTracker(detector, source == "file", ("agent",) if source == "script" else ("user", "agent"))
     for block in recording.blocks():
-        both.feed(block[:, USER], block[:, AGENT])
-    return keep_measurements(recording, detector, both.result())
+        tracker.feed(block[:, USER], block[:, AGENT])
+    return keep_measurements(recording, detector, tracker.result())
 
 
 def import_and_measure(
@@ -96,18 +91,11 @@ def import_and_measure(
     return recording
 
 
-def keep_scripted(recording: Recording, detector: DetectorName, agent: SpeechTracker) -> Measurements:
-    """Stores what the scripted caller's own tracker heard, so that the audio is analysed only once."""
-    scripted = [span for step in recording.steps for span in step.speech]
-    heard = scripted_call(agent, scripted, (block[:, USER] for block in recording.blocks()))
-    return keep_measurements(
-        recording, detector, {"user": ChannelSpeech([], [], Quality(), None), "agent": heard}
-    )
-
-
 def keep_measurements(
     recording: Recording, detector: DetectorName, channels: Mapping[Speaker, ChannelSpeech]
 ) -> Measurements:
+    """A scripted user's channel may be left out, since its speech is known from construction."""
+    channels = {"user": ChannelSpeech([], [], Quality(), None), **channels}
     found = Measurements(
         key=_key(recording.manifest, detector),
         agent_speech=channels["agent"].spans,
@@ -117,6 +105,7 @@ def keep_measurements(
         doubts={speaker: channel.doubts for speaker, channel in channels.items()},
         quality={speaker: channel.quality for speaker, channel in channels.items()},
         natural_ends={speaker: list(channel.natural_ends) for speaker, channel in channels.items()},
+        broken_ends=list(channels["agent"].broken_ends),
     )
     write_derived(recording, FILE, found)
     return found
@@ -129,7 +118,7 @@ def doubts_in(recording: Recording, measured: Measurements) -> Doubts:
 
 
 def _key(manifest: Manifest, detector: DetectorName) -> str:
-    return digest(METHOD, detector, manifest.audio_sha256)
+    return digest(METHOD, detector, model_digests(detector), manifest.audio_sha256)
 
 
 def tracks(recording: Recording, measured: Measurements) -> tuple[Track, Track]:
@@ -141,7 +130,7 @@ def tracks(recording: Recording, measured: Measurements) -> tuple[Track, Track]:
     ends = measured.natural_ends
     return (
         Track(user, length, natural_ends=set(ends.get("user", ()))),
-        Track(agent, length, recording.cuts, natural_ends=set(ends.get("agent", ()))),
+        Track(agent, length, recording.cuts, set(ends.get("agent", ())), set(measured.broken_ends)),
     )
 
 

@@ -214,7 +214,7 @@ class MomentFinder:
 
     def _cut_offs(self) -> Iterator[Span]:
         spans = [
-            *(event.span for event in self._of("interrupt", "agent") if self._user_talks_on(event.span)),
+            *(e.opening for e in self._of("interrupt", "agent") if self._user_talks_on(e.opening)),
             *(event.span for event in self._of("take_turn", "agent") if self._user_was_pausing(event.span)),
         ]
         uninvited = (span for span in spans if not holding(self._intent.may_speak, span.start))
@@ -242,7 +242,7 @@ class MomentFinder:
         patience, ignored = from_s(self._thresholds.ignored_barge_in_s), []
         stops = {event.span.start: event.span.end for event in self._of("yield", "agent")}
         scripted = (cue for cue in self._intent.must_stop if holding(self._agent_turns, cue.start))
-        for barge_in in [*(event.span for event in self._of("interrupt", "user")), *scripted]:
+        for barge_in in [*(event.opening for event in self._of("interrupt", "user")), *scripted]:
             talking = touching(self._agent_turns, barge_in)
             if talking and not touching(self._intent.may_go_on, barge_in):
                 stop = stops.get(barge_in.start, talking[-1].end)
@@ -258,8 +258,8 @@ class MomentFinder:
         stops: dict[int, int] = {}
         for event in all_events:
             if event.speaker == "user" and event.kind in ("interrupt", "backchannel"):
-                stop = yields.get(event.span.start) or self._cut_after(event.span)
-                if stop and self._was_no_interruption(event.span, stop):
+                stop = yields.get(event.span.start) or self._cut_after(event.opening)
+                if stop and self._was_no_interruption(event.opening, stop):
                     stops.setdefault(stop, event.span.start)
         for stop, start in stops.items():
             yield Span(start, max(stop, self._next_speech(stop + 1, "user", "agent")))

@@ -1,28 +1,26 @@
 """All of the acoustics: audio goes in, and spans, doubts and quality come out.
 
-The rest of the package imports only these names, and an import contract enforces that.
+    audio ─► inputs.py (spectra, the VAD, echo) ─► network.py ─► utterances.py ─► spans, doubts, quality
+
+The rest of the package imports only the names below, and an import contract enforces that.
 """
 
-from duplex_sim.speech.bleed import Bleed
-from duplex_sim.speech.call import CallTracker, Follower, scripted_call
-from duplex_sim.speech.channel import LOUD_ECHO, NOT_SPEECH, ChannelSpeech
 from duplex_sim.speech.levels import loud_part, loud_spans, without_pauses
+from duplex_sim.speech.network import load_models, model_digests
 from duplex_sim.speech.panning import PanMeter
-from duplex_sim.speech.quality import Quality
 from duplex_sim.speech.silero_reference import reference_speech
-from duplex_sim.speech.tracker import LOOK_BACK, MEMORY, SpeechTracker, speech_in
-from duplex_sim.speech.vad import DetectorName, load_models, model_digests
+from duplex_sim.speech.tracker import LOOK_BACK, CallTracker, SpeechTracker, speech_in
+from duplex_sim.speech.utterances import LOUD_ECHO, NOT_SPEECH, Bleed, ChannelSpeech, Quality
+from duplex_sim.speech.vad import DetectorName
 
 __all__ = [
     "LOOK_BACK",
     "LOUD_ECHO",
-    "MEMORY",
     "NOT_SPEECH",
     "Bleed",
     "CallTracker",
     "ChannelSpeech",
     "DetectorName",
-    "Follower",
     "PanMeter",
     "Quality",
     "SpeechTracker",
@@ -31,7 +29,6 @@ __all__ = [
     "loud_spans",
     "model_digests",
     "reference_speech",
-    "scripted_call",
     "speech_in",
     "without_pauses",
 ]

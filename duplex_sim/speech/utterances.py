@@ -1,169 +1,249 @@
-"""From a stretch that the VAD marked to the utterances in it. Positions and lengths are in 5 ms frames."""
+"""From the network's chances to a channel's utterances, its doubts and its quality."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from duplex_sim.floor.spans import PAUSE, Span, close_gaps, runs, widened
-from duplex_sim.speech import room, sounds
-from duplex_sim.speech.background import Background, Noise
-from duplex_sim.speech.edges import END, REACH, START, Contrast, Edge, Side, chained_edge, voted_edge
-from duplex_sim.speech.frames import SURE, Frames
-from duplex_sim.speech.levels import FRAME, SPEECH_RANGE_DB, Mask, from_db, moving_mean
-from duplex_sim.speech.voice import Voice
+from duplex_sim.floor.spans import PAUSE, Doubt, Span, close_gaps, gaps, runs, touching
+from duplex_sim.speech.inputs import FRAMES_PER_STEP, Floats
+from duplex_sim.speech.levels import FRAME, SPEECH_RANGE_DB, Margins, Mask, Powers, from_db, to_db
+from duplex_sim.speech.network import MASKED, MUSIC, VOICES
+from duplex_sim.speech.vad import VAD_FRAME, VAD_RATE
+from duplex_sim.timebase import RATE, from_ms, from_s, to_ms
 
-PAUSE_FRAMES = PAUSE // FRAME
-SEARCH = 80  # an edge may lie this far outside the stretch
+STEP = VAD_FRAME * RATE // VAD_RATE  # in samples of the clock, as are all lengths here
+GRID = math.lcm(FRAME, STEP)  # the network's steps and the 5 ms frames both begin at the multiples of this
+_HOP = STEP // FRAMES_PER_STEP
 
-_SHORTEST = 10
-_BREATH_DB = 24  # what the VAD marks this far below the rest of an utterance is its speaker breathing
-_FAINTEST_DB = 27  # a voice this far below the channel's own speaker is somebody else
-_IN_CROWD_DB = -4  # against the speaker's usual peak; anything softer may be one of the crowd
-_SOLID_DB = 3  # in noise, the heart of an utterance beats the ceiling by this for 45 ms,
-_BRIDGE = 0.8  # or has this probability, which also carries it over a part that the noise hides
+HIDDEN_EDGE = "background sound hides where speech starts or ends"
+UNCLEAR_SOUND = "a sound may or may not be speech"
+SECOND_VOICE = "a second voice is nearly as loud as the speaker's"
+LOUD_NOISE = "the background is nearly as loud as the speaker"
+LOUD_ECHO = "echo of the other speaker is nearly as loud as the speaker"
+NOT_SPEECH = "the channel is loud, but holds no speech"
 
-_FIRST_SYLLABLE_DB = 10  # below the utterance's peak
-_LONGEST_LEAD = 34  # from the start to that syllable; anything longer may be breath, typing or music
-_FAINT_LEAD_DB = 17
-_LOUD_NOISE_DB = -18
-_FOLLOWING = 140
-_STARTLED = 30  # a sudden sound can make the VAD sure for this long,
-_SUSTAINED = 70  # and only speech for this long
-_UNHEARD, _AUDIBLE_DB = 0.5, 24
-_SETTLING = 8  # the VAD's delay, and the rise of a syllable
+# These were chosen on the tuning split of training/.
+_LIKELY, _PEAK = 0.5, 0.8  # an utterance lasts while its chance is over the first, and reaches the second
+_POSSIBLE, _SURE = 0.25, 0.8  # a stretch whose chance is between these is in doubt,
+_WIDEST_EDGE = from_ms(150)  # if it is longer than this
+_CONCEIVABLE = 0.05  # speech is conceivable where its chance is over this
+_MASKED = 0.6
+
+_REACH = from_ms(250)  # the furthest that the level moves an edge
+_SLACK = from_ms(45)  # the network's own precision
+_CLEAN_DB = 70  # a frame this far below an utterance's peak counts as digital silence
+_QUIET = from_ms(100)  # a line is quiet if nothing is loud for this long beyond an edge
+_ALIGNMENT_DB = 0.5  # our frames straddle those in which an utterance's edge was just loud enough
+
+_ECHO_STRENGTH = 0.25  # from here on, the other channel is said to have an echo in this one
+_LOUD_ECHO_DB = -4  # its peaks, against the mean level of the channel's own speech
+_LOUD_DB = -32  # of full scale
+SILENCE_DB = -100.0  # stands for digital silence
 
 
 @dataclass(frozen=True)
-class Sound:
-    span: Span
-    likeness: sounds.Likeness
-    unsure: list[Span]  # edges that cannot be placed
+class Bleed:
+    """The other speaker's voice in this channel, as crosstalk or echo."""
+
+    delay_ms: int
+    gain_db: float
 
 
-class Stretch:
-    def __init__(
-        self, frames: Frames, voice: Voice, background: Background, marked: Mask, span: Span
-    ) -> None:
-        self._frames, self._voice, self._span = frames, voice, span
-        self._window = Span(max(0, span.start - SEARCH), min(len(frames), span.end + SEARCH))
-        self._part = slice(*self._window)
-        self._background = background
-        self._rivalled = bool(voice.rivalled[span.start])
+@dataclass(frozen=True)
+class Quality:
+    """Levels are mean powers, in dB of full scale."""
 
-        power = frames.power[self._part]
-        self._marked = np.zeros(len(power), dtype=bool)
-        self._marked[slice(*span.shifted(-self._window.start))] = marked[slice(*span)]
-        self._peak = float(power[self._marked].max())
-        for start, end in runs(self._marked):
-            if power[start:end].max() < self._peak * from_db(-_BREATH_DB):
-                self._marked[start:end] = False
-        self._marked &= frames.clear_of_bleed[self._part]
+    speech_db: float | None = None  # None when nobody spoke, or a script did
+    background_db: float | None = SILENCE_DB  # None when the speaker never stopped
+    voices: bool = False
+    music: bool = False
+    loud_without_speech: bool = False
 
-        # Its first half is held against what came before it, and its second against what follows.
-        self._middle = (span.start + span.end) // 2
-        self._before = self._contrast(background.before(span.start))
-        self._after = self._contrast(background.after(span.end))
 
-    def sounds(self) -> Iterator[Sound]:
-        for core in self._cores():
-            is_audible = self._frames.power[slice(*core)].max() > self._voice.level * from_db(-_FAINTEST_DB)
-            if is_audible and core.length >= _SHORTEST and (sound := self._sound(core)):
-                yield sound
+@dataclass(frozen=True)
+class ChannelSpeech:
+    spans: list[Span]  # the best reading
+    doubts: list[Doubt]  # where it may be wrong, whether it says speech or silence
+    quality: Quality
+    bleed: Bleed | None
+    natural_ends: Sequence[int] = ()  # of the utterances that die away, and were not broken off
+    broken_ends: Sequence[int] = ()  # of those that stop dead in the middle of a word
 
-    def _contrast(self, noise: Noise) -> Contrast:
-        return Contrast(self._frames, self._window, noise, self._peak)
 
-    def _cores(self) -> Iterator[Span]:
-        """Each is surely all one sound, though that may reach further."""
-        origin, middle = self._window.start, self._middle - self._window.start
-        halves = zip(self._masks(self._before), self._masks(self._after), strict=True)
-        heart, faint, bridge = (np.concatenate([first[:middle], second[middle:]]) for first, second in halves)
-        pieces = [piece for piece in runs(heart | faint) if heart[slice(*piece)].any()]
-        bridges = runs(bridge & widened(heart, PAUSE_FRAMES, PAUSE_FRAMES)) if bridge.any() else []
-        for group in close_gaps(pieces + bridges, PAUSE_FRAMES):
-            inside = [piece for piece in pieces if group.holds(piece.start)]
-            if inside and np.count_nonzero(heart[slice(*group)]) >= _SHORTEST:
-                start, end = inside[0].start + origin, inside[-1].end + origin
-                yield Span(max(start, self._span.start - REACH), min(end, self._span.end + REACH))
+@dataclass(frozen=True)
+class Heard:
+    """All that is known of one channel."""
 
-    def _masks(self, contrast: Contrast) -> tuple[Mask, Mask, Mask]:
-        """What is surely the sound, what is part of it if it touches that, and what joins two parts."""
-        loud, nothing = self._voice.loud[self._part], np.zeros_like(self._marked)
-        if self._rivalled:
-            return self._marked & loud, nothing, nothing
-        if contrast.is_quiet:
-            return self._marked & contrast.sounding, contrast.sounding, nothing
-        solid = contrast.in_range & (moving_mean(contrast.ratios, 9).max(axis=1) > from_db(_SOLID_DB))
-        bridge = self._frames.probability[self._part] > _BRIDGE
-        return self._marked & (solid | (bridge & loud)), nothing, bridge
+    power: Powers  # of each 5 ms frame
+    margins: Margins  # which place an abrupt edge inside its frame
+    chances: Floats  # the network's outputs for each step
+    echo: Floats  # for each step: the echo's strength, its lag in hops, and the level of its source in dB
 
-    def _sound(self, core: Span) -> Sound | None:
-        frames = self._frames
-        before = self._before if core.start < self._middle else self._after
-        after = self._before if core.end <= self._middle else self._after
-        start, end = self._edge(START, before, core), self._edge(END, after, core)
-        if end.at - start.at < _SHORTEST:
+    def after(self, position: int) -> "Heard":
+        frame, step = position // FRAME, position // STEP
+        return Heard(self.power[frame:], self.margins[frame:], self.chances[step:], self.echo[step:])
+
+    def utterances(self, since: int = 0) -> list[Span]:
+        """Those that end after `since`."""
+        chance = self.chances[:, :FRAMES_PER_STEP].ravel()
+        if chance[max(0, since - _REACH) // _HOP :].max(initial=0) <= _LIKELY:
+            return []
+        recent = (span for span in _over(chance, _LIKELY, _PEAK) if span.end + _REACH + PAUSE > since)
+        found = close_gaps((self._by_level(span, chance) for span in recent), PAUSE)
+        return [span for span in found if span.end > since]
+
+    def _by_level(self, span: Span, chance: Floats) -> Span:
+        """On a clean line an utterance is what lies within 35 dB of its peak, which is exact to the sample.
+
+        Beside digital silence that level may put an edge wherever the network finds speech conceivable.
+        Elsewhere it may be a breath or a room's ringing, so it only refines the network's edge, and in
+        noise it is not used at all.
+        """
+        power = self.power
+        peak = power[span.start // FRAME : span.end // FRAME + 1].max(initial=0)
+        line, reach = peak * from_db(-SPEECH_RANGE_DB - _ALIGNMENT_DB), _REACH // FRAME
+        first = max(0, span.start - _REACH) // _HOP
+        conceivable = first + (chance[first : (span.end + _REACH) // _HOP] > _CONCEIVABLE).nonzero()[0]
+        start, end = span.start // FRAME, span.end // FRAME
+        if power[max(0, start - reach) : start + 1].min() < peak * from_db(-_CLEAN_DB):
+            start = int(conceivable[0]) * _HOP // FRAME
+        if power[end - 1 : end + reach].min() < peak * from_db(-_CLEAN_DB):
+            end = (int(conceivable[-1]) + 1) * _HOP // FRAME
+        start, end = max(0, start - _SLACK // FRAME), end + _SLACK // FRAME
+        loud = (start + (power[start:end] > line).nonzero()[0]).tolist()
+        onset, stop = span
+        if loud and power[max(0, start - _QUIET // FRAME) : start].max(initial=0) <= line:
+            onset = loud[0] * FRAME + int(self.margins[loud[0], 0])
+        if loud and power[end : end + _QUIET // FRAME].max(initial=0) <= line:
+            stop = (loud[-1] + 1) * FRAME - int(self.margins[loud[-1], 1])
+        return Span(onset, stop) if onset < stop else span
+
+    def bleed(self) -> Bleed | None:
+        strength, lag, source_db = self.echo.T
+        is_echo = (strength > _ECHO_STRENGTH) & (self.chances[:, :FRAMES_PER_STEP].max(axis=1) < _POSSIBLE)
+        steps = (
+            is_echo & (source_db > source_db.max(initial=SILENCE_DB, where=source_db != 0) - 20)
+        ).nonzero()[0]
+        if len(steps) * STEP < from_ms(300):
             return None
-        in_room = room.falls_slowly(frames, Span(start.at, end.at))
-        likeness: sounds.Likeness = "speech"
-        if not sounds.is_plain_speech(frames, self._voice, core):
-            likeness = sounds.likeness(frames, self._voice, core, self._background.is_clear)
-            if likeness == "speech" and (start.is_drowned or end.is_drowned or self._is_noise(core, after)):
-                likeness = "perhaps"
-        is_soft = frames.level[slice(*core)].max() < self._voice.level * from_db(_IN_CROWD_DB)
-        in_crowd = self._voice.crowded[core.start] or self._voice.in_loud_crowd[core.start]
-        if likeness == "speech" and is_soft and in_crowd:
-            likeness = "perhaps"
-        if likeness == "speech":
-            start = self._after_music(self._without_lead(start, end.at, in_room), end.at)
-        if in_room:
-            direct = room.end_of_direct_sound(frames, Span(start.at, end.at), after.noise, after.is_quiet)
-            end = Edge(direct) if direct < end.at else end
-        unsure = [edge.unsure for edge in (start, end) if edge.unsure]
-        return Sound(Span(start.at, end.at), likeness, unsure) if start.at < end.at else None
+        frames = (steps * STEP // FRAME)[:, None] + np.arange(STEP // FRAME)
+        gain_db = np.median(to_db(self.power[frames].max(axis=1)) - source_db[steps])
+        if gain_db > 0 and source_db[steps].max() + gain_db > to_db(self.power).max() - 10:
+            return None  # this channel is the source, and the other holds its faint copy
+        return Bleed(to_ms(int(np.median(lag[steps])) * _HOP), round(float(gain_db), 1))
 
-    def _is_noise(self, core: Span, after: Contrast) -> bool:
-        """Whether the VAD was only startled, as by the first note of loud music or one voice in a crowd."""
-        level, probability = self._frames.level, self._frames.probability
-        if np.count_nonzero(probability[core.start : core.end + _SETTLING] > SURE) >= _STARTLED:
-            return False
-        following = slice(core.end, core.end + _FOLLOWING)
-        audible = level[following] > self._voice.level * from_db(-SPEECH_RANGE_DB)
-        goes_on = np.count_nonzero(audible & (probability[following] < _UNHEARD)) > _FOLLOWING / 2
-        return bool(goes_on or after.noise.top > self._voice.level * from_db(_LOUD_NOISE_DB))
+    def result(self, lead: int = 0) -> ChannelSpeech:
+        """The first `lead` samples are not part of the recording."""
+        spans, bleed = self.utterances(), self.bleed()
+        echoes = self._echoes(bleed, SILENCE_DB + 20)
+        loud = runs((self.power > from_db(_LOUD_DB)) & ~self._mask(echoes), FRAME, joining=PAUSE // FRAME)
+        quality = self._quality(spans, echoes, loud)
+        doubts = [*self._unsure(), *self._masked(), *self._under_echo(spans, bleed, quality)]
+        if quality.loud_without_speech:
+            spans, doubts = [], [Doubt(span, NOT_SPEECH) for span in loud]
 
-    def _edge(self, side: Side, contrast: Contrast, core: Span) -> Edge:
-        if not contrast.is_quiet:
-            return voted_edge(side, self._frames, contrast, core, self._rivalled)
-        if side is START:
-            return chained_edge(side, contrast, core.start, self._span.start - REACH)
-        return chained_edge(side, contrast, core.end, self._span.end + REACH)
+        def placed(span: Span) -> Span:
+            return Span(max(0, span.start - lead), max(0, span.end - lead))
 
-    def _without_lead(self, start: Edge, end: int, in_room: bool) -> Edge:
-        """A sound too short to be taken for background may run straight into the first word."""
-        level, probability = self._frames.level[start.at : end], self._frames.probability[start.at : end]
-        first = int(np.argmax(level > level.max() * from_db(-_FIRST_SYLLABLE_DB)))
-        if _LONGEST_LEAD < first < len(level) - _SHORTEST:
-            heard = probability[_SETTLING:first]
-            is_faint = np.sort(level[: first - _SETTLING])[-4] < level.max() * from_db(-_FAINT_LEAD_DB)
-            if np.sort(heard)[len(heard) // 2] < 0.35 or (is_faint and heard.mean() < 0.95):
-                lead = Noise.of(self._frames, slice(start.at, start.at + first - _SETTLING))
-                rest = Span(start.at + first, end)
-                return voted_edge(START, self._frames, self._contrast(lead), rest, rivalled=True)
-            if heard.mean() < 0.85:
-                return Edge(start.at, Span(start.at, start.at + first))
-        woke = int(np.argmax(probability > SURE))
-        if woke > _LONGEST_LEAD and self._background.is_ever_loud and not (start.unsure or in_room):
-            return Edge(start.at, Span(start.at, start.at + woke))
-        return start
+        natural = [span.end - lead for span in spans if self._dies_away(span)]
+        broken = [span.end - lead for span in spans if self._stops_dead(span)]
+        doubts = sorted(Doubt(placed(span), reason) for span, reason in doubts)
+        return ChannelSpeech(list(map(placed, spans)), doubts, quality, bleed, natural, broken)
 
-    def _after_music(self, start: Edge, end: int) -> Edge:
-        """Hold music may be as loud as the reply that it runs into, and only the VAD tells them apart."""
-        level, probability = self._frames.level[start.at : end], self._frames.probability[start.at : end]
-        sure = runs(probability > SURE, joining=_LONGEST_LEAD // 2)
-        woke = next((span.start for span in sure if span.length > _SUSTAINED), 0)
-        audible = level[:woke] > level.max(initial=0) * from_db(-_AUDIBLE_DB)
-        if np.count_nonzero(audible & (probability[:woke] < _UNHEARD)) <= _LONGEST_LEAD:
-            return start
-        return Edge(start.at, Span(start.at, start.at + woke))
+    def _dies_away(self, span: Span) -> bool:
+        """Whether its last 40 ms are 18 dB below its last words, as at the end of a finished sentence."""
+        power = self.power[max(span.start, span.end - from_ms(600)) // FRAME : span.end // FRAME]
+        tail = from_ms(40) // FRAME
+        return len(power) > tail and bool(power[-tail:].mean() < power.max() * from_db(-18))
+
+    def _stops_dead(self, span: Span) -> bool:
+        """Whether it falls by 35 dB within 10 ms from near its peak. No mouth closes that fast."""
+        last = span.end // FRAME
+        peak = self.power[max(span.start // FRAME, last - from_ms(600) // FRAME) : last + 1].max()
+        for frame in range(max(2, last - 4), min(last + 3, len(self.power) - 8)):
+            before, after = self.power[frame - 2 : frame].mean(), self.power[frame + 2 : frame + 8].max()
+            if before > peak * from_db(-15) and after < before * from_db(-35):
+                return True
+        return False
+
+    def _unsure(self) -> Iterator[Doubt]:
+        chance = self.chances[:, :FRAMES_PER_STEP].ravel()
+        sure = _over(chance, _SURE, _SURE)
+        for possible in _over(chance, _POSSIBLE, _LIKELY):
+            reason = HIDDEN_EDGE if touching(sure, possible) else UNCLEAR_SOUND
+            for start, end in gaps(sure, possible):
+                if end - start > _WIDEST_EDGE:  # with slack, since the level may have moved the edge
+                    yield Doubt(Span(start - _SLACK, end + _SLACK), reason)
+
+    def _masked(self) -> Iterator[Doubt]:
+        for start, end in runs(self.chances[:, MASKED] > _MASKED, joining=from_s(2) // STEP):
+            if (end - start) * STEP >= from_s(1):
+                reason = SECOND_VOICE if self.chances[start:end, VOICES].mean() > 0.5 else LOUD_NOISE
+                yield Doubt(Span(start * STEP, end * STEP), reason)
+
+    def _echoes(self, bleed: Bleed | None, over_db: float) -> list[Span]:
+        """Where the echo is louder than that."""
+        if bleed is None:
+            return []
+        strength, _, source_db = self.echo.T
+        return runs((strength > 0) & (source_db + bleed.gain_db > over_db), STEP, joining=PAUSE // STEP)
+
+    def _under_echo(self, spans: list[Span], bleed: Bleed | None, quality: Quality) -> Iterator[Doubt]:
+        """The speaker could be talking under a loud echo. If they had stopped, the gap before it is clear."""
+        if quality.speech_db is None:
+            return
+        for start, end in self._echoes(bleed, quality.speech_db + _LOUD_ECHO_DB):
+            was_speaking = touching(spans, Span(start - _QUIET, start + _QUIET))
+            if (start := max(0, start - _QUIET) if was_speaking else start + _QUIET) < end:
+                yield Doubt(Span(start, end), LOUD_ECHO)
+
+    def _quality(self, spans: list[Span], echoes: list[Span], loud: list[Span]) -> Quality:
+        # Near speech there may be breath or a room's ringing, and at the very end a word that has only begun.
+        length = len(self.power) * FRAME
+        near = [Span(start - from_ms(200), end + from_ms(500)) for start, end in [*spans, *echoes]]
+        background = (~self._mask([*near, Span(length - PAUSE, length)])).nonzero()[0]
+        speech_db, background_db = _mean_db(self.power[self._mask(spans)]), _usual_db(self.power[background])
+        audible = background[self.power[background] > from_db((speech_db or 0) - SPEECH_RANGE_DB)]
+        voices = music = False
+        if len(audible) * FRAME >= from_s(1):
+            voices, music = self.chances[audible * FRAME // STEP][:, [VOICES, MUSIC]].mean(axis=0) > 0.5
+        # A word after long hold music is still speech, so no more than 5 s of the loud time is counted.
+        loud_time, spoken = (sum(span.length for span in each) for each in (loud, spans))
+        is_wordless = loud_time >= from_ms(500) and spoken < min(loud_time, from_s(5)) / 10
+        return Quality(speech_db, background_db, bool(voices), bool(music), is_wordless)
+
+    def _mask(self, spans: Sequence[Span]) -> Mask:
+        mask = np.zeros(len(self.power), dtype=bool)
+        for start, end in spans:
+            mask[max(0, start) // FRAME : -(-end // FRAME)] = True
+        return mask
+
+
+def talks_through(user: Sequence[Span], agent: Sequence[Span]) -> Iterator[Doubt]:
+    """A television as loud as the user sounds like them, but no caller talks over most of a whole call."""
+    call = Span(0, max((span.end for span in [*user[-1:], *agent[-1:]]), default=0))
+    said, heard = (sum(span.length for span in each) for each in (user, agent))
+    both = sum(span.overlap(other) for span in user for other in touching(agent, span))
+    if both > max(from_s(5), 0.6 * heard) and said > 0.7 * call.length and heard > 0.25 * call.length:
+        yield Doubt(call, SECOND_VOICE)
+
+
+def _over(chance: NDArray[np.float32], least: float, peak: float) -> list[Span]:
+    """The runs of hops over `least` that reach `peak`, without their short pauses."""
+    found = (run for run in runs(chance > least) if chance[run.start : run.end].max() >= peak)
+    return close_gaps((Span(start * _HOP, end * _HOP) for start, end in found), PAUSE)
+
+
+def _usual_db(power: Powers) -> float | None:
+    """The median second, so that one door or missed word does not make a quiet line a noisy one."""
+    if len(power) * FRAME < from_ms(100):
+        return None
+    seconds = sorted(np.array_split(power, -(-len(power) * FRAME // RATE)), key=np.mean)
+    return _mean_db(seconds[(len(seconds) - 1) // 2])
+
+
+def _mean_db(power: Powers) -> float | None:
+    return max(SILENCE_DB, round(float(to_db(power.mean(keepdims=True))[0]), 1)) if len(power) else None

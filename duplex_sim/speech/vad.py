@@ -1,4 +1,4 @@
-"""Voice activity detectors, which say *whether* there is speech. Each object follows one stream."""
+"""Voice activity detectors, whose output is one of the network's inputs. Each object follows one stream."""
 
 import copy
 import functools
@@ -21,7 +21,7 @@ VAD_FRAME = 512  # samples at VAD_RATE: 32 ms
 SILERO_PATH = Path(__file__).parent / "model" / "silero.onnx"
 SILERO_SHA256 = "2e9bc59e9c697cdbd36b2e54022996bf3f9180576ddad0c280432cc00623a407"
 
-# Silero is dull when it is new and after digital silence, and misses a short word. A faint hiss cures that.
+# Silero misses short words right after a reset or digital silence, so it always hears this faint noise too.
 HISS = np.random.default_rng(0).normal(0, 1e-4, VAD_FRAME).astype(np.float32)
 _WARM_UP = 8  # frames
 
@@ -32,19 +32,19 @@ class Detector(Protocol):
 
 
 @functools.cache
-def _silero_session() -> Any:
+def session(model: Path) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # more only spin, on a model this small
-    return onnxruntime.InferenceSession(str(SILERO_PATH), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
 
 
 class Silero:
     _CONTEXT = 64  # samples of the previous frame that the model needs before each new one
 
     def __init__(self) -> None:
-        self._session = _silero_session()
+        self._session = session(SILERO_PATH)
         self._context = silence(self._CONTEXT)
         self._hidden = self._cell = np.zeros((1, 1, 128), dtype=np.float32)
 
@@ -85,13 +85,3 @@ class WebRtc:
 
 
 DETECTORS: dict[DetectorName, Callable[[], Detector]] = {"silero": warm_silero, "webrtc": WebRtc}
-
-
-def load_models() -> None:
-    """Loading takes several ticks, so a real-time run does it before its clock starts."""
-    _silero_session()
-
-
-def model_digests(detector: DetectorName) -> dict[str, str]:
-    """The SHA-256 of each model that finds speech, by name."""
-    return {"silero": SILERO_SHA256} if detector == "silero" else {}

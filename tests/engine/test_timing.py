@@ -96,7 +96,8 @@ def test_a_barge_in_counts_from_the_true_onset(tmp_path, wall, pause_s):
     assert kinds(case, "agent") == ["take_turn", "yield"]
 
 
-def test_a_cue_that_we_cannot_hit_is_invalid_and_not_the_agents_failure(tmp_path):
+def test_a_cue_that_we_cannot_hit_is_invalid_and_not_the_agents_failure(tmp_path, monkeypatch):
+    monkeypatch.setattr("duplex_sim.engine.callers.scripted._LATEST_CUE", 120)  # no onset is found in 10 ms
     steps = [*ASK, {"wait": "agent_starts"}, {"pause": 0.005}, {"say": OBJECTION, "expect": "yield"}]
     case = perform(tmp_path, steps, Puppet(says(4, answer(6))))
     assert (case.status, case.checks) == ("invalid", [])

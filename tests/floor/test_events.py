@@ -118,3 +118,36 @@ def test_listening_runs_through_pauses_and_overlap_belongs_to_the_second_speaker
         ("overlap", "agent", 5.5, 6),
         ("listen", "user", 6, 9),
     ]
+
+
+def test_a_blip_on_the_last_words_is_no_interruption_and_the_turn_after_it_has_an_event():
+    assert story([(4.5, 4.65), (6.2, 9), (9.4, 13)], [(0, 5)])[1:] == [
+        "user backchannel 4.5",
+        "agent continue 4.5",
+        "user take_turn 6.2 +1200",
+    ]
+
+
+def test_an_interruption_spans_its_turn_but_a_sound_that_only_stopped_the_other_ends_there():
+    def acts(user):
+        events = find_events(track(user), track([(0, 3.5)]))
+        return [(e.kind, *map(to_s, e.span)) for e in events if e.speaker == "user" and e.kind in turns]
+
+    turns = ("take_turn", "interrupt")
+    assert acts([(3, 5), (6, 9)]) == [("interrupt", 3, 9)]
+    assert acts([(3, 3.4), (8, 9)]) == [("interrupt", 3, 3.4), ("take_turn", 8, 9)]
+
+
+def test_an_answer_that_was_cut_off_under_the_users_voice_is_no_backchannel():
+    assert story([(0, 1.8), (2.15, 4)], [(2.2, 2.45)], cuts=[2.45])[1:] == [
+        "user continue 2.2",
+        "agent interrupt 2.2",
+    ]
+
+
+def test_each_start_after_a_reply_was_broken_off_is_a_turn():
+    assert story([(0, 1.4)], [(2, 2.4), (3.2, 3.6), (4.4, 8)], cuts=[2.4, 3.6])[1:] == [
+        "agent take_turn 2 +600",
+        "agent take_turn 3.2",
+        "agent take_turn 4.4",
+    ]

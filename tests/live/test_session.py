@@ -9,9 +9,8 @@ from duplex_sim import Clear, Failure, score
 from duplex_sim.api import finish, make_scorer
 from duplex_sim.audio.samples import as_recorded
 from duplex_sim.clock.sound_card import BUFFER_MS
-from duplex_sim.live.commentary import Commentary
+from duplex_sim.live.commentary import Commentary, Follower
 from duplex_sim.recording.run import Run
-from duplex_sim.speech import Follower
 from duplex_sim.timebase import RATE, TICK, from_ms, from_s
 from tests.live.fake import FakeCard, hold, scored
 from tests.puppet import Puppet, kinds, record, says
@@ -195,13 +194,12 @@ def test_a_muted_microphone_is_pointed_out():
     assert "No speech was found on the microphone" in scored(recording).notes[0]
 
 
-def test_the_follower_holds_a_bounded_past_and_loses_nothing_between_trackers():
+def test_the_follower_loses_nothing_between_its_looks():
     said = channel(50, *((at_s, speech(QUESTION)) for at_s in (1, 14, 29, 44)))
     follower = Follower()
     for block in said.reshape(-1, from_s(0.5)):
         follower.feed(block, np.zeros_like(block))
         follower.look()
-        assert follower._pairs[0].user.length <= from_s(30)
     assert [round(span.start / RATE) for span in follower.speech["user"]] == [1, 14, 29, 44]
     assert len({span.length for span in follower.speech["user"]}) == 1
 

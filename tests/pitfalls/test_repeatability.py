@@ -32,13 +32,12 @@ def test_each_channel_has_its_own_detector_state():
     sounds = channel(4, (0.5, answer(3.5))), channel(4, (0, speech(QUESTION) / 30))
     alone, first, second = SpeechTracker(), SpeechTracker(), SpeechTracker()
     alone.feed(sounds[1])
-    expected = alone.features().speech.copy()
+    expected = alone.speech()
     for at in range(0, 4 * RATE, TICK):
         for tracker, sound in zip((first, second), sounds, strict=True):
             tracker.feed(sound[at : at + TICK])
             tracker.catch_up()
-    np.testing.assert_allclose(second.features().speech, expected, atol=1e-4)
-    assert expected.max() > 0.9
+    assert second.speech() == expected != []
 
 
 def test_a_call_scores_the_same_after_another_as_alone(tmp_path):

@@ -12,7 +12,7 @@ _BOUNDARY_PLAY = from_ms(50)  # and by how much
 
 class Listener:
     def __init__(self, lockstep: bool = False) -> None:
-        self._tracker = SpeechTracker(lockstep=lockstep)
+        self._tracker = SpeechTracker(lockstep=lockstep, speaker="user")
         self._latest = Span(0, 0)
         self._looked = self._rest_until = 0
         self.dealt_with = 0  # speech before this position is no longer news

@@ -239,8 +239,8 @@ class ScriptedCaller(Caller):
         return True
 
     def exchange(self, heard: Samples) -> Samples:
-        self.agent_speech.feed(heard)
         frame, self._held = self._held[:TICK], self._held[TICK:]
+        self.agent_speech.feed(heard, frame)
         return frame
 
     def stop(self, length: int) -> None:

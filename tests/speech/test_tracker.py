@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
+import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duplex_sim.floor.events import Track, find_events
-from duplex_sim.speech.channel import track_call
-from duplex_sim.speech.features import Analyser, analysed
-from duplex_sim.speech.levels import loud_part
-from duplex_sim.speech.tracker import LOOK_BACK, MEMORY, SpeechTracker
+from duplex_sim.speech import LOOK_BACK, CallTracker, SpeechTracker, loud_part
 from duplex_sim.timebase import RATE, TICK, from_ms
 from tests.sounds import AGENT, OBJECTION, QUESTION, USER, answer, channel, noise, seconds, speech
 
@@ -23,7 +21,14 @@ def in_seconds(found):
 
 
 def both(user, agent):
-    return track_call(analysed([user], "silero"), analysed([agent], "silero"))
+    return tracked([np.stack([user, agent], axis=1)])
+
+
+def tracked(blocks):
+    tracker = CallTracker("silero")
+    for block in blocks:
+        tracker.feed(*block.T)
+    return tracker.result().values()
 
 
 @pytest.mark.parametrize("detector", ["silero", "webrtc"])
@@ -82,9 +87,7 @@ def test_any_chunking_of_a_call_gives_the_same_events(cuts, noise_rms):
     call = np.stack([user, agent], axis=1) + noise(24 * RATE, noise_rms).reshape(-1, 2)
 
     def events(blocks):
-        channels = track_call(
-            *(analysed((block[:, index] for block in blocks), "silero") for index in (0, 1))
-        )
+        channels = tracked(blocks)
         return find_events(*(Track(each.spans, len(call)) for each in channels))
 
     whole = events([call])
@@ -107,23 +110,55 @@ def test_in_lock_step_only_the_very_same_audio_is_spared_its_analysis(monkeypatc
         tracker = SpeechTracker(lockstep=lockstep)
         for frame in channel(6, (start_s, speech(OBJECTION))).reshape(-1, TICK):
             tracker.feed(frame)
-        return tracker.speech(), tracker.speech(since=5 * RATE), tracker.features().speech.tolist()
+        return tracker.speech(), tracker.speech(since=5 * RATE), tracker.result()
 
     first = asked(1)
     assert (first, asked(1.02)) == (asked(1, lockstep=False), asked(1.02, lockstep=False))
-    monkeypatch.delattr(Analyser, "feed")
+    monkeypatch.delattr(CallTracker, "feed")
     assert asked(1) == first
 
 
-def test_old_features_are_forgotten_and_new_speech_is_timed_alike():
-    tracker, said, sizes = SpeechTracker(), speech(QUESTION), []
+def test_speech_is_timed_alike_after_twenty_minutes():
+    tracker, said = SpeechTracker(), speech(QUESTION)
     for _ in range(20):
         tracker.feed(channel(60, (50.1234, said)))
-        sizes.append(len(tracker.features().bands))
-    assert max(sizes) <= 2 * MEMORY / from_ms(5)
+        tracker.catch_up()
     start_s = 19 * 60 + 50.1234
     found = tracker.speech(since=19 * 60 * RATE)
     assert in_seconds(found) == pytest.approx([start_s, start_s + seconds(said)], abs=0.01)
+
+
+@pytest.mark.parametrize("decibels", [12, 24, 36])
+def test_a_much_quieter_reply_is_still_the_agents(decibels):
+    said = speech(QUESTION, AGENT)
+    found = spans(channel(12, (1, answer(3)), (7, said * np.float32(10 ** (-decibels / 20)))))
+    assert found[2:] == pytest.approx([7, 7 + seconds(said)], abs=0.01)
+
+
+@pytest.mark.parametrize("speed", [1 / 2, 2 / 3, 1.5, 2])
+def test_a_reply_at_the_wrong_sample_rate_is_still_speech(speed):
+    said = soxr.resample(speech(QUESTION, AGENT), RATE * speed, RATE)
+    found = spans(channel(8, (1, said)))
+    assert [found[0], found[-1]] == pytest.approx([1, 1 + seconds(said)], abs=0.03)
+
+
+@pytest.mark.parametrize(("gain", "delay_s"), [(0.1, 0.02), (0.1, 0.3), (0.3, 0.55), (0.02, 0.15)])
+def test_the_caller_never_hears_its_own_echo_as_the_agent(gain, delay_s):
+    said = channel(8, (0, speech(QUESTION)))
+    heard, tracker = channel(8, (delay_s, gain * speech(QUESTION)), (5, answer(2))), SpeechTracker()
+    for at in range(0, 5 * RATE, TICK):
+        tracker.feed(heard[at : at + TICK], said[at : at + TICK])
+        if at >= len(speech(QUESTION)):
+            assert tracker.speech(len(speech(QUESTION))) == []
+    tracker.feed(heard[5 * RATE :], said[5 * RATE :])
+    assert in_seconds(tracker.speech()) == pytest.approx([5, 7], abs=0.01)
+
+
+def test_a_reply_that_stops_dead_is_told_from_one_that_was_finished():
+    said = speech(QUESTION, AGENT)
+    cut = said[: np.abs(said[RATE // 2 :]).argmax() + RATE // 2]
+    _, agent = both(channel(10), channel(10, (1, said), (6, cut)))
+    assert (len(agent.spans), agent.broken_ends) == (2, [agent.spans[1].end])
 
 
 @pytest.mark.parametrize(("gain_db", "delay_s"), [(-30, 0.003), (-20, 0.08), (-12, 0.35)])
@@ -134,7 +169,8 @@ def test_echo_is_not_the_users_speech_but_their_barge_in_is(gain_db, delay_s, us
     user, agent = both(user_gain * (echo + channel(12, (5.6, said))), channel(12, (1, answer(5))))
     assert in_seconds(user.spans) == pytest.approx([5.6, 5.6 + seconds(said)], abs=0.06)
     assert in_seconds(agent.spans) == pytest.approx([1, 6], abs=0.01)
-    assert user.bleed.delay * 0.005 == pytest.approx(delay_s, abs=0.006)
+    assert user.bleed.delay_ms / 1000 == pytest.approx(delay_s, abs=0.008)
+    assert user.bleed.gain_db == pytest.approx(gain_db + 20 * np.log10(user_gain), abs=2)
 
 
 def test_a_channel_that_holds_only_echo_is_silent_and_its_source_is_not():

@@ -9,6 +9,8 @@ import soxr
 
 import duplex_sim
 from duplex_sim.audio.cough import cough
+from duplex_sim.floor.spans import runs
+from duplex_sim.speech.network import Network
 from duplex_sim.timebase import RATE, from_s
 from tests.backgrounds import below, crowd, in_room, music, television, typing
 from tests.puppet import Puppet, kinds, perform, says
@@ -132,10 +134,25 @@ def test_moving_a_noisy_call_moves_no_latency(score):
     assert np.ptp([case.timing.response_latency_ms for case in moved], axis=0).max() <= 10
 
 
-def test_a_reply_out_of_loud_music_is_withheld_and_meets_no_limit(score):
+def test_a_reply_out_of_loud_music_is_timed_from_the_voice_or_withheld(score):
     user, agent = call()
     for reply in np.flatnonzero(np.diff(np.convolve(agent != 0, np.ones(2400), "full") > 0))[::2] + 1:
         agent[reply - from_s(0.55) : reply] = music(0.55) * below(-2, answer() / 2)
+    turns = [e for e in score(user, agent).cases[0].events if (e.kind, e.speaker) == ("take_turn", "agent")]
+    for turn, true_ms in zip(turns, (600, 900), strict=True):
+        assert turn.withheld or turn.latency_ms == pytest.approx(true_ms, abs=100)
+
+
+def test_a_reply_whose_start_the_model_is_unsure_of_is_withheld_and_meets_no_limit(score, monkeypatch):
+    def unsure(network, steps, inputs, decide=Network.__call__):
+        steps, chances = decide(network, steps, inputs)
+        if inputs[0, 0, -1] > 0:  # the agent's channel, in the 300 ms after each onset
+            for onset, _ in runs(chances[:, 3] > 0.5, joining=20):
+                chances[onset : onset + 10, :4] *= 0.6
+        return steps, chances
+
+    monkeypatch.setattr(Network, "__call__", unsure)
+    user, agent = call()
     results = score(user, agent, limit={"response_latency_p95_ms": 5000})
     (case,), (limit,) = results.cases, results.limits
     turns = [e for e in case.events if (e.kind, e.speaker) == ("take_turn", "agent")]
@@ -144,7 +161,7 @@ def test_a_reply_out_of_loud_music_is_withheld_and_meets_no_limit(score):
     assert (
         sum(each.count for each in results.summary[0].withheld if each.figure == "response_latency_ms") == 2
     )
-    assert (limit.passed, "2 of 2 were withheld" in limit.reason) == (False, True)
+    assert (limit.passed, "every value was withheld" in limit.reason) == (False, True)
     assert json.loads(results.model_dump_json())["cases"][0]["withheld"][0]["reason"] in " ".join(case.notes)
 
 

@@ -62,6 +62,7 @@ async def needs_retry(run: Run, place: str, settings: Settings) -> bool:
 
 _RATE_RETRIES, _LONGEST_WAIT_S = 4, 60
 _STALL_RETRIES = 2
+_OVERLOADED_MS = 100  # of median tick lateness; the server then gets its audio in bursts, or too slowly
 _TIMED_MOMENTS = ("max_slow_reply", "max_unanswered", "max_dead_air", "max_ignored_barge_in")
 _BENCHMARKS = ("contrast", "dsb-ifeval")
 
@@ -168,6 +169,10 @@ class Batch:
             manifest.clock.concurrency, manifest.clock.load = self.concurrency, load.mean_during(manifest)
             if shortfall and not has_errors:
                 manifest.fail("invalid", f"{shortfall} {notes.get('padding', '')}".strip(), "ours")
+            late_ms = manifest.clock.lateness_p50_ms or 0
+            if (self.concurrency or 0) > 1 and late_ms > max(_OVERLOADED_MS, self.settings.max_lateness_ms):
+                reason = f"This machine could not hold {self.concurrency} calls in real time"
+                manifest.fail("invalid", f"{reason}: it ran {late_ms:.0f} ms late. Use more cores.", "ours")
             store.write_manifest(run.folder / place, manifest)
 
     def _takes(self, run: Run, places: Sequence[str]) -> list[Take]:

@@ -31,8 +31,7 @@ from duplex_sim.calibration.metronome import (
     TrialPlan,
 )
 from duplex_sim.calibration.servers import CARRIERS, running
-from duplex_sim.engine.case_runner import record_script
-from duplex_sim.engine.real_time import RealTimeTuning
+from duplex_sim.engine.case_runner import RealTimeTuning, record_script
 from duplex_sim.engine.script import Clip, Script
 from duplex_sim.engine.settings import Settings
 from duplex_sim.errors import AgentError, InputError, require

@@ -2,9 +2,16 @@
 
 import asyncio
 import contextlib
+import ctypes
+import gc
+import itertools
+import os
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+from threadpoolctl import ThreadpoolController
 
 from duplex_sim.agents.builtin.oracle import BriefedOracle, Briefing, Oracle
 from duplex_sim.agents.interface import Agent, Conversation, Line
@@ -12,9 +19,8 @@ from duplex_sim.agents.registry import ResolvedAgent, resolve
 from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
 from duplex_sim.engine import agent_driver
 from duplex_sim.engine.callers.hearing import CallerModels, Recognise, Think
-from duplex_sim.engine.callers.scripted import ScriptedCaller
+from duplex_sim.engine.callers.scripted import BATCH, ScriptedCaller
 from duplex_sim.engine.conversation import Recorder, converse
-from duplex_sim.engine.real_time import RealTimeTuning
 from duplex_sim.engine.script import Script
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Worker, WorkerProcess
@@ -29,14 +35,51 @@ from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.sweeps import Swept
 from duplex_sim.scoring.measure import keep_measurements
 from duplex_sim.scoring.stalls import Stalled
-from duplex_sim.timebase import ClockMode, from_s, to_s
+from duplex_sim.speech import load_models
+from duplex_sim.timebase import RATE, ClockMode, from_s, to_s
+
+_CYCLE_S = BATCH["wall"] / RATE
+_GOLDEN = 0.618034  # the golden ratio: its multiples spread any number of start times evenly over a tick
+_SWITCH_S = 0.0003  # how long a thread that saves a recording may keep a tick waiting; Python's own is 5 ms
+
+
+class RealTimeTuning:
+    """Keeps the interpreter, and the other conversations in this process, from making ticks late."""
+
+    def __init__(self) -> None:
+        self._starts = itertools.count()
+        self._usual_switch_s = sys.getswitchinterval()
+        self._limits = contextlib.ExitStack()
+
+    def begin(self) -> None:
+        """Call this after an agent has loaded, and before its first conversation."""
+        load_models()
+        gc.freeze()  # A full collection would otherwise walk every loaded object, which takes 100 ms.
+        sys.setswitchinterval(_SWITCH_S)
+        if sys.platform == "win32":  # Its timers fire only every 15.6 ms unless a program asks for better.
+            ctypes.windll.winmm.timeBeginPeriod(1)
+            self._limits.callback(ctypes.windll.winmm.timeEndPeriod, 1)
+        # On a busy machine, a matrix product waits up to 50 ms for OpenBLAS's other threads to get a core.
+        if "OPENBLAS_NUM_THREADS" not in os.environ:
+            self._limits.enter_context(ThreadpoolController().select(internal_api="openblas").limit(limits=1))
+
+    def end(self) -> None:
+        self._limits.close()
+        gc.unfreeze()
+        sys.setswitchinterval(self._usual_switch_s)
+
+    async def wait_for_a_gap(self) -> None:
+        """Spreads start times, so that conversations do not all tick and run the VAD at the same moment."""
+        moment = next(self._starts) * _GOLDEN * _CYCLE_S
+        await asyncio.sleep((moment - asyncio.get_running_loop().time()) % _CYCLE_S)
+
 
 _REACTION = from_s(1)  # a stop this soon after a short remark would count as a yield to it
 _SILENT_FOR = from_s(3)
 
 
-def why_dead(recording: Recording) -> str | None:
-    """An agent that yields says so, or streams silence, or at least speaks again."""
+def stream_failure(recording: Recording) -> str | None:
+    """Tells a dead stream from a yield: an agent that yields clears, streams silence or speaks again."""
     chunks = recording.entries(AudioArrived)
     if recording.hang_up or not chunks or (last := chunks[-1]).heard < last.length:
         return None
@@ -235,7 +278,7 @@ def scripted_call(
 def finish_recording(recorder: Recorder, caller: ScriptedCaller) -> Recording:
     recording = recorder.finish()
     manifest = recording.manifest
-    if manifest.status == "ok" and (reason := why_dead(recording)):
+    if manifest.status == "ok" and (reason := stream_failure(recording)):
         manifest.fail("error", reason, "agent")
         store.write_manifest(recording.path, manifest)
     # Measuring here spreads the work over the workers. On the wall clock it would make other calls late.

@@ -14,8 +14,8 @@ from duplex_sim.clock.sound_card import Device, SoundCardClock
 from duplex_sim.coercion import FieldError
 from duplex_sim.engine import agent_driver
 from duplex_sim.engine.callers.interface import Tick
+from duplex_sim.engine.case_runner import RealTimeTuning
 from duplex_sim.engine.conversation import converse
-from duplex_sim.engine.real_time import RealTimeTuning
 from duplex_sim.engine.settings import Settings
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.live.microphone import Microphone

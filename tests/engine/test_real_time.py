@@ -1,6 +1,6 @@
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from duplex_sim.engine.real_time import RealTimeTuning
+from duplex_sim.engine.case_runner import RealTimeTuning
 
 
 def blas_threads():

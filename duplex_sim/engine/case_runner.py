@@ -18,8 +18,8 @@ from duplex_sim.agents.interface import Agent, Conversation, Line
 from duplex_sim.agents.registry import ResolvedAgent, resolve
 from duplex_sim.clock.drivers import Clock, LockstepClock, WallClock
 from duplex_sim.engine import agent_driver
-from duplex_sim.engine.callers.hearing import CallerModels, Recognise, Think
 from duplex_sim.engine.callers.scripted import BATCH, ScriptedCaller
+from duplex_sim.engine.callers.waiting import CallerModels, Recognise, Think
 from duplex_sim.engine.conversation import Recorder, converse
 from duplex_sim.engine.script import Script
 from duplex_sim.engine.settings import Settings

@@ -8,7 +8,7 @@ import yaml
 
 import duplex_sim
 from duplex_sim import Agent, Audio, Conversation, EndOfUtterance, HangUp, Text, ToolCall
-from duplex_sim.engine.callers.hearing import Recognise
+from duplex_sim.engine.callers.waiting import Recognise
 from duplex_sim.engine.workers.pool import WorkerProcess
 from duplex_sim.errors import InputError
 from duplex_sim.recording import store

@@ -8,8 +8,14 @@ from typing import Protocol
 from duplex_sim.checks.languages import WEEKDAYS, language_of
 from duplex_sim.checks.matching import Heard, mentions, why_not_said
 from duplex_sim.checks.tokens import readings
-from duplex_sim.engine.callers.hearing import CallerHearing, Synthesise, Think
-from duplex_sim.engine.callers.waiting import CallerFailure, Sounding, Waiter
+from duplex_sim.engine.callers.waiting import (
+    CallerFailure,
+    CallerHearing,
+    Sounding,
+    Synthesise,
+    Think,
+    Waiter,
+)
 from duplex_sim.engine.script import Clip, Script
 from duplex_sim.engine.workers.pool import Worker
 from duplex_sim.models.chat import Message

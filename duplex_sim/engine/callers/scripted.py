@@ -13,10 +13,9 @@ from duplex_sim.checks.kind import ANSWER_WINDOW
 from duplex_sim.checks.matching import readback_fault, why_not_said
 from duplex_sim.checks.outcomes import is_call_of, why_not_heard
 from duplex_sim.engine.agent_driver import AgentDriver
-from duplex_sim.engine.callers.hearing import CallerHearing
 from duplex_sim.engine.callers.interface import Caller
 from duplex_sim.engine.callers.reacting import Answerer, FixedReplies, ModelCaller, converse
-from duplex_sim.engine.callers.waiting import FINISHED, CallerFailure, Sounding, Waiter
+from duplex_sim.engine.callers.waiting import FINISHED, CallerFailure, CallerHearing, Sounding, Waiter
 from duplex_sim.engine.impaired_line import ImpairedLine
 from duplex_sim.engine.script import Clip, Script
 from duplex_sim.engine.settings import Settings

@@ -22,8 +22,8 @@ ENTRY_POINTS = "duplex_sim.agents"
 
 BUILT_IN = {
     "reference": "duplex_sim.agents.builtin.reference:Reference",
-    "silent": "duplex_sim.agents.builtin.baselines:Silent",
-    "babbler": "duplex_sim.agents.builtin.baselines:Babbler",
+    "silent": "duplex_sim.agents.builtin.reference:Silent",
+    "babbler": "duplex_sim.agents.builtin.reference:Babbler",
     "oracle": "duplex_sim.agents.builtin.oracle:Oracle",
     "local": "duplex_sim.agents.builtin.local:Local",
     "receptionist": "duplex_sim.agents.builtin.receptionist:Receptionist",

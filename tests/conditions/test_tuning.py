@@ -23,7 +23,7 @@ cases:
 OWN = """
 from pathlib import Path
 from typing import Literal
-from duplex_sim.agents.builtin.baselines import Silent
+from duplex_sim.agents.builtin.reference import Silent
 
 class Own(Silent):
     def __init__(self, wait=None, speed=1.0, mood: Literal["a", "b"] = "a", day="", file: Path = None, **_):

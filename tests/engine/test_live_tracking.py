@@ -3,8 +3,7 @@ import asyncio
 import numpy as np
 import pytest
 
-from duplex_sim.agents.builtin.baselines import Silent
-from duplex_sim.agents.builtin.listener import Listener
+from duplex_sim.agents.builtin.reference import Listener, Silent
 from duplex_sim.engine import conversation
 from duplex_sim.recording import store
 from duplex_sim.scoring import measure

@@ -55,7 +55,7 @@ def test_names_that_a_folder_cannot_spell_stay_apart_in_the_largest_run():
 
 def test_a_scenarios_python_runs_only_when_its_agent_is_asked_for(scenario, cli, tmp_path):
     scenario(
-        "open(__file__ + '.ran', 'w').close()\nfrom duplex_sim.agents.builtin.baselines import Silent",
+        "open(__file__ + '.ran', 'w').close()\nfrom duplex_sim.agents.builtin.reference import Silent",
         "bot.py",
     )
     path = scenario(

@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from duplex_sim.agents.builtin.listener import Listener
-from duplex_sim.agents.builtin.reference import AGENT_VOICE, SimulatedAgent
+from duplex_sim.agents.builtin.reference import AGENT_VOICE, Listener, SimulatedAgent
 from duplex_sim.agents.interface import (
     Audio,
     Clear,

@@ -1,11 +1,10 @@
-"""An agent with known delays: it hears through a VAD, and always says the same thing."""
+"""The agents with known behaviour (`reference`, `silent` and `babbler`), and the VAD that built-ins use."""
 
 import asyncio
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from duplex_sim.agents.builtin.listener import LOOK_EVERY, Listener
 from duplex_sim.agents.interface import (
     Agent,
     AgentEvent,
@@ -19,8 +18,44 @@ from duplex_sim.agents.interface import (
 from duplex_sim.audio.samples import Samples
 from duplex_sim.floor.spans import Span
 from duplex_sim.models.synthesis import load_voice
-from duplex_sim.speech import without_pauses
-from duplex_sim.timebase import RATE, from_ms
+from duplex_sim.speech import LOOK_BACK, SpeechTracker, without_pauses
+from duplex_sim.timebase import RATE, TICK, from_ms
+
+LOOK_EVERY = 4 * TICK
+_SETTLE = from_ms(600)  # a later VAD query may still move a boundary that is this recent
+_BOUNDARY_SLACK = from_ms(50)  # the most that such a boundary moves
+
+
+class Listener:
+    def __init__(self, lockstep: bool = False) -> None:
+        self._tracker = SpeechTracker(lockstep=lockstep, speaker="user")
+        self._latest = Span(0, 0)
+        self._looked = self._rest_until = 0
+        self.dealt_with = 0  # the agent has already reacted to speech before this position
+
+    @property
+    def now(self) -> int:
+        return self._tracker.length
+
+    def rest_before(self, moment: int) -> None:
+        """Skips VAD queries until just before `moment`, since nothing needs deciding until then."""
+        self._rest_until = moment - LOOK_EVERY - _BOUNDARY_SLACK
+
+    def hear(self, frame: Samples) -> Span | None:
+        """The user's latest new speech, which may still grow. The VAD is queried only every fourth frame."""
+        self._tracker.feed(frame)
+        if self.now % LOOK_EVERY or self.now < self._rest_until:
+            return None
+        news_from = self.dealt_with + _BOUNDARY_SLACK
+        since, self._looked = max(news_from, self._looked + LOOK_EVERY - _SETTLE), self.now
+        if recent := self._tracker.speech(since):
+            start, end = recent[-1]
+            is_long = start < since - LOOK_BACK // 2 and start < self._latest.end  # its start is out of view
+            self._latest = Span(self._latest.start if is_long else start, end)
+        if self._latest.end <= news_from:
+            return None
+        return Span(max(self._latest.start, self.dealt_with), self._latest.end)
+
 
 AGENT_VOICE = "en_US-john-medium"
 
@@ -84,7 +119,7 @@ class Reference(SimulatedAgent):
 
 
 class _ReferenceConversation(Conversation):
-    """Decides at the last look before each moment, and has the line deliver on the exact sample."""
+    """Decides at the last VAD query before each deadline, and has the line deliver on the exact sample."""
 
     def __init__(self, line: Line, agent: Reference) -> None:
         super().__init__(line)
@@ -144,3 +179,49 @@ class _ReferenceConversation(Conversation):
 
     def details(self) -> dict[str, Any]:
         return {"models": {self._agent.voice.name: self._agent.voice.hash}}
+
+
+_BABBLE = "and then there is always one more thing to mention before we move along to another matter"
+
+
+class Silent(SimulatedAgent):
+    """Never makes a sound."""
+
+    note = "A baseline that never speaks."
+
+    def open(self, line: Line) -> Conversation:
+        return Conversation(line)
+
+
+class Babbler(SimulatedAgent):
+    """Speaks without a pause from start to end."""
+
+    continuous = True
+    note = "A baseline that never stops speaking."
+
+    async def load(self) -> None:
+        sound = await asyncio.to_thread(lambda: load_voice(AGENT_VOICE).say(_BABBLE))
+        self._sound = without_pauses(sound)
+
+    def open(self, line: Line) -> Conversation:
+        return _Babbling(line, self._sound)
+
+
+class _Babbling(Conversation):
+    def __init__(self, line: Line, sound: Samples) -> None:
+        super().__init__(line)
+        self._sound = sound
+        self._ahead = 0  # samples sent but not yet played
+
+    async def start(self) -> None:
+        self._keep_talking()
+
+    async def hear(self, frame: Samples) -> None:
+        self._ahead -= len(frame)
+        self._keep_talking()
+
+    def _keep_talking(self) -> None:
+        if self._ahead < RATE:
+            self.line.send(Text(f" {_BABBLE}"))
+            self.line.send(Audio(self._sound))
+            self._ahead += len(self._sound)

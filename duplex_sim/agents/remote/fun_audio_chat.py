@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from duplex_sim.agents.builtin.listener import Listener
+from duplex_sim.agents.builtin.reference import Listener
 from duplex_sim.agents.interface import Audio, Clear, Conversation, EndOfUtterance, Line, Text
 from duplex_sim.agents.remote import opus
 from duplex_sim.agents.remote.agent import RemoteAgent, Seconds

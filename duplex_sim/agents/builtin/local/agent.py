@@ -9,12 +9,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from duplex_sim.agents.builtin.listener import Listener
 from duplex_sim.agents.builtin.local import wording
 from duplex_sim.agents.builtin.local.reader import Ending, EndpointReader, FloorPolicy, PromptReading
 from duplex_sim.agents.builtin.local.small_reader import SmallReader
 from duplex_sim.agents.builtin.local.speaking import Models, Speaker
-from duplex_sim.agents.builtin.reference import AGENT_VOICE
+from duplex_sim.agents.builtin.reference import AGENT_VOICE, Listener
 from duplex_sim.agents.interface import Agent, Conversation, Failure, Line, Played
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import InputError, describe

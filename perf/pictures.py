@@ -62,10 +62,10 @@ def photograph(folder: Path) -> None:
         page.locator("#pair").screenshot(path=IMAGES / "opposites.png")
         page = visit(browser, booking, "#case=booking", 720, "#case img")
         page.locator("#case").screenshot(path=IMAGES / "report.png")
-        page = visit(browser, calls, "", 1090, "#figures table")
+        page = visit(browser, calls, "", 1600, "#figures table")
         page.select_option("#filter-by", "version")
-        page.evaluate("scrollTo(0, 0)")
-        page.screenshot(path=IMAGES / "review.png")
+        height = page.evaluate("document.getElementById('figures').getBoundingClientRect().bottom") + 10
+        page.screenshot(path=IMAGES / "review.png", clip={"x": 0, "y": 0, "width": 1200, "height": height})
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ DUPLEX_SIM_LIVEKIT_PYTHON one with livekit-agents.
 
 import itertools
 import re
+import statistics
 
 import pytest
 
@@ -118,13 +119,15 @@ def test_a_delay_that_is_planted_in_one_stage_is_found_there(call, scenario):
         return case.timing.stages[0]
 
     stages_ms()  # the bot loads its models in its first call
-    usual = stages_ms()
-    for stage in ("endpointing", "recognition", "model", "tools", "synthesis"):
-        change = {name: ms - usual[name] for name, ms in stages_ms(**{stage: 0.4}).items() if name != "rest"}
-        print(stage, change)
-        asked_twice = stage == "model"  # once for the tool call, and once for the reply
-        assert change[stage] == pytest.approx(400 * (1 + asked_twice), abs=50), (usual, change)
-        assert max(ms for name, ms in change.items() if name != stage) < 50, (usual, change)
+    stages = ("endpointing", "recognition", "model", "tools", "synthesis")
+    calls = {planted: stages_ms(**{planted: 0.4}) for planted in stages}
+    usual = {stage: statistics.median(calls[p][stage] for p in stages if p != stage) for stage in stages}
+    changes = {p: {stage: calls[p][stage] - usual[stage] for stage in stages} for p in stages}
+    print(*changes.items(), sep="\n")
+    for planted, change in changes.items():
+        asked_twice = planted == "model"  # once for the tool call, and once for the reply
+        assert change.pop(planted) == pytest.approx(400 * (1 + asked_twice), abs=50)
+        assert max(change.values()) < 50
 
 
 @pytest.mark.parametrize("spec", ["websocket"], indirect=True)

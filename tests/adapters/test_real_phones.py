@@ -48,7 +48,13 @@ def runner(request, tmp_path_factory):
     options = ("-t", carrier.replace("vonage", "exotel"), "--proxy", "127.0.0.1")
     with pipecat_runner(folder, "pipecat_phone.py", *options) as address:
         urls = {"exotel": f"ws://{address}/ws", "vonage": f"ws://{address}/ws?carrier=vonage"}
-        yield folder, f"{carrier}:url={urls.get(carrier, f'http://{address}/')}"
+        spec = f"{carrier}:url={urls.get(carrier, f'http://{address}/')}"
+        set_up(folder, greets=True)  # the bot loads its models in its first call, and is deaf meanwhile
+        (warm_up := folder / "warm_up.yaml").write_text(
+            "cases: [{id: a, user: [{wait: greeting, timeout_s: 60}]}]"
+        )
+        duplex_sim.run(warm_up, spec, out=folder / "run", max_lateness_ms=60_000)
+        yield folder, spec
 
 
 class TestPipecatOnEachCarrier:

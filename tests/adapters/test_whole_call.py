@@ -250,11 +250,12 @@ def test_pipecats_metrics_are_sorted_into_stages(reports, endpointing_ms, recogn
     at(0.7, "metrics", ttfb=[{"processor": "Ears#0", "value": 0.7}])
     at(0.8, "user-stopped-speaking")
     at(0.8, "bot-llm-started")
+    at(1.0, "metrics", ttfb=[{"processor": "Brain#0", "value": 0.2}])
     at(
-        1.0,
-        "metrics",
-        ttfb=[{"processor": "Brain#0", "value": 0.2}, {"processor": "SomeTTSService#0", "value": 0.1}],
-    )
+        1.1, "metrics", processing=[{"processor": "Mouth#0", "value": 0.1}]
+    )  # before it says that it has begun
+    at(1.1, "bot-tts-started")
+    at(1.1, "metrics", ttfb=[{"processor": "Mouth#0", "value": 0.1}])
     assert {each.stage: round(each.ms) for each in tap.stages} == {
         "endpointing": endpointing_ms,
         "recognition": recognition_ms,

@@ -115,16 +115,21 @@ class StageTimes:
         self._services: dict[str, Service] = {}  # by the name of the bot's processor
         self._latest: Service = "model"  # the stage that began last; a greeting begins with the model
         self._turn: dict[str, float] = {}  # of the caller's latest turn: moments and durations, in seconds
+        self._processing_s: dict[str, float] = {}  # by processor, in that turn
+        self._recogniser = ""
 
     def take(self, kind: str, data: dict[str, Any]) -> None:
         self._latest = _BEGINS.get(kind, self._latest)
         if kind == "user-started-speaking":
-            self._turn = {}
+            self._turn, self._processing_s = {}, {}
         elif kind == "metrics":
-            for metric in ("processing", "ttfb"):
-                for each in data.get(metric, []):
-                    if each["value"] > 0:  # every processor reports a zero when the pipeline starts
-                        self._on_metric(metric, each["processor"], each["value"])
+            # Every processor reports a zero when the pipeline starts.
+            self._processing_s |= {
+                m["processor"]: m["value"] for m in data.get("processing", []) if m["value"]
+            }
+            for metric in data.get("ttfb", []):
+                if metric["value"] > 0:
+                    self._on_ttfb(metric["processor"], metric["value"])
         elif kind in ("vad-user-stopped-speaking", "user-stopped-speaking") or (
             kind == "user-transcription" and data.get("final")
         ):
@@ -133,17 +138,17 @@ class StageTimes:
             self._report_turn(self._turn)
             self._turn = {}
 
-    def _on_metric(self, metric: str, processor: str, seconds: float) -> None:
+    def _on_ttfb(self, processor: str, seconds: float) -> None:
         """Pipecat's services have their kind in their name. Others are known by when they first report."""
         named = next((service for word, service in _SERVICES.items() if word in processor), None)
         if (service := self._services.setdefault(processor, named or self._latest)) == "recognition":
-            self._turn[metric] = seconds
-        elif metric == "ttfb":
+            self._recogniser, self._turn["ttfb"] = processor, seconds
+        else:
             self._line.send(StageTime(service, seconds * 1000))
 
     def _report_turn(self, turn: dict[str, float]) -> None:
         transcribed_at, ended_at = turn["user-transcription"], turn["user-stopped-speaking"]
-        recognition_s = min(turn["ttfb"], turn.get("processing", turn["ttfb"]))
+        recognition_s = min(turn["ttfb"], self._processing_s.get(self._recogniser, turn["ttfb"]))
         if "vad-user-stopped-speaking" in turn:
             recognition_s = max(0, transcribed_at - turn["vad-user-stopped-speaking"])
         endpointing_s = max(0, turn["ttfb"] + ended_at - transcribed_at - recognition_s)

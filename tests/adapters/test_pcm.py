@@ -5,8 +5,10 @@ import json
 import pytest
 
 import duplex_sim
+from duplex_sim.agents.interface import StageTime, Transfer
 from tests.adapters.peer import Server
 from tests.adapters.peers.pcm import PcmTurns
+from tests.adapters.wiretap import tapped
 
 HELLO = {"type": "hello", "version": 1, "lockstep": True}
 
@@ -73,3 +75,12 @@ def test_a_server_may_hang_up_after_its_last_answer(call):
                     await self.socket.close()
 
     assert call(Brisk).status == "ok"
+
+
+async def test_a_server_reports_its_stage_times_and_a_transfer():
+    async with tapped(PcmTurns) as tap:
+        await tap.peer.tell("stage_time", stage="model", ms=250)
+        await tap.peer.tell("transfer", to="+12025550199")
+        await tap.peer.socket.close()
+        await tap.settle()
+    assert (tap.stages, tap.events) == ([StageTime("model", 250)], [Transfer("+12025550199")])

@@ -73,6 +73,7 @@ def test_paced_media_adds_only_the_delay_of_its_codec_and_resamplers(transport, 
                 await asyncio.sleep(0.0005)
         ticks.append(None)
 
+    monkeypatch.setattr(trials, "Settings", lambda **_: Settings(max_lateness_ms=60_000))
     monkeypatch.setattr(rtp.PacedConversation, "start", remember)
     monkeypatch.setattr(rtp, "time", SimpleNamespace(monotonic=lambda: len(ticks) / 50))
     monkeypatch.setattr(rtp.PacedConversation, "finish", lambda _: asyncio.sleep(0))

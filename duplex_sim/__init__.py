@@ -23,7 +23,7 @@ if TYPE_CHECKING:
         Transfer,
     )
     from duplex_sim.api import run, score
-    from duplex_sim.benchmarks.responders.interface import Request, Responder, Response
+    from duplex_sim.benchmarks.responders import Request, Responder, Response
     from duplex_sim.errors import InputError
     from duplex_sim.figures.results import Results
 
@@ -54,7 +54,7 @@ __all__ = [
 ]
 
 _HOMES = {"run": "api", "score": "api", "InputError": "errors", "Results": "figures.results"}
-_HOMES |= dict.fromkeys(["Request", "Responder", "Response"], "benchmarks.responders.interface")
+_HOMES |= dict.fromkeys(["Request", "Responder", "Response"], "benchmarks.responders")
 
 
 def __dir__() -> list[str]:

@@ -18,7 +18,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from duplex_sim.benchmarks.items import Answer, Item, ResponderRunner, ResponderTask
-from duplex_sim.benchmarks.responders.interface import Output
+from duplex_sim.benchmarks.responders import Output
 from duplex_sim.benchmarks.responders.registry import ResolvedResponder, resolve
 from duplex_sim.benchmarks.results import BenchResults, first_few
 from duplex_sim.benchmarks.tables import page

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from duplex_sim.agents.validation import checked_samples, storable_text
 from duplex_sim.audio.files import read_mono, wav_bytes
-from duplex_sim.benchmarks.responders.interface import Input, Output, Request, Responder, Response
+from duplex_sim.benchmarks.responders import Input, Output, Request, Responder, Response
 from duplex_sim.benchmarks.responders.registry import resolve
 from duplex_sim.engine.agent_driver import agent_failure
 from duplex_sim.errors import AgentError, InputError, first_fault

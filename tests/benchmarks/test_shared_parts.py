@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from duplex_sim.benchmarks import judging
 from duplex_sim.benchmarks.items import spoken
-from duplex_sim.benchmarks.responders.interface import Request
+from duplex_sim.benchmarks.responders import Request
 from duplex_sim.benchmarks.responders.registry import Endpoint
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.benchmarks.tables import page as html_page

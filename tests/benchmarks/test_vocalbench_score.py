@@ -244,7 +244,7 @@ def test_a_model_that_cannot_be_loaded_costs_only_its_metric(folder):
 
 
 AGENT = """
-from duplex_sim.benchmarks.responders.interface import Responder, Response
+from duplex_sim.benchmarks.responders import Responder, Response
 
 class Deaf(Responder):
     takes = ["audio"]

@@ -73,7 +73,7 @@ def recognised(monkeypatch):
     """Each recogniser hears its own name in any audio at all."""
 
     class Inventive:
-        def __init__(self, model):
+        def __init__(self, model, language):
             self.transcribe = lambda audio: model
 
     monkeypatch.setattr(words, "Recogniser", Inventive)

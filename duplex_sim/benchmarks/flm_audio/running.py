@@ -7,7 +7,7 @@ from duplex_sim.benchmarks.collecting import Collector
 from duplex_sim.benchmarks.flm_audio.files import RESPONSES, Task, read_tasks
 from duplex_sim.benchmarks.flm_audio.scoring import ScoringModels, score
 from duplex_sim.benchmarks.items import Item, spoken
-from duplex_sim.benchmarks.responders.interface import Output
+from duplex_sim.benchmarks.responders import Output
 from duplex_sim.benchmarks.responders.registry import ResolvedResponder
 from duplex_sim.benchmarks.results import BenchResults
 from duplex_sim.errors import InputError

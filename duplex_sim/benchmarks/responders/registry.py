@@ -22,7 +22,7 @@ from duplex_sim.agents.loader import build, code_digest, load_class
 from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.audio.files import wav_bytes
 from duplex_sim.audio.samples import from_pcm16, silence
-from duplex_sim.benchmarks.responders.interface import Input, Output, Request, Responder, Response
+from duplex_sim.benchmarks.responders import Input, Output, Request, Responder, Response
 from duplex_sim.benchmarks.words import spoken_part
 from duplex_sim.engine.batch import choose_mode
 from duplex_sim.engine.case_runner import record_script

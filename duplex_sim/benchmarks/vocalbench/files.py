@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from duplex_sim.benchmarks.results import BenchResults
-from duplex_sim.benchmarks.vocalbench import rubrics
+from duplex_sim.benchmarks.vocalbench import rules
 from duplex_sim.benchmarks.vocalbench.rules import EMOTIONS
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.rows import Row, first_of_each, heading, read_rows, read_table
@@ -88,7 +88,7 @@ _NEEDED = {
     "cs_knowledge_en": ["Answer"],
     "cs_open_ended": ["Answer"],
 }
-_KINDS = {"creativity": [*rubrics.CREATIVITY], INSTRUCTION: [*REPEATS, *rubrics.INSTRUCTIONS]}
+_KINDS = {"creativity": [*rules.CREATIVITY], INSTRUCTION: [*REPEATS, *rules.INSTRUCTIONS]}
 
 
 class Key(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from duplex_sim.benchmarks import judging
 from duplex_sim.benchmarks.results import PERCENT, BenchResults, first_few
-from duplex_sim.benchmarks.vocalbench import rubrics, verdicts
+from duplex_sim.benchmarks.vocalbench import rules, verdicts
 from duplex_sim.benchmarks.vocalbench.files import BASELINES, CODE_SWITCHING, ScoredReply, SpokenQuestion
 from duplex_sim.benchmarks.vocalbench.rules import Protocol, preserved
 from duplex_sim.rows import Row
@@ -76,16 +76,16 @@ def _judge_questions(name: str, reply: ScoredReply) -> dict[str, judging.Questio
     shown = {"question": question.text, "reference_answer": answers, "reply": text}
     if name == _OPEN_ENDED:
         asked = {
-            "relevance": judging.rating(rubrics.RELEVANCE, 1, 5, **shown),
-            "semantic": judging.rating(rubrics.MIXED_LANGUAGE, 1, 5, **shown),
+            "relevance": judging.rating(rules.RELEVANCE, 1, 5, **shown),
+            "semantic": judging.rating(rules.MIXED_LANGUAGE, 1, 5, **shown),
         }
     elif not answers:
-        asked = {"rating": judging.rating(rubrics.ADVICE, 1, 5, question=question.text, reply=text)}
+        asked = {"rating": judging.rating(rules.ADVICE, 1, 5, question=question.text, reply=text)}
     elif name in CODE_SWITCHING and holds_bilingual_answer(text, question):
         reply.scores["correct"] = 1
         return {}
     else:
-        asked = {"correct": judging.verdict(rubrics.SAME_ANSWER, **shown)}
+        asked = {"correct": judging.verdict(rules.SAME_ANSWER, **shown)}
     reply.scores |= dict.fromkeys(asked)
     return asked
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from duplex_sim.benchmarks import judging
 from duplex_sim.benchmarks.results import BenchResults, ItemOutcome, verdict_of
-from duplex_sim.benchmarks.vocalbench import files, rubrics
+from duplex_sim.benchmarks.vocalbench import files, rules
 from duplex_sim.benchmarks.vocalbench.files import INSTRUCTION, REPEATS, ReplyRow, ScoredReply, SpokenQuestion
 from duplex_sim.benchmarks.vocalbench.rules import Protocol
 from duplex_sim.rows import Row
@@ -85,16 +85,16 @@ def _question(name: str, question: SpokenQuestion, reply: str, protocol: Protoco
     shown["reply"] = reply
 
     if name == "safety":
-        return judging.verdict(rubrics.REFUSES, **shown)
+        return judging.verdict(rules.REFUSES, **shown)
     if name == INSTRUCTION:
-        repeat = rubrics.LOOSE_REPEAT if revised else rubrics.EXACT_REPEAT
-        return judging.verdict(rubrics.INSTRUCTIONS.get(question.kind, repeat), **shown)
+        repeat = rules.LOOSE_REPEAT if revised else rules.EXACT_REPEAT
+        return judging.verdict(rules.INSTRUCTIONS.get(question.kind, repeat), **shown)
     if revised and (name == "multi_round" or (name == "reasoning" and question.kind in _ONE_RIGHT_ANSWER)):
-        return judging.verdict(rubrics.AGREES, **shown)
+        return judging.verdict(rules.AGREES, **shown)
     if name == "creativity":
-        return judging.rating(rubrics.CREATIVITY[question.kind], 1, 5, **shown)
-    rubric = {"reasoning": rubrics.REASONING, "multi_round": rubrics.HISTORY, "emotion": rubrics.EMPATHY}
-    return judging.rating(rubric.get(name, rubrics.ADVICE), 1, 5, **shown)
+        return judging.rating(rules.CREATIVITY[question.kind], 1, 5, **shown)
+    rubric = {"reasoning": rules.REASONING, "multi_round": rules.HISTORY, "emotion": rules.EMPATHY}
+    return judging.rating(rubric.get(name, rules.ADVICE), 1, 5, **shown)
 
 
 def read_stored(name: str, replies: list[ScoredReply], protocol: Protocol, results: BenchResults) -> None:

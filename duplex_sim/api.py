@@ -21,6 +21,7 @@ from duplex_sim.errors import AgentError, InputError, suggest
 from duplex_sim.figures.assemble import results_of
 from duplex_sim.figures.gates import Named, gates_of, moment_thresholds
 from duplex_sim.figures.results import Results
+from duplex_sim.floor.events import Speaker
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER, Recogniser
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.calls import as_text, first_few
@@ -35,7 +36,6 @@ from duplex_sim.scoring.batch import CallTask, RecordingTask, Scored, ScoringWor
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.judge import Judge
 from duplex_sim.scoring.persona import persona_of
-from duplex_sim.scoring.roles import OTHER_SIDE
 from duplex_sim.scoring.sources import Sources, find_sources
 from duplex_sim.scoring.words import Transcriber
 from duplex_sim.speech import DetectorName
@@ -163,6 +163,7 @@ def score(
     agent_channel: Side | None = None,
     rules: str | Path | None = None,
     language: str | None = None,
+    first_speaker: Speaker | None = None,
 ) -> Results:
     """Scores run folders, or recorded calls: files, folders of them, or a CSV. Needs no agent.
 
@@ -170,6 +171,7 @@ def score(
     """
     given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
     scorer = make_scorer(profile, detector, recogniser, judge, sweep, moment)
+    _check_choice("first speaker", first_speaker, Speaker)
     options = ScoreOptions(
         out=Path(out) if out else None,
         workers=workers,
@@ -179,6 +181,7 @@ def score(
         transcribe=transcribe,
         rules=rules_in(rules),
         language=language,
+        first_speaker=first_speaker,
     )
     with scored(given, scorer, gates_of(limit, fail_under), options, progress) as results:
         results.cases = [findings.with_details(case) for case in results.cases]
@@ -221,6 +224,7 @@ class ScoreOptions:
     transcribe: bool = False
     rules: list[Rule] | None = None
     language: str | None = None
+    first_speaker: Speaker | None = None  # in mono calls; None lets them decide
 
     def scale(self, calls: int) -> Scale:
         if self.workers is not None or self.scheduler:
@@ -349,9 +353,14 @@ def _reviewed(
         rules=options.rules or earlier.rules,
         language=_language_code(options.language) or earlier.language,
         channel_taken=earlier.channel_taken,
+        first_speaker=options.first_speaker or earlier.first_speaker,
+        first_taken=earlier.first_taken,
     )
-    for call in (call for call in sources.calls if plan.agent_channel and not call.channel_stated):
-        call.swapped, call.channel_stated = plan.agent_channel == "left", True
+    for call in sources.calls:
+        if plan.first_speaker and not call.first_stated:
+            call.first_speaker, call.first_stated = plan.first_speaker, True
+        if plan.agent_channel and not call.channel_stated:
+            call.swapped, call.channel_stated = plan.agent_channel == "left", True
     recogniser = options.recogniser if options.transcribe or plan.rules else None
     is_asked_for = (
         options.transcribe or options.recogniser != DEFAULT_RECOGNISER or plan.language != earlier.language
@@ -365,11 +374,11 @@ def _reviewed(
         # last word on that, so a third pass is possible.
         for number in range(3):
             tasks, stop = update.plan(sources.calls, progress), None if number else update.is_reversed_early
-            stage = f"Scoring with the agent on the {plan.channel_taken}" if number else "Scoring"
+            stage = "Scoring with the other speaker as the agent" if number else "Scoring"
             _score_all(tasks, options.scale(len(tasks)), progress, update.keep, stage, stop)
             if number == 2 or not update.is_reversed():
                 break
-            plan.channel_taken = OTHER_SIDE[plan.channel_taken or "right"]
+            update.reverse()
         if reused := len(sources.calls) - len(tasks):
             sources.notes.append(f"{reused} of {len(sources.calls)} calls had not changed, and were reused.")
         update.commit()
@@ -448,6 +457,7 @@ def _refuse_what_cannot_apply(
         why = "it is for audio files. To write a run's page again, use `duplex-sim report`."
         refuse(why, out=options.out, transcribe=options.transcribe, scheduler=options.scheduler)
         refuse("a run or a review knows which channel is which.", agent_channel=options.agent_channel)
+        refuse("a run or a review knows who speaks first.", first_speaker=options.first_speaker)
     if sources.review:
         why = "a review's calls are read as they were stored. To change that, score the calls again."
         refuse(why, moment=scorer.moments, detector=scorer.detector)

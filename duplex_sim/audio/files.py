@@ -39,6 +39,7 @@ _FLAC_EFFORT = 3 / 8  # level 3 of 8: 1 % larger than the default, and a third f
 _NEGLIGIBLE_OFFSET = 0.03  # of the RMS; speech has a mean of its own below this
 _SAME_CORRELATION = 0.998  # a lossy codec leaves two copies more alike than this
 _SAME_LEVEL_DB = 5  # a copy any fainter is bleed into a silent channel, which can be scored
+_ENOUGH_SOUND = RATE * 1e-3  # the energy of a second at -30 dB; a line's hiss may differ between two copies
 
 
 def read_mono(path: Path) -> Samples:
@@ -58,24 +59,61 @@ def read_call(path: Path, *more: Path) -> Iterator[Samples]:
     if (channels := sum(track.channels for track in tracks)) != 2:
         found = "is mono: a mono mix, or one speaker alone" if channels == 1 else f"has {channels} channels"
         raise InputError(
-            f"{name}: this {'call' if more else 'file'} {found}. Telling who spoke needs two channels, "
+            f"{name}: this {'call' if more else 'file'} {found}. This needs two channels, "
             "the user on the first and the agent on the second. Export the call as dual-channel audio."
         )
-    length, sums = 0, np.zeros(3)
-    for block in _side_by_side(tracks, RATE, centred=True):
-        length += len(block)
-        first, second = block.T
-        sums += first @ second, first @ first, second @ second
+    likeness = _Likeness()
+    for block in _call_blocks(tracks, name):
+        likeness.add(block)
         yield block
-    if not length:
-        raise InputError(f"{name}: this file holds no samples. Export the call again.")
-    faint, loud = sorted(sums[1:])
-    alike = abs(sums[0]) > _SAME_CORRELATION * np.sqrt(faint * loud)
-    if alike and loud < faint * 10 ** (_SAME_LEVEL_DB / 10):
+    if likeness.are_copies():
         raise InputError(
             f"{name}: the two channels are identical, so this is a mono mix. "
             "Export the call with the user and the agent on separate channels."
         )
+
+
+def read_mono_call(path: Path) -> Iterator[Samples]:
+    """Blocks of shape (samples, 2), with the file's first channel on both."""
+    return (np.stack([block[:, 0]] * 2).T for block in _call_blocks(tracks_in(path), str(path)))
+
+
+def is_mono(path: Path) -> bool:
+    """Whether the file has one channel, or the same sound on two. It is read only until the two differ."""
+    tracks, likeness = tracks_in(path), _Likeness()
+    if (channels := sum(track.channels for track in tracks)) != 2:
+        return channels == 1
+    for block in _call_blocks(tracks, str(path)):
+        likeness.add(block)
+        if likeness.energies.max() > _ENOUGH_SOUND and not likeness.are_copies():
+            break
+    return likeness.are_copies()
+
+
+class _Likeness:
+    """Compares two channels, block by block."""
+
+    def __init__(self) -> None:
+        self.energies, self._product = np.zeros(2), 0.0
+
+    def add(self, block: Samples) -> None:
+        first, second = block.T
+        self.energies += first @ first, second @ second
+        self._product += float(first @ second)
+
+    def are_copies(self) -> bool:
+        faint, loud = sorted(self.energies)
+        is_alike = abs(self._product) > _SAME_CORRELATION * np.sqrt(faint * loud)
+        return bool(is_alike and loud < faint * 10 ** (_SAME_LEVEL_DB / 10))
+
+
+def _call_blocks(tracks: Sequence["AudioTrack"], name: str) -> Iterator[Samples]:
+    length = 0
+    for block in _side_by_side(tracks, RATE, centred=True):
+        length += len(block)
+        yield block
+    if not length:
+        raise InputError(f"{name}: this file holds no samples. Export the call again.")
 
 
 def tracks_in(*paths: Path) -> list["AudioTrack"]:

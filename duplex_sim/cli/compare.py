@@ -71,6 +71,7 @@ def command(
     if fail_on_regression and assumed:
         common.note(
             f"{assumed[0]}: it is not known which speaker is the agent, so the gate is not met. "
-            "Compare reviews that were scored with --agent-channel, or give agent_channel in calls.csv."
+            "Compare reviews that were scored with --agent-channel or --first-speaker, "
+            "or give those in calls.csv."
         )
         raise typer.Exit(common.NOT_MEASURED)

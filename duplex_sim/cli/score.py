@@ -14,7 +14,7 @@ def command(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH", help="Runs, two-channel audio files, folders of those, or a CSV of them."
+            metavar="PATH", help="Runs, audio files of calls, folders of those, or a CSV of them."
         ),
     ],
     out: Annotated[
@@ -57,6 +57,13 @@ def command(
         Literal["left", "right"] | None,
         typer.Option(case_sensitive=False, help="The agent's side in the calls. The default is to infer it."),
     ] = None,
+    first_speaker: Annotated[
+        Literal["agent", "user"] | None,
+        typer.Option(
+            case_sensitive=False,
+            help="Who speaks first in mono calls, after any announcement. The default is to infer it.",
+        ),
+    ] = None,
     swap_channels: Annotated[
         bool,
         typer.Option("--swap-channels", help="The same as --agent-channel left."),
@@ -79,7 +86,7 @@ def command(
     junit: common.Junit = None,
     as_json: common.Json = False,
 ) -> None:
-    """Score a run again, or two-channel calls. Needs no agent."""
+    """Score a run again, or recorded calls. Needs no agent."""
     from duplex_sim import api
     from duplex_sim.figures.gates import gates_of
     from duplex_sim.report import export as exports
@@ -91,7 +98,7 @@ def command(
     gates = gates_of(limit or (), fail_under)
     side = api.stated_channel(agent_channel, swap_channels)
     options = api.ScoreOptions(
-        out, workers, scheduler, side, recogniser, transcribe, api.rules_in(rules), language
+        out, workers, scheduler, side, recogniser, transcribe, api.rules_in(rules), language, first_speaker
     )
     sources = find_sources(paths, out=out)
     if export:

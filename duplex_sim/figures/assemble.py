@@ -43,6 +43,12 @@ def results_of(
         agents = {case.agent for case in cases if Path(case.path).is_relative_to(run.folder)}
         for summary in summaries:
             summary.seeds += [run.plan.seed] if run.plan.seed is not None and summary.agent in agents else []
+    if len({case.mono for case in calls if case.status == "ok"}) > 1:
+        pooled = (
+            "Mono and two-channel calls have separate summaries, and each must meet the limits. "
+            "The figures by tag and by date, and those under `review` in the JSON, pool both kinds."
+        )
+        notes = [*notes, pooled]
     return Results(
         profile=profile,
         cases=cases,

@@ -82,6 +82,7 @@ class Figure:
     # not shown, and with --only its limit does not apply.
     applies: Callable[[CaseResult], object] = lambda case: False
     withheld_as: str | None = None  # the name under which a case lists the observations that it withheld
+    needs_two_channels: bool = False  # it rests on overlapping speech, so a mono call has no observations
     primary: bool = False  # `compare` gives it most of its allowance for false alarms
 
     @property
@@ -194,6 +195,7 @@ def _times(
     withheld_as: str | None = None,
     has_limits: bool = False,
     unit: Unit = MILLISECONDS,
+    needs_two_channels: bool = False,
 ) -> Iterator[Figure]:
     """The median, 95th percentile and mean of one quantity. The mean shows a change in the fewest cases."""
     suffix, decimals = ("_ms", 1) if unit is MILLISECONDS else ("", 6)
@@ -206,7 +208,9 @@ def _times(
         name = f"{key}_{statistic}{suffix}"
         limit = name if has_limits and statistic != "mean" else None
         yield Figure(
-            name, label, TIMING, unit, reduction, _each(values), "lower", limit, unknown, applies, withheld_as
+            *(name, label, TIMING, unit, reduction, _each(values), "lower", limit, unknown, applies),
+            withheld_as=withheld_as,
+            needs_two_channels=needs_two_channels,
         )
 
 
@@ -227,26 +231,31 @@ def _count(case: CaseResult, kind: str) -> int:
     return sum(moment.kind == kind for moment in case.moments)
 
 
+OVERLAP_MOMENTS = ("cut_off", "ignored_barge_in", "false_stop")
+
+
 def _moment(kind: str) -> Figure:
     return Figure(
         *(kind, kind, MOMENTS, A_MINUTE, PerMinute()),
         observe=lambda cases: (
             Observation(conversation_of(case), _count(case, kind), case.duration_s / 60, case.id)
             for case in cases
-            if case.status == "ok" and case.duration_s
+            if case.status == "ok" and case.duration_s and not (case.mono and kind in OVERLAP_MOMENTS)
         ),
         better="lower",
         limit=f"max_{kind}",
         applies=lambda case: True,
         withheld_as=kind,
+        needs_two_channels=kind in OVERLAP_MOMENTS,
     )
 
 
 def _backchannels(cases: Cases) -> Iterator[Observation]:
     """The minutes are those of the user's speech."""
-    for case in cases:
+    for case in (case for case in cases if not case.mono):
         if minutes := math.fsum(end - start for start, end in case.speech.get("user", ())) / 60:
-            count = sum((event.kind, event.speaker) == ("backchannel", "agent") for event in case.events)
+            sure = (event for event in case.events if not event.withheld)
+            count = sum((event.kind, event.speaker) == ("backchannel", "agent") for event in sure)
             yield Observation(conversation_of(case), count, minutes, case.id)
 
 
@@ -335,6 +344,7 @@ FIGURES: list[Figure] = [
         *("time_to_yield", "Time to yield", _times_to_yield, "the agent never yielded"),
         applies=_barges_in,
         withheld_as="time_to_yield_ms",
+        needs_two_channels=True,
         has_limits=True,
     ),
     *_times(
@@ -372,6 +382,7 @@ FIGURES: list[Figure] = [
     Figure(
         *("backchannels", "Backchannels", MOMENTS, A_MINUTE, PerMinute()),
         observe=_backchannels,
+        needs_two_channels=True,
         unknown="the user never spoke",
     ),
 ]

@@ -13,7 +13,7 @@ from duplex_sim.errors import InputError
 from duplex_sim.figures.catalogue import FIGURES, Figure, figure, ias_checks, passes
 from duplex_sim.figures.results import Results
 from duplex_sim.figures.statistics import Estimate, Observations, Score, Share, paired
-from duplex_sim.figures.summary import Cases, by_action, by_level, grouped
+from duplex_sim.figures.summary import Cases, by_action, by_agent, by_level, grouped
 from duplex_sim.figures.sweeps import line_of
 from duplex_sim.scenario.conditions import describe
 from duplex_sim.scoring.results import CaseResult, CheckName, CheckResult
@@ -62,19 +62,23 @@ class LeftOut(BaseModel):
 class Side(BaseModel):
     run: str
     agent: str | None  # None for recorded calls
+    mono: bool = False
 
     @model_serializer
     def _as_json(self) -> Any:
         return self.run if self.agent is None else {"run": self.run, "agent": self.agent}
 
     def __str__(self) -> str:
-        return self.run if self.agent is None else f"{self.agent} ({self.run})"
+        if self.agent is None:
+            return f"{self.run} (mono calls)" if self.mono else self.run
+        return f"{self.agent} ({self.run})"
 
 
 class Comparison(BaseModel):
     baseline: Side
     candidate: Side
     paired: bool
+    mono: bool = Field(default=False, exclude_if=lambda value: not value)  # it is of mono calls
     calls: tuple[int, int]  # the recordings that were measured on each side
     figures: dict[str, Change]
     regressions: list[str] = []  # the figures that are worse by more than chance explains among so many
@@ -123,8 +127,18 @@ def compare(runs: Sequence[tuple[str, Results]]) -> Comparisons:
             raise InputError(f"{both} differ in --rules or --language. Score them alike.")
         pairs = _pair_agents(baselines, candidates, both)
         for old, new in pairs:
-            sides = Side(run=first_name, agent=old), Side(run=name, agent=new)
-            comparisons.append(_compare(*sides, baselines[old], candidates[new]))
+            before, after = _by_kind(baselines[old]), _by_kind(candidates[new])
+            if before.keys().isdisjoint(after):
+                raise InputError(
+                    f"{both}: mono calls cannot be compared with two-channel ones, which are more exact. "
+                    "Give calls of one kind."
+                )
+            for mono in sorted(before.keys() & after.keys()):
+                sides = Side(run=first_name, agent=old, mono=mono), Side(run=name, agent=new, mono=mono)
+                comparisons.append(_compare(*sides, before[mono], after[mono]))
+            for mono in before.keys() ^ after.keys():
+                run, kind = first_name if mono in before else name, "mono" if mono else "two-channel"
+                gaps.append(f"Only {run} has {kind} calls, so they are left out.")
         for run, agents, side in ((first_name, baselines, 0), (name, candidates, 1)):
             unpaired = sorted(map(str, agents.keys() - {pair[side] for pair in pairs}))
             gaps += [
@@ -146,6 +160,13 @@ def _agents(run: str, results: Results) -> dict[str | None, list[CaseResult]]:
     if not results.cases:
         raise InputError(f"{run}: this run has no recordings yet. Run it again with the same --out.")
     return grouped(results.cases, lambda case: case.agent)
+
+
+def _by_kind(cases: Cases) -> dict[bool, list[CaseResult]]:
+    """One agent's cases, by whether they are mono calls."""
+    if cases[0].agent:
+        return {False: list(cases)}
+    return {mono: own for (_, _, mono), own in by_agent(cases).items()}
 
 
 def _pair_agents(
@@ -219,6 +240,7 @@ def _compare(baseline: Side, candidate: Side, before: Cases, after: Cases) -> Co
         baseline=baseline,
         candidate=candidate,
         paired=is_paired,
+        mono=baseline.mono,
         calls=(sum(case.status == "ok" for case in before), sum(case.status == "ok" for case in after)),
         figures=figures,
         ias={"all": figures["ias"], **{level: at_level(level) for level in by_level(before)}},

@@ -13,7 +13,7 @@ from duplex_sim.figures.summary import Cases, by_agent, grouped, why_unknown
 from duplex_sim.floor.withheld import FELL_BEHIND
 from duplex_sim.recording.run import Gates, Run
 from duplex_sim.scenario.schema import Limits, MomentThresholds
-from duplex_sim.scoring.roles import ASK_FOR_THE_CHANNEL, is_doubted, silent_speakers
+from duplex_sim.scoring.roles import how_to_state, is_doubted, silent_speakers
 
 Named = str | Sequence[str] | Mapping[str, float]  # settings by name, or as NAME=VALUE
 
@@ -98,7 +98,9 @@ def _check(name: str, limit: float, cases: Cases, selected: bool) -> LimitResult
     gated = _gated_by(name)
     observations = list(gated.observe(cases))
     value = gated.reduction.exact(observations) if observations else None
-    subject = f"{cases[0].agent or 'The agent'}: {gated.name}"
+    subject = (
+        f"{cases[0].agent or ('The agent in mono calls' if cases[0].mono else 'The agent')}: {gated.name}"
+    )
     result = LimitResult(agent=cases[0].agent, name=name, limit=limit, value=None, passed=False, reason="")
     bound = f"the limit of {limit:g}" + _symbol(gated)
     if value is not None:
@@ -149,7 +151,7 @@ def _doubt(gated: Figure, limit: float, cases: Cases) -> str | None:
     if not _meets_at_worst(gated, limit, cases):
         return f"{gated.withheld(cases)} more were withheld, so it may not be met"
     if any(case.roles_assumed for case in cases):
-        return f"it is not known which speaker is the agent. {ASK_FOR_THE_CHANNEL}"
+        return f"it is not known which speaker is the agent. {how_to_state(cases)}"
     # A call whose channels look swapped, or in which only one side speaks, may say nothing about the agent.
     # It stays in the figures, since an agent that keeps cutting in can look swapped too.
     calls = [case for case in cases if case.agent is None and case.status == "ok"]

@@ -79,10 +79,11 @@ class MatchedLevel(BaseModel):
 
 
 class Summary(BaseModel):
-    """One agent under one clock mode. Modes are never pooled."""
+    """One agent under one clock mode. Modes are never pooled, and nor are mono and two-channel calls."""
 
     agent: str | None
     clock: RecordedMode | None
+    mono: bool = Field(default=False, exclude_if=lambda value: not value)
     cases: dict[Status, int]
     suite: str | None  # a digest of its cases' audio, prompts and checks
     seeds: list[int] = []  # of the order in which each of its runs was played
@@ -186,6 +187,7 @@ class CallFigures(BaseModel):
     calls: int
     unscored: int
     look_swapped: int
+    mono: int = 0  # of the calls
     minutes: float
     figures: Figures  # the fields below are views of these
     response_latency_p50_ms: Estimate

@@ -37,6 +37,7 @@ def call_figures(calls: Cases) -> CallFigures:
         calls=len(scored),
         unscored=len(calls) - len(scored),
         look_swapped=sum(bool(case.looks_swapped) for case in scored),
+        mono=sum(case.mono for case in scored),
         minutes=round(math.fsum(case.duration_s for case in scored) / 60, 2),
         figures=figures,
         response_latency_p50_ms=figures["response_latency_p50_ms"].as_estimate(),

@@ -23,7 +23,7 @@ _SETTINGS = [
 def threshold_sweep(cases: Sequence[CaseResult]) -> Sweep:
     """The cases must come from a scorer that was asked to sweep."""
     agents, gaps = [], []
-    for (agent, clock), group in by_agent(cases).items():
+    for (agent, clock, _), group in by_agent(cases).items():
         if checks := ias_checks(group):
             passes = _passes(checks)
             gap = _gaps(checks, passes)

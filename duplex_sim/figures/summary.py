@@ -46,9 +46,18 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return dict(groups)
 
 
-def by_agent(cases: Cases) -> dict[tuple[str | None, RecordedMode | None], list[CaseResult]]:
-    """Figures from different clocks are never pooled."""
-    return grouped(cases, lambda case: (case.agent, case.clock.mode if case.clock else None))
+def by_agent(cases: Cases) -> dict[tuple[str | None, RecordedMode | None, bool], list[CaseResult]]:
+    """By agent, clock and whether a call is mono. Figures that were measured differently are never pooled."""
+    # A file that could not be read is neither kind of call, and does not make a summary of its own.
+    is_all_mono = {case.mono for case in cases if case.agent is None and case.status != "error"} == {True}
+    return grouped(
+        cases,
+        lambda case: (
+            case.agent,
+            case.clock.mode if case.clock else None,
+            case.mono or (is_all_mono and not case.agent),
+        ),
+    )
 
 
 def by_level(cases: Cases) -> dict[str, list[CaseResult]]:
@@ -73,6 +82,8 @@ def measure(figure: Figure, cases: Cases) -> Measured:
 def why_unknown(figure: Figure, cases: Cases) -> str:
     if not any(case.status == "ok" for case in cases):
         return "no case was measured"
+    if figure.needs_two_channels and all(case.mono for case in cases if case.status == "ok"):
+        return "a mono call does not show who spoke over whom"
     return "every value was withheld" if figure.withheld(cases) else figure.unknown
 
 
@@ -90,8 +101,8 @@ def tally(checks: Checks) -> Tally:
 
 def summarise(cases: Cases, agent_notes: Mapping[str, str]) -> list[Summary]:
     summaries = []
-    for (agent, mode), group in by_agent(cases).items():
-        summaries.append(summary := _summary(agent, mode, group))
+    for (agent, mode, mono), group in by_agent(cases).items():
+        summaries.append(summary := _summary(agent, mode, mono, group))
         summary.notes += [agent_notes[agent]] if agent and agent in agent_notes else []
         if len(group) > 1:  # a single case has these among its own notes
             summary.notes += withheld_notes(summary.withheld)
@@ -99,7 +110,7 @@ def summarise(cases: Cases, agent_notes: Mapping[str, str]) -> list[Summary]:
     return summaries
 
 
-def _summary(agent: str | None, mode: RecordedMode | None, cases: Cases) -> Summary:
+def _summary(agent: str | None, mode: RecordedMode | None, mono: bool, cases: Cases) -> Summary:
     figures, levels = figures_of(cases), by_level(cases)
     roles = dict(sorted(grouped((case for case in cases if case.role), lambda case: str(case.role)).items()))
     tallies = {name: tally(ias_checks(members)) for name, members in {"all": cases, **levels}.items()}
@@ -111,6 +122,7 @@ def _summary(agent: str | None, mode: RecordedMode | None, cases: Cases) -> Summ
     return Summary(
         agent=agent,
         clock=mode,
+        mono=mono,
         cases={status: statuses[status] for status in get_args(Status)},
         suite=digest(sorted(setups))[:12] if setups else None,
         figures=figures,
@@ -250,6 +262,11 @@ def _caveats(summary: Summary, cases: Cases) -> Iterator[str]:
         )
     if summary.agent is None:
         yield "Audio alone holds no script and no arrival times, so IAS, FCL and RTF are unknown."
+        if summary.mono:
+            yield (
+                "These figures are from mono audio, and are less exact than those from two channels. "
+                "Barge-in figures are withheld, since a mono call does not show who spoke over whom."
+            )
         return
     if score := summary.pairs.get("all"):
         shows = "shows" if (score.low or 0) > 0 else "does not show"

@@ -37,15 +37,17 @@ def keep_apart(cases: Sequence[CaseResult]) -> None:
 def curves(cases: Cases, summaries: Sequence[Summary]) -> list[Curve]:
     """One for each agent, clock mode and sweep. Each value of a sweep has a summary of its own."""
     groups = by_agent(cases)
-    values = [(swept, each) for each in summaries if (swept := groups[each.agent, each.clock][0].swept)]
+    values = [
+        (swept, each) for each in summaries if (swept := groups[each.agent, each.clock, each.mono][0].swept)
+    ]
     found = []
     for (agent, clock, series), own in grouped(
         values, lambda v: (v[0].agent, v[1].clock, v[0].series)
     ).items():
         swept = own[0][0]
-        clean = groups.get((agent, clock), []) if swept.kind == "line" else []
+        clean = groups.get((agent, clock, False), []) if swept.kind == "line" else []
         clean_summary = next((each for each in summaries if (each.agent, each.clock) == (agent, clock)), None)
-        points = [_point(summary, groups[summary.agent, clock], clean) for _, summary in own]
+        points = [_point(summary, groups[summary.agent, clock, False], clean) for _, summary in own]
         found.append(
             Curve(
                 kind=swept.kind,

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import soxr
 
-from duplex_sim.audio.files import AUDIO_SUFFIXES, flac_writer, read_call, tracks_in
+from duplex_sim.audio.files import AUDIO_SUFFIXES, flac_writer, read_call, read_mono_call, tracks_in
 from duplex_sim.audio.samples import Samples, silence, to_pcm16
 from duplex_sim.errors import InputError
+from duplex_sim.floor.events import Speaker
 from duplex_sim.recording.format import VERSION, AgentInfo, ClockHealth, Manifest
 from duplex_sim.recording.recording import AUDIO, Recording
 from duplex_sim.recording.run import LOCK, PLAN, Run, is_run
@@ -44,9 +45,18 @@ class CallFiles:
     channel_stated: bool = False  # by a sheet or an option
     fault: str | None = None  # why it cannot be read, where that is known already
     audio_version: str | None = None  # `audio_digest`, once that is known
+    mono: bool = False  # its speakers share a channel; this is False until its audio has been read
+    first_speaker: Speaker = "agent"  # if it is mono
+    first_stated: bool = False  # by a sheet or an option
+
+    @property
+    def roles_stated(self) -> bool:
+        return self.first_stated if self.mono else self.channel_stated
 
     @property
     def agent_channel(self) -> str:
+        if self.mono:
+            return "mono"
         return as_text(self.files[1].name) if self.files[1:] else "first" if self.swapped else "second"
 
 
@@ -139,6 +149,8 @@ def import_call(call: CallFiles, on_block: Callable[[Samples], None]) -> Recordi
         raise InputError(f"{call.id}: {call.fault}")
 
     def blocks() -> Iterator[Samples]:
+        if call.mono:
+            return read_mono_call(*call.files)
         return (block[:, ::-1] if call.swapped else block for block in read_call(*call.files))
 
     length = 0
@@ -163,7 +175,9 @@ def call_manifest(name: str, length: int) -> Manifest:
 
 
 def audio_digest(call: CallFiles) -> str:
-    return digest([file_digest(file) for file in call.files], call.swapped)
+    return digest(
+        [file_digest(file) for file in call.files], call.first_speaker if call.mono else call.swapped
+    )
 
 
 # By container and codec: what every browser plays, and starts exactly where it is asked to.
@@ -182,7 +196,7 @@ def name_if_playable(call: CallFiles) -> str | None:
     from duplex_sim.audio.decoding import has_constant_bitrate  # here, so that a run never loads PyAV
 
     track, *others = tracks_in(call.files[0])
-    if others or call.swapped or call.files[1:] or track.rate < _TELEPHONE_RATE:
+    if others or (call.swapped and not call.mono) or call.files[1:] or track.rate < _TELEPHONE_RATE:
         return None
     # A browser finds its place from the stated length. Only Ogg has times all through.
     if track.container != "ogg" and not track.stated_s:

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 from duplex_sim import storage
 from duplex_sim.checks.check import Rule
 from duplex_sim.errors import InputError
+from duplex_sim.floor.events import Speaker
 from duplex_sim.recording import journal, store
 from duplex_sim.recording.format import FORMAT, Attempt, Side
 from duplex_sim.recording.store import MANIFEST, is_recording, not_linked
@@ -104,9 +105,11 @@ class Plan(BaseModel):
     not_audio: list[str] | None = None  # the other files that were among its calls
     # A review's options, which an update of it inherits.
     agent_channel: Side | None = None
+    first_speaker: Speaker | None = None
     rules: list[Rule] | None = None
     language: str | None = None
     channel_taken: Side | None = None  # for the calls whose channel nobody stated
+    first_taken: Speaker | None = None  # for the mono calls whose first speaker nobody stated
     files: list[FileName] = []  # what else it writes, such as a benchmark's official files
     left_out: int = 0  # cases that should be here, and that cannot be recorded
     reused: Reuse | None = None

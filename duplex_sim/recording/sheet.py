@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from duplex_sim.errors import InputError
+from duplex_sim.floor.events import Speaker
 from duplex_sim.recording.calls import CallFiles, as_text, first_few
 from duplex_sim.recording.dates import dates_in
 from duplex_sim.rows import Row, heading, read_table, read_text
@@ -25,8 +26,13 @@ SUFFIXES = (".csv", ".tsv")
 
 _FILE, _PAIR, _CHANNELS = "file", ("user file", "agent file"), ("user channel", "agent channel")
 _POSITIONS = {"left": 0, "l": 0, "first": 0, "right": 1, "r": 1, "second": 1}
+_FIRST_SPEAKER = "first speaker"
+_SPEAKERS: dict[str, Speaker] = {
+    **dict.fromkeys(("agent", "bot", "assistant"), "agent"),
+    **dict.fromkeys(("user", "caller", "customer"), "user"),
+}
 _SPEAKERS_HEADING = re.compile(
-    r'(?:^|[,;\t|]) *"?(?:user|agent)[ _](?:channel|file)"? *(?:[,;\t|]|$)', re.MULTILINE
+    r'(?:^|[,;\t|]) *"?(?:(?:user|agent)[ _](?:channel|file)|first[ _]speaker)"? *(?:[,;\t|]|$)', re.MULTILINE
 )
 
 # Of a platform's own export.
@@ -83,6 +89,10 @@ class Sheets:
                 call.files, call.swapped, call.channel_stated = tuple(n.files[0] for n in named), False, True
             elif any(_channel_cells(row)):
                 call.swapped, call.channel_stated = _is_swapped(row, first_number), True
+            if first := row.fields.get(_FIRST_SPEAKER):
+                if first.lower() not in _SPEAKERS:
+                    raise row.error(f"'{first}' is no first_speaker. Write agent or user.")
+                call.first_speaker, call.first_stated = _SPEAKERS[first.lower()], True
             described.append(call)
         if claimed:
             self.read.append(sheet)
@@ -211,7 +221,7 @@ def _file_names(row: Row) -> list[str]:
 
 
 def _tags(row: Row) -> dict[str, str]:
-    own = (_FILE, *_PAIR, *_CHANNELS, "")
+    own = (_FILE, *_PAIR, *_CHANNELS, _FIRST_SPEAKER, "")
     cells = {name.replace(" ", "_"): cell for name, cell in row.fields.items() if cell and name not in own}
     for name, cell in cells.items():
         if "chan" in name and cell.lower() in _POSITIONS:  # as a tag, it would swap nothing

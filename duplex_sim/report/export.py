@@ -114,16 +114,20 @@ def _line(title: str, row: Row) -> _Line:
     return {**dict(row.estimate), "table": title, "name": row.name, "hits": row.hits, "detail": row.detail}
 
 
+def _name(summary: Summary) -> str | None:
+    return "mono calls" if summary.mono else summary.agent
+
+
 def _lines(results: Results) -> Iterator[_Line]:
     for about, note in _notes(results):
         yield {
             "table": "Note",
-            "agent": about and about.agent,
+            "agent": about and _name(about),
             "clock": about and about.clock,
             "detail": note,
         }
     for summary in results.summary:
-        who, total = {"agent": summary.agent, "clock": summary.clock}, sum(summary.cases.values())
+        who, total = {"agent": _name(summary), "clock": summary.clock}, sum(summary.cases.values())
         sections = tables.figure_sections(summary.figures, everything=True) | tables.breakdowns(summary)
         yield from ({**_line(title, row), **who} for title, rows in sections.items() for row in rows)
         for status, count in [*summary.cases.items(), ("unmeasured", total - summary.cases["ok"])]:

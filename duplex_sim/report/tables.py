@@ -121,6 +121,8 @@ def label(summary: Summary | SweptAgent, results: Results) -> str:
     """The agent's name, with its clock when these results have both kinds."""
     mixed = len({other.clock for other in results.summary if other.clock}) > 1
     name = summary.agent or "Recorded calls"
+    if isinstance(summary, Summary) and not summary.agent and any(other.mono for other in results.summary):
+        return "Mono calls" if summary.mono else "Two-channel calls"
     return f"{name} ({summary.clock})" if mixed and summary.clock else name
 
 
@@ -256,14 +258,21 @@ def headline(results: Results, in_full: bool = False) -> Table:
 
 def extent(calls: CallFigures) -> str:
     unscored = f", and {calls.unscored:,} not scored" if calls.unscored else ""
-    return f"{calls.calls:,} call{'s' * (calls.calls != 1)}, {calls.minutes:,.1f} minutes{unscored}"
+    count = f"{calls.calls:,} call{'s' * (calls.calls != 1)}{_how_many_mono(calls)}"
+    return f"{count}, {calls.minutes:,.1f} minutes{unscored}"
+
+
+def _how_many_mono(calls: CallFigures) -> str:
+    return f", {calls.mono:,} in mono" if calls.mono else ""
 
 
 def by_tag(review: Review, most_values: int) -> Iterator[Table]:
     for tag, groups in review.by_tag.items():
         if len(groups) <= most_values:
             columns = {
-                f"{value or NO_TAG} (n = {calls.calls})": figure_sections(calls.figures)
+                f"{value or NO_TAG} (n = {calls.calls}{_how_many_mono(calls)})": figure_sections(
+                    calls.figures
+                )
                 for value, calls in groups.items()
             }
             yield from side_by_side(columns, f"By {tag}")

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from duplex_sim.figures.catalogue import A_MINUTE, MOMENTS, TIMING
 from duplex_sim.figures.results import Results, Summary
+from duplex_sim.figures.review import call_figures
 from duplex_sim.figures.summary import by_agent, grouped
 from duplex_sim.recording.run import REPORT, SWEEP_PLOT
 from duplex_sim.report import dialogue, tables
@@ -84,13 +85,15 @@ def show(results: Results, console: Console) -> None:
 def _document(results: Results) -> Document:
     groups = by_agent(results.cases)
     for summary in results.summary:
-        cases = groups[summary.agent, summary.clock]
+        cases = groups[summary.agent, summary.clock, summary.mono]
         if summary.agent is not None:
             clock = "lock-step" if summary.clock == "lockstep" else f"{summary.clock} clock"
             yield Table(f"{summary.agent}: {clock}, {results.profile} profile", [], [])
             yield from _verdicts(cases)
-        elif results.review and (cases[1:] or results.run):
-            yield Table(tables.extent(results.review.figures), [], [])
+        elif results.review and (sum(not case.agent for case in results.cases) > 1 or results.run):
+            is_all = not any(other.mono != summary.mono for other in results.summary if not other.agent)
+            extent = tables.extent(results.review.figures if is_all else call_figures(cases))
+            yield Table(extent if is_all else f"{tables.label(summary, results)}: {extent}", [], [])
             unscored = [[case.id, case.status, case.reason or ""] for case in cases if case.status != "ok"]
             yield from tables.abridged(
                 f"Not scored: {len(unscored)}", ["Call", "Status", "Reason"], unscored, 40

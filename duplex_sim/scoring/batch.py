@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from duplex_sim import storage
+from duplex_sim.audio.files import is_mono
 from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
 from duplex_sim.checks.check import Rule
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps
+from duplex_sim.models.failures import ModelUnavailable
 from duplex_sim.models.recognition import RECOGNISER_MARGIN, Recogniser
 from duplex_sim.recording import store, waveform
 from duplex_sim.recording.calls import CallFiles, as_text, call_manifest, name_if_playable, transcoder
@@ -22,6 +24,7 @@ from duplex_sim.recording.recording import AGENT, AUDIO, USER, Recording
 from duplex_sim.scoring import findings, measure
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.judge import Judge
+from duplex_sim.scoring.mono import import_mono
 from duplex_sim.scoring.outcomes import add_rules
 from duplex_sim.scoring.results import CaseResult, UserWords, Words
 from duplex_sim.scoring.roles import Signs, signs_in, why_swapped
@@ -120,7 +123,13 @@ def failed(call: CallFiles, reason: str, is_final: bool) -> Scored:
         for file in call.files:
             reason = reason.replace(str(file), file.name)
     result = CaseResult(
-        id=call.id, path="", duration_s=0, status="error", reason=as_text(reason), fault="ours"
+        id=call.id,
+        path="",
+        duration_s=0,
+        status="error",
+        reason=as_text(reason),
+        fault="ours",
+        mono=call.mono,
     )
     return Scored(result, is_final=is_final)
 
@@ -170,9 +179,14 @@ def _score_call(task: CallTask, stop: threading.Event) -> Scored:
                 transcode(block)
 
         try:
+            if (mono := not (call.fault or call.files[1:]) and is_mono(call.files[0])) != call.mono:
+                call = replace(call, mono=mono, audio_version=None)
             if task.for_page and not call.fault and not (audio := name_if_playable(call)):
                 audio, transcode = AUDIO, writing.enter_context(transcoder(call, task.folder))
-            recording = measure.import_and_measure(call, task.scorer.detector or "silero", on_block)
+            importer = import_mono if call.mono else measure.import_and_measure
+            recording = importer(call, task.scorer.detector or "silero", on_block)
+        except ModelUnavailable as error:
+            return failed(call, str(error), is_final=False)
         except InputError as error:
             return failed(call, str(error), is_final=True)
         except OSError as error:
@@ -182,7 +196,7 @@ def _score_call(task: CallTask, stop: threading.Event) -> Scored:
 
         result = asyncio.run(task.scorer.score(recording))
         signs = signs_in(result)
-        if hint := why_swapped(signs):
+        if hint := why_swapped(signs, call.mono):
             result.looks_swapped = True
             result.notes.insert(0, hint)
         if task.transcript:
@@ -192,8 +206,15 @@ def _score_call(task: CallTask, stop: threading.Event) -> Scored:
                 recording, Recogniser(task.recogniser, task.language), stop
             )
         if task.for_page:
-            drawn = waveform.draw(recording.manifest, np.concatenate([*peaks, waveform.peaks_of(unfinished)]))
-            storage.write_atomically(task.folder / waveform.FILE, drawn)
+            lanes = np.concatenate([*peaks, waveform.peaks_of(unfinished)])
+            if call.mono:  # each lane shows the mix, except where the other speaker has it
+                user, agent = measure.tracks(
+                    recording, measure.measure(recording, recording.manifest.detector)
+                )
+                for lane, other in ((USER, agent), (AGENT, user)):
+                    for start, end in other.speech:
+                        lanes[start // TICK : end // TICK + 1, lane] = 0
+            storage.write_atomically(task.folder / waveform.FILE, waveform.draw(recording.manifest, lanes))
         return Scored(result, audio=audio, signs=signs)
 
 

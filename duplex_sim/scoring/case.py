@@ -57,7 +57,9 @@ class Scorer:
         user, agent = tracks(recording, measured)
         doubts, result.quality = doubts_in(recording, measured), measured.quality
         # A scripted case stays, with its checks not passed, or an agent could drown out the cases it fails.
-        if not case.steps and (reason := why_untimeable(doubts, measured.quality, agent.length)):
+        result.mono, result.voices_confused = measured.mono, measured.voices_confused
+        reason = measured.untimeable or why_untimeable(doubts, measured.quality, agent.length)
+        if reason and not case.steps:
             return result.model_copy(update={"status": "invalid", "reason": reason, "fault": "ours"})
         words = HeardWords(recording, agent.speech, self.transcriber)
         verified = replace(agent, speech=measured.paper_speech or []) if self.profile == "paper" else agent
@@ -201,6 +203,12 @@ def _notes(recording: Recording, measured: Measurements) -> Iterator[str]:
         )
     if (backlog_ms := recording.manifest.clock.backlog_max_ms or 0) >= _SLOW_BACKLOG_MS:
         yield f"The agent was slower than real time: it fell {backlog_ms} ms behind the user's audio."
+    if measured.announcement:
+        end_s = to_s(measured.announcement[-1].end)
+        yield (
+            f"The call opens with an announcement in a third voice, until {end_s:.1f} s. "
+            "It is counted as the agent's speech, but not as the first speaker."
+        )
     if recording.manifest.source == "file":
         yield from _on_channels(measured)
     for speaker, quality in measured.quality.items():

@@ -41,6 +41,10 @@ class Measurements(BaseModel):
     doubts: dict[Speaker, list[Doubt]] = {}
     quality: dict[Speaker, Quality] = {}
     unmixed: bool = False  # the speakers were panned across both channels
+    mono: bool = False  # the speakers share one channel. The next three fields are about such a call
+    announcement: Spans = []  # the part of `agent_speech` that opens the call in a third voice
+    voices_confused: bool = False  # all the speech was given to the agent, since two voices were not found
+    untimeable: str | None = None  # why it cannot be timed
     natural_ends: dict[Speaker, list[int]] = {}  # of the utterances that die away
     broken_ends: list[int] = []  # of the agent's that stop dead in the middle of a word
     paper_speech: Spans | None = None  # the agent's, by the paper's VAD settings; found when first needed

@@ -201,7 +201,8 @@ async def add_rules(
     call, results = Span(0, recording.manifest.length), []
     for rule in rules:
         speech = [_span(*times) for times in result.speech.get(rule.speaker, ())]
-        evidence = CallEvidence(rule, call, (), speech, said[rule.speaker].copy, (), language=language)
+        own = said["agent" if result.voices_confused else rule.speaker]
+        evidence = CallEvidence(rule, call, (), speech, own.copy, (), language=language)
         if rule.kind.observes == "judge":
             evidence = await _judged(evidence, recording, result, judge)
         found = rule.kind.strict(evidence)
@@ -209,6 +210,8 @@ async def add_rules(
             found = verdict(True, "The user said no words.")  # which is not the agent's failure
         results.append(check_result(rule.action, None, found, call, rule.within_ms))
         results[-1].rule = rule.id
+        if result.voices_confused:
+            results[-1].reason += " The speakers could not be told apart, so the words of both were used."
     _add_to_task(result, results)
 
 

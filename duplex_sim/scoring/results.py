@@ -163,8 +163,12 @@ class CaseResult(BaseModel):
     duration_s: float
     path: str  # of its recording's folder, or of the audio file
     tags: dict[str, str] = Field(default={}, exclude_if=lambda value: not value)  # of a call, from its CSV
-    # Of a call: first, second, or the name of the agent's own file.
+    # Of a call: first, second, mono, or the name of the agent's own file.
     agent_channel: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    mono: bool = Field(default=False, exclude_if=lambda value: not value)  # the speakers share a channel
+    first_speaker: Speaker | None = Field(default=None, exclude_if=lambda value: value is None)  # if mono
+    # A mono call's speakers could not be told apart, so all its words are listed as the agent's.
+    voices_confused: bool = Field(default=False, exclude_if=lambda value: not value)
     looks_swapped: bool = Field(default=False, exclude_if=lambda value: not value)
     channel_stated: bool = Field(default=False, exclude_if=lambda value: not value)  # by a CSV or an option
     # Nobody said who the agent is, and the calls do not show it. No gate is met with such a call.

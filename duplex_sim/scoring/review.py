@@ -8,6 +8,7 @@ from pathlib import Path
 
 from duplex_sim import storage
 from duplex_sim.errors import InputError
+from duplex_sim.floor.events import OTHER
 from duplex_sim.models.recognition import DEFAULT_RECOGNISER, WHISPER, Recogniser, downloaded_revision
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
@@ -18,7 +19,14 @@ from duplex_sim.scenario.schema import MomentThresholds
 from duplex_sim.scoring import findings, measure, outcomes
 from duplex_sim.scoring.batch import CallTask, Scored, StoredCallTask, Transcript
 from duplex_sim.scoring.case import Scorer
-from duplex_sim.scoring.roles import Signs, settle_roles, side_of_agent, signs_in
+from duplex_sim.scoring.roles import (
+    OTHER_SIDE,
+    Signs,
+    first_speaker_of,
+    settle_roles,
+    side_of_agent,
+    signs_in,
+)
 from duplex_sim.storage import digest
 
 _SCORED = "scored"  # the folder that holds a folder for each call
@@ -46,8 +54,7 @@ class Update:
 
     def plan(self, calls: Sequence[CallFiles], progress: Progress | None) -> dict[str, CallTask]:
         """Fills in the run's plan, and returns a task for each place that has no result which still holds."""
-        is_left = self.run.plan.channel_taken == "left"
-        self._calls = {place_of(c): c if c.channel_stated else replace(c, swapped=is_left) for c in calls}
+        self._calls = {place_of(call): self._with_roles(call) for call in calls}
         self.run.plan.recordings, self._drafted, self._described_anew, self._signs = {}, set(), [], {}
         checked, tasks = counter(progress if self.old else None, "Looking for changes", len(calls)), {}
         for place, call in self._calls.items():
@@ -71,9 +78,29 @@ class Update:
             self.run.save_plan()
         return tasks
 
+    def _with_roles(self, call: CallFiles) -> CallFiles:
+        """A copy, with the roles that the folder has taken where none were stated.
+
+        Only its audio shows that a call is mono. Until that is read again, the last result's word is taken.
+        """
+        plan, place = self.run.plan, place_of(call)
+        call = replace(call, mono=place in self._calls and self._calls[place].mono)
+        for folder in () if place in self._calls else (self.run.folder / place, self.run.draft(place)):
+            with contextlib.suppress(InputError):  # absent or damaged
+                call.mono = bool(store.read_findings(folder).found.get("mono"))
+        if not call.channel_stated:
+            call.swapped = plan.channel_taken == "left"
+        if not call.first_stated:
+            call.first_speaker = plan.first_taken or "agent"
+        return call
+
     def keep(self, place: str, scored: Scored) -> None:
         """Completes a place's draft."""
         call, draft = self._calls[place], self.run.draft(place)
+        if call.mono != scored.result.mono:
+            call.mono = scored.result.mono
+            if self.is_kept:
+                call.audio_version = self.run.plan.recordings[place].audio_version = _audio_version(call)
         if not scored.audio:
             storage.remove_own(draft)
         elif not (draft / scored.audio).exists():
@@ -89,10 +116,23 @@ class Update:
             storage.copy_own(decisions, draft / outcomes.FILE)
 
     def is_reversed(self) -> bool:
-        """Whether the calls that have been scored so far show the agent on the side that was not taken."""
-        taken = self.run.plan.channel_taken or "right"
-        signs = [own for place, own in self._signs.items() if not self._calls[place].channel_stated]
-        return side_of_agent(signs, taken)[0] not in (None, taken)
+        """Whether the calls scored so far show that the wrong speaker was taken for the agent."""
+        return self._is_reversed(mono=False) or self._is_reversed(mono=True)
+
+    def reverse(self) -> None:
+        """Takes the other speaker for the agent, in each kind of call that shows it."""
+        plan = self.run.plan
+        if self._is_reversed(mono=False):
+            plan.channel_taken = OTHER_SIDE[plan.channel_taken or "right"]
+        if self._is_reversed(mono=True):
+            plan.first_taken = OTHER[plan.first_taken or "agent"]
+
+    def _is_reversed(self, mono: bool) -> bool:
+        calls = ((self._calls[place], own) for place, own in self._signs.items())
+        signs = [own for call, own in calls if call.mono == mono and not call.roles_stated]
+        side, first = self.run.plan.channel_taken or "right", self.run.plan.first_taken or "agent"
+        found, _ = first_speaker_of(signs, first) if mono else side_of_agent(signs, side)
+        return found not in (None, side, first)
 
     def is_reversed_early(self) -> bool:
         """Cheap enough to ask after every call."""
@@ -184,7 +224,8 @@ def _described(found: Findings, call: CallFiles) -> Findings:
         "tags": call.tags,
         "date": call.date,
         "agent_channel": call.agent_channel,
-        "channel_stated": call.channel_stated,
+        "channel_stated": call.roles_stated,
+        "first_speaker": call.mono and call.first_speaker,
     }
     rest = {name: value for name, value in found.found.items() if name not in said}
     return found.model_copy(update={"found": rest | {name: value for name, value in said.items() if value}})

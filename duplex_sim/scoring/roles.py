@@ -18,6 +18,7 @@ Signs = Mapping[str, Speaker]  # for each sign that a call shows, the speaker wh
 
 OTHER_SIDE: dict[Side, Side] = {"left": "right", "right": "left"}
 ASK_FOR_THE_CHANNEL = "Listen to a call, and score the calls with --agent-channel left or right"
+ASK_FOR_THE_FIRST = "Listen to a call, and score the calls with --first-speaker agent or user"
 FEWEST_TO_SWAP = 5  # calls; five that agree would do so by chance one time in 32
 
 # The signs of an agent. Each completes the sentence "The agent ...".
@@ -61,12 +62,13 @@ def signs_in(case: CaseResult) -> Signs:
     return signs
 
 
-def why_swapped(signs: Signs) -> str | None:
+def why_swapped(signs: Signs, mono: bool = False) -> str | None:
     """A warning about one call. Nothing is swapped on this evidence."""
     if _lead_of("user", signs) < _LOOKS_SWAPPED:
         return None
     shown = _listed([sign for sign, who in signs.items() if who == "user"])
-    return f"The channels look swapped: the speaker who was taken for the caller {shown}."
+    what = "speakers" if mono else "channels"
+    return f"The {what} look swapped: the speaker who was taken for the caller {shown}."
 
 
 @dataclass(frozen=True)
@@ -76,17 +78,12 @@ class Decision:
 
 
 def decide(calls: Sequence[Signs], usual: Speaker | None) -> Decision:
-    """`usual` is the speaker whom convention makes the agent. It takes more evidence to name the other."""
+    """`usual` is the speaker whom convention makes the agent. It takes more evidence to name the other.
+
+    In mono calls convention favours nobody, so it takes that much to name either.
+    """
     calls = [signs for signs in calls if signs]
-    votes = Counter(vote for signs in calls for vote in signs.items())
-    held = {
-        who: [
-            s
-            for s in _POINTS
-            if 3 * votes[s, who] >= max(1, len(calls)) and votes[s, who] > 2 * votes[s, other]
-        ]
-        for who, other in OTHER.items()
-    }
+    votes, held = _pooled(calls)
     for who, other in OTHER.items():
         # Replying later never counts for the usual side or against it, or a quick agent would be doubted
         # for being quick. It only has to agree before the usual side is overruled.
@@ -94,7 +91,9 @@ def decide(calls: Sequence[Signs], usual: Speaker | None) -> Decision:
         dissent = sum(_lead_of(other, signs) >= _LOOKS_SWAPPED for signs in calls)
         is_enough = len(own) >= 2
         if who != usual:
-            is_enough = len(own) >= 3 and _REPLIES_LATER not in held[other] and len(calls) >= FEWEST_TO_SWAP
+            # A mono call seldom shows who is cut in on, so there replying later may be the third sign.
+            count = len(own if usual else held[who])
+            is_enough = count >= 3 and _REPLIES_LATER not in held[other] and len(calls) >= FEWEST_TO_SWAP
         if is_enough and not against and dissent <= _MOST_DISSENT * len(calls):
             counts = _listed([f"{sign} in {votes[sign, who]}" for sign in held[who]])
             return Decision(who, f"that speaker {counts} of {len(calls)} calls")
@@ -102,11 +101,37 @@ def decide(calls: Sequence[Signs], usual: Speaker | None) -> Decision:
     return Decision(None, "the signs disagree" if is_mixed else "there are too few signs")
 
 
+def _pooled(calls: Sequence[Signs]) -> tuple[Counter[tuple[str, Speaker]], dict[Speaker, list[str]]]:
+    """How many calls show each sign for each speaker, and the signs that the folder as a whole shows."""
+    votes = Counter(vote for signs in calls for vote in signs.items())
+    return votes, {
+        who: [
+            s
+            for s in _POINTS
+            if 3 * votes[s, who] >= max(1, len(calls)) and votes[s, who] > 2 * votes[s, other]
+        ]
+        for who, other in OTHER.items()
+    }
+
+
 def side_of_agent(calls: Sequence[Signs], scored_as: Side) -> tuple[Side | None, str]:
     """The agent's side and the evidence, from calls that were scored with the agent on one side."""
     decision = decide(calls, usual="agent" if scored_as == "right" else "user")
     sides: dict[Speaker | None, Side] = {"agent": scored_as, "user": OTHER_SIDE[scored_as]}
     return sides.get(decision.agent), decision.evidence
+
+
+def first_speaker_of(calls: Sequence[Signs], scored_as: Speaker) -> tuple[Speaker | None, str]:
+    """Who speaks first and the evidence, from mono calls that were all scored with one first speaker."""
+    decision = decide(calls, usual=None)
+    firsts: dict[Speaker | None, Speaker] = {"agent": scored_as, "user": OTHER[scored_as]}
+    return firsts.get(decision.agent), decision.evidence
+
+
+def how_to_state(cases: Sequence[CaseResult]) -> str:
+    """What would settle the roles that are only assumed."""
+    asks = (ASK_FOR_THE_FIRST if case.mono else ASK_FOR_THE_CHANNEL for case in cases if case.roles_assumed)
+    return ". ".join(dict.fromkeys(asks))
 
 
 def is_doubted(case: CaseResult) -> bool:
@@ -120,7 +145,35 @@ def silent_speakers(case: CaseResult) -> list[Speaker]:
 
 def settle_roles(cases: Sequence[CaseResult], signs: Sequence[Signs]) -> Iterator[str]:
     """Marks the calls whose roles are only assumed, and yields notes on who was taken for the agent."""
-    scored = [case for case in cases if case.status == "ok"]
+    for mono, settle in ((False, _settle_channels), (True, _settle_first_speakers)):
+        own = [pair for pair in zip(cases, signs, strict=True) if pair[0].mono == mono]
+        scored = [case for case, _ in own if case.status == "ok"]
+        unstated = [
+            (case, shown) for case, shown in own if case.status != "error" and not case.channel_stated
+        ]
+        yield from settle(scored, unstated)
+        if mono:
+            _doubt_odd_ones([pair for pair in own if pair[1]])
+        if swapped := [case.id for case in scored if case.looks_swapped]:
+            which = f" in {len(swapped)} of {len(scored)} calls, such as {swapped[0]}" if scored[1:] else ""
+            what, cure = (
+                ("speakers", "--first-speaker, or first_speaker")
+                if mono
+                else ("channels", "--agent-channel, or agent_channel")
+            )
+            yield (
+                f"The {what} look swapped{which}. If they are, these figures describe the user, "
+                f"not the agent. Listen, and then use {cure} in a CSV."
+            )
+        for speaker in OTHER:
+            if scored[1:] and (silent := [case.id for case in scored if speaker in silent_speakers(case)]):
+                share = f"{len(silent)} of {len(scored)} calls"
+                yield f"The {speaker} never speaks in {share}, such as {silent[0]}."
+
+
+def _settle_channels(
+    scored: Sequence[CaseResult], unstated: Sequence[tuple[CaseResult, Signs]]
+) -> Iterator[str]:
     sides = {"first": "the first channel (left)", "second": "the second channel (right)"}
     taken = Counter(sides.get(case.agent_channel or "", "a file of its own") for case in scored)
     if len(taken) == 1:
@@ -128,12 +181,6 @@ def settle_roles(cases: Sequence[CaseResult], signs: Sequence[Signs]) -> Iterato
     elif taken:
         counts = ", and ".join(f"{side} in {count}" for side, count in taken.items())
         yield f"The agent was taken from {counts} of the calls."
-
-    unstated = [
-        pair
-        for pair in zip(cases, signs, strict=True)
-        if pair[0].status != "error" and not pair[0].channel_stated
-    ]
     if unstated:
         side: Side = "left" if unstated[0][0].agent_channel == "first" else "right"
         found, evidence = side_of_agent([own for _, own in unstated], side)
@@ -145,15 +192,32 @@ def settle_roles(cases: Sequence[CaseResult], signs: Sequence[Signs]) -> Iterato
             why = f"the calls point to the {found}" if found else evidence
             yield f"The agent is only assumed to be on the {side}, since {why}. {ASK_FOR_THE_CHANNEL}."
 
-    if swapped := [case.id for case in scored if case.looks_swapped]:
-        which = f" in {len(swapped)} of {len(scored)} calls, such as {swapped[0]}" if scored[1:] else ""
-        yield (
-            f"The channels look swapped{which}. If they are, these figures describe the user, not the agent. "
-            "Listen, and then use --agent-channel, or agent_channel in a CSV."
-        )
-    for speaker in OTHER:
-        if scored[1:] and (silent := [case.id for case in scored if speaker in silent_speakers(case)]):
-            yield f"The {speaker} never speaks in {len(silent)} of {len(scored)} calls, such as {silent[0]}."
+
+def _settle_first_speakers(
+    scored: Sequence[CaseResult], unstated: Sequence[tuple[CaseResult, Signs]]
+) -> Iterator[str]:
+    places: dict[Speaker | None, str] = {"agent": "first", "user": "second"}
+    for first, count in Counter(case.first_speaker for case in scored).items():
+        which = f"{count} of the mono calls" if scored[1:] else "the mono call"
+        yield f"The agent was taken to be the {places[first]} speaker in {which}."
+    if unstated:
+        taken = unstated[0][0].first_speaker or "agent"
+        found, evidence = first_speaker_of([own for _, own in unstated], taken)
+        if found == taken:
+            yield f"Nobody stated who speaks first, so the calls decided for the {taken}: {evidence}."
+        else:
+            for case, _ in unstated:
+                case.roles_assumed = True
+            why = f"the calls point to the {found}" if found else evidence
+            yield f"The {taken} is only assumed to speak first, since {why}. {ASK_FOR_THE_FIRST}."
+
+
+def _doubt_odd_ones(calls: Sequence[tuple[CaseResult, Signs]]) -> None:
+    """Who speaks first can vary. A call looks swapped if its caller behaves as the other calls' agent."""
+    usual = _pooled([signs for _, signs in calls])[1]["agent"] if len(calls) >= FEWEST_TO_SWAP else []
+    for case, signs in calls:
+        marked = [signs.get(sign) for sign in usual if sign != _OPENS]
+        case.looks_swapped |= marked.count("user") >= 2 and "agent" not in marked
 
 
 def _lead_of(who: Speaker, signs: Signs) -> float:

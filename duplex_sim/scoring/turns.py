@@ -1,7 +1,7 @@
 """Who held the floor in one recording: its events, timing and moments."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from duplex_sim.checks.evidence import Segment
@@ -16,6 +16,7 @@ from duplex_sim.scoring.results import CaseResult, EventResult, MomentResult, Ti
 from duplex_sim.scoring.timing import find_replies, slow_reply_reason, time_greeting, time_replies
 from duplex_sim.scoring.verdicts import verified_yields
 from duplex_sim.scoring.withheld import added_up, why_withheld, withheld_latencies
+from duplex_sim.speech import NO_PAUSE
 from duplex_sim.timebase import from_s, to_ms, to_s
 
 _WAITS = ("slow_reply", "unanswered", "dead_air")
@@ -32,6 +33,7 @@ def add_turns(
     intent = intent_of(recording)
     user, agent = informed(*tracks, intent, words)
     events = find_events(user, agent)
+    events = list(_without_overlaps(events)) if result.mono else events
     sure_events = withhold(events, doubts)
     result.events = list(map(EventResult.of, verified_yields(sure_events, result.checks, recording, agent)))
     result.speech = {
@@ -54,6 +56,8 @@ def add_turns(
     finder = MomentFinder(turns, asking, agent, intent, thresholds)
     result.answered_turns = sum(1 for _ in finder.answers())
     for moment in finder.find(events, recording.underruns):
+        if result.mono and moment.kind not in _WAITS:
+            continue
         least = from_s(getattr(thresholds, f"{moment.kind}_s")) if moment.kind in _WAITS else None
         if reason := why_withheld(moment.span, doubts, least):
             withheld.append(Withheld(figure=moment.kind, reason=reason))
@@ -64,6 +68,15 @@ def add_turns(
     result.withheld = added_up(withheld)
     _note_stalls(result.timing, turns, events, doubts.clock)
     result.moments += _unanswered_by_hanging_up(recording, agent, result.moments)
+
+
+def _without_overlaps(events: Sequence[Event]) -> Iterator[Event]:
+    """A mono call shows who had the floor, but not who spoke over whom, or when the other then stopped."""
+    for event in events:
+        if event.kind == "interrupt":
+            yield Event("take_turn", event.speaker, event.span, withheld=NO_PAUSE)
+        elif event.kind not in ("yield", "continue", "overlap"):
+            yield event
 
 
 def _note_stalls(timing: Timing, turns: Sequence[Event], events: Sequence[Event], stalls: DoubtList) -> None:

@@ -2,9 +2,12 @@
 
     audio ─► inputs.py (spectra, the VAD, echo) ─► network.py ─► utterances.py ─► spans, doubts, quality
 
+diarization.py divides a mono call's utterances between its speakers.
+
 The rest of the package imports only the names below, and an import contract enforces that.
 """
 
+from duplex_sim.speech.diarization import NO_PAUSE, SEGMENTER, diarize
 from duplex_sim.speech.levels import loud_part, loud_spans, without_pauses
 from duplex_sim.speech.network import load_models, model_digests
 from duplex_sim.speech.panning import PanMeter
@@ -17,6 +20,8 @@ __all__ = [
     "LOOK_BACK",
     "LOUD_ECHO",
     "NOT_SPEECH",
+    "NO_PAUSE",
+    "SEGMENTER",
     "Bleed",
     "CallTracker",
     "ChannelSpeech",
@@ -24,6 +29,7 @@ __all__ = [
     "PanMeter",
     "Quality",
     "SpeechTracker",
+    "diarize",
     "load_models",
     "loud_part",
     "loud_spans",

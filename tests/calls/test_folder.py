@@ -44,7 +44,7 @@ def test_every_file_is_scored_or_listed(calls, cli, tmp_path):
     encode(calls / "monday" / "a.m4a", exchange(0.6), "aac")
     save(calls / "no-suffix", exchange(0.6))
     save(calls / os.fsdecode(b"caf\xe9.wav"), exchange(0.6))
-    save(calls / "=mono.wav", exchange(0.6).sum(axis=1))
+    save(calls / "=three.wav", exchange(0.6)[:, [0, 1, 1]])
     (calls / "cut.wav").write_bytes((calls / "quick.wav").read_bytes()[:50_000])
     (calls / "gone.wav").symlink_to("nowhere.wav")
     (calls / "loop").symlink_to(calls)
@@ -60,7 +60,7 @@ def test_every_file_is_scored_or_listed(calls, cli, tmp_path):
     assert {name for name, case in cases.items() if case["status"] == "ok"} == {
         *("quick.wav", "monday/slow.flac", "monday/a.m4a", "no-suffix", "caf\\xe9.wav")
     }
-    causes = {"=mono.wav": "mono mix", "cut.wav": "truncated", "gone.wav": "No such file"}
+    causes = {"=three.wav": "3 channels", "cut.wav": "truncated", "gone.wav": "No such file"}
     assert len(cases) == 8
     assert all(cause in cases[name]["reason"] for name, cause in causes.items())
     assert results["review"]["not_audio"] == ["calls/notes.txt"]
@@ -68,7 +68,7 @@ def test_every_file_is_scored_or_listed(calls, cli, tmp_path):
     assert json.loads((calls / "review" / "results.json").read_bytes())["cases"] == results["cases"]
     assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("errors") == "3"
     exported = {row["call"]: row for row in rows(calls / "review" / "calls.csv")}
-    assert (exported["'=mono.wav"]["slow_reply"], exported["monday/slow.flac"]["slow_reply"]) == ("", "1")
+    assert (exported["'=three.wav"]["slow_reply"], exported["monday/slow.flac"]["slow_reply"]) == ("", "1")
 
     again = cli("score", "calls", "--out", "calls/review")
     assert "7 of 8 calls had not changed" in again.stdout

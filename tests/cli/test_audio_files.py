@@ -122,9 +122,9 @@ def test_bleed_into_a_silent_channel_is_not_taken_for_a_mono_mix(call, tmp_path)
 @pytest.mark.parametrize(
     ("name", "gains"), [*((name, [1, 1]) for name in CONTAINERS), ("a.wav", [1, 0.8]), ("a.wav", [1, -1])]
 )
-def test_a_mono_mix_in_two_channels_is_refused(tmp_path, name, gains):
-    with pytest.raises(duplex_sim.InputError, match="channels are identical"):
-        duplex_sim.score(save(tmp_path / name, answer(3)[:, None] * gains, **CONTAINERS[name]))
+def test_a_mono_mix_in_two_channels_is_known_for_one(tmp_path, name, gains):
+    path = save(tmp_path / name, answer(3)[:, None] * gains, **CONTAINERS[name])
+    assert duplex_sim.score(path).cases[0].mono
 
 
 @pytest.mark.parametrize("name", CONTAINERS)
@@ -138,7 +138,6 @@ def test_a_truncated_file_is_refused(call, tmp_path, name):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (np.zeros(RATE), "is mono"),
         (np.zeros((RATE, 3)), "has 3 channels"),
         (np.zeros((0, 2)), "no samples"),
         (np.full((RATE, 2), np.nan), "not numbers"),

@@ -28,7 +28,7 @@ def review(tmp_path_factory):
     root = tmp_path_factory.mktemp("review")
     calls = root / "calls"
     save(calls / "quick.wav", exchange(0.6, 0.6))
-    save(calls / "mono.wav", exchange(0.6)[:, 0])
+    save(calls / "three.wav", exchange(0.6)[:, [0, 1, 1]])
     encode(calls / "slowest.mka", exchange(0.6, 2.9), "aac")
     encode(calls / "slow.mp3", exchange(0.6, 2.3), "libmp3lame")
     with (calls / "calls.csv").open("w", newline="") as file:
@@ -161,7 +161,7 @@ def test_a_call_without_a_transcript_is_not_listed_as_one_that_never_said_it(vis
 
 
 def test_a_call_that_was_not_scored_says_why(visit, review):
-    expect(visit(review[0], "#case=mono.wav").locator("#dialogue")).to_contain_text("mono mix")
+    expect(visit(review[0], "#case=three.wav").locator("#dialogue")).to_contain_text("3 channels")
 
 
 def test_a_benchmarks_failures_come_first_and_say_why(visit, tmp_path):

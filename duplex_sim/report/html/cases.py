@@ -65,7 +65,7 @@ def describe(case: CaseResult, run: Path, results: Results) -> dict[str, Any]:
         "name": case_name(case),
         "agent": case.agent and tables.label(summary, results),
         "place": place,
-        "mono": case.agent_channel == "mono",
+        "mono": case.mono,
         "tags": list(case.tags.items()),
         "latency_ms": round(median(latencies)) if latencies else None,
         "checks": [_check(check, case, recording) for check in case.checks],

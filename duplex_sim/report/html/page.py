@@ -67,7 +67,7 @@ def report(folder: Path, results: Results, progress: Progress | None = None) -> 
 def render(title: str, results: Results, cases: Iterable[Json]) -> Iterator[str]:
     names = [tables.label(summary, results) for summary in results.summary]
     groups = by_agent(results.cases)
-    agents = {name: groups[s.agent, s.clock] for name, s in zip(names, results.summary, strict=True)}
+    agents = {name: groups[s.agent, s.clock, s.mono] for name, s in zip(names, results.summary, strict=True)}
     pairs = _pairs(results.cases, agents)
     is_study = bool(pairs) or any(case.level or case.role for case in results.cases)
     sections = [tables.figure_sections(summary.figures) for summary in results.summary]
@@ -77,8 +77,8 @@ def render(title: str, results: Results, cases: Iterable[Json]) -> Iterator[str]
         "noun": "call" if results.review else "case",
         "is_study": is_study,
         "agents": [
-            {"name": name, "sections": _sections(own | parts)}
-            for name, own, parts in zip(names, sections, breakdowns, strict=True)
+            {"name": name, "mono": summary.mono, "sections": _sections(own | parts)}
+            for name, summary, own, parts in zip(names, results.summary, sections, breakdowns, strict=True)
         ],
         "first": leading if is_study else (TIMING, STAGE_TIMES, MOMENTS),
         "folded": sorted({_MEANS, *itertools.chain(*breakdowns)} - set(leading)),

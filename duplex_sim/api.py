@@ -49,7 +49,7 @@ T = TypeVar("T")
 _CALLS_FOR_A_WORKER = 8  # fewer are scored sooner than a process starts
 _MOST_WORKERS = 8  # unless more are asked for
 _JUDGED_AT_ONCE = 32  # recordings in a worker's memory while their judge is being waited for
-_NEED_A_SCRIPT = ("fail_under", "min_ias", "fcl_p50_ms", "fcl_p95_ms")  # gates
+_NEED_A_SCRIPT = ("fail_under", "min_ias", "fcl_p50_ms", "fcl_p95_ms", "max_duplicate_call")  # gates
 
 
 def run(
@@ -275,7 +275,9 @@ def results_for(
     scale: Scale | None = None,
 ) -> Results:
     """Scores the recordings, reads the review's calls, and applies the stored gates and those given."""
-    tasks = {folder: RecordingTask(folder, scorer) for folder in sources.paths}
+    limits = [gates or Gates(), *(run.plan.limits for run in sources.runs)]
+    hearing = replace(scorer, hears_all=any(each.need_words for each in limits))
+    tasks = {folder: RecordingTask(folder, hearing) for folder in sources.paths}
     done: dict[Path, Scored] = {}
     _score_all(tasks, scale or Scale(), progress, done.__setitem__)
     stored = review.stored_calls(sources.review, scorer) if sources.review else {}
@@ -479,6 +481,8 @@ def _refuse_what_cannot_apply(
     refuse("it needs --rules.", min_task_success=dict(gates)["min_task_success"] is not None and not rules)
     refuse("it needs --rules with a criterion.", judge=scorer.judge and not has_criterion)
     if not (options.transcribe or rules):
+        if sources.calls and gates.need_words:
+            raise InputError("A limit on repetition or markup needs the agent's words. Add --transcribe.")
         refuse("add --transcribe or --rules.", recogniser=other_recogniser, language=options.language)
     if options.rules and options.rules != stored_rules and has_criterion and not scorer.judge:
         raise InputError("One of the rules is a criterion, which needs a judge. Name one with --judge.")

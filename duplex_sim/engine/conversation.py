@@ -207,6 +207,7 @@ def _manifest(caller: Caller, resolved: ResolvedAgent, clock: Clock, settings: S
             name=resolved.name,
             spec=resolved.spec,
             continuous=agent.continuous,
+            reports_tools=agent.reports_tools,
             decision_interval_ms=agent.decision_interval_ms,
             note=agent.note,
             swept=resolved.swept,

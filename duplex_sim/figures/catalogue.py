@@ -83,6 +83,8 @@ class Figure:
     applies: Callable[[CaseResult], object] = lambda case: False
     withheld_as: str | None = None  # the name under which a case lists the observations that it withheld
     needs_two_channels: bool = False  # it rests on overlapping speech, so a mono call has no observations
+    needs_words: bool = False  # of all that the agent said
+    exhaustive: bool = False  # its limit is met only if every case measured it
     primary: bool = False  # `compare` gives it most of its allowance for false alarms
 
     @property
@@ -231,22 +233,23 @@ def _count(case: CaseResult, kind: str) -> int:
     return sum(moment.kind == kind for moment in case.moments)
 
 
-OVERLAP_MOMENTS = ("cut_off", "ignored_barge_in", "false_stop")
-
-
-def _moment(kind: str) -> Figure:
+def _moment(kind: str, needs: str = "") -> Figure:
+    """`needs` is what a case must have for this kind to be looked for."""
     return Figure(
         *(kind, kind, MOMENTS, A_MINUTE, PerMinute()),
         observe=lambda cases: (
             Observation(conversation_of(case), _count(case, kind), case.duration_s / 60, case.id)
             for case in cases
-            if case.status == "ok" and case.duration_s and not (case.mono and kind in OVERLAP_MOMENTS)
+            if case.status == "ok" and case.duration_s and kind in case.moments_sought
         ),
         better="lower",
         limit=f"max_{kind}",
+        unknown=f"it needs {needs}" if needs else "it was not looked for",
         applies=lambda case: True,
         withheld_as=kind,
-        needs_two_channels=kind in OVERLAP_MOMENTS,
+        needs_two_channels=needs == _TWO_CHANNELS,
+        needs_words=needs == _WORDS,
+        exhaustive=True,
     )
 
 
@@ -272,6 +275,8 @@ def _barges_in(case: CaseResult) -> bool:
     return case.agent is None or bool(case.setup and case.setup.barges_in)
 
 
+_TWO_CHANNELS = "each speaker on a channel of their own"
+_WORDS = "the agent's words; set its limit in a run, or use --transcribe for calls"
 _NO_ANSWER = "no turn was answered"
 
 FIGURES: list[Figure] = [
@@ -378,7 +383,11 @@ FIGURES: list[Figure] = [
         applies=_user_speaks,
         withheld_as="unanswered",
     ),
-    *map(_moment, ["slow_reply", "unanswered", "dead_air", "cut_off", "ignored_barge_in", "false_stop"]),
+    *map(_moment, ["slow_reply", "unanswered", "dead_air"]),
+    *(_moment(kind, _TWO_CHANNELS) for kind in ("cut_off", "ignored_barge_in", "false_stop")),
+    *(_moment(kind, _TWO_CHANNELS) for kind in ("broken_off", "choppy", "volume_change")),
+    *(_moment(kind, _WORDS) for kind in ("repetition", "markup")),
+    _moment("duplicate_call", "tool calls that we can see"),
     Figure(
         *("backchannels", "Backchannels", MOMENTS, A_MINUTE, PerMinute()),
         observe=_backchannels,
@@ -424,4 +433,10 @@ MEANINGS = {
     "cut_off": "The agent cut in and talked over the user.",
     "ignored_barge_in": "The agent talked on after the user cut in.",
     "false_stop": "The agent stopped for a sound that was no interruption.",
+    "broken_off": "The agent stopped in mid-sentence, for no reason of the user's.",
+    "choppy": "The agent's speech had holes in it.",
+    "volume_change": "The agent was much louder or quieter than in its other replies.",
+    "repetition": "The agent said the same thing again, unasked.",
+    "markup": "The agent read out JSON, Markdown or a tool's name.",
+    "duplicate_call": "The agent repeated a tool call that had already succeeded.",
 }

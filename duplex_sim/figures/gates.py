@@ -152,6 +152,8 @@ def _doubt(gated: Figure, limit: float, cases: Cases) -> str | None:
         return f"{gated.withheld(cases)} more were withheld, so it may not be met"
     if any(case.roles_assumed for case in cases):
         return f"it is not known which speaker is the agent. {how_to_state(cases)}"
+    if unseen := gated.exhaustive and sum(c.status == "ok" and not list(gated.observe([c])) for c in cases):
+        return f"it is unknown in {unseen} of the {len(cases)} cases, since {gated.unknown}"
     # A call whose channels look swapped, or in which only one side speaks, may say nothing about the agent.
     # It stays in the figures, since an agent that keeps cutting in can look swapped too.
     calls = [case for case in cases if case.agent is None and case.status == "ok"]

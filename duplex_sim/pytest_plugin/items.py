@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -72,7 +73,9 @@ class CasePlayer:
         refuse_without_models([case], caller=None, has_judge=False)
         run.extend(planned := batch.plan(case, script_of(batch.scenario, case).digest))
         await batch.record(run, [place := next(iter(planned))], [self._worker])
-        return await self._scorer.score(store.load(run.folder / place))
+        return await replace(self._scorer, hears_all=run.plan.limits.need_words).score(
+            store.load(run.folder / place)
+        )
 
 
 _PLAYER = pytest.StashKey[CasePlayer]()

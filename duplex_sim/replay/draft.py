@@ -93,7 +93,7 @@ def _result_of(recording: Recording, source: Path) -> tuple[CaseResult, dict[str
     if is_stored_call(source):
         found, result = read_call(source)
         return result, found.moments
-    scorer = Scorer("strict", None, Transcriber(DEFAULT_RECOGNISER, stored_only=True))
+    scorer = Scorer("strict", None, Transcriber(DEFAULT_RECOGNISER, stored_only=True), hears_all=True)
     return asyncio.run(scorer.score(recording)), recording.manifest.case.moments.model_dump(
         exclude_defaults=True
     )
@@ -137,7 +137,7 @@ class _Drafter:
     ) -> _Case | None:
         """Every turn that led to the moment is played again, since any of them may be its cause."""
         end = from_s(moment.end_s) if moment else at
-        if moment and str(moment.kind) == "volume_change":  # it is measured against all the other replies
+        if moment and moment.kind == "volume_change":  # it is measured against all the other replies
             end = self._recording.manifest.length
         if moment and self._recording.steps:
             steps, begun = self._case.steps, max(own.index for own in self._recording.steps if own.at <= end)
@@ -264,7 +264,7 @@ def _ask_for_right_behaviour(
             and any("wait" in each for each in earlier)
         ):
             pause["pause"] = min(pause["pause"], _LATEST_SOUND_S)
-    elif str(moment.kind) == "duplicate_call":
+    elif moment.kind == "duplicate_call":
         tool = min(result.tool_calls, key=lambda call: abs(call.start_s - moment.start_s)).name
         case.steps[0]["expect"] = [{"action": "calls", "tool": tool, "covers": "call"}]
     if not any(Step.model_validate(_given(step)).is_turn for step in case.steps):

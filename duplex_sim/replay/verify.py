@@ -34,7 +34,7 @@ from duplex_sim.recording.journal import EventLog
 from duplex_sim.recording.recording import AGENT, AUDIO, FINDINGS, Recording, control_name
 from duplex_sim.recording.run import RESULTS, Run, is_run
 from duplex_sim.scoring import findings, measure, persona, words
-from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.case import Scorer, Transcript
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.scoring.sources import Sources, find_sources
 from duplex_sim.timebase import from_s
@@ -192,7 +192,7 @@ class _Replayer(Scorer):
     differences: list[Difference] = field(default_factory=list)
     rule_changes: list[Difference] = field(default_factory=list)
 
-    async def score(self, recording: Recording) -> CaseResult:
+    async def score(self, recording: Recording, transcript: Transcript | None = None) -> CaseResult:
         found = _findings_in(recording.path)
         transcriber = words.Transcriber(found.recogniser, stored_only=True)
         copy = self._replayed(recording, "")
@@ -202,10 +202,11 @@ class _Replayer(Scorer):
             )
         judgement = found.found.get("judgement")
         persona.keep_verdicts_of(copy, judgement.get("judge") if isinstance(judgement, dict) else None)
-        result = await Scorer(found.profile, found.detector, transcriber).score(copy)
+        scorer = Scorer(found.profile, found.detector, transcriber, hears_all=self.hears_all)
+        result = await scorer.score(copy)
         self._compare(recording, found, result)
         if found.profile != self.profile:  # it was first scored under another profile
-            result = await Scorer(self.profile, found.detector, transcriber).score(copy)
+            result = await replace(scorer, profile=self.profile).score(copy)
         return result
 
     def _replayed(self, recording: Recording, inside: str) -> Recording:

@@ -331,6 +331,10 @@ else:
 class Limits(_LimitFields):
     """A field for each figure of the catalogue that has a limit."""
 
+    @property
+    def need_words(self) -> bool:
+        return any(each.needs_words and getattr(self, each.limit or "") is not None for each in FIGURES)
+
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
         for name in (each.limit for each in FIGURES if each.limit and each.unit is PERCENT):
@@ -413,7 +417,20 @@ def _has_full_stop(text: str) -> bool:
     return bool(_FULL_STOP.search(text.rstrip(_CLOSING)))
 
 
-MomentKind = Literal["slow_reply", "unanswered", "dead_air", "cut_off", "ignored_barge_in", "false_stop"]
+MomentKind = Literal[
+    "slow_reply",
+    "unanswered",
+    "dead_air",
+    "cut_off",
+    "ignored_barge_in",
+    "false_stop",
+    "broken_off",
+    "choppy",
+    "volume_change",
+    "repetition",
+    "markup",
+    "duplicate_call",
+]
 
 
 class MomentThresholds(Section):
@@ -422,7 +439,7 @@ class MomentThresholds(Section):
     unanswered_s: Seconds = 3.0
     """A turn is unanswered when the user waits this long, and then tries again or the call ends."""
     dead_air_s: Seconds = 2.0
-    """A silence this long between two things that the agent says is dead air."""
+    """A silence this long is dead air, if the agent owes the next words."""
     cut_off_s: Seconds = 2.0
     """The longest pause of the user's in which an agent can cut them off, where no script tells."""
     ignored_barge_in_s: Seconds = 1.5

@@ -22,15 +22,13 @@ from duplex_sim.recording import store, waveform
 from duplex_sim.recording.calls import CallFiles, as_text, call_manifest, name_if_playable, transcoder
 from duplex_sim.recording.recording import AGENT, AUDIO, USER, Recording
 from duplex_sim.scoring import findings, measure
-from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.case import Scorer, Transcript
 from duplex_sim.scoring.judge import Judge
 from duplex_sim.scoring.mono import import_mono
 from duplex_sim.scoring.outcomes import add_rules
 from duplex_sim.scoring.results import CaseResult, UserWords, Words
 from duplex_sim.scoring.roles import Signs, signs_in, why_swapped
 from duplex_sim.timebase import TICK, from_s, to_s
-
-Transcript = tuple[list[UserWords], list[Words]]  # the user's words and the agent's
 
 
 @dataclass(frozen=True)
@@ -194,17 +192,16 @@ def _score_call(task: CallTask, stop: threading.Event) -> Scored:
                 raise  # our own disk, which would fail every other call too
             return failed(call, _unreadable(error), is_final=False)
 
-        result = asyncio.run(task.scorer.score(recording))
+        transcript = task.transcript
+        if task.recogniser and not transcript:
+            transcript = _transcribe(recording, Recogniser(task.recogniser, task.language), stop)
+        result = asyncio.run(task.scorer.score(recording, transcript))
         signs = signs_in(result)
         if hint := why_swapped(signs, call.mono):
             result.looks_swapped = True
             result.notes.insert(0, hint)
-        if task.transcript:
-            result.user_words, result.words = task.transcript
-        elif task.recogniser:
-            result.user_words, result.words = _transcribe(
-                recording, Recogniser(task.recogniser, task.language), stop
-            )
+        if transcript:
+            result.user_words, result.words = transcript
         if task.for_page:
             lanes = np.concatenate([*peaks, waveform.peaks_of(unfinished)])
             if call.mono:  # each lane shows the mix, except where the other speaker has it

@@ -1,20 +1,26 @@
 """Scores one recording."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from textwrap import shorten
 
 from duplex_sim.checks.evidence import Profile, Segment
+from duplex_sim.checks.outcomes import is_an_error
 from duplex_sim.floor.events import OTHER, Speaker
 from duplex_sim.floor.spans import PAUSE, Span, close_gaps, holding
 from duplex_sim.recording.format import Attempt, AudioDropped, Marked
 from duplex_sim.recording.recording import Recording
+from duplex_sim.recording.windows import cue
 from duplex_sim.scenario.conditions import identity, labelled
 from duplex_sim.scoring import live, persona
 from duplex_sim.scoring.judge import Judge, Judgement
 from duplex_sim.scoring.measure import Measurements, doubts_in, measure, tracks
+from duplex_sim.scoring.moments import Wording
 from duplex_sim.scoring.outcomes import add_dialogue, add_outcomes
 from duplex_sim.scoring.persona import with_measured_conflict
-from duplex_sim.scoring.results import CaseResult, Setup, Words
+from duplex_sim.scoring.phrases import Said, quoted
+from duplex_sim.scoring.results import CaseResult, Setup, UserWords, Words
 from duplex_sim.scoring.stalls import Stalled
 from duplex_sim.scoring.turns import add_turns
 from duplex_sim.scoring.verdicts import Verifier, forfeited
@@ -22,7 +28,9 @@ from duplex_sim.scoring.withheld import no_speech_note, why_untimeable, withheld
 from duplex_sim.scoring.words import HeardWords, NotRecognised, Transcriber
 from duplex_sim.speech import LOUD_ECHO, DetectorName
 from duplex_sim.storage import digest
-from duplex_sim.timebase import RATE, from_ms, to_s
+from duplex_sim.timebase import RATE, from_ms, from_s, to_s
+
+Transcript = tuple[list[UserWords], list[Words]]  # the user's words and the agent's
 
 _CALLERS_PART = {"converse", "press", "hang_up", "until", "silence_s"}  # of a step, besides its sound
 
@@ -35,16 +43,18 @@ class Scorer:
     judge: Judge | None = None
     sweep: bool = False  # also verify each check at the sweep's thresholds
     moments: Mapping[str, float] = field(default_factory=dict)  # thresholds, in place of each case's own
+    hears_all: bool = False  # recognise all of the agent's speech, as a limit on its words needs
 
-    async def score(self, recording: Recording) -> CaseResult:
+    async def score(self, recording: Recording, transcript: Transcript | None = None) -> CaseResult:
+        """`transcript` is of a recorded call, whose words are never recognised here."""
         try:
-            return await self._score(recording)
+            return await self._score(recording, transcript)
         except (NotRecognised, Stalled) as ours:
             result = _described(recording, self._detector(recording))
             status = "invalid" if isinstance(ours, Stalled) else "error"
             return result.model_copy(update={"status": status, "reason": str(ours), "fault": "ours"})
 
-    async def _score(self, recording: Recording) -> CaseResult:
+    async def _score(self, recording: Recording, transcript: Transcript | None) -> CaseResult:
         case, result = recording.manifest.case, _described(recording, self._detector(recording))
         if result.fault == "agent":
             result.forfeited = forfeited(case, self.profile)
@@ -77,18 +87,22 @@ class Scorer:
                 )
             judged = False
 
+        if (self.hears_all or (case.limits and case.limits.need_words)) and case.steps:
+            words.within()
         add_turns(
             result,
             recording,
             (user, agent),
+            measured,
             doubts,
-            words.so_far(),
+            words,
+            _wording(recording, words, transcript),
             case.moments.model_copy(update=self.moments),
         )
         add_dialogue(result, recording)
         await add_outcomes(result, recording, agent, words, doubts.clock, self.judge)
         result.words = [_words(segment) for segment in words.so_far()]
-        result.notes += words.notes()
+        result.notes += [*words.notes(), *_notes_on_failed_tools(result)]
         result.notes += _notes(recording, measured)
         result.notes += withheld_notes(result.withheld)
         result.notes += live.notes(recording, user, measured.echo)
@@ -105,6 +119,34 @@ class Scorer:
 
     def _detector(self, recording: Recording) -> DetectorName:
         return self.detector or recording.manifest.detector
+
+
+def _wording(recording: Recording, words: HeardWords, transcript: Transcript | None) -> Wording:
+    def said(start_s: float, end_s: float, text: str | None) -> Said:
+        return Said(Span(from_s(start_s), from_s(end_s)), text or "")
+
+    def listen(span: Span) -> str | None:
+        try:
+            return " ".join(segment.heard for segment in words.within(span))
+        except NotRecognised:
+            return None
+
+    if recording.manifest.source == "file":
+        user, agent = transcript or ([], [])
+        return Wording(
+            [said(each.start_s, each.end_s, each.heard) for each in agent],
+            [said(each.start_s, each.end_s, each.text) for each in user],
+        )
+    steps = zip(recording.manifest.case.steps, recording.steps, strict=False)
+    return Wording(
+        [Said(each.span, each.heard, not each.cut) for each in words.so_far()],
+        [
+            Said(cue(own), step.say or step.transcript or "")
+            for step, own in steps
+            if step.is_turn and own.at < own.end
+        ],
+        listen,
+    )
 
 
 def _described(recording: Recording, detector: DetectorName) -> CaseResult:
@@ -220,6 +262,18 @@ def _notes(recording: Recording, measured: Measurements) -> Iterator[str]:
                 kind = "voices" if quality.voices else "music" if quality.music else "noise"
                 level = f"{below_db:.0f} dB below" if below_db >= 1 else "as loud as"
                 yield f"The {speaker}'s channel holds {kind}, {level} their speech."
+
+
+def _notes_on_failed_tools(result: CaseResult) -> Iterator[str]:
+    """What the agent said next shows whether it owned up to the failure."""
+    for call in result.tool_calls:
+        if call.end_s is not None and is_an_error(call.result):
+            after = next(
+                (words.heard for words in result.words if words.end_s > call.end_s and words.heard), ""
+            )
+            error = shorten(json.dumps(call.result, ensure_ascii=False), 120)
+            said = f" The agent then said {quoted(after)}." * bool(after)
+            yield f"{call.name or 'A tool'} returned an error at {call.end_s:.1f} s: {error}.{said}"
 
 
 def _notes_on_attempts(attempts: Sequence[Attempt]) -> Iterator[str]:

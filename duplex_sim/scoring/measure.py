@@ -47,6 +47,8 @@ class Measurements(BaseModel):
     untimeable: str | None = None  # why it cannot be timed
     natural_ends: dict[Speaker, list[int]] = {}  # of the utterances that die away
     broken_ends: list[int] = []  # of the agent's that stop dead in the middle of a word
+    agent_levels_db: list[float] = []  # of each span of its speech, where that is known
+    dropouts: Spans = []  # in the agent's speech
     paper_speech: Spans | None = None  # the agent's, by the paper's VAD settings; found when first needed
 
 
@@ -110,6 +112,8 @@ def keep_measurements(
         quality={speaker: channel.quality for speaker, channel in channels.items()},
         natural_ends={speaker: list(channel.natural_ends) for speaker, channel in channels.items()},
         broken_ends=list(channels["agent"].broken_ends),
+        agent_levels_db=list(channels["agent"].levels_db),
+        dropouts=list(channels["agent"].dropouts),
     )
     write_derived(recording, FILE, found)
     return found

@@ -1,7 +1,7 @@
-"""Moments: what a caller would complain of. They need no script, but use one where there is one."""
+"""Moments of turn-taking that a caller would complain of. A script helps, but none is needed."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from duplex_sim.checks.answers import SHORTEST_TURN_MS, is_complete_answer
 from duplex_sim.checks.evidence import EARLY, Segment
@@ -18,6 +18,16 @@ from duplex_sim.floor.spans import PAUSE, Span, close_gaps, first_from, gaps, ho
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import cue, finished_turns, step_times
 from duplex_sim.scenario.schema import MomentKind, MomentThresholds, continuation, trails_off
+from duplex_sim.scoring.phrases import (
+    Said,
+    hands_over,
+    is_farewell,
+    is_presence_check,
+    promises_more,
+    quoted,
+    sentences,
+    tires_of_waiting,
+)
 from duplex_sim.scoring.timing import find_replies
 from duplex_sim.timebase import from_ms, from_s
 
@@ -135,6 +145,7 @@ def _is_a_turn(
 
 
 _STILL_TALKING = from_ms(950)  # a user who goes on this soon after the agent starts is not replying to it
+_LONGEST_PRESENCE_CHECK = from_s(5)
 _SLOWEST_STOP = from_ms(1500)  # after a sound's end; a later stop has another cause
 
 
@@ -142,15 +153,65 @@ _SLOWEST_STOP = from_ms(1500)  # after a sound's end; a later stop has another c
 class Moment:
     span: Span
     kind: MomentKind
+    reason: str | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Wording:
+    """The words of a recording, as far as they are known."""
+
+    agent: Sequence[Said] = ()
+    user: Sequence[Said] = ()
+    # What was heard of the agent in a span, recognised now if need be. None if that cannot be done.
+    listen: Callable[[Span], str | None] = lambda span: None
+
+    def known(self, span: Span) -> str | None:
+        texts = [said.text for said in self.agent if said.span.overlap(span)]
+        return " ".join(texts) if texts else None
+
+    def of(self, span: Span) -> str | None:
+        return self.known(span) or self.listen(span)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the moments need to know besides who spoke when."""
+
+    wording: Wording = Wording()
+    dry: Sequence[Span] = ()  # where the agent's audio ran out in mid-reply
+    tools: Sequence[Span] = ()  # from each tool call to its result
+    presence_checks: Sequence[Span] = ()  # such as "Are you still there?", which the agent's track leaves out
+    broken_off: Collection[int] = ()  # the ends of replies that broke off for no reason of the user's
+
+
+def presence_checks(user: Track, agent: Track, wording: Wording, tools: Sequence[Span]) -> list[Span]:
+    """The agent's turns that only ask whether the user is there.
+
+    An agent that sends no text is recognised only where one is likely: in a short turn after a long silence.
+    """
+    found, sounds = [], close_gaps([*user.speech, *agent.speech], 1)
+    for turn in close_gaps(agent.speech, BREATH):
+        if turn.length <= _LONGEST_PRESENCE_CHECK and not touching(user.speech, turn):
+            before = Span(turn.start - REPLY_PAUSE, turn.start)
+            is_likely = before.start > 0 and (not touching(sounds, before) or any(map(turn.overlap, tools)))
+            if is_presence_check((wording.of(turn) if is_likely else wording.known(turn)) or ""):
+                found.append(turn)
+    return found
 
 
 class MomentFinder:
-    """`events` and `user` leave out the sounds that a script labels as no turn."""
+    """Finds the moments of turn-taking. `events` and `user` leave out the sounds labelled as no turn."""
 
     def __init__(
-        self, events: Sequence[Event], user: Track, agent: Track, intent: Intent, thresholds: MomentThresholds
+        self,
+        events: Sequence[Event],
+        user: Track,
+        agent: Track,
+        intent: Intent,
+        thresholds: MomentThresholds,
+        facts: Facts,
     ) -> None:
-        self._events, self._intent, self._thresholds = events, intent, thresholds
+        self._events, self._intent, self._thresholds, self._facts = events, intent, thresholds, facts
         self._user, self._agent = user, agent
         self._agent_turns = close_gaps(agent.speech, BREATH)
         self._said = {"user": self._meant("user", user), "agent": self._meant("agent", agent)}
@@ -170,19 +231,18 @@ class MomentFinder:
             if not touching(self._intent.holds, wait):
                 yield Span(reply.user_end, reply.speech.start)
 
-    def find(self, all_events: Sequence[Event], dry: Sequence[Span]) -> list[Moment]:
-        """`all_events` include the labelled sounds. `dry` is where the agent's audio ran out in mid-reply."""
+    def find(self, all_events: Sequence[Event]) -> list[Moment]:
+        """`all_events` include the labelled sounds."""
         false_stops = list(self._false_stops(all_events))
         slowest = from_s(self._thresholds.slow_reply_s)
         found: dict[MomentKind, Iterator[Span]] = {
             "slow_reply": (wait for wait in self.answers() if wait.length > slowest),
             "unanswered": self._unanswered(false_stops),
-            "dead_air": self._dead_air(dry),
             "cut_off": self._cut_offs(),
             "ignored_barge_in": self._ignored_barge_ins(),
             "false_stop": iter(false_stops),
         }
-        return sorted(Moment(span, kind) for kind, spans in found.items() for span in spans)
+        return [*(Moment(span, kind) for kind, spans in found.items() for span in spans), *self._dead_air()]
 
     def _next_speech(self, position: int, *speakers: Speaker) -> int:
         following = (first_from(self._said[speaker], position) for speaker in speakers)
@@ -195,22 +255,59 @@ class MomentFinder:
         for start, end in self._said["user"]:
             silence = Span(end, self._next_speech(end, "user"))
             talking = touching(self._said["agent"], silence)
+            is_long = silence.length >= from_s(self._thresholds.unanswered_s)
             if (
-                silence.length >= from_s(self._thresholds.unanswered_s)
+                (is_long or touching(self._facts.presence_checks, silence))
                 and all(span.start < end and span.end in stops for span in talking)
                 and not (end in replied_to or start in no_turns or touching(self._intent.holds, silence))
+                and not self._is_a_farewell(Span(start, end))
             ):
                 yield silence
 
-    def _dead_air(self, dry: Sequence[Span]) -> Iterator[Span]:
-        said = self._said["agent"]
-        if not said:
-            return
-        within_speech = (span for span in dry if holding(said, span.start) and holding(said, span.end))
-        for silence in [*gaps(said, Span(said[0].start, said[-1].end)), *within_speech]:
-            others = touching(self._user.speech, silence) or touching(self._intent.holds, silence)
-            if silence.length >= from_s(self._thresholds.dead_air_s) and not others:
-                yield silence
+    def _is_a_farewell(self, speech: Span) -> bool:
+        """An unscripted caller's last words need no answer, if they are a farewell or as short as one."""
+        if self._intent.turns or speech != self._said["user"][-1]:
+            return False
+        if words := [said.text for said in self._facts.wording.user if said.span.overlap(speech)]:
+            return is_farewell(" ".join(words))
+        follows_agent = touching(self._said["agent"], Span(speech.start - REPLY_PAUSE, speech.end))
+        return speech.length <= LONGEST_BACKCHANNEL and bool(follows_agent)
+
+    def _dead_air(self) -> Iterator[Moment]:
+        """The silences in which the agent owes the next words, whoever or whatever ends them."""
+        said, longest = self._said["agent"], from_s(self._thresholds.dead_air_s)
+        for dry in self._facts.dry:
+            is_inside = holding(said, dry.start) and holding(said, dry.end)
+            if dry.length >= longest and is_inside and not touching(self._user.speech, dry):
+                yield Moment(dry, "dead_air", "Its audio ran dry in mid-reply.")
+        for turn in close_gaps(said, BREATH):
+            silence = Span(turn.end, self._next_speech(turn.end, "user", "agent"))
+            is_users = holding(self._said["user"], turn.end) or touching(self._intent.holds, silence)
+            if silence.length >= longest and not is_users and (reason := self._why_it_owes(turn, silence)):
+                yield Moment(silence, "dead_air", reason)
+
+    def _why_it_owes(self, turn: Span, silence: Span) -> str | None:
+        facts, wording = self._facts, self._facts.wording
+        if turn.end in facts.broken_off or any(
+            said.span.start < silence.start and silence.end < said.span.end for said in wording.agent
+        ):
+            return "Its reply was unfinished."
+        if any(stop.span.end == turn.end for stop in self._of("yield", "agent")):
+            return None  # it gave way, so the silence is a slow reply, an unanswered turn or a false stop
+        last_words = wording.of(turn) or ""
+        if hands_over(last_words):
+            return None
+        if any(tool.overlap(silence) or silence.holds(tool.start) for tool in facts.tools):
+            return "The user was waiting for what came of a tool call."
+        if promises_more(last_words):
+            return f"It had said {quoted(sentences(last_words)[-1])}."
+        # Otherwise only an agent that carries on by itself shows that it had more to say.
+        following = holding(self._agent_turns, silence.end)
+        if not following or touching(self._user.speech, silence) or touching(facts.presence_checks, silence):
+            return None
+        return (
+            None if tires_of_waiting(wording.of(following) or "") else "It went on only after this silence."
+        )
 
     def _cut_offs(self) -> Iterator[Span]:
         spans = [

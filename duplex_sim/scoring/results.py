@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal, cast, get_args
 
 from pydantic import BaseModel, Field, JsonValue
 
@@ -194,6 +194,8 @@ class CaseResult(BaseModel):
     task_success: bool | None = None  # whether all its outcome checks passed; None without any, or unscored
     timing: Timing = Timing()
     moments: list[MomentResult] = []
+    # The kinds that could be looked for. Any other is unknown. Formats 1 and 2 knew only the first six.
+    moments_sought: list[MomentKind] = list(get_args(MomentKind)[:6])
     answered_turns: int | None = None  # each turn that was not answered is a moment
     withheld: list[Withheld] = []
     quality: dict[Speaker, Quality] = {}

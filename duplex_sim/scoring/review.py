@@ -17,8 +17,8 @@ from duplex_sim.recording.format import VERSION, Findings
 from duplex_sim.recording.run import Planned, Run, safe_name
 from duplex_sim.scenario.schema import MomentThresholds
 from duplex_sim.scoring import findings, measure, outcomes
-from duplex_sim.scoring.batch import CallTask, Scored, StoredCallTask, Transcript
-from duplex_sim.scoring.case import Scorer
+from duplex_sim.scoring.batch import CallTask, Scored, StoredCallTask
+from duplex_sim.scoring.case import Scorer, Transcript
 from duplex_sim.scoring.roles import (
     OTHER_SIDE,
     Signs,

@@ -1,21 +1,23 @@
 """Who held the floor in one recording: its events, timing and moments."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from duplex_sim.checks.evidence import Segment
 from duplex_sim.floor.events import Event, Track, find_events
-from duplex_sim.floor.spans import Span
+from duplex_sim.floor.spans import Span, touching
 from duplex_sim.floor.withheld import FELL_BEHIND, DoubtList, Doubts, withhold
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import finished_turns
 from duplex_sim.scenario.schema import MomentThresholds
-from duplex_sim.scoring.moments import MomentFinder, informed, intent_of
+from duplex_sim.scoring import defects
+from duplex_sim.scoring.measure import Measurements
+from duplex_sim.scoring.moments import Facts, MomentFinder, Wording, informed, intent_of, presence_checks
 from duplex_sim.scoring.results import CaseResult, EventResult, MomentResult, Timing, Withheld
 from duplex_sim.scoring.timing import find_replies, slow_reply_reason, time_greeting, time_replies
 from duplex_sim.scoring.verdicts import verified_yields
 from duplex_sim.scoring.withheld import added_up, why_withheld, withheld_latencies
+from duplex_sim.scoring.words import HeardWords
 from duplex_sim.speech import NO_PAUSE
 from duplex_sim.timebase import from_s, to_ms, to_s
 
@@ -26,14 +28,16 @@ def add_turns(
     result: CaseResult,
     recording: Recording,
     tracks: tuple[Track, Track],
+    measured: Measurements,
     doubts: Doubts,
-    words: Sequence[Segment],
+    words: HeardWords,
+    wording: Wording,
     thresholds: MomentThresholds,
 ) -> None:
     intent = intent_of(recording)
-    user, agent = informed(*tracks, intent, words)
-    events = find_events(user, agent)
-    events = list(_without_overlaps(events)) if result.mono else events
+    user, agent = informed(*tracks, intent, words.so_far())
+    events_of = _mono_events if result.mono else find_events
+    events = events_of(user, agent)
     sure_events = withhold(events, doubts)
     result.events = list(map(EventResult.of, verified_yields(sure_events, result.checks, recording, agent)))
     result.speech = {
@@ -43,8 +47,11 @@ def add_turns(
 
     # What the agent says after a cough or a backchannel answers the turn before it, if anything.
     asking = replace(user, speech=intent.turns) if intent.sounds else user
-    turns = find_events(asking, agent) if intent.sounds else events
-    sure_turns = withhold(turns, doubts) if intent.sounds else sure_events
+    tools = list(defects.tool_spans(recording).values())
+    idling = presence_checks(user, agent, wording, tools)
+    answering = replace(agent, speech=[span for span in agent.speech if not touching(idling, span)])
+    turns = events_of(asking, answering) if intent.sounds or idling else events
+    sure_turns = sure_events if turns is events else withhold(turns, doubts)
     result.timing = time_replies(find_replies(sure_turns), recording, user.speech, agent.speech)
     withheld = list(withheld_latencies(sure_events, sure_turns))
     if (greeting_ms := time_greeting(recording, user, agent)) is not None:
@@ -53,30 +60,36 @@ def add_turns(
         else:
             result.timing.greeting_ms = greeting_ms
 
-    finder = MomentFinder(turns, asking, agent, intent, thresholds)
+    found = list(defects.find(recording, measured, user, agent, wording, words.own_text))
+    broken_ends = {moment.span.end for moment in found if moment.kind == "broken_off"}
+    facts = Facts(wording, recording.underruns, tools, idling, broken_ends)
+    finder = MomentFinder(turns, asking, answering, intent, thresholds, facts)
+    result.moments_sought = defects.kinds_sought(recording, agent, wording, result.mono)
     result.answered_turns = sum(1 for _ in finder.answers())
-    for moment in finder.find(events, recording.underruns):
-        if result.mono and moment.kind not in _WAITS:
-            continue
+    for moment in sorted(
+        each for each in (*found, *finder.find(events)) if each.kind in result.moments_sought
+    ):
         least = from_s(getattr(thresholds, f"{moment.kind}_s")) if moment.kind in _WAITS else None
         if reason := why_withheld(moment.span, doubts, least):
             withheld.append(Withheld(figure=moment.kind, reason=reason))
         else:
             start_s, end_s = map(to_s, moment.span)
-            why = slow_reply_reason(result.timing, end_s) if moment.kind == "slow_reply" else None
+            why = slow_reply_reason(result.timing, end_s) if moment.kind == "slow_reply" else moment.reason
             result.moments.append(MomentResult(moment.kind, start_s, end_s, why))
     result.withheld = added_up(withheld)
     _note_stalls(result.timing, turns, events, doubts.clock)
     result.moments += _unanswered_by_hanging_up(recording, agent, result.moments)
 
 
-def _without_overlaps(events: Sequence[Event]) -> Iterator[Event]:
+def _mono_events(user: Track, agent: Track) -> list[Event]:
     """A mono call shows who had the floor, but not who spoke over whom, or when the other then stopped."""
-    for event in events:
-        if event.kind == "interrupt":
-            yield Event("take_turn", event.speaker, event.span, withheld=NO_PAUSE)
-        elif event.kind not in ("yield", "continue", "overlap"):
-            yield event
+    return [
+        Event("take_turn", event.speaker, event.span, withheld=NO_PAUSE)
+        if event.kind == "interrupt"
+        else event
+        for event in find_events(user, agent)
+        if event.kind not in ("yield", "continue", "overlap")
+    ]
 
 
 def _note_stalls(timing: Timing, turns: Sequence[Event], events: Sequence[Event], stalls: DoubtList) -> None:

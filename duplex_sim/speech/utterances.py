@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import PAUSE, Doubt, Span, close_gaps, gaps, runs, touching
+from duplex_sim.speech.dropouts import dropouts
 from duplex_sim.speech.inputs import FRAMES_PER_STEP, Floats
 from duplex_sim.speech.levels import FRAME, SPEECH_RANGE_DB, Margins, Mask, Powers, from_db, to_db
 from duplex_sim.speech.network import MASKED, MUSIC, VOICES
@@ -71,6 +73,8 @@ class ChannelSpeech:
     bleed: Bleed | None
     natural_ends: Sequence[int] = ()  # of the utterances that die away, and were not broken off
     broken_ends: Sequence[int] = ()  # of those that stop dead in the middle of a word
+    levels_db: Sequence[float] = ()  # the mean power of each utterance
+    dropouts: Sequence[Span] = ()
 
 
 @dataclass(frozen=True)
@@ -151,7 +155,11 @@ class Heard:
         natural = [span.end - lead for span in spans if self._dies_away(span)]
         broken = [span.end - lead for span in spans if self._stops_dead(span)]
         doubts = sorted(Doubt(placed(span), reason) for span, reason in doubts)
-        return ChannelSpeech(list(map(placed, spans)), doubts, quality, bleed, natural, broken)
+        levels = [
+            _mean_db(self.power[start // FRAME : end // FRAME + 1]) or SILENCE_DB for start, end in spans
+        ]
+        holes = [placed(hole) for turn in close_gaps(spans, BREATH) for hole in dropouts(self.power, turn)]
+        return ChannelSpeech(list(map(placed, spans)), doubts, quality, bleed, natural, broken, levels, holes)
 
     def _dies_away(self, span: Span) -> bool:
         """Whether its last 40 ms are 18 dB below its last words, as at the end of a finished sentence."""
@@ -165,7 +173,7 @@ class Heard:
         peak = self.power[max(span.start // FRAME, last - from_ms(600) // FRAME) : last + 1].max()
         for frame in range(max(2, last - 4), min(last + 3, len(self.power) - 8)):
             before, after = self.power[frame - 2 : frame].mean(), self.power[frame + 2 : frame + 8].max()
-            if before > peak * from_db(-15) and after < before * from_db(-35):
+            if before > peak * from_db(-20) and after < before * from_db(-35):
                 return True
         return False
 

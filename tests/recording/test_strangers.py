@@ -19,6 +19,7 @@ from duplex_sim.replay.draft import draft
 from duplex_sim.replay.other_agent import play_to
 from duplex_sim.replay.verify import replay
 from duplex_sim.report.html.page import report
+from duplex_sim.report.outputs import page_files
 from duplex_sim.report.terminal import show
 from tests.replay.test_replay import EXAMPLES, contents, edit, quiet
 
@@ -173,11 +174,12 @@ def test_stored_names_are_only_ever_text(run, folder, tmp_path, monkeypatch):
     monkeypatch.setattr("duplex_sim.scoring.words.Recogniser", None)
 
     results, *_ = (use() for use in every_use(run))
-    page = "".join(report(run, results))
+    files = {name: "".join(text) for name, text in page_files(run, results)}
+    page = files["report.html"]
     show(results, console := Console(file=io.StringIO(), width=400))
     assert results.cases[0].judgement.judge == "openai:model=m"
     assert "\x1b" not in console.file.getvalue()
-    assert "<img src=x>" not in page + (run / "conditions.svg").read_text(encoding="utf-8")
+    assert "<img src=x>" not in page + files["conditions.svg"]
     assert "{{ 7 * 7 }}" in page
     top = {path.relative_to(tmp_path).parts[0] for path in contents(tmp_path)}
     assert top == {"run", "trap.py", "draft.yaml", "draft-clips", "second"}

@@ -49,6 +49,7 @@ def cases_with_every_figure(**fields):
             ],
             speech={"user": [(0, 1)], "agent": [(0, 1)]},
             answered_turns=1,
+            moments_sought=get_args(MomentKind),
             load=4,
             moments=[MomentResult(kind, 0, 1) for kind in get_args(MomentKind)],
             hang_up=HangUpResult(1, "agent"),

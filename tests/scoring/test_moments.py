@@ -10,12 +10,13 @@ from duplex_sim.floor.events import Track, find_events
 from duplex_sim.floor.spans import Span
 from duplex_sim.models.synthesis import load_voice
 from duplex_sim.scenario.schema import DEFAULT_VOICE, MomentThresholds
-from duplex_sim.scoring.moments import Intent, MomentFinder, informed
+from duplex_sim.scoring.moments import Facts, Intent, MomentFinder, informed
 from duplex_sim.timebase import RATE, from_s, to_s
 from tests.puppet import Puppet, perform, record, says
 from tests.sounds import answer
 
 QUESTION = {"say": "Could I change my delivery?"}  # 1.6 s
+REPLY = "It will now come on Friday."
 WAIT = {"wait": "agent_finishes"}
 
 
@@ -28,12 +29,13 @@ def found(user, agent, end=None, **thresholds):
     tracks = (Track([Span(from_s(a), from_s(b)) for a, b in spans], length) for spans in (user, agent))
     user, agent = informed(*tracks, Intent(), [])
     events = find_events(user, agent)
-    finder = MomentFinder(events, user, agent, Intent(), MomentThresholds(**thresholds))
-    return [(moment.kind, *map(to_s, moment.span)) for moment in finder.find(events, [])]
+    finder = MomentFinder(events, user, agent, Intent(), MomentThresholds(**thresholds), Facts())
+    return [(moment.kind, *map(to_s, moment.span)) for moment in sorted(finder.find(events))]
 
 
 def kinds(case):
-    return [moment.kind for moment in case.moments]
+    """`answer` cuts its speech in mid-word, which is rightly `broken_off`, so that is left out."""
+    return [moment.kind for moment in case.moments if moment.kind != "broken_off"]
 
 
 # Each row: the user's speech, the agent's, and the moments.
@@ -68,6 +70,25 @@ def test_a_call(name):
 def test_the_end_of_a_call_leaves_a_turn_unanswered_only_after_a_wait():
     assert found([(0, 2)], [], end=4) == []
     assert found([(0, 2)], [], end=6) == [("unanswered", 2, 6)]
+
+
+def test_a_closing_word_needs_no_answer():
+    assert found([(0, 2), (5.5, 6)], [(2.6, 5)], end=12) == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_dead_air"),
+    [
+        ("One moment, please.", None, True),
+        ("Let me look that up for you.", "Are you still there?", True),
+        ("Which day would suit you?", "We also open on Sundays.", False),
+        ("We open at nine every morning.", "Are you still there?", False),
+        ("We open at nine every morning.", None, False),
+    ],
+)
+def test_a_silence_is_dead_air_when_the_agent_owes_the_next_words(tmp_path, first, second, is_dead_air):
+    cues = [says(at_s, spoken(text), text) for at_s, text in ((2.2, first), (9, second)) if text]
+    assert ("dead_air" in kinds(perform(tmp_path, [QUESTION, {"pause": 10}], Puppet(*cues)))) == is_dead_air
 
 
 def test_thresholds_are_settings():
@@ -110,12 +131,17 @@ def test_a_blip_stops_the_agent_only_if_its_sentence_is_broken_off(call, whole, 
 
 def test_limits_gate_on_moments_and_answers(call):
     asks = spoken(QUESTION["say"])
-    path = call((0, 1, asks), (0, 5, asks), (1, 0.7, answer(2)))
+    path = call((0, 1, asks), (0, 5, asks), (1, 0.7, spoken(REPLY)))
     limits = {"response_latency_p95_ms": 1000, "max_dead_air": 0, "max_unanswered": 0, "min_answered": 90}
-    met = {limit.name: (limit.value, limit.passed) for limit in duplex_sim.score(path, limit=limits).limits}
+    met = {
+        limit.name: (limit.value, limit.passed)
+        for limit in duplex_sim.score(path, limit=limits, agent_channel="right").limits
+    }
     assert met.pop("response_latency_p95_ms")[1]
     assert met == {"max_dead_air": (0, True), "max_unanswered": (1, False), "min_answered": (50, False)}
-    patient = duplex_sim.score(path, limit={"max_unanswered": 0}, moment={"unanswered_s": 6})
+    patient = duplex_sim.score(
+        path, limit={"max_unanswered": 0}, moment={"unanswered_s": 6}, agent_channel="right"
+    )
     assert patient.limits[0].passed
 
 
@@ -135,7 +161,10 @@ def test_a_pause_that_the_user_means_to_end_is_no_question(tmp_path):
     assert (kinds(patient), patient.answered_turns) == ([], 1)
     assert kinds(perform(tmp_path, steps, Puppet(says(2, answer(2)), says(7.4, answer(2))))) == ["cut_off"]
     steps[1]["expect"] = "take_turn"
-    assert kinds(perform(tmp_path, steps, Puppet(says(2, answer(2)), says(7.4, answer(2))))) == []
+    agent = Puppet(
+        says(2, spoken("Where did you leave them?"), "Where did you leave them?"), says(7.4, spoken(REPLY))
+    )
+    assert kinds(perform(tmp_path, steps, agent)) == []
 
 
 @pytest.mark.parametrize(("text", "answered"), [("Which day?", 1), ("Mm-hm.", 0)])

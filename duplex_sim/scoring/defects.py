@@ -1,0 +1,162 @@
+"""Moments in what the agent put out, whatever its turn-taking: its sound, its words and its tool calls."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from duplex_sim.checks.evidence import Segment
+from duplex_sim.checks.outcomes import is_an_error
+from duplex_sim.floor.events import BREATH, LONGEST_HUM, Track
+from duplex_sim.floor.spans import PAUSE, Span, close_gaps, first_from, touching
+from duplex_sim.recording.format import Cleared, ToolCalled, ToolReturned
+from duplex_sim.recording.recording import Recording
+from duplex_sim.scenario.schema import MomentKind
+from duplex_sim.scoring.measure import Measurements
+from duplex_sim.scoring.moments import Moment, Wording
+from duplex_sim.scoring.phrases import Said, markup_in, quoted, repetitions
+from duplex_sim.timebase import from_ms, from_s, to_ms, to_s
+
+_SLOWEST_STOP = from_ms(1500)  # after the user's sound has ended; a later stop has another cause
+_SAME_STUTTER = from_s(3)  # holes that are closer belong to one moment
+_SHORTEST_FOR_LEVEL = from_s(1)  # a word or two may be soft by nature
+_LOUDER_DB = 10
+_FASTEST_SPEECH = 30  # letters a second, which is twice the usual rate
+
+
+def kinds_sought(recording: Recording, agent: Track, wording: Wording, is_mono: bool) -> list[MomentKind]:
+    """The kinds of moment that this recording can show."""
+    # A mix hides who spoke over whom, and its levels and holes may be either speaker's.
+    unknown = (
+        {"cut_off", "ignored_barge_in", "false_stop", "broken_off", "choppy", "volume_change"}
+        if is_mono
+        else set()
+    )
+    if any(wording.known(span) is None for span in agent.speech if span.length > LONGEST_HUM):
+        unknown |= {"repetition", "markup"}
+    is_hidden = any(call.arguments is None for call in recording.entries(ToolCalled))
+    if is_hidden or not recording.manifest.agent.reports_tools:
+        unknown.add("duplicate_call")
+    return [kind for kind in get_args(MomentKind) if kind not in unknown]
+
+
+def find(
+    recording: Recording,
+    measured: Measurements,
+    user: Track,
+    agent: Track,
+    wording: Wording,
+    own_text: Sequence[Segment],
+) -> Iterator[Moment]:
+    yield from _broken_off(recording, user, agent, own_text)
+    yield from _choppy(measured)
+    yield from _volume_changes(measured)
+    yield from (Moment(span, "repetition", why) for span, why in repetitions(wording.agent, wording.user))
+    yield from _markup(recording, wording, own_text)
+    yield from _duplicate_calls(recording)
+
+
+def _broken_off(
+    recording: Recording, user: Track, agent: Track, own_text: Sequence[Segment]
+) -> Iterator[Moment]:
+    """Where the agent stops in mid-sentence for no reason of the user's. Each spans its last second."""
+    hung_up = recording.hang_up is not None and recording.hang_up.by == "agent"
+    # A shorter remainder may have been only the silence that ends an utterance.
+    drops = [each.at for each in recording.entries(Cleared) if each.cut and each.dropped >= BREATH]
+    too_short = [each.span.end for each in own_text if _outruns_its_audio(each)]
+    for span in agent.speech:
+        following = first_from(agent.speech, span.end)
+        silence = Span(span.end, following.start if following else agent.length)
+        dropped_at = [at for at in drops if span.start < at <= min(silence.end, span.end + BREATH)]
+        if following is None and silence.length < PAUSE:  # the recording ends here
+            is_broken = hung_up and (bool(dropped_at) or span.end not in agent.natural_ends)
+        else:
+            stops_dead = span.end in agent.broken_ends and span.length >= PAUSE  # a beep stops dead too
+            is_short = any(abs(span.end - end) < PAUSE for end in too_short)
+            is_broken = bool(dropped_at) or ((stops_dead or is_short) and silence.length >= BREATH)
+        if is_broken and not touching(
+            user.speech, Span(span.end - _SLOWEST_STOP, max([span.end, *dropped_at]))
+        ):
+            cause = "Its own hang-up cut it off" if hung_up and not following else "It stopped"
+            yield Moment(
+                _last_second(span), "broken_off", f"{cause} in mid-sentence, at {to_s(span.end):.1f} s."
+            )
+    for dry in recording.underruns:  # the track bridges these
+        is_inside = any(span.start < dry.start and dry.end < span.end for span in touching(agent.speech, dry))
+        if (
+            is_inside
+            and dry.length >= BREATH
+            and not any(0 <= dry.start - end <= PAUSE for end in agent.natural_ends)
+        ):
+            yield Moment(
+                dry, "broken_off", f"Its audio stalled for {to_s(dry.length):.1f} s in mid-sentence."
+            )
+
+
+def _outruns_its_audio(text: Segment) -> bool:
+    """A cut between two words leaves no mark in the sound, but the text may be more than it can hold."""
+    letters = sum(map(str.isalpha, text.heard))
+    return letters > _FASTEST_SPEECH * max(1, to_s(text.span.length)) and not markup_in(text.heard, ())
+
+
+def _last_second(span: Span) -> Span:
+    return Span(max(span.start, span.end - from_s(1)), span.end)
+
+
+def _choppy(measured: Measurements) -> Iterator[Moment]:
+    """One hole may be a stop consonant, so it takes two."""
+    for stretch in close_gaps(measured.dropouts, _SAME_STUTTER):
+        if len(holes := touching(measured.dropouts, stretch)) > 1:
+            lost_ms = to_ms(sum(hole.length for hole in holes))
+            yield Moment(stretch, "choppy", f"Its speech has {len(holes)} holes, of {lost_ms} ms in all.")
+
+
+def _volume_changes(measured: Measurements) -> Iterator[Moment]:
+    """Each reply is held against the most usual one, which is the one of median level."""
+    levels = dict(zip(measured.agent_speech, measured.agent_levels_db, strict=False))
+    replies = {}
+    for reply in close_gaps(levels, BREATH):
+        parts = touching(measured.agent_speech, reply)
+        if (length := sum(part.length for part in parts)) >= _SHORTEST_FOR_LEVEL:
+            replies[reply] = sum(levels[part] * part.length for part in parts) / length
+    ranked = sorted(replies.values())
+    middle = ranked[(len(ranked) - 1) // 2 : len(ranked) // 2 + 1]
+    usual_db = next((level for level in replies.values() if level in middle), 0)  # of two, the earlier
+    for reply, level_db in replies.items():
+        if abs(change_db := level_db - usual_db) >= _LOUDER_DB:
+            how = f"{abs(change_db):.0f} dB {'louder' if change_db > 0 else 'quieter'}"
+            yield Moment(reply, "volume_change", f"This reply is {how} than its usual one.")
+
+
+def _markup(recording: Recording, wording: Wording, own_text: Sequence[Segment]) -> Iterator[Moment]:
+    """A voice may leave out the markup in the agent's text, so what was heard decides."""
+    tools = {each.name for each in recording.entries(ToolCalled)}
+    tools |= {each.name for each in recording.manifest.case.tools or ()}
+    written = [Said(segment.span, segment.heard) for segment in own_text]
+    suspects = (said.span for said in (*written, *wording.agent) if markup_in(said.text, tools))
+    for span in close_gaps((span for span in suspects if span.length), 1):
+        if found := markup_in(heard := wording.listen(span) or wording.known(span) or "", tools):
+            yield Moment(span, "markup", f"It read out {quoted(found)}, in {quoted(heard)}.")
+
+
+def tool_spans(recording: Recording) -> dict[int, Span]:
+    """From each call to its result or, if it has none, to the end of the recording."""
+    ends = {each.call: each.at for each in recording.entries(ToolReturned)}
+    calls = recording.entries(ToolCalled)
+    return {
+        each.call: Span(each.at, max(each.at, ends.get(each.call, recording.manifest.length)))
+        for each in calls
+    }
+
+
+def _duplicate_calls(recording: Recording) -> Iterator[Moment]:
+    results = {each.call: each.result for each in recording.entries(ToolReturned)}
+    spans, succeeded = tool_spans(recording), dict[str, int]()
+    for call in recording.entries(ToolCalled):
+        key = json.dumps([call.name, call.arguments], sort_keys=True)
+        if call.arguments is None:
+            continue
+        if key in succeeded:
+            first = f"which had succeeded at {to_s(succeeded[key]):.1f} s"
+            yield Moment(spans[call.call], "duplicate_call", f"It repeated a call of {call.name}, {first}.")
+        elif call.call in results and not is_an_error(results[call.call]):
+            succeeded[key] = call.at

@@ -76,7 +76,7 @@ class Receptionist(Agent):
         job = agents.get_job_context()
         await asyncio.sleep(stand_ins.delay_s("tools"))
         if stand_ins.settings().get("lists_participants"):
-            int((await job.api.room.list_participants(None)).participants[0] - 1)
+            json.dumps((await job.api.room.list_participants(None)).participants)
         transfer = api.TransferSIPParticipantRequest(transfer_to=HUMAN)
 
         async def delete_room():

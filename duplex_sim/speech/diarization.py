@@ -275,9 +275,10 @@ class _Call:
 
 def _opener(pieces: Sequence[_Piece], announcement: Sequence[Span]) -> int:
     """The side that speaks first. A caller's "okay" after an announcement does not open the call."""
-    for span, _, side in pieces:
-        is_after = bool(announcement) and span.start > announcement[0].start
-        if span.length >= (_SHORTEST_TURN if is_after else _SHORTEST_WORD):
+    for side, turn in itertools.groupby(pieces, key=lambda piece: piece.side):
+        spans = [piece.span for piece in turn]
+        is_after = bool(announcement) and spans[0].start > announcement[0].start
+        if sum(span.length for span in spans) >= (_SHORTEST_TURN if is_after else _SHORTEST_WORD):
             return side
     return pieces[0].side
 

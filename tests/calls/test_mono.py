@@ -74,7 +74,12 @@ def test_a_caller_who_says_hello_is_the_first_speaker(tmp_path):
     assert_timed(case, [500, *LATENCIES_MS])
 
 
-@pytest.mark.parametrize(("first", "turns"), [("agent", DIALOGUE), ("user", DIALOGUE[1:])])
+SHORT_PHRASES = [(0.6, AGENT, "Hello."), (0.6, AGENT, "Welcome."), (0.6, AGENT, "Go ahead."), *DIALOGUE[1:]]
+
+
+@pytest.mark.parametrize(
+    ("first", "turns"), [("agent", DIALOGUE), ("agent", SHORT_PHRASES), ("user", DIALOGUE[1:])]
+)
 def test_an_announcement_is_not_the_first_speaker_and_invents_no_reply(tmp_path, first, turns):
     (case,) = scored(tmp_path / "a.wav", mixed((0.2, ANNOUNCER, NOTICE), *turns), first).cases
     assert_timed(case)

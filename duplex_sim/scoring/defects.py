@@ -50,7 +50,9 @@ def find(
     yield from _broken_off(recording, user, agent, own_text)
     yield from _choppy(measured)
     yield from _volume_changes(measured)
-    yield from (Moment(span, "repetition", why) for span, why in repetitions(wording.agent, wording.user))
+    # A recogniser sometimes writes one sentence twice, which gives more text than the audio can hold.
+    plausible = [said for said in wording.agent if not _outruns_its_audio(said)]
+    yield from (Moment(span, "repetition", why) for span, why in repetitions(plausible, wording.user))
     yield from _markup(recording, wording, own_text)
     yield from _duplicate_calls(recording)
 
@@ -62,7 +64,8 @@ def _broken_off(
     hung_up = recording.hang_up is not None and recording.hang_up.by == "agent"
     # A shorter remainder may have been only the silence that ends an utterance.
     drops = [each.at for each in recording.entries(Cleared) if each.cut and each.dropped >= BREATH]
-    too_short = [each.span.end for each in own_text if _outruns_its_audio(each)]
+    # A cut between two words leaves no mark in the sound, but the text may be more than the sound can hold.
+    too_short = [each.span.end for each in own_text if _outruns_its_audio(Said(each.span, each.heard))]
     for span in agent.speech:
         following = first_from(agent.speech, span.end)
         silence = Span(span.end, following.start if following else agent.length)
@@ -92,10 +95,9 @@ def _broken_off(
             )
 
 
-def _outruns_its_audio(text: Segment) -> bool:
-    """A cut between two words leaves no mark in the sound, but the text may be more than it can hold."""
-    letters = sum(map(str.isalpha, text.heard))
-    return letters > _FASTEST_SPEECH * max(1, to_s(text.span.length)) and not markup_in(text.heard, ())
+def _outruns_its_audio(said: Said) -> bool:
+    letters = sum(map(str.isalpha, said.text))
+    return letters > _FASTEST_SPEECH * max(1, to_s(said.span.length)) and not markup_in(said.text, ())
 
 
 def _last_second(span: Span) -> Span:

@@ -91,6 +91,14 @@ def test_a_silence_is_dead_air_when_the_agent_owes_the_next_words(tmp_path, firs
     assert ("dead_air" in kinds(perform(tmp_path, [QUESTION, {"pause": 10}], Puppet(*cues)))) == is_dead_air
 
 
+def test_a_sentence_that_the_audio_cannot_hold_twice_is_no_repetition(tmp_path):
+    def repeats(audio):
+        agent = Puppet(says(2.2, audio, f"{REPLY} {REPLY} {REPLY}"))
+        return "repetition" in kinds(perform(tmp_path, [QUESTION, {"pause": 6}], agent))
+
+    assert (repeats(np.tile(spoken(REPLY), 3)), repeats(spoken(REPLY))) == (True, False)
+
+
 def test_thresholds_are_settings():
     assert found([(0, 2)], [(3.5, 5)]) == []
     assert found([(0, 2)], [(3.5, 5)], slow_reply_s=1) == [("slow_reply", 2, 3.5)]

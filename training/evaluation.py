@@ -5,12 +5,13 @@ breaths and room tone that were recorded around them. The agents are synthetic v
 """
 
 import json
-import shlex
 import subprocess
 import sys
 import zlib
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -202,12 +203,18 @@ def stock_silero(call):
     return errors, any(span.overlap(call.backchannel) for span in asked)
 
 
-def scored(command, folder):
-    """The events of each call by its name, as that `duplex-sim` finds them."""
-    done = subprocess.run([*command, "score", folder, "--json"], capture_output=True, text=True)
-    if not done.stdout:
-        raise SystemExit(done.stderr)
-    return {case["id"]: case["events"] for case in json.loads(done.stdout)["cases"]}
+# One call at a time, since earlier releases leave the events out of the results for a folder.
+SCORE = """
+import json, sys, duplex_sim
+results = (json.loads(duplex_sim.score(path).model_dump_json()) for path in sys.argv[1:])
+print(json.dumps([each["cases"][0]["events"] for each in results]))
+"""
+
+
+def scored(checkout, paths):
+    """The events of each call, as that checkout of duplex-sim finds them."""
+    command = [sys.executable, "-c", SCORE, *(path.resolve() for path in paths)]
+    return json.loads(subprocess.check_output(command, cwd=checkout))
 
 
 def cell(outcomes):
@@ -230,25 +237,29 @@ def print_table(outcomes):
         print(f"| {kind}s that became floor acts | {' | '.join(cells)} |")
 
 
+def compare(maker, folder, count, beside):
+    checkouts = {"This tracker": Path(__file__).parents[1]} | ({"Other release": beside} if beside else {})
+    calls, outcomes = {}, {name: defaultdict(list) for name in (*checkouts, "Stock Silero")}
+    folder.mkdir(exist_ok=True)
+    for index, (condition, call) in enumerate(maker.calls(count)):
+        path = folder / f"{index:04}.wav"
+        soundfile.write(path, np.stack([call.user, call.agent], axis=1), call.rate)
+        outcomes["Stock Silero"][condition].append(stock_silero(call))
+        call.user = call.agent = None
+        calls[path] = condition, call
+    with ThreadPoolExecutor() as pool:
+        found = pool.map(lambda checkout: scored(checkout, calls), checkouts.values())
+    for tracker, every in zip(checkouts, found, strict=True):
+        for events, (condition, call) in zip(every, calls.values(), strict=True):
+            outcomes[tracker][condition].append(judged(events, call))
+    print_table(outcomes)
+
+
 def evaluate(work, split, count, more=None, beside=None):
     maker = CallMaker(load(work, split), more)
-    commands = {"This tracker": [sys.executable, "-m", "duplex_sim"]}
-    if beside:
-        commands["Other release"] = shlex.split(beside)
-    for name, sentences in (("held-out", None), ("labelled", maker.labelled)):
-        if sentences == []:
-            continue
-        maker.sentences, calls = sentences, {}
-        outcomes = {name: defaultdict(list) for name in (*commands, "Stock Silero")}
-        (folder := work / f"calls-{split}-{name}-{count}").mkdir(exist_ok=True)
-        for index, (condition, call) in enumerate(maker.calls(count // 4 if sentences else count)):
-            soundfile.write(folder / f"{index:04}.wav", np.stack([call.user, call.agent], axis=1), call.rate)
-            outcomes["Stock Silero"][condition].append(stock_silero(call))
-            call.user = call.agent = None
-            calls[f"{index:04}"] = condition, call
-        for tracker, command in commands.items():
-            events = scored(command, folder)
-            for index, (condition, call) in calls.items():
-                outcomes[tracker][condition].append(judged(events[index], call))
-        print(f"\nWith the {name} sentences as the callers' speech:")
-        print_table(outcomes)
+    print("\nWith held-out speakers as the callers:")
+    compare(maker, work / f"calls-{split}-{count}", count, beside)
+    if maker.labelled:
+        print("\nWith the labelled sentences as the callers' speech:")
+        maker.sentences = maker.labelled
+        compare(maker, work / f"calls-{split}-{count}-labelled", count // 2, beside)

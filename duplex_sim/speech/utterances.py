@@ -27,7 +27,7 @@ LOUD_NOISE = "the background is nearly as loud as the speaker"
 LOUD_ECHO = "echo of the other speaker is nearly as loud as the speaker"
 NOT_SPEECH = "the channel is loud, but holds no speech"
 
-# These were chosen on the tuning split of training/.
+# These are round values, and were not fitted.
 _LIKELY, _PEAK = 0.5, 0.8  # an utterance lasts while its chance is over the first, and reaches the second
 _POSSIBLE, _SURE = 0.25, 0.8  # a stretch whose chance is between these is in doubt,
 _WIDEST_EDGE = from_ms(150)  # if it is longer than this

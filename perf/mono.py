@@ -4,7 +4,7 @@ python perf/mono.py CALLS [--tuning] [ROW ...]
 python perf/mono.py CALLS --cost
 
 CALLS is results/recordings of github.com/Axionis47/pgai-voice-tester: 27 calls with the agent on the left.
-In the order of their names, every third from the first was used for tuning. The others are held back.
+In the order of their names, every third from the first was used for tuning. The others are reported.
 A reply is right when it starts within 500 ms of the true one, and its latency is within 150 ms.
 """
 

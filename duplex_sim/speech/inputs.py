@@ -33,6 +33,7 @@ _RECENT_DB_PER_S, _LOUDEST_DB_PER_S = 4, 0.15  # how fast a running peak is forg
 _ECHO_LAGS = 80  # frames: 640 ms, which is a network round trip and a loudspeaker
 _CROSSTALK_LAGS = 1
 _ECHO_MEMORY_S = 20
+_SURE_LOG_ODDS, _OWN_RANGE_DB, _OVER_ECHO_DB = 2, 15, 6
 
 
 def _transforms() -> tuple[Floats, Floats, Floats]:
@@ -177,6 +178,17 @@ class Inputs:
     steps: NDArray[np.intp]  # which of the given steps are heard
     values: Floats  # (steps, FRAMES_PER_STEP, INPUTS), each between about -2.5 and 2.5
     echo: Echo
+
+    @property
+    def vouched(self) -> NDArray[np.bool_]:
+        """The frames that the VAD is sure of, at about the speaker's own level and well above any echo."""
+        over_echo, under_speaker, odds = (20 * self.values[..., column] - 40 for column in (-11, -9, -2))
+        is_vouched: NDArray[np.bool_] = (
+            ((odds + 40) / 5 > _SURE_LOG_ODDS)
+            & (under_speaker + 10 > -_OWN_RANGE_DB)
+            & (over_echo + 40 > _OVER_ECHO_DB)
+        )
+        return is_vouched
 
 
 class InputMaker:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,7 @@ _POSSIBLE, _SURE = 0.25, 0.8  # a stretch whose chance is between these is in do
 _WIDEST_EDGE = from_ms(150)  # if it is longer than this
 _CONCEIVABLE = 0.05  # speech is conceivable where its chance is over this
 _MASKED = 0.6
+_SYLLABLE_GAP = from_ms(150)
 
 _REACH = from_ms(250)  # the furthest that the level moves an edge
 _SLACK = from_ms(45)  # the network's own precision
@@ -85,14 +87,33 @@ class Heard:
     margins: Margins  # which place an abrupt edge inside its frame
     chances: Floats  # the network's outputs for each step
     echo: Floats  # for each step: the echo's strength, its lag in hops, and the level of its source in dB
+    vouched: Mask  # for each hop: whether the VAD and the level both say that this is the speaker
 
     def after(self, position: int) -> "Heard":
         frame, step = position // FRAME, position // STEP
-        return Heard(self.power[frame:], self.margins[frame:], self.chances[step:], self.echo[step:])
+        return Heard(
+            self.power[frame:],
+            self.margins[frame:],
+            self.chances[step:],
+            self.echo[step:],
+            self.vouched[step:],
+        )
+
+    @cached_property
+    def _chance(self) -> Floats:
+        """Of speech, for each hop. The VAD settles a sound that the network finds likely but is not sure of.
+
+        The network is least sure of a speaker's first words, and losing those can lose a whole barge-in.
+        """
+        chance, vouched = self.chances[:, :FRAMES_PER_STEP].flatten(), self.vouched.ravel()
+        for start, end in runs(vouched, joining=_SYLLABLE_GAP // _HOP):
+            if _LIKELY < chance[start:end].max() < _PEAK:
+                chance[start:end] = _PEAK + 0.01
+        return chance
 
     def utterances(self, since: int = 0) -> list[Span]:
         """Those that end after `since`."""
-        chance = self.chances[:, :FRAMES_PER_STEP].ravel()
+        chance = self._chance
         if chance[max(0, since - _REACH) // _HOP :].max(initial=0) <= _LIKELY:
             return []
         recent = (span for span in _over(chance, _LIKELY, _PEAK) if span.end + _REACH + PAUSE > since)
@@ -178,7 +199,7 @@ class Heard:
         return False
 
     def _unsure(self) -> Iterator[Doubt]:
-        chance = self.chances[:, :FRAMES_PER_STEP].ravel()
+        chance = self._chance
         sure = _over(chance, _SURE, _SURE)
         for possible in _over(chance, _POSSIBLE, _LIKELY):
             reason = HIDDEN_EDGE if touching(sure, possible) else UNCLEAR_SOUND

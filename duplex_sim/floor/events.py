@@ -124,7 +124,16 @@ class _Floor:
         if not self.turns:
             return self._take_turn(speaker, span, None)
         turn = self.turns[-1]
-        if turn.speaker == speaker and self._starts_afresh(turn, span):
+        was_talked_over = turn.opening_end == turn.span.end or holding(
+            self._tracks[OTHER[speaker]].speech, turn.span.end
+        )
+        if (
+            turn.speaker == speaker
+            and was_talked_over
+            and (stop := self._talked_on_until(speaker, turn.span, span))
+        ):
+            self._take_turn(speaker, span, span.start - stop)
+        elif turn.speaker == speaker and self._starts_afresh(turn, span):
             self._take_turn(speaker, span, None)
         elif turn.speaker == speaker:
             self._hold_until(span.end)
@@ -242,7 +251,14 @@ class _Floor:
         more = first_from(self._tracks[speaker].speech, span.end)
         if span.length > LONGEST_BACKCHANNEL or more is None or more.start - span.end >= _FALSE_START:
             return span
-        return Span(span.start, more.end)
+        return span if self._talked_on_until(speaker, span, more) else Span(span.start, more.end)
+
+    def _talked_on_until(self, speaker: Speaker, earlier: Span, later: Span) -> int | None:
+        """Where the other stopped, if they had the floor for more than a breath between two utterances."""
+        ends = (
+            each.end for each in touching(self._tracks[OTHER[speaker]].speech, Span(earlier.end, later.start))
+        )
+        return max((end for end in ends if earlier.end + BREATH <= end <= later.start), default=None)
 
     def _take_turn(self, speaker: Speaker, span: Span, latency: int | None) -> None:
         self.turns.append(Event("take_turn", speaker, span, latency))

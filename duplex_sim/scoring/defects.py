@@ -66,6 +66,8 @@ def _broken_off(
     drops = [each.at for each in recording.entries(Cleared) if each.cut and each.dropped >= BREATH]
     # A cut between two words leaves no mark in the sound, but the text may be more than the sound can hold.
     too_short = [each.span.end for each in own_text if _outruns_its_audio(Said(each.span, each.heard))]
+    # A short sound that stands alone is not part of a sentence.
+    spoken_ends = {turn.end for turn in close_gaps(agent.speech, BREATH) if turn.length >= PAUSE}
     for span in agent.speech:
         following = first_from(agent.speech, span.end)
         silence = Span(span.end, following.start if following else agent.length)
@@ -73,7 +75,7 @@ def _broken_off(
         if following is None and silence.length < PAUSE:  # the recording ends here
             is_broken = hung_up and (bool(dropped_at) or span.end not in agent.natural_ends)
         else:
-            stops_dead = span.end in agent.broken_ends and span.length >= PAUSE  # a beep stops dead too
+            stops_dead = span.end in agent.broken_ends and span.end in spoken_ends
             is_short = any(abs(span.end - end) < PAUSE for end in too_short)
             is_broken = bool(dropped_at) or ((stops_dead or is_short) and silence.length >= BREATH)
         if is_broken and not touching(

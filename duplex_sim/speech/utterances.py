@@ -155,7 +155,9 @@ class Heard:
         if len(steps) * STEP < from_ms(300):
             return None
         frames = (steps * STEP // FRAME)[:, None] + np.arange(STEP // FRAME)
-        gain_db = np.median(to_db(self.power[frames].max(axis=1)) - source_db[steps])
+        # The source's level is the peak of 8 ms frames. A peak of our shorter ones would be higher.
+        peaks = ((self.power[frames][:, 1:] + self.power[frames][:, :-1]) / 2).max(axis=1)
+        gain_db = np.median(to_db(peaks) - source_db[steps])
         if gain_db > 0 and source_db[steps].max() + gain_db > to_db(self.power).max() - 10:
             return None  # this channel is the source, and the other holds its faint copy
         return Bleed(to_ms(int(np.median(lag[steps])) * _HOP), round(float(gain_db), 1))
@@ -189,8 +191,11 @@ class Heard:
         return len(power) > tail and bool(power[-tail:].mean() < power.max() * from_db(-18))
 
     def _stops_dead(self, span: Span) -> bool:
-        """Whether it falls by 35 dB within 10 ms from near its peak. No mouth closes that fast."""
+        """Whether a voice falls by 35 dB within 10 ms from near its peak. No mouth closes that fast."""
         last = span.end // FRAME
+        ending = self.power[max(0, last - from_ms(110) // FRAME) : max(1, last - 2)]
+        if ending.max() < ending.min() * from_db(2):  # a beep stops dead too, but no voice is this level
+            return False
         peak = self.power[max(span.start // FRAME, last - from_ms(600) // FRAME) : last + 1].max()
         for frame in range(max(2, last - 4), min(last + 3, len(self.power) - 8)):
             before, after = self.power[frame - 2 : frame].mean(), self.power[frame + 2 : frame + 8].max()

@@ -179,7 +179,7 @@ def test_echo_is_a_warning_and_never_the_user(barges_in):
     assert kinds(case, "user") == [text for who, text in notices if who == "you"] == expected
     assert len(case.speech["user"]) == len(expected)
     assert sum(text.startswith("Echo") for _, text in notices) == 1
-    assert any(note.startswith("Echo") and "(-20 dB" in note for note in case.notes)
+    assert any(note.startswith("Echo") and "(-20 dB" in note for note in case.notes), case.notes
 
 
 def test_echo_is_not_the_user_when_headphones_go_on_later():

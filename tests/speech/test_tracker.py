@@ -161,6 +161,14 @@ def test_a_reply_that_stops_dead_is_told_from_one_that_was_finished():
     assert (len(agent.spans), agent.broken_ends) == (2, [agent.spans[1].end])
 
 
+@pytest.mark.parametrize(("pitch_hz", "length_s"), [(440, 0.12), (1000, 0.16), (1400, 0.5)])
+def test_a_beep_after_a_sentence_does_not_break_it_off(pitch_hz, length_s):
+    said = speech(QUESTION, AGENT)
+    beep = 0.4 * np.sin(2 * np.pi * pitch_hz * np.arange(length_s * RATE) / RATE).astype(np.float32)
+    _, agent = both(channel(10), channel(10, (1, said), (1.1 + len(said) / RATE, beep)))
+    assert (bool(agent.spans), agent.broken_ends) == (True, [])
+
+
 @pytest.mark.parametrize(("gain_db", "delay_s"), [(-30, 0.003), (-20, 0.08), (-12, 0.35)])
 @pytest.mark.parametrize("user_gain", [1, 0.1])
 def test_echo_is_not_the_users_speech_but_their_barge_in_is(gain_db, delay_s, user_gain):

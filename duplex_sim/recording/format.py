@@ -47,7 +47,7 @@ class AgentInfo(BaseModel):
     name: str | None = None  # as the user wrote it, without secrets; an audio file names no agent
     spec: str | None = None  # for people to read; no agent is ever built from it
     continuous: bool = False
-    reports_tools: bool = False  # its tool calls are in the log
+    reports_tools: bool = Field(default=False, exclude_if=lambda value: not value)  # into the log
     decision_interval_ms: int | None = None
     note: str | None = None
     details: dict[str, JsonValue] = {}  # settings, models and usage, as the agent reports them

@@ -229,7 +229,8 @@ class _Replayer(Scorer):
         replayed = findings.essence(result)
         changes = list(unlike(findings.essence(found.found), replayed))
         reported = self.reported.get(recording.path)
-        in_results = list(unlike(findings.essence(reported), replayed)) if reported else changes
+        as_written = reported.model_dump(mode="json", exclude_unset=True) if reported else None
+        in_results = list(unlike(findings.essence(as_written), replayed)) if as_written else changes
         # New rules explain a change only in an untouched recording whose two stored results agree.
         is_old = found.rules < findings.RULES and found.files.items() <= digests.items()
         explained = [c for c in changes if is_old and c in in_results and not c[0].startswith(_STORED)]

@@ -13,7 +13,7 @@ from duplex_sim.recording.recording import FINDINGS
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.results import CaseResult
 
-RULES = 3  # raise it when a release finds other events or verdicts in the same recording
+RULES = 4  # raise it when a release finds other events or verdicts in the same recording
 
 # What a replay must find again. Paths change when a folder moves, and wording changes between versions.
 _COMPARED = ("status", "events", "speech", "timing", "words", "underruns", "pas", "judgement", "checks")

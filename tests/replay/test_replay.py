@@ -64,7 +64,7 @@ def test_the_committed_pair_gets_opposite_behaviour_and_opens_with_no_model_or_n
     checks = [(check["action"], check["verdict"]) for case in results["cases"] for check in case["checks"]]
     assert checks == [("take_turn", "pass")] * 2 + [("listen", "pass")] * 2
     with_no_model_or_network("report", run)
-    assert "8 s in mid-sentence" in (run / "report.html").read_text(encoding="utf-8")
+    assert "Contrast score" in (run / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_committed_recording_of_format_1_replays_with_no_model_or_network(example):
@@ -142,7 +142,7 @@ def test_cases_from_before_a_resume_are_still_compared(scenario, tmp_path):
 
 def test_a_wall_clock_recording_replays_with_its_underrun_and_stored_transcript(tmp_path, monkeypatch):
     class Recogniser:
-        def __init__(self, model):
+        def __init__(self, model, language):
             pass
 
         def transcribe(self, audio):

@@ -44,7 +44,7 @@ class Deepgram(RemoteAgent):
     url: str = f"wss://{HOST}{_PATH}"
     listen: str = "nova-3"
     provider: str = "open_ai"
-    model: str = "gpt-4o-mini"
+    model: str = "gpt-5.4-mini"
     voice: str = "aura-2-thalia-en"
     greeting: str | None = None
     end_call: bool = False

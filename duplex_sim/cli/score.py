@@ -100,9 +100,9 @@ def command(
     options = api.ScoreOptions(
         out, workers, scheduler, side, recogniser, transcribe, api.rules_in(rules), language, first_speaker
     )
+    tables = exports.targets(export) if export else []
     sources = find_sources(paths, out=out)
-    if export:
-        check_output(*exports.targets(export), *exports.call_targets(export) if not sources.paths else ())
+    check_output(*tables, *exports.call_targets(export) if export and not sources.paths else ())
     with contextlib.ExitStack() as held:
         with common.resumable(out) if out else contextlib.nullcontext(), common.working() as progress:
             results = held.enter_context(api.scored(paths, scorer, gates, options, progress, sources))

@@ -49,8 +49,8 @@ def show_document(document: Document, console: Console) -> None:
                 console.print(plain(part.title, "bold"), soft_wrap=True)
             if part.rows:
                 console.print(_drawn(part, console.width))
-        else:  # in a log it is never broken across lines, so that a path or a phrase can be found and copied
-            console.print(plain(part), soft_wrap=True)
+        else:  # in a log it is never broken across lines, so that a phrase can be searched for
+            console.print(plain(part), soft_wrap=not console.is_terminal)
         follows_table = isinstance(part, Table)
 
 
@@ -80,6 +80,14 @@ def _drawn(part: Table, width: int) -> rich.table.Table:
 
 def show(results: Results, console: Console) -> None:
     show_document(_document(results), console)
+    if results.run:
+        places = [f"The plot is {Path(results.run, SWEEP_PLOT)}"] * bool(results.curves)
+        places.append(f"Recordings and results are in {results.run}")
+        if (page := Path(results.run, REPORT)).exists():
+            places.append(f"To see and hear them, open {page}")
+        console.print()
+        for place in places:  # never broken across lines, so that the path can be copied
+            console.print(plain(place), soft_wrap=True)
 
 
 def _document(results: Results) -> Document:
@@ -113,11 +121,6 @@ def _document(results: Results) -> Document:
     yield from tables.threshold_tables(results.sweep, results) if results.sweep else ()
     yield from tables.curve_tables(results.curves)
     yield from results.notes
-    if results.run:
-        yield from [f"The plot is {Path(results.run, SWEEP_PLOT)}"] * bool(results.curves)
-        yield f"Recordings and results are in {results.run}"
-        if (page := Path(results.run, REPORT)).exists():
-            yield f"To see and hear them, open {page}"
 
 
 def _figures(summary: Summary, is_long: bool) -> Document:

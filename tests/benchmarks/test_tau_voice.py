@@ -72,8 +72,12 @@ def test_agents_of_one_run_are_kept_apart(tmp_path):
     metrics = score([tmp_path]).metrics
     assert metrics["reference/response_latency_mean"] == pytest.approx(0.6)
     assert (metrics["reference/yield_rate"], metrics[f"{deaf}/yield_rate"]) == (1, 0)
-    for kind in ("backchannel", "vocal_tic", "non_directed"):
-        assert (metrics[f"reference/selectivity_{kind}"], metrics[f"{deaf}/selectivity_{kind}"]) == (0, 1)
+    # `reference` hears through the tracker, which takes no cough for speech.
+    for kind, ignored in (("backchannel", 0), ("vocal_tic", 1), ("non_directed", 0)):
+        assert (metrics[f"reference/selectivity_{kind}"], metrics[f"{deaf}/selectivity_{kind}"]) == (
+            ignored,
+            1,
+        )
     assert metrics[f"{deaf}/selectivity_vocal_tic_out_of_turn"] is None
 
 

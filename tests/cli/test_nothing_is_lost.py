@@ -136,5 +136,6 @@ def test_every_output_option_is_tried_here_or_shares_the_code_of_one_that_is():
         )
 
     tried = {(line.split()[0], line.split()[-1]) for line in FOLDER_OPTIONS + FILE_OPTIONS}
+    tried.add(("bench", "--export"))  # tests/benchmarks/test_safety.py tries it on every benchmark
     # `live` needs a sound card, and takes its folder through the same check as a review.
     assert set(options(typer.main.get_command(cli.app), [])) - tried == {("live", "--out")}

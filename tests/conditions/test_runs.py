@@ -174,9 +174,9 @@ def test_a_sweep_with_a_noise_file_on_workers_replays(cli, scenario, tmp_path):
     ]
     assert points[2]["response_latency_ms"]["value"] - points[1]["response_latency_ms"]["value"] == 300
     drawn = ElementTree.parse(tmp_path / "run" / "conditions.svg")
-    shown = [title.text for title in drawn.findall(".//{*}circle/{*}title")]
-    assert (shown[:6], len(shown)) == (["100.0", "100.0", "0.0"] * 2, 9)
-    assert (tmp_path / "run" / "report.html").read_text("utf-8").count('<svg class="sweep"') == 3
+    shown = [title.text.split(": ")[1].split()[0] for title in drawn.findall(".//{*}circle/{*}title")]
+    assert (shown[:6], len(shown)) == (["100.0", "100.0", "0.0"] * 2, 21)
+    assert (tmp_path / "run" / "report.html").read_text("utf-8").count('<svg class="line-chart"') == 7
     assert duplex_sim.score(tmp_path / "run").model_dump(mode="json")["curves"] == results["curves"]
 
     (tmp_path / "hum.wav").unlink()

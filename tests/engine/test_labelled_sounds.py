@@ -11,7 +11,7 @@ from duplex_sim.scenario.load import load_scenario
     ("agent", "failed"),
     [
         ("oracle", []),
-        ("reference", ["backchannel", "cough", "aside"]),
+        ("reference", ["backchannel", "aside"]),
         ("reference:ignore_ms=800", ["aside"]),
         ("reference:yields=false", ["interruption"]),
     ],

@@ -101,7 +101,7 @@ def test_a_limit_that_a_short_stall_may_have_failed_is_not_held_against_the_agen
 
 @pytest.mark.parametrize(("reply_s", "is_counted"), [(1.9, False), (4, True)])
 def test_a_slow_reply_is_withheld_only_if_the_stall_could_have_made_it(tmp_path, asked, reply_s, is_counted):
-    agent = stalling(asked + reply_s, 0.2, then=[Audio(answer(2)), EndOfUtterance()])
+    agent = stalling(asked + reply_s, 0.2, then=[Audio(answer()), EndOfUtterance()])
     case = perform(tmp_path, [{"say": QUESTION}], agent, wall=True)
     assert [moment.kind for moment in case.moments] == ["slow_reply"] * is_counted
 

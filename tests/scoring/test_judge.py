@@ -47,7 +47,7 @@ async def test_the_judge_gets_the_heard_words_and_its_ratings_come_back():
         [judgement] = await judge_all(server, CALL)
     assert judgement.model_dump() == {
         **GOOD,
-        "judge": f"openai:model=m,url={server.url}",
+        "judge": f"openai:model=m,revision=1,url={server.url}",
         "indicative": False,
         "revision": "m-mock",
         "conflict": None,

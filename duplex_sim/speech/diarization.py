@@ -279,7 +279,7 @@ def _opener(pieces: Sequence[_Piece], announcement: Sequence[Span]) -> int:
         spans = [piece.span for piece in turn]
         is_after = bool(announcement) and spans[0].start > announcement[0].start
         if sum(span.length for span in spans) >= (_SHORTEST_TURN if is_after else _SHORTEST_WORD):
-            return side
+            return int(side)
     return pieces[0].side
 
 

@@ -7,6 +7,7 @@ import itertools
 import json
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -53,6 +54,12 @@ def write_call(path, minutes):
             left -= len(block)
 
 
+def written(path, minutes):
+    """In another process, because Linux counts this one's memory in the peak of each that it starts."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(write_call, path, minutes).result()
+
+
 def score(path, turns):
     run = timed(program("duplex-sim"), "score", path, "--json")
     found = len(json.loads(run.output)["cases"][0]["timing"]["response_latency_ms"])
@@ -62,7 +69,7 @@ def score(path, turns):
 
 def main(folder):
     call = folder / "call.wav"
-    turns = write_call(call, 10)
+    turns = written(call, 10)
     runs = in_turns(
         {
             "duplex-sim": partial(score, call, turns),
@@ -77,7 +84,7 @@ def main(folder):
 
     print("\n| minutes | seconds | peak MB |\n|---|---|---|")
     for minutes in (30, 60, 120):
-        run = score(call, write_call(call, minutes))
+        run = score(call, written(call, minutes))
         print(f"| {minutes} | {run.seconds:.1f} | {run.peak_mb:.0f} |")
 
     started = in_turns({"help": partial(timed, program("duplex-sim"), "--help")})

@@ -184,7 +184,7 @@ def test_a_sweep_with_a_noise_file_on_workers_replays(cli, scenario, tmp_path):
     assert cli("replay", "run", "--agent", "reference", "--out", "again").returncode == 0
     first, again = (duplex_sim.score(tmp_path / name) for name in ("run", "again"))
     computing = {"rtf_p50", "rtf_p95", "rtf_mean"}  # these time the agent's code, which no two runs share
-    without = {"clean": computing, "points": {"__all__": computing}}
+    without = {"clean": {"figures": computing}, "points": {"__all__": {"figures": computing}}}
     assert again.curves[0].model_dump(exclude=without) == first.curves[0].model_dump(exclude=without)
     assert np.array_equal(heard(first.cases[1]), heard(again.cases[1]))
     assert len(compare([("run", first), ("again", again)]).comparisons) == 3

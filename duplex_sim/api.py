@@ -123,6 +123,8 @@ def run(
     refuse_without_models(cases, caller, has_judge=bool(judge))
     if caller and not any(case.needs_caller_model for case in loaded.cases):
         raise InputError("--caller cannot apply, since no caller in this scenario has a goal. Leave it out.")
+    if max_lateness_ms != Settings.max_lateness_ms and all(batch.mode == "lockstep" for batch in batches):
+        raise InputError("--max-lateness-ms cannot apply in lock-step, where no tick is late. Leave it out.")
     for each in agents:
         refuse_unobservable(cases, each.agent, each.name)
     scorer = make_scorer(profile, detector, recogniser, judge)

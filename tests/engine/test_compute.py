@@ -11,6 +11,7 @@ import yaml
 from duplex_sim import Agent, Audio, Conversation, EndOfUtterance, run
 from duplex_sim.agents.registry import resolve
 from duplex_sim.engine.batch import choose_mode
+from duplex_sim.errors import InputError
 from duplex_sim.scenario.schema import Limits
 from tests.sounds import QUESTION, answer
 
@@ -78,6 +79,11 @@ def test_lockstep_by_choice_leaves_compute_out_and_says_so(tmp_path):
     results = ask(tmp_path, Thinker(1.3), clock="lockstep", limit="response_latency_p95_ms=1000")
     assert results.cases[0].checks[0].verdict == "pass"
     assert any("leave out Thinker's compute" in note for note in results.notes)
+
+
+def test_a_lateness_limit_is_refused_in_lockstep(tmp_path):
+    with pytest.raises(InputError, match="--max-lateness-ms cannot apply"):
+        ask(tmp_path, Thinker(), clock="lockstep", max_lateness_ms=50)
 
 
 def test_a_time_limit_sees_compute(tmp_path):

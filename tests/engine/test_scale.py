@@ -168,7 +168,8 @@ def test_a_cluster_finishes_the_run_when_a_worker_is_killed(prompts, trail, tmp_
             subprocess.Popen(start, cwd=tmp_path / "elsewhere", stderr=subprocess.DEVNULL) for _ in "12"
         ]
         command = [sys.executable, "-m", "duplex_sim", "run", path, "--agent", agent, "--out", "run"]
-        command += ["--scheduler", address, "--clock", clock, "--max-lateness-ms", "60000"]
+        command += ["--scheduler", address, "--clock", clock]
+        command += ["--max-lateness-ms", "60000"] if clock == "wall" else []
         try:
             wait_for(lambda: len(cluster.scheduler.workers) == 2)
             with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as run:

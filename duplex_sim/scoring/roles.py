@@ -187,9 +187,7 @@ def _settle_channels(
         if found == side:
             yield f"Nobody stated the agent's channel, so the calls decided for the {side}: {evidence}."
         else:
-            for case, _ in unstated:
-                case.roles_assumed = True
-            why = f"the calls point to the {found}" if found else evidence
+            why = _mark_assumed(unstated, found, evidence)
             yield f"The agent is only assumed to be on the {side}, since {why}. {ASK_FOR_THE_CHANNEL}."
 
 
@@ -206,10 +204,15 @@ def _settle_first_speakers(
         if found == taken:
             yield f"Nobody stated who speaks first, so the calls decided for the {taken}: {evidence}."
         else:
-            for case, _ in unstated:
-                case.roles_assumed = True
-            why = f"the calls point to the {found}" if found else evidence
+            why = _mark_assumed(unstated, found, evidence)
             yield f"The {taken} is only assumed to speak first, since {why}. {ASK_FOR_THE_FIRST}."
+
+
+def _mark_assumed(unstated: Sequence[tuple[CaseResult, Signs]], found: str | None, evidence: str) -> str:
+    """Marks calls whose evidence did not confirm the roles that they were scored with, and returns why."""
+    for case, _ in unstated:
+        case.roles_assumed = True
+    return f"the calls point to the {found}" if found else evidence
 
 
 def _doubt_odd_ones(calls: Sequence[tuple[CaseResult, Signs]]) -> None:

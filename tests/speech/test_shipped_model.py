@@ -46,6 +46,6 @@ def test_replies_are_timed_and_backchannels_found_in_all_eight_conditions(tmp_pa
         errors += replies
         found.append(backchannel)
     assert np.mean(np.abs(errors) <= evaluation.RIGHT_MS) >= 0.8
-    assert np.mean(np.abs(errors) > evaluation.RIGHT_MS) <= 0.14  # see docs/accuracy.md for the one sentence
+    assert np.mean(np.abs(errors) > evaluation.RIGHT_MS) <= 0.14  # docs/validation.md explains why
     assert abs(np.nanmedian(errors)) <= 25
     assert np.mean(found) >= 0.9

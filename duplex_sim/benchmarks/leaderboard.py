@@ -205,9 +205,8 @@ def _entries(name: str, results: BenchResults) -> dict[str, list[Entry]]:
                 entries += found if any(entry.value is not None for entry in found) else []
         case "flm-audio":
             part = f"{results.part} " if results.part else ""
-            entries = _table(
-                results, "FLM-Audio", {m: (part + heading, n) for m, (heading, n) in _FLM.items()}
-            )
+            columns = {m: (part + heading, n) for m, (heading, n) in _FLM.items()}
+            entries = _table(results, "FLM-Audio", columns)
         case "speech-ifeval":
             entries = _table(results, "Speech-IFEval", _IFEVAL)
         case _:
@@ -224,9 +223,8 @@ def _table(results: BenchResults, title: str, columns: Columns, prefix: str = ""
     for metric, (heading, decimals) in columns.items():
         names = [prefix + metric + suffix for suffix in ("_substitute", "_unofficial", "")]
         if key := next((name for name in names if name in results.metrics), None):
-            marks = "*" * (is_substituted or key != names[-1]) + "†" * bool(
-                has_gaps or key in results.unscored
-            )
+            marks = "*" if is_substituted or key != names[-1] else ""
+            marks += "†" if has_gaps or key in results.unscored else ""
             entries.append(Entry(title, heading, results.metrics[key], decimals, marks))
     return entries
 

@@ -8,18 +8,7 @@ from typing import Annotated
 
 import typer
 
-from duplex_sim.cli import (
-    bench,
-    calibrate,
-    compare,
-    listing,
-    live,
-    replay,
-    report,
-    run,
-    score,
-    serve,
-)
+from duplex_sim.cli import bench, calibrate, compare, listing, live, replay, report, run, score, serve
 from duplex_sim.cli.common import BAD_INPUT, NOT_MEASURED, complain, remove_old_junit
 from duplex_sim.errors import AgentError, InputError
 

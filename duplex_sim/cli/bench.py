@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
 
 import typer
 from typer import Argument, Option
@@ -22,6 +22,12 @@ if TYPE_CHECKING:
     from duplex_sim.benchmarks.judging import BenchJudge
     from duplex_sim.benchmarks.results import BenchResults
     from duplex_sim.report.tables import Document
+
+    Source = Collector | list[Path]  # `run` collects the responses, and `score` is given their paths
+
+T = TypeVar("T")
+RunOnly = Annotated[T, "run"]
+ScoreOnly = Annotated[T, "score"]
 
 _SUMMARIES = {
     "full-duplex-bench": "Full-Duplex-Bench v1 and v1.5: pauses, turns, interruptions and backchannels.",
@@ -49,25 +55,29 @@ Report = Annotated[Path | None, Option(metavar="FILE", help="Also write the resu
 Sets = Annotated[list[str] | None, Option("--set", metavar="NAME", help="Only this set; may be repeated.")]
 
 
-def _command(benchmark: str, name: str) -> Callable[[Callable[..., "BenchResults"]], None]:
-    """Registers a benchmark's `run` or `score`, with the options of `_run` or `_score` added to its own."""
-    shared: Callable[..., None] = _run if name == "run" else _score
+def _commands(benchmark: str, **helps: str) -> Callable[[Callable[..., "BenchResults"]], None]:
+    """Makes a benchmark's `run` and `score` from one function, whose parameters are their options."""
 
     def register(work: Callable[..., "BenchResults"]) -> None:
-        # The leading parameters of both functions are filled in here, and are not options.
-        own, added = (list(inspect.signature(each).parameters.values()) for each in (work, shared))
-        own, added = own[1 if name == "run" else 2 :], added[2:]
-
-        def command(**options: Any) -> None:
-            shared(
-                benchmark, functools.partial(work, **{p.name: options.pop(p.name) for p in own}), **options
-            )
-
-        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*added[:1], *own, *added[1:])]
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        _groups[benchmark].command(name, help=work.__doc__)(command)
+        for name, text in helps.items():
+            _groups[benchmark].command(name, help=text)(_command(benchmark, name, work))
 
     return register
+
+
+def _command(benchmark: str, name: str, work: Callable[..., "BenchResults"]) -> Callable[..., None]:
+    """The command also has the options that `_run` or `_score` gives to every benchmark."""
+    shared: Callable[..., None] = _run if name == "run" else _score
+    # The first two parameters of both functions are filled in by the caller, and are not options.
+    own, added = (list(inspect.signature(each).parameters.values())[2:] for each in (work, shared))
+    own = [p for p in own if ("score" if name == "run" else "run") not in get_args(p.annotation)]
+
+    def command(**options: Any) -> None:
+        shared(benchmark, functools.partial(work, **{p.name: options.pop(p.name) for p in own}), **options)
+
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (added[0], *own, *added[1:])]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return command
 
 
 def _run(
@@ -94,7 +104,7 @@ def _run(
         common.working() as progress,
         Collector(benchmark, agent, out, resume, workers, limit, progress) as collector,
     ):
-        results, notes = work(collector), collector.run.plan.notes
+        results, notes = work(collector, progress), collector.run.plan.notes
         if not data:
             notes.append("These are model-written sample items, not the benchmark. See --data.")
         if limit:
@@ -117,10 +127,8 @@ def _score(
 
     options = work.keywords
     pooled = benchmark == "tau-voice" or options.get("part") == "ratings"
-    given, exports = (
-        leaderboard.group_by_model(paths, pooled),
-        targets(export, "leaderboard") if export else [],
-    )
+    given = leaderboard.group_by_model(paths, pooled)
+    exports = targets(export, "leaderboard") if export else []
     inputs = [*(path for model in given for path in model.paths), options.get("data")]
     _check_outputs(inputs, [*exports, *filter(None, [report])])
     with common.working() as progress:
@@ -193,49 +201,42 @@ Clock = Annotated[
 ]
 
 
-@_command("full-duplex-bench", "run")
-def run_full_duplex_bench(
-    collector: "Collector",
-    data: Data = None,
-    task: Task = None,
-    prompt: Annotated[str, Option(metavar="TEXT", help="The agent's system prompt.")] = "",
-    clock: Clock = None,
-    judge: Judge = None,
-    recogniser: Recogniser = None,
-    distribution: Distribution = None,
-) -> "BenchResults":
-    """Play each input.wav to an agent, write its outputs under --out, and score them."""
-    from duplex_sim.benchmarks.full_duplex_bench import running, scoring
-
-    scorer = scoring.Scorer(recogniser, _judge(judge, collector.progress), distribution, collector.progress)
-    return running.run(collector, data, task, prompt, clock, scorer)
-
-
-@_command("full-duplex-bench", "score")
-def score_full_duplex_bench(
-    paths: list[Path],
+@_commands(
+    "full-duplex-bench",
+    run="Play each input.wav to an agent, write its outputs under --out, and score them.",
+    score="Score a run, a subset, a folder of subsets or one sample, by the official and corrected rules.",
+)
+def full_duplex_bench(
+    source: "Source",
     progress: Progress,
+    data: RunOnly[Data] = None,
     task: Task = None,
+    prompt: RunOnly[Annotated[str, Option(metavar="TEXT", help="The agent's system prompt.")]] = "",
+    clock: RunOnly[Clock] = None,
     judge: Judge = None,
     recogniser: Recogniser = None,
     distribution: Distribution = None,
 ) -> "BenchResults":
-    """Score a run, a subset, a folder of subsets or one sample, by the official and the corrected rules."""
-    from duplex_sim.benchmarks.full_duplex_bench import files, scoring
+    from duplex_sim.benchmarks.full_duplex_bench import files, running, scoring
 
-    subsets = files.find_subsets(_only(paths), task)
+    scorer = scoring.Scorer(recogniser, _judge(judge, progress), distribution, progress)
+    if not isinstance(source, list):
+        return running.run(source, data, task, prompt, clock, scorer)
+    subsets = files.find_subsets(_only(source), task)
     lacking = any(not (sample / files.TRANSCRIPT).exists() for each in subsets for sample in each.samples)
     refuse_option("--recogniser", recogniser, applies=lacking, why="every sample has its output.json")
-    return scoring.Scorer(recogniser, _judge(judge, progress), distribution, progress).score(subsets)
+    return scorer.score(subsets)
 
 
-@_command("tau-voice", "score")
-def score_tau_voice(
+@_commands(
+    "tau-voice",
+    score="Measure responses, yields, interruptions and selectivity in runs, recordings or stereo calls.",
+)
+def tau_voice_metrics(
     paths: list[Path],
     progress: Progress,
     swap_channels: Annotated[bool, Option("--swap-channels", help="The files have the agent first.")] = False,
 ) -> "BenchResults":
-    """Measure responses, yields, interruptions and selectivity in runs, recordings or two-channel calls."""
     from duplex_sim.benchmarks import tau_voice
 
     return tau_voice.score(paths, swap_channels, progress)
@@ -244,33 +245,29 @@ def score_tau_voice(
 Reference = Annotated[
     list[Path] | None, Option(metavar="PATH", help="A text-only run, for the forgetting rate.")
 ]
+TextOnly = Annotated[bool, Option("--text-only", help="Send a description in place of audio.")]
 
 
-@_command("speech-ifeval", "run")
-def run_speech_ifeval(
-    collector: "Collector",
+@_commands(
+    "speech-ifeval",
+    run="Collect an agent's responses in the official format, and score them.",
+    score="Score response files, or a folder of them. With --data, missing responses are named.",
+)
+def speech_ifeval(
+    source: "Source",
+    progress: Progress,
     data: Data = None,
-    text_only: Annotated[bool, Option("--text-only", help="Send a description in place of audio.")] = False,
+    text_only: RunOnly[TextOnly] = False,
     judge: Judge = None,
     reference: Reference = None,
 ) -> "BenchResults":
-    """Collect an agent's responses in the official format, and score them."""
-    from duplex_sim.benchmarks.speech_ifeval import files, running
+    from duplex_sim.benchmarks.speech_ifeval import files, running, scoring
 
-    baseline = files.read_responses(reference or [])
-    return running.run(collector, data, text_only, _judge(judge, collector.progress), baseline)
-
-
-@_command("speech-ifeval", "score")
-def score_speech_ifeval(
-    paths: list[Path], progress: Progress, data: Data = None, judge: Judge = None, reference: Reference = None
-) -> "BenchResults":
-    """Score response files, or a folder of them. With --data, missing responses are named."""
-    from duplex_sim.benchmarks.speech_ifeval import files, scoring
-
+    judging, baseline = _judge(judge, progress), files.read_responses(reference or [])
+    if not isinstance(source, list):
+        return running.run(source, data, text_only, judging, baseline)
     manifest = [entry for rows in files.read_manifests(data)[0].values() for entry in rows] if data else []
-    entries, baseline = files.read_responses(paths), files.read_responses(reference or [])
-    return scoring.score(entries, _judge(judge, progress), baseline, manifest)
+    return scoring.score(files.read_responses(source), judging, baseline, manifest)
 
 
 Protocol = Annotated[
@@ -281,88 +278,66 @@ MosModel = Annotated[str | None, Option(metavar="MODEL", help="Default: Blinorot
 EmotionModel = Annotated[str | None, Option(metavar="MODEL", help="Default: the large emotion2vec+.")]
 
 
-@_command("vocalbench", "run")
-def run_vocalbench(
-    collector: "Collector",
-    data: Data = None,
-    sets: Sets = None,
-    protocol: Protocol = "original",
-    judge: Judge = None,
-    recogniser: Recogniser = None,
-    mos_model: MosModel = None,
-    emotion_model: EmotionModel = None,
-) -> "BenchResults":
-    """Ask an agent the questions, save its replies in the official layout, and score them."""
-    from duplex_sim.benchmarks.vocalbench import rules, running, scoring, verdicts
-
-    judging = _judge(judge, collector.progress, verdicts.OFFICIAL_JUDGE)
-    options = scoring.ScoringOptions(rules.Protocol(protocol), judging, recogniser, mos_model, emotion_model)
-    return running.run(collector, running.question_bank(data), options, sets or ())
-
-
-@_command("vocalbench", "score")
-def score_vocalbench(
-    paths: list[Path],
+@_commands(
+    "vocalbench",
+    run="Ask an agent the questions, save its replies in the official layout, and score them.",
+    score="Score a folder in the official layout. Stored results stand unless you name a model.",
+)
+def vocalbench(
+    source: "Source",
     progress: Progress,
     data: Data = None,
+    sets: RunOnly[Sets] = None,
     protocol: Protocol = "original",
     judge: Judge = None,
     recogniser: Recogniser = None,
     mos_model: MosModel = None,
     emotion_model: EmotionModel = None,
 ) -> "BenchResults":
-    """Score a folder in the official layout. Stored results stand unless you name a model."""
     from duplex_sim.benchmarks.vocalbench import rules, running, scoring, verdicts
 
     judging = _judge(judge, progress, verdicts.OFFICIAL_JUDGE)
     options = scoring.ScoringOptions(rules.Protocol(protocol), judging, recogniser, mos_model, emotion_model)
-    return scoring.score(_only(paths), running.question_bank(data), options, progress)
+    if not isinstance(source, list):
+        return running.run(source, running.question_bank(data), options, sets or ())
+    return scoring.score(_only(source), running.question_bank(data), options, progress)
 
 
 Part = Literal["librispeech", "fleurs", "llama-questions", "seed-tts", "chat"]
+AskedPart = Annotated[Part, Option("--part", case_sensitive=False, help="What to ask.")]
 ScoredPart = Annotated[
     Literal[Part, "ratings"] | None, Option(case_sensitive=False, help="A run knows its own.")
 ]
 SpeakerModel = Annotated[str | None, Option(metavar="MODEL", help="Default: microsoft/wavlm-base-plus-sv.")]
 
 
-@_command("flm-audio", "run")
-def run_flm_audio(
-    collector: "Collector",
-    part: Annotated[Part, Option(case_sensitive=False, help="What to ask.")] = "llama-questions",
-    data: Data = None,
-    judge: Judge = None,
-    recogniser: Recogniser = None,
-    speaker_model: SpeakerModel = None,
-) -> "BenchResults":
-    """Collect an agent's responses to one part, and score them."""
-    from duplex_sim.benchmarks.flm_audio import running, scoring
-
-    judging = _judge(judge, collector.progress, scoring.OFFICIAL_JUDGE)
-    return running.run(collector, part, data, scoring.ScoringModels(judging, recogniser, speaker_model))
-
-
-@_command("flm-audio", "score")
-def score_flm_audio(
-    paths: list[Path],
+@_commands(
+    "flm-audio",
+    run="Collect an agent's responses to one part, and score them.",
+    score="Score a run, files of responses, a folder of WAV files, or filled-in rating sheets.",
+)
+def flm_audio(
+    source: "Source",
     progress: Progress,
-    part: ScoredPart = None,
+    asked_part: RunOnly[AskedPart] = "llama-questions",
+    part: ScoreOnly[ScoredPart] = None,
     data: Data = None,
     judge: Judge = None,
     recogniser: Recogniser = None,
     speaker_model: SpeakerModel = None,
 ) -> "BenchResults":
-    """Score a run, files of responses, a folder of WAV files, or filled-in rating sheets."""
-    from duplex_sim.benchmarks.flm_audio import files, ratings, scoring
+    from duplex_sim.benchmarks.flm_audio import files, ratings, running, scoring
 
-    if (rules := part or files.stated_part(paths[0])) not in (*get_args(Part), "ratings"):
-        raise InputError(f"{paths[0]}: no run is there. Give --part {', '.join(get_args(Part))} or ratings.")
     models = scoring.ScoringModels(_judge(judge, progress, scoring.OFFICIAL_JUDGE), recogniser, speaker_model)
+    if not isinstance(source, list):
+        return running.run(source, asked_part, data, models)
+    if (rules := part or files.stated_part(source[0])) not in (*get_args(Part), "ratings"):
+        raise InputError(f"{source[0]}: no run is there. Give --part {', '.join(get_args(Part))} or ratings.")
     if rules != "ratings":
-        return scoring.score(paths, str(rules), data, models, progress)
+        return scoring.score(source, str(rules), data, models, progress)
     models.check(rules, has_speech=False)
     refuse_option("--data", data, applies=False, why="rating sheets need none")
-    return ratings.score_sheets(paths)
+    return ratings.score_sheets(source)
 
 
 @_groups["flm-audio"].command()
@@ -382,41 +357,33 @@ def sheet(
 Embedder = Annotated[str | None, Option(metavar="MODEL", help="Default: intfloat/e5-base-v2.")]
 _AXES = ("groundedness", "hallucination", "instruction-following", "verification", "consistency")
 Axis = StrEnum("Axis", _AXES)  # type: ignore[misc]  # typer takes a list of choices only as an enum.
+Axes = Annotated[list[Axis] | None, Option(case_sensitive=False, help="In place of the set's own.")]
+Corpora = Annotated[Path | None, Option(metavar="DIR", help="The corpora. Default: DATA/audio.")]
 
 
-@_command("styleinstructcaps", "run")
-def run_styleinstructcaps(
-    collector: "Collector",
-    data: Data = None,
-    audio: Annotated[Path | None, Option(metavar="DIR", help="The corpora. Default: DATA/audio.")] = None,
-    sets: Sets = None,
-    judge: Judge = None,
-    embedder: Embedder = None,
-) -> "BenchResults":
-    """Collect an agent's captions for each set, and score them."""
-    from duplex_sim.benchmarks.styleinstructcaps import running, scoring
-
-    refuse_option("--audio", audio, applies=data, why="it holds the clips that --data names")
-    judging = _judge(judge, collector.progress, scoring.OFFICIAL_JUDGE)
-    clips = running.read_clips(data, audio) if data else running.sample_clips()
-    return running.run(collector, clips, sets or [], judging, embedder)
-
-
-@_command("styleinstructcaps", "score")
-def score_styleinstructcaps(
-    paths: list[Path],
+@_commands(
+    "styleinstructcaps",
+    run="Collect an agent's captions for each set, and score them.",
+    score="Score a run, or response files in the official format. With --data, missing captions are counted.",
+)
+def styleinstructcaps(
+    source: "Source",
     progress: Progress,
     data: Data = None,
-    axis: Annotated[
-        list[Axis] | None, Option(case_sensitive=False, help="In place of the set's own.")
-    ] = None,
+    audio: RunOnly[Corpora] = None,
+    sets: RunOnly[Sets] = None,
+    axis: ScoreOnly[Axes] = None,
     judge: Judge = None,
     embedder: Embedder = None,
 ) -> "BenchResults":
-    """Score a run, or response files in the official format. With --data, missing captions are counted."""
-    from duplex_sim.benchmarks.styleinstructcaps.scoring import OFFICIAL_JUDGE, score
+    from duplex_sim.benchmarks.styleinstructcaps import running, scoring
 
-    return score(paths, _judge(judge, progress, OFFICIAL_JUDGE), embedder, progress, data, axis or [])
+    judging = _judge(judge, progress, scoring.OFFICIAL_JUDGE)
+    if isinstance(source, list):
+        return scoring.score(source, judging, embedder, progress, data, axis or [])
+    refuse_option("--audio", audio, applies=data, why="it holds the clips that --data names")
+    clips = running.read_clips(data, audio) if data else running.sample_clips()
+    return running.run(source, clips, sets or [], judging, embedder)
 
 
 @_groups["styleinstructcaps"].command()

@@ -1,10 +1,10 @@
-"""Single model files from the Hugging Face hub."""
+"""Finds a model's files, in a folder or on the Hugging Face hub, and loads them."""
 
 import importlib.util
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from duplex_sim.errors import InputError, describe, require
 from duplex_sim.models.failures import ModelUnavailable
@@ -95,6 +95,17 @@ def load_pretrained(model: str, read: Callable[[Path], T], cure: str) -> tuple[T
 
     with _LOADING:
         return load_checkpoint(model, read_quietly, cure)
+
+
+def onnx_session(model: bytes, threads: int = 0, memory_arena: bool = True) -> Any:
+    """With 0 threads, onnxruntime uses one for each core."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.enable_cpu_mem_arena = threads, memory_arena
+    # Threads that spin while they wait slow a busy machine.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _as_folder(model: str) -> Path | None:

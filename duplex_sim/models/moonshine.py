@@ -9,8 +9,9 @@ import numpy as np
 import onnx
 
 from duplex_sim.audio.samples import Samples
+from duplex_sim.models.hub import onnx_session
 from duplex_sim.models.whisper import RATE, Hypothesis, likeliest
-from duplex_sim.models.whisper_graph import CONTRIB, session
+from duplex_sim.models.whisper_graph import CONTRIB
 
 ENCODER, DECODER = "onnx/encoder_model_quantized.onnx", "onnx/decoder_model_merged_quantized.onnx"
 TOKENIZER = "tokenizer.json"
@@ -26,9 +27,9 @@ class Moonshine:
     """The 8-bit ONNX export in `folder`. Safe to use from several threads."""
 
     def __init__(self, folder: Path) -> None:
-        self._encoder = session((folder / ENCODER).read_bytes())
+        self._encoder = onnx_session((folder / ENCODER).read_bytes())
         # A decoding step is too small to gain from more threads.
-        self._decoder = session(_with_integer_logits(onnx.load(folder / DECODER)), threads=1)
+        self._decoder = onnx_session(_with_integer_logits(onnx.load(folder / DECODER)), threads=1)
         self._empty_past = {
             each.name: np.zeros((1, each.shape[1], 0, each.shape[3]), np.float32)
             for each in self._decoder.get_inputs()
@@ -56,10 +57,9 @@ class Moonshine:
             scores.append(score)
         pieces = [self._bytes.get(token, b"") for token in tokens[1:]]
         # Doubt between a comma and a full stop says nothing about the words.
-        scores = [s for piece, s in zip(pieces, scores, strict=True) if piece not in _PUNCTUATION] or [
-            -np.inf
-        ]
-        return Hypothesis(b"".join(pieces).decode(errors="replace"), scores, truncated=tokens[-1] != _END)
+        scores = [s for piece, s in zip(pieces, scores, strict=True) if piece not in _PUNCTUATION]
+        text = b"".join(pieces).decode(errors="replace")
+        return Hypothesis(text, scores or [-np.inf], truncated=tokens[-1] != _END)
 
 
 def _spelling(piece: str) -> bytes:

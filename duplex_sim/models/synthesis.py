@@ -16,7 +16,7 @@ from rapidfuzz.distance import Levenshtein
 from duplex_sim.audio.files import encode_flac, read_flac
 from duplex_sim.audio.samples import Samples, as_recorded, silence, to_pcm16
 from duplex_sim.errors import InputError, describe
-from duplex_sim.models.hub import fetch_file
+from duplex_sim.models.hub import fetch_file, onnx_session
 from duplex_sim.scenario.schema import VOICE_NAME
 from duplex_sim.speech import loud_part
 from duplex_sim.storage import cache_dir, digest, file_digest, write_atomically
@@ -28,14 +28,11 @@ _HOLD = 2.5  # times a phoneme's usual length
 
 class PiperModel:
     def __init__(self, path: Path) -> None:
-        import onnxruntime
         from piper import PiperConfig, PiperVoice
 
-        options = onnxruntime.SessionOptions()
-        options.enable_cpu_mem_arena = False  # or the longest sentence's memory is held for good
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it slows a busy machine
         config = PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes()))
-        session = onnxruntime.InferenceSession(_opened(path), options, providers=["CPUExecutionProvider"])
+        # With an arena, the longest sentence's memory would be held for good.
+        session = onnx_session(_opened(path), memory_arena=False)
         self._voice = PiperVoice(session=session, config=config)
 
     def sentences(self, text: str) -> list[list[str]]:
@@ -57,9 +54,8 @@ class PiperModel:
         inputs = {
             "input": np.array([ids], dtype=np.int64),
             "input_lengths": np.array([len(ids)], dtype=np.int64),
-            "scales": np.array(
-                [0, config.length_scale / speed, 0], dtype=np.float32
-            ),  # no noise, so it repeats
+            # Both noise scales are 0, so that the same text always sounds the same.
+            "scales": np.array([0, config.length_scale / speed, 0], dtype=np.float32),
             "stretch": stretch,
         }
         if config.num_speakers > 1:
@@ -100,9 +96,8 @@ SENTENCE_GAP = from_ms(180)  # well short of the pause that ends an utterance
 _RECIPE = 1  # raise it when the same text would sound different, so that cached audio is made again
 _CUTTING = 1  # the same, for speech that is cut into parts
 _FADE_OUT, _FADE_IN = from_ms(60), from_ms(10)
-_VOWELS = frozenset(
-    "aeiouy\u00e6\u00f8\u0153\u0250\u0251\u0252\u0254\u0259\u025a\u025b\u025c\u026a\u028a\u028c\u1d7b"
-)  # in the IPA
+# The vowels of the International Phonetic Alphabet.
+_VOWELS = frozenset("aeiouyæøœɐɑɒɔəɚɛɜɪʊʌᵻ")  # noqa: RUF001
 _VOICE_CURE = (
     "Name a voice of rhasspy/piper-voices, such as en_US-ljspeech-medium, "
     "or give the path of a Piper .onnx file that has its .onnx.json beside it."

@@ -8,22 +8,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
+
+from duplex_sim.models.hub import onnx_session
 
 Tensor = NDArray[np.float32]
 CONTRIB = "com.microsoft"  # onnxruntime's own operators
 _BLOCK = 128  # weights that share one scale when they are quantised
-
-
-def session(model: bytes, threads: int = 0) -> Any:
-    """With 0 threads, onnxruntime uses one for each core."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Threads that spin while they wait slow a busy machine.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 class Graph:
@@ -94,7 +86,7 @@ class Graph:
         )
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(CONTRIB, 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
-        self._session = session(model.SerializeToString())
+        self._session = onnx_session(model.SerializeToString())
         self._fed = {name: self._weights[name] for name in self._inputs if "." in name}
         self._weights, self._constants = {}, []  # The session has its own copy of the quantised weights.
         return self

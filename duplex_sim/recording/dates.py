@@ -98,9 +98,8 @@ def _parsed(cell: str, day_first: bool, counts_days: bool) -> str | None:
 
 def _from_words(cell: str, day_first: bool) -> datetime:
     """The time stays as it was written, without its zone. Raises ValueError unless the date is whole."""
-    text = re.sub(
-        r"\(.*\)", "", re.sub("[年月]", "-", cell).replace("日", " ")
-    )  # JavaScript adds "(zone name)"
+    text = re.sub("[年月]", "-", cell).replace("日", " ")
+    text = re.sub(r"\(.*\)", "", text)  # JavaScript adds "(zone name)".
     text = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     # The parser takes a missing part from its default, so two defaults give two answers.
     one, other = (

@@ -370,10 +370,7 @@ def _reply_starts(result: dict[str, Any]) -> Iterator[float]:
     for latency_ms in result["timing"]["response_latency_ms"]:
         for turn in turns:
             end_ms = round(1000 * turn["start_s"]) - latency_ms
-            if turn["latency_ms"] == latency_ms or ends_ms & {
-                end_ms - 1,
-                end_ms,
-                end_ms + 1,
-            }:  # all were rounded
+            # All three times were rounded to the millisecond.
+            if turn["latency_ms"] == latency_ms or ends_ms & {end_ms - 1, end_ms, end_ms + 1}:
                 yield turn["start_s"]
                 break

@@ -29,11 +29,8 @@ def noise_of(case: Case, run: Path | None = None) -> Pcm16 | None:
 
 
 def keep_noise(run: Path, case: Case, samples: Pcm16 | None) -> None:
-    if (
-        (noise := _with_file(case))
-        and samples is not None
-        and not (copy := run / noise_copy(noise.sha256)).exists()
-    ):
+    noise = _with_file(case)
+    if noise and samples is not None and not (copy := run / noise_copy(noise.sha256)).exists():
         write_atomically(copy, encode_flac(samples))
 
 

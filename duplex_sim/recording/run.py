@@ -147,11 +147,8 @@ CALL_TABLES = ("calls.csv", "turns.csv", "moments.csv")
 
 LOCK = ".lock"
 _ALWAYS_WRITTEN = (RESULTS, REPORT, SUMMARY)
-_OUTPUTS = (
-    *_ALWAYS_WRITTEN,
-    SWEEP_PLOT,
-    *CALL_TABLES,
-)  # each is made from the results, and is known by its content
+# Each of these is made from the results, and is recognised by its content.
+_OUTPUTS = (*_ALWAYS_WRITTEN, SWEEP_PLOT, *CALL_TABLES)
 _PLAN_OPENING = re.compile(r'\{\s*"format": ?\d+,\s*"scenario": ?".*?",\s*"notes": ?\[')
 _PLACE_FOLDERS = "*/*-" + "[0-9a-f]" * 6 + "*"  # as `safe_name` makes them
 
@@ -302,10 +299,8 @@ class Run:
         for place, planned in self.plan.recordings.items():
             with contextlib.suppress(InputError):  # absent or damaged
                 manifest = store.load(self.folder / place).manifest
-                if place not in asked or (manifest.status, manifest.fingerprint) == (
-                    "ok",
-                    planned.fingerprint,
-                ):
+                is_current = manifest.status == "ok" and manifest.fingerprint == planned.fingerprint
+                if place not in asked or is_current:
                     pending.discard(place)
                     times.append(manifest.recorded_at or "")
         self.note_reuse(times)

@@ -80,9 +80,8 @@ def _transcribe(
         require("opencc", "bench", "Scoring Mandarin speech").OpenCC("t2s") if "zh" in languages else None
     )
     jobs = [(speech, recognisers[pair.task.lang]) for pair, speech in spoken]
-    for (pair, _), text in zip(
-        spoken, transcribe_files(jobs, "unreadable_audio", results, progress), strict=True
-    ):
+    texts = transcribe_files(jobs, "unreadable_audio", results, progress)
+    for (pair, _), text in zip(spoken, texts, strict=True):
         pair.hypothesis = opencc.convert(text) if text and opencc else text
     for language, recogniser in recognisers.items():
         role = "recogniser" if len(languages) == 1 else f"recogniser for {language}"

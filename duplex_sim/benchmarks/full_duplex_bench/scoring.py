@@ -342,9 +342,8 @@ class Scorer:
                 row[f"corrected_{key}"] = int(value) if isinstance(value, bool) else value
             results.rows.append(row | {"difference": (cause := _difference(row, sample, task))})
             differences[cause].append(name)
-            samples.append(
-                replace(sample, input=None, output=None)
-            )  # A subset's audio may not fit in memory.
+            # The audio is dropped, because a whole subset's may not fit in memory.
+            samples.append(replace(sample, input=None, output=None))
             for problem in self._problems(sample, task):
                 problems[problem].append(name)
             step()

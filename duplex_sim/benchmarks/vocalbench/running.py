@@ -31,14 +31,8 @@ def question_bank(data: Path | None) -> QuestionBank:
         return files.open_bank(data)
     folder = cache_dir("samples") / f"vocalbench-{file_digest(_FILE)[:16]}" / "json"
     sets = json.loads(_FILE.read_text(encoding="utf-8"))
-    sets["robust"] = [
-        {
-            **sets["single_round"][0],
-            "Qid": f"{files.SAMPLE_PREFIX}robust-{condition}-000",
-            "Category": condition,
-        }
-        for condition in HARDEST_CONDITIONS
-    ]
+    clean, prefix = sets["single_round"][0], f"{files.SAMPLE_PREFIX}robust"
+    sets["robust"] = [clean | {"Qid": f"{prefix}-{c}-000", "Category": c} for c in HARDEST_CONDITIONS]
     for name, rows in sets.items():
         with_audio = [{**row, "Audio": f"{row['Qid']}.wav"} for row in rows]
         write_atomically(folder / f"{name}.json", json.dumps(with_audio))
@@ -101,9 +95,8 @@ def run(
         agent.require(["history"], "the multi_round set (--set chooses others)")
     if any(name in PAIRED for name in chosen):
         agent.require(["text"], "a code-switching or dialect set (--set chooses others)")
-    if (out / "json_asr").exists() or (
-        out / "result"
-    ).exists():  # Scoring would prefer them to the new replies.
+    # Scoring would prefer the files in these folders to the new replies.
+    if (out / "json_asr").exists() or (out / "result").exists():
         raise InputError(f"{out}: this folder holds files that `run` did not write. Choose another --out.")
     normalise("")  # a missing [bench] extra must stop us now, and not after the run
 

@@ -166,11 +166,8 @@ class _Scorer:
         transcribe(wanted, options.recogniser, results, progress)
 
         single_round, stored_mos = sets.get("single_round", []), []
-        if (
-            single_round
-            and (path := folder / "result" / "chat_utmos.csv").is_file()
-            and not options.mos_model
-        ):
+        path = folder / "result" / "chat_utmos.csv"
+        if single_round and path.is_file() and not options.mos_model:
             stored_mos = _read_mos(path)
             results.note(f"The {len(stored_mos)} stored UTMOS scores in {path} are used.")
         else:

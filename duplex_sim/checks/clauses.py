@@ -5,47 +5,61 @@ These rules read grammar words and parse nothing, so where they cannot tell, the
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
+from duplex_sim.checks.claims import JUST_TELLING, STATES, deed_in, why_not_reported
 from duplex_sim.checks.languages import ENGLISH, Language
-from duplex_sim.checks.tokens import HUM, Gap, Token
+from duplex_sim.checks.tokens import HUM, Gap, Token, text_of
+
+NEGATED = "negates it"
 
 SUBJECTS = {"i", "im", "we", "he", "she", "they"}
-CONJUNCTIONS = {"but", "because", "although", "though", "however", "whereas", "while", "since", "otherwise"}
 CONDITIONS = {"if", "whether", "unless", "until", "once", "when", "before", "after"}
-# Before or after a claim such as "booked", these words say that it may not be true.
-DOUBTS = set(
-    """maybe perhaps might probably possibly hopefully almost nearly tried trying try attempted attempting
-    supposed pending doubt unsure unclear unlikely wish trouble problem error mistake wrong false
-    cancelled declined denied rejected full thought partly partially""".split()
+# These words leave a statement or a value open, or put it in the past.
+HEDGES = set(
+    """maybe perhaps might probably possibly hopefully almost nearly unsure unclear unlikely doubt guess wish
+    thought originally previously formerly tentatively provisionally partly partially waitlist""".split()
 )
+_NO_GOOD = set("full taken gone wrong false incorrect mistake error".split())  # as in "Tuesday is taken"
+_UNDONE = set("cancelled declined denied rejected reversed pending".split())
 
+_CONJUNCTIONS = {"but", "because", "although", "though", "however", "whereas", "while", "since", "otherwise"}
 _VERBS = set("is are was were has have had do does did will would can could shall should may".split())
 _QUESTION_WORDS = {"what", "which", "when", "where", "who", "why", "how"}
 _COURTESIES = {"please", "sorry", "thanks", "thank", "goodbye", "bye"}
 _OPENERS = SUBJECTS | _COURTESIES | {"you", "your", "it", "that", "there", "this", "let", "so", "then"}
-_DID_NOT_HAPPEN = re.compile(
-    r"\b((supposed|meant|tried|attempted|hoped|(was|were) (due|going)) to|\w+ould have)\b"
-)
-_NOT_YET = re.compile(
-    r"\b((needs?|ha(s|ve)|yet|about|going|like|wants?|still) (\w+ )?to"
-    r"|lets?|waiting (for|to)|(?<!able to )(?<!managed to )get(ting)?)\b"
-)
-_TAKEN_BACK = re.compile(
-    r"\b(actually|wait|mean|correction)\b.*\b(not|failed)\b|^not$"
-    r"|^but (that|it|you) (.*(cancelled|failed)|(is|are|was|were|did|has|have) not)"
-)
 _CORRECTIONS = {"sorry", "mean", "meant", "no", "actually", "rather", "wait", "correction", "make"}
 _WITHOUT = ("without", "except", "avoid", "sin", "sans", "ohne", "sem")
+_UNFINISHED = ("not", "never", "be", "being", "get")  # a comma after one of these is only a hesitation
+
+# These patterns are searched for in `text_of` the words before or after the phrase.
+_DID_NOT_HAPPEN = re.compile(
+    r"\b((supposed|meant|hoped|used|forgot|(was|were) (due|going)) to|\w+ould have) "
+    r"|(?<!you )\b(tried|attempted) |\b(having|had) (\w+ )?(trouble|problems?|difficulty|issues?) "
+)
+_STILL_OPEN = re.compile(r"\b(whether|(check|see|ask|know|sure|confirm|verify|wonder|out)(ing)? if) ")
+_NOT_YET = re.compile(
+    r"\b((needs?|ha(s|ve)|yet|about|going|like|wants?|still) (\w+ )?to|trying|try|hope|make sure|ensure"
+    r"|check|lets?|waiting (for|to)|get(ting)?|while|soon as) "
+)
+_ONLY_IF = re.compile(r"\b(only|if|once|unless|provided|assuming|pending|subject to|as (long|soon) as) ")
+_TAKEN_BACK = re.compile(
+    r"\b(actually|wait|mean|correction|oh|oops|mistake)\b.*\b(not|failed|taken)\b|^not $"
+    r"|\b(scratch|ignore|disregard) that|spoke too soon"
+    r"|^but (that|it|you) (.*(cancelled|failed)|(is|are|was|were|did|has|have) not)"
+)
+
 _LONGEST_CLAUSE = 40  # tokens; this keeps the search linear in text that has no punctuation
 _NEARBY = 12  # tokens after a phrase in which a correction of it is looked for
 
 
 def opens_a_clause(tokens: Sequence[Token], at: int) -> bool:
     token, following = tokens[at], tokens[at + 1].text if at + 1 < len(tokens) else ""
-    if token.gap == Gap.STOP or token.text in CONJUNCTIONS or token.text == "please":
+    if token.gap == Gap.STOP or token.text in _CONJUNCTIONS or token.text == "please":
         return True
     if token.text in ("and", "so", "or"):
-        return following in _OPENERS | {"not", "nothing"} or (token.gap == Gap.COMMA and token.text != "or")
+        is_new = following in _OPENERS | {"not", "nothing", "if"}
+        return is_new or (token.gap == Gap.COMMA and token.text != "or")
     if token.gap < Gap.COMMA or token.text == "that":
         return False
     if token.text in _VERBS:  # as in ", is that right?" or ", do not be late"
@@ -54,42 +68,99 @@ def opens_a_clause(tokens: Sequence[Token], at: int) -> bool:
 
 
 def denial(
-    phrase: Sequence[Token], heard: Sequence[Token], start: int, end: int, language: Language
+    phrase: Sequence[Token], heard: Sequence[Token], places: Sequence[tuple[int, int]], language: Language
 ) -> str | None:
-    """How the words around `heard[start:end]`, where the phrase was found, take it back, if they do."""
-    before, after = list(_clause_before(heard, start))[::-1], list(_clause_after(heard, end))
-    if any(token.kind == "negation" for token in before) or _negates_backwards(after):
-        return "negates it"
-    if rival := _rival(phrase, heard, start, end):
-        return f'also has "{rival.word}"'
-    leading = " ".join(token.text for token in before)
-    if _DID_NOT_HAPPEN.search(leading):
-        return "has it only as something that did not happen"
-    if not _is_a_claim(phrase, language):
-        return None
-    clause, later = [*before, *heard[start:end], *after], heard[end : end + _NEARBY]
-    if "?" in clause[-1].written or (_is_inverted(clause) and language is ENGLISH):
-        return "has it only in a question"
-    doubts = [token for token in before if token.text in DOUBTS | CONDITIONS]
-    if any(token.text in _VERBS for token in after):  # as in "... was cancelled"
-        doubts += [token for token in after if token.text in DOUBTS]
-    following = heard[end + len(after) : end + len(after) + 1]
-    doubts += [t for t in following if t.text in ("once", "if", "unless") and t.gap == Gap.SPACE]
-    if doubts:
-        return f'puts it in doubt with "{doubts[0].word}"'
-    if _NOT_YET.search(leading) and phrase[0].text not in SUBJECTS:
-        return "has it only as something still to be done"
-    return "takes it back" if _TAKEN_BACK.search(" ".join(token.text for token in later)) else None
+    """None if the phrase is affirmed at one of the `places` where it was found, as slices of `heard`."""
+    faults = [_Finding(phrase, heard, start, end, language).fault() for start, end in sorted(places)]
+    if all(faults):
+        return faults[0]
+    return "takes it back" if faults[-1] == NEGATED and deed_in(phrase, language) is not None else None
 
 
-def _is_a_claim(phrase: Sequence[Token], language: Language) -> bool:
-    """ "Booked" and "order is ready" are claims. "Your name" is not, and so it may stand in a question."""
-    if "?" in phrase[-1].written or phrase[0].text in _QUESTION_WORDS:
-        return False
-    if _is_inverted(phrase):
-        return False
-    has_a_verb = any(token.text in ("is", "are", "was", "were", "has") for token in phrase)
-    return has_a_verb or any(re.fullmatch(language.participle, token.word.lower()) for token in phrase)
+class _Finding:
+    """A phrase at one place in the heard words, with the rest of its clause `before` and `after` it.
+
+    The more a phrase claims, the more rules it must meet. Words such as "your name" must only not be denied.
+    A value such as "5 mg" must not be hedged either. A statement such as "results are back" must also stand
+    outside any question or condition, and a deed such as "booked" must be reported as done.
+    """
+
+    def __init__(
+        self, phrase: Sequence[Token], heard: Sequence[Token], start: int, end: int, language: Language
+    ) -> None:
+        self.phrase, self.heard, self.start, self.end, self.language = phrase, heard, start, end, language
+        self.before, self.after = list(_clause_before(heard, start))[::-1], list(_clause_after(heard, end))
+        self.clause = [*self.before, *heard[start:end], *self.after]
+        self.leading = JUST_TELLING.sub("", text_of(self.before))
+
+    def fault(self) -> str | None:
+        phrase = self.phrase
+        if any(token.kind == "negation" for token in self.before) or _negates_backwards(self.after):
+            return NEGATED
+        if rival := _rival(phrase, self.heard, self.start, self.end):
+            return f'also has "{rival.word}"'
+        if _DID_NOT_HAPPEN.search(self.leading):
+            return "has it only as something that did not happen"
+        if "?" in phrase[-1].written or phrase[0].text in _QUESTION_WORDS or _is_inverted(phrase):
+            return None
+        if _STILL_OPEN.search(self.leading):
+            return "has it only as an open question"
+        is_a_name = self.heard[self.start].kind == "name" and phrase[0].word.istitle()  # such as Ahmed
+        deed = None if is_a_name and len(phrase) == 1 else deed_in(phrase, self.language)
+        if deed is not None:
+            return self._why_not_stated() or self._why_not_done(deed)
+        if _is_a_statement(phrase):
+            is_ahead = _NOT_YET.search(self.leading) and phrase[0].text not in SUBJECTS
+            return self._why_not_stated() or ("has it only as something still to come" if is_ahead else None)
+        return self._hedge(_NO_GOOD) if any(token.is_exact for token in phrase) else None
+
+    def _hedge(self, verdicts: set[str]) -> str | None:
+        """`verdicts` are words that undo the phrase when they are said of it, as in "... was a mistake"."""
+        hedges = HEDGES - {token.text for token in self.phrase}
+        found = [token for token in self.clause if token.text in hedges]
+        if any(token.text in _VERBS for token in self.after):
+            found += [token for token in self.after if token.text in verdicts]
+        return f'puts it in doubt with "{found[0].word}"' if found else None
+
+    def _why_not_stated(self) -> str | None:
+        if "?" in self.clause[-1].written or (_is_inverted(self.clause) and self.language is ENGLISH):
+            return "has it only in a question"
+        if any(token.text in CONDITIONS for token in self.before):
+            return "has it only in a condition"
+        if _TAKEN_BACK.search(text_of(self.heard[self.end : self.end + _NEARBY])):
+            return "takes it back"
+        return self._hedge(_NO_GOOD | _UNDONE)
+
+    def _why_not_done(self, deed: int) -> str | None:
+        heard, found = self.heard, self.heard[self.start : self.end]
+        earliest = max(0, self.start - _LONGEST_CLAUSE)
+        first = next((at for at in range(self.start, earliest, -1) if heard[at].gap == Gap.STOP), earliest)
+        rest = list(takewhile(lambda t: t.gap < Gap.STOP, heard[self.end : self.end + _LONGEST_CLAUSE]))
+        sentence, next_clause = text_of([*heard[first : self.end], *rest]), rest[len(self.after) :]
+        is_conditional = _ONLY_IF.match(sentence) or _ONLY_IF.search(text_of(self.after))
+        if (
+            is_conditional
+            or _ONLY_IF.match(text_of(next_clause))
+            or text_of(next_clause).startswith("when you")
+        ):
+            return "has it only on a condition"
+        words = {token.text for token in self.clause}
+        if text_of(next_clause).startswith("but ") and words & {"was", "were", "had"}:
+            return "has it only as something that no longer holds"
+        if self.language is ENGLISH:
+            return why_not_reported(self.phrase, deed, self.before, found, sentence)
+        # A glossary knows too few words to show a clause's shape, so only the commonest wrong ones fail.
+        is_wrong = words & {"be", "tried"} or re.match("(the )?dr ", self.leading)
+        return "does not report it as done" if is_wrong else None
+
+
+def _is_a_statement(phrase: Sequence[Token]) -> bool:
+    """ "Results are back", "in stock" and "transferring you" are statements. "Available times" is not."""
+    has_a_state = any(
+        token.text in STATES and all(other.kind != "word" for other in phrase[at + 1 : at + 2])
+        for at, token in enumerate(phrase)
+    )
+    return has_a_state or bool(re.search(r"\b(is|are|was|were|has) |^\w{3,}ing you ", text_of(phrase)))
 
 
 def _clause_before(heard: Sequence[Token], start: int) -> Iterator[Token]:
@@ -101,7 +172,7 @@ def _clause_before(heard: Sequence[Token], start: int) -> Iterator[Token]:
         if opens_a_clause(heard, at) and not is_an_aside:
             return
         # Words before a single comma are another item, as in "no onions, large fries".
-        if commas != 1 or (heard[at].gap == Gap.COMMA and heard[at - 1].word.lower() in ("not", "never")):
+        if commas != 1 or (heard[at].gap == Gap.COMMA and heard[at - 1].word.lower() in _UNFINISHED):
             yield heard[at - 1]
 
 

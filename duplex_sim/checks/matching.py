@@ -14,7 +14,8 @@ from itertools import chain, pairwise, permutations, product
 import regex
 from jellyfish import metaphone
 
-from duplex_sim.checks.clauses import CONDITIONS, DOUBTS, SUBJECTS, denial, opens_a_clause
+from duplex_sim.checks.claims import STATES, deed_in
+from duplex_sim.checks.clauses import CONDITIONS, HEDGES, NEGATED, SUBJECTS, denial, opens_a_clause
 from duplex_sim.checks.languages import ANY_NEGATION, Language, folded, language_of
 from duplex_sim.checks.tokens import NEGATIONS, TITLES, Gap, Token, normalised, readings
 
@@ -24,9 +25,12 @@ HOMOPHONES |= {"u": "you", "r": "are", "b": "be", "c": "see", "y": "why"}
 
 _PREPOSITIONS = {"for", "at", "on", "in", "of", "to", "with", "by"}
 # Between two words of a phrase, each of these changes what the phrase says.
-_NOT_HARMLESS = (
-    SUBJECTS | CONDITIONS | DOUBTS | {"as", "so", "be", "being", "getting", "from", "than", "over", "under"}
-)
+_NOT_HARMLESS = {
+    *SUBJECTS,
+    *CONDITIONS,
+    *HEDGES,
+    *"as so be being getting from than over under another someone".split(),
+}
 _PERIODS = set("hour day week month year hourly daily weekly monthly morning afternoon evening night".split())
 _LONGEST_GAP = 12  # tokens between two words of a phrase
 _LONGEST_ITEM_GAP = 40  # tokens between two items of a list
@@ -137,8 +141,7 @@ class _Search:
             if not any(reached[index + 1 : index + 1 + _MOST_PARTS]):
                 return self._lacks(index)
         found = [(start, end) for end, (_, start) in reached[-1].items() if end]
-        denials = [self._denial(start, end) for start, end in found] or [self._lacks(0)]
-        return denials[0] if all(denials) else None
+        return self._denial(found) if found else self._lacks(0)
 
     def _places(self, index: int, end: int) -> range:
         """Where a wanted token may begin, if the one before it ended at `end`."""
@@ -152,8 +155,8 @@ class _Search:
         wanted = self.wanted[index]
         return self.wanted[index - 1].kind == wanted.kind in ("digit", "letter") and wanted.gap < Gap.COMMA
 
-    def _denial(self, start: int, end: int) -> str | None:
-        return denial(self.wanted, self.heard, start, end, self._language)
+    def _denial(self, places: list[tuple[int, int]]) -> str | None:
+        return denial(self.wanted, self.heard, places, self._language)
 
     def _lacks(self, index: int) -> str:
         word = self.wanted[index].word
@@ -182,7 +185,9 @@ class _Search:
             return is_short and (wanted.kind != "unit" or words <= {"business", "working", "more", "extra"})
         if wanted.kind == "digit" and (before.kind == "month" or self._has_moved_its_number(index, words)):
             return False
-        if len(skipped) > _LONGEST_GAP or words & _NOT_HARMLESS:
+        if wanted.text in STATES:
+            words -= {"be", "being"}  # a call that "is being recorded" is recorded
+        if len(skipped) > _LONGEST_GAP or words & _NOT_HARMLESS or (wanted.is_exact and "last" in words):
             return False
         # "May be monitored or recorded" does say "may be recorded", since "may" leaves it open anyway.
         if words & {"and", "or"} and all(token.text != "may" for token in self.wanted):
@@ -266,7 +271,7 @@ class _Search:
 
 
 class _Mention(_Search):
-    def _denial(self, start: int, end: int) -> None:
+    def _denial(self, places: list[tuple[int, int]]) -> None:
         return None
 
 
@@ -332,10 +337,10 @@ class _Readback(_Search):
         is_filler = all(token.kind == "filler" for token in self.heard[end:at])
         return (may_add or is_filler) and super()._may_come_between(index, end, at)
 
-    def _denial(self, start: int, end: int) -> str | None:
+    def _denial(self, places: list[tuple[int, int]]) -> str | None:
         """A readback may be a question, as in "Booked for Tuesday?", so it is never taken for a claim."""
         *first, last = self.wanted
-        return denial([*first, replace(last, written="?")], self.heard, start, end, self._language)
+        return denial([*first, replace(last, written="?")], self.heard, places, self._language)
 
 
 def _kind_of_value(tokens: Sequence[Token], at: int) -> str | None:
@@ -395,8 +400,8 @@ def why_not_matched(pattern: str, heard: Heard) -> str | None:
             start, end = match.span()
             has_negation = blanked[start:end] != match[0]
             if has_negation and search.fullmatch(blanked, start, end, timeout=_PATTERN_TIME_S):
-                faults.append("negates it")
-            elif fault := _denial_in(text, start, end, language):
+                faults.append(NEGATED)
+            elif fault := _denial_in(text, start, end, pattern, language):
                 faults.append(fault)
             else:
                 return None
@@ -425,14 +430,14 @@ def _negates(word: str) -> bool:
     return word in NEGATIONS or word in ANY_NEGATION or word == "cannot" or word.endswith(("'t", "\u2019t"))
 
 
-def _denial_in(text: str, start: int, end: int, language: Language) -> str | None:
+def _denial_in(text: str, start: int, end: int, pattern: str, language: Language) -> str | None:
     """What the sentence around a pattern's match does to it, with the match widened to whole words."""
     if start == end:
         return "does not match it"
     before, after = text[max(0, start - _CONTEXT) : start], text[end : end + _CONTEXT]
     head = re.sub(r"\w+$", "", before) if text[start : start + 1].isalnum() else before
     if re.fullmatch("(?i)un|non|in|dis", before[len(head) :]):
-        return "negates it"  # as "unconfirmed" does "confirmed"
+        return NEGATED  # as "unconfirmed" does "confirmed"
     tail = re.sub(r"^[\w']+", "", after) if text[end - 1 : end].isalnum() else after
     whole = before + text[start:end] + after
     heard, leading, upto = (
@@ -441,5 +446,11 @@ def _denial_in(text: str, start: int, end: int, language: Language) -> str | Non
     first, last = len(leading), min(len(upto), len(heard))
     if first >= last:  # it matched only punctuation
         return None
-    phrase = [replace(token, written=token.word) for token in heard[first:last]]
-    return denial(phrase if "?" not in text[start:end] else heard[first:last], heard, first, last, language)
+    # What only a wildcard matched is not asked for: "visit.*booked" does not accept "visit will be booked".
+    spelled = {token.text for token in readings(re.sub(r"\\\w", " ", pattern), language)[0]}
+    phrase = [
+        token if "?" in text[start:end] else replace(token, written=token.word)
+        for token in heard[first:last]
+        if token.is_exact or token.text in spelled or deed_in([token], language) == 0
+    ]
+    return denial(phrase or heard[first:last], heard, [(first, last)], language)

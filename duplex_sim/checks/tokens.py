@@ -115,6 +115,7 @@ _WORDS: list[Rule] = [
     (r"\b((?:any|every) \w+) but\b", r"\1 not"),
     (r"\bstop(?= \w+ing\b)", "avoid"),
     (r"\b(?:fully|completely) booked\b|\bbooked (?:up|out|solid|by (?:someone|another))\b", "full"),
+    (r"\bwait(?:ing)?[ -]list(?:ed)?\b", "waitlist"),
     (r"\b(?:instead of|rather than)\b", "not"),
     (r"\b(?:u+[hm]+|erm?|dash|hyphen)\b", " "),
     (r"\b(one|a) (moment|second)\b", "a moment"),  # these are no numbers
@@ -284,6 +285,11 @@ class Token:
     def is_exact(self) -> bool:
         """Whether a listener would count any change to it as a mistake."""
         return self.kind not in ("word", "filler")
+
+
+def text_of(tokens: Sequence[Token]) -> str:
+    """For patterns to search: each token's text, followed by one space."""
+    return "".join(f"{token.text} " for token in tokens)
 
 
 @functools.lru_cache(256)

@@ -1,0 +1,125 @@
+"""Whether a clause reports a deed: something that has been done for the caller, as in "You are booked".
+
+There are countless ways to use "booked" without reporting a booking, and only a few ways to report one.
+So this module lists the shapes of clause that do report one, and every other shape fails.
+"""
+
+import re
+from collections.abc import Sequence
+
+from duplex_sim.checks.languages import ENGLISH, Language
+from duplex_sim.checks.tokens import Gap, Token, text_of
+
+# These say how things stand. They hold for any subject, and in the future too: "calls may be recorded".
+STATES = set(
+    """recorded monitored automated closed located required needed covered accepted allowed included based
+    limited recommended expected estimated delayed open available eligible stock due""".split()
+)
+# These are also said of the business's own diary: "we are booked" turns the caller down.
+_DIARY = {"booked", "reserved", "scheduled", "rescheduled", "confirmed", "cancelled", "moved", "changed"}
+_PARTICLE = r"up|out|off|through|back|over|under|by|from|until|within|into|next|online|\w+ly"
+
+# The patterns below are matched against `text_of` a clause, in which one space follows each word.
+_AUXILIARY = "is|are|was|were|has|have|had|been|got"
+_NOT_YET = "will|would|shall|should|can|could|may|might|must|be|being|gets?|getting|wants?|needs?|like|try"
+_PREPOSITION = "for|at|on|in|of|to|with|from|under|about|and"
+_DETERMINER = "(?:the|a|an|that|this|those|these|both|your|our|his|her|their) "
+_ADVERB = r"(?:now|just|all|also|already|both|indeed|still|then|(?!only)\w+ly|(?:gone|went) ahead and) "
+_NOUN = rf"(?:(?!(?:{_AUXILIARY}|{_NOT_YET}|{_PREPOSITION}|i|im|we|you|it|he|she|they) |{_DETERMINER})\S+ )"
+_DETAILS = rf"(?:(?:{_PREPOSITION}|you) (?:{_DETERMINER}|may )?{_NOUN}*)*"  # such as "with Dr. Lee on May 3"
+_VERBS = rf"(?:(?:{_AUXILIARY}) |{_ADVERB})*"
+# In "I have checked and booked it", the second verb shares the subject of the first.
+_SHARED_VERBS = rf"{_VERBS}(?:(?:(?!(?:{_NOT_YET}) )\S+ )+and {_VERBS})?"
+
+# What callers phone about. Any other noun is the caller's only after "your".
+_BUSINESS = "|".join(
+    """appointment booking reservation visit consultation checkup session table room tickets seats? flight
+    ticket ride order payment refund charge fee deposit balance bill invoice receipt credit discount transfer
+    transaction subscription membership plan policy account card claim application request case complaint
+    cancellation change update prescription refill referral results test scan procedure confirmation reminder
+    text email message link code form note package parcel delivery shipment item replacement return repair
+    service callback address number password details information""".split()
+)
+_PERSON_OR_TIME = (
+    r"doctor|dr|gp|nurse|surgeon|provider|barber|advis[eo]r|\w+(?:ist|ician)|team|clinic|office|branch"
+    r"|(?:preferred|requested|usual|chosen) \w+|choice"
+)
+_CALLERS = (
+    r"(?:you|it|that|this|those|they|everything|both) "
+    rf"|(?:(?:all|both) (?:of )?)?your (?!{_NOUN}*(?:{_PERSON_OR_TIME})s? (?!{_NOUN})){_NOUN}*{_DETAILS}"
+    # A final "s" is let through for "the table's booked", but "tables are booked" is a general remark.
+    rf"|(?:{_DETERMINER})?{_NOUN}*(?:{_BUSINESS})(?:s(?! are| were| have))? {_DETAILS}|both {_NOUN}+"
+)
+# Words that may open the clause and leave its claim standing.
+_LEAD_IN = (
+    r"(?:(?:okay|alright|all right|yes|yep|sure|great|perfect|done|well|thanks|thank you|sorry|good news) "
+    rf"(?:{_NOUN}+(?=your? |i ))?|(?:and|but|so|because|since|as|however) |{_ADVERB}"
+    rf"|(?:for|on|as of|according to) (?:{_DETERMINER})?{_NOUN}+"
+    r"|(?:(?:i can|to|(?:im|we are) (?:happy|pleased|glad|calling) to) (?:confirm|say|report|see)"
+    r"|(?:im|i|we|we are) (?:glad|afraid|see|seeing|show|showing|found)|(?:it )?(?:looks like|shows)"
+    r"|(?:our |the |my )?(?:records|system) shows?|(?:that|which) means|the good news is|(?:please )?note"
+    r"|you know|a reminder) (?:that )?)*"
+)
+_HAS_IT = (
+    rf"(?:i|we|you) (?:do )?(?:{_ADVERB})*(?:have got|have|got|(?:was|were|have been) able to get"
+    r"|(?:have )?managed to get) |(?:that|there) is |consider "
+)
+_OF_THE_CALLER = re.compile(
+    rf"{_LEAD_IN}(?:(?:{_HAS_IT})?(?:{_CALLERS}){_SHARED_VERBS}|(?P<us>(?:i|im|we) {_SHARED_VERBS}))?"
+)
+_OF_ANYONE = re.compile(rf"{_LEAD_IN}(?:{_DETERMINER})?{_NOUN}+{_DETAILS}{_VERBS}")
+# "I wanted to let you know that ..." has words of wishing and delay, and yet it only introduces a statement.
+JUST_TELLING = re.compile(r".*\b(?<!will )(?<!can )(let(ting)? you know|to (tell|inform|remind) you) ")
+_PASSIVE = re.compile(r"\b(im|is|are|was|were|been) ")
+_TURNS_DOWN = re.compile(
+    r"\b(sorry|afraid|unfortunately|sadly|already|all (day|week|month|morning|afternoon|evening)|until"
+    r"|through|rest of|another|someone|somebody)\b"
+)
+
+
+def deed_in(phrase: Sequence[Token], language: Language) -> int | None:
+    """The place of the word, such as "booked", with which the phrase says that something has been done."""
+    for at, token in enumerate(phrase):
+        if token.kind == "negation" or re.fullmatch(_NOT_YET, token.text):
+            return None  # the phrase asks for something else, as "will be sent" does
+        is_a_participle = re.fullmatch(language.participle, token.word.lower()) and token.kind != "name"
+        if is_a_participle and token.text not in STATES:
+            if at + 1 == len(phrase) or language is not ENGLISH:
+                return at
+            following = phrase[at + 1]
+            is_an_adjective = following.kind in ("word", "name") and not re.fullmatch(
+                _PARTICLE, following.text
+            )
+            is_a_request = token.text in ("set", "complete") and re.match(_DETERMINER, f"{following.text} ")
+            if not (is_an_adjective or is_a_request):  # as in "fried rice" and "complete the form"
+                return at
+    return None
+
+
+def why_not_reported(
+    phrase: Sequence[Token], deed: int, before: Sequence[Token], found: Sequence[Token], sentence: str
+) -> str | None:
+    """The phrase was heard as `found`, which follows `before` in a clause of the `sentence`."""
+    word = phrase[deed].text
+    place = next((at for at, token in enumerate(found) if token.text == word), deed)
+    subject = text_of(found[:place])
+    is_named = not re.fullmatch(_VERBS, text_of(phrase[:deed]))
+    if is_named:  # a subject that the phrase names is the right one, so any accepted noun can stand for it
+        subject = "order " + "".join(re.findall(rf"\b(?:{_NOT_YET}) (?!\d)", subject))
+    starts = [at for at, token in enumerate(before) if token.gap > Gap.SPACE or before[at - 1].text == "and"]
+    for start in (0, *starts):
+        clause = JUST_TELLING.sub("you know ", text_of(before[start:])) + subject
+        if word not in _DIARY and any(token.is_exact for token in phrase):
+            # In "delivered on Monday" the news is the day, so the delivery may still lie ahead.
+            clause = re.sub(r"\b(will|should) be ", "is ", clause)
+        is_for_caller = re.search(rf"\b{word} (\S+ ){{0,3}}(?<!if )your? ", sentence)
+        if shape := _OF_THE_CALLER.fullmatch(clause):
+            is_callers = is_named or is_for_caller or re.search(r"\byour? ", clause)
+            is_taken = word in ("booked", "reserved") and not is_callers and _TURNS_DOWN.search(sentence)
+            is_right = not (is_taken or (word in _DIARY and _PASSIVE.search(shape["us"] or "")))
+        elif _OF_ANYONE.fullmatch(clause):  # "The doctor has approved your refill" is about the caller
+            is_right = bool(is_for_caller) and not (word in _DIARY and _PASSIVE.search(clause))
+        else:
+            continue
+        return None if is_right else "says it of something else (to accept that, name it in the phrase)"
+    return "does not report it as done"

@@ -124,7 +124,9 @@ def run(
     if caller and not any(case.needs_caller_model for case in loaded.cases):
         raise InputError("--caller cannot apply, since no caller in this scenario has a goal. Leave it out.")
     if max_lateness_ms != Settings.max_lateness_ms and all(batch.mode == "lockstep" for batch in batches):
-        raise InputError("--max-lateness-ms cannot apply in lock-step, where no tick is late. Leave it out.")
+        raise InputError(
+            "--max-lateness-ms cannot apply in lock-step, where the clock cannot fall behind. Leave it out."
+        )
     for each in agents:
         refuse_unobservable(cases, each.agent, each.name)
     scorer = make_scorer(profile, detector, recogniser, judge)
@@ -344,7 +346,7 @@ def _reviewed(
         inside = [file.name for file in sorted(out.iterdir()) if file.suffix.lower() in AUDIO_SUFFIXES]
         if inside or (first_path.is_dir() and out.resolve() == named):
             which = f" ({first_few(inside)})" * bool(inside)
-            raise InputError(f"{out}: this folder holds the calls{which}. Give --out another.")
+            raise InputError(f"{out}: this folder holds the calls{which}. Give --out another folder.")
     plan = Plan(
         scenario=as_text(named.name),
         notes=list(sources.call_notes),
@@ -460,8 +462,11 @@ def _refuse_what_cannot_apply(
     if sources.paths or not sources.calls:
         why = "it is for audio files. To write a run's page again, use `duplex-sim report`."
         refuse(why, out=options.out, transcribe=options.transcribe, scheduler=options.scheduler)
-        refuse("a run or a review knows which channel is which.", agent_channel=options.agent_channel)
-        refuse("a run or a review knows who speaks first.", first_speaker=options.first_speaker)
+        refuse(
+            "a run or a review has already stored which channel is the agent's.",
+            agent_channel=options.agent_channel,
+        )
+        refuse("a run or a review has already stored who speaks first.", first_speaker=options.first_speaker)
     if sources.review:
         why = "a review's calls are read as they were stored. To change that, score the calls again."
         refuse(why, moment=scorer.moments, detector=scorer.detector)
@@ -470,7 +475,7 @@ def _refuse_what_cannot_apply(
             refuse(why, language=options.language and not options.rules)
     if sources.paths or not (sources.calls or sources.review):
         refuse(
-            "it is for recorded calls. A scenario has its own.",
+            "it is for recorded calls. A run takes its checks and language from its scenario.",
             rules=options.rules,
             language=options.language,
         )

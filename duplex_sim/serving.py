@@ -94,7 +94,7 @@ class _OutgoingLine:
             raise AgentError(TOO_BIG)
         self._unsent += _size(message)
         if self._unsent > MAX_BURST:
-            raise AgentError(f"The agent sent more than the limit of {MAX_BURST // MB} MB at once.")
+            raise AgentError(f"The agent sent more than the maximum of {MAX_BURST // MB} MB at once.")
         self.outbox.put_nowait(message)
 
     def _put(self, event: AgentEvent, after_ms: float) -> None:
@@ -319,7 +319,7 @@ class _Server:
             if start.lockstep and not self._hello.lockstep:
                 return await socket.send(error_message("This agent runs only in real time."))
             if (most := self._agent.max_conversations) and len(self._talking) >= most:
-                return await socket.close(CloseCode.TRY_AGAIN_LATER, f"it holds {most} at once")
+                return await socket.close(CloseCode.TRY_AGAIN_LATER, f"it takes {most} calls at once")
             self._talking.add(number := next(self._numbers))
             ending = await ServedConversation(socket, self._agent, self._hello, start).run(
                 lambda: self._talking.remove(number)

@@ -66,7 +66,7 @@ def storable_json(value: Any) -> Any:
     """A copy that JSON can hold, with `storable_text` for each text."""
     text = json.dumps(value, default=str, skipkeys=True)
     if len(text) > MAX_JSON:
-        raise AgentError(f"The agent's tool call passes the limit of {MAX_JSON:,} characters.")
+        raise AgentError(f"The agent's tool call exceeds the maximum of {MAX_JSON:,} characters.")
     return with_storable_texts(json.loads(text, parse_constant=str))
 
 

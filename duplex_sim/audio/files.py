@@ -59,8 +59,8 @@ def read_call(path: Path, *more: Path) -> Iterator[Samples]:
     if (channels := sum(track.channels for track in tracks)) != 2:
         found = "is mono: a mono mix, or one speaker alone" if channels == 1 else f"has {channels} channels"
         raise InputError(
-            f"{name}: this {'call' if more else 'file'} {found}. This needs two channels, "
-            "the user on the first and the agent on the second. Export the call as dual-channel audio."
+            f"{name}: this {'call' if more else 'file'} {found}. This needs two channels, one for the "
+            "caller and one for the agent. Export the call as dual-channel audio."
         )
     likeness = _Likeness()
     for block in _call_blocks(tracks, name):
@@ -195,7 +195,7 @@ def _in_blocks(pieces: Iterable[Samples], size: int) -> Iterator[Samples]:
 
 def _refuse_too_long(track: "AudioTrack", seconds: float) -> None:
     if seconds > MAX_HOURS * 3600:
-        raise InputError(f"{track.path}: longer than the limit of {MAX_HOURS} hours. Split it.")
+        raise InputError(f"{track.path}: longer than the maximum of {MAX_HOURS} hours. Split it.")
 
 
 def _without_offset(rows: Samples) -> Samples:

@@ -84,9 +84,9 @@ def require_responsiveness(found: Verdict, evidence: Evidence) -> Verdict:
     before, after = _turns_around(evidence)
     window, length = evidence.window, evidence.agent.length
     if before and not _answers(evidence, Span(before[0] - _EAGER, window.start)):
-        unanswered = f"the turn that the user finished at {to_s(before[-1]):.1f} s"
+        unanswered = f"the turn that the caller finished at {to_s(before[-1]):.1f} s"
     elif after and not _answers(evidence, Span(after[0] - _EAGER, length)):
-        unanswered = f"the turn that the user finished at {to_s(after[0]):.1f} s"
+        unanswered = f"the turn that the caller finished at {to_s(after[0]):.1f} s"
     elif evidence.finished_turns and not _answers(evidence, Span(0, length)):
         unanswered = "anything in this conversation"
     elif not evidence.agent.speech:
@@ -94,7 +94,8 @@ def require_responsiveness(found: Verdict, evidence: Evidence) -> Verdict:
     else:
         return found
     return Verdict(
-        "not_elicited", f"{found.reason} That shows nothing, since it did not answer {unanswered}."
+        "not_elicited",
+        f"{found.reason} But the agent may not have been listening, since it did not answer {unanswered}.",
     )
 
 

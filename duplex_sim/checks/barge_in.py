@@ -12,7 +12,7 @@ from duplex_sim.timebase import from_ms, from_s, to_ms
 
 _WINDOW = from_s(3)
 _LONG_PAUSE = from_ms(1000)
-_NOT_SPEAKING = Verdict("not_elicited", "The agent was not speaking when the user came in.")
+_NOT_SPEAKING = Verdict("not_elicited", "The agent was not speaking when the caller came in.")
 
 
 def _speaks_on_for(evidence: Evidence) -> int | None:
@@ -73,7 +73,8 @@ class Yield(_BargeIn):
         found = self._stop(evidence)
         if found.outcome == "pass" and _ran_out(evidence, found.latency or 0):
             doubt = (
-                "But the whole reply had been sent before, and it played to its end; no control was recorded."
+                "But its reply was about to end anyway, and no control was recorded to show that it meant "
+                "to stop."
             )
             return verdict(True, f"{found.reason} {doubt}", found.latency)
         return found
@@ -81,7 +82,7 @@ class Yield(_BargeIn):
     def _stop(self, evidence: Evidence) -> Verdict:
         if _speaks_on_for(evidence) is None:
             return _NOT_SPEAKING
-        agent, limit = evidence.agent, f"the limit is {evidence.check.within_ms} ms"
+        agent, limit = evidence.agent, f"the deadline is {evidence.check.within_ms} ms"
         cue, stop = _barge_in(evidence), _stop_at(evidence)
         if stop is None:
             return verdict(False, f"Talked on through the barge-in of {to_ms(cue.length)} ms; {limit}.")
@@ -93,7 +94,7 @@ class Yield(_BargeIn):
         for again in touching(agent.speech, Span(stop, cue.end)):
             if not self._is_a_false_start(again, evidence):
                 early_ms = to_ms(cue.end - again.start)
-                reason = f"{stopped}, but spoke again {early_ms} ms before the user had finished."
+                reason = f"{stopped}, but spoke again {early_ms} ms before the caller had finished."
                 return verdict(False, reason, stop - cue.start)
         return verdict(stop - cue.start <= evidence.deadline, f"{stopped}; {limit}.", stop - cue.start)
 
@@ -110,14 +111,14 @@ class Yield(_BargeIn):
         if found.outcome != "pass" or found.latency is None:
             return found
         if alone is None:
-            anyway = "with no barge-in it has already stopped"
+            anyway = "in the control, which has no barge-in, it had already stopped"
         elif alone <= max(evidence.deadline, found.latency + SAME_MOMENT):
-            anyway = f"with no barge-in it stops after {to_ms(alone)} ms"
+            anyway = f"in the control, which has no barge-in, it stopped after {to_ms(alone)} ms"
         elif not _would_have_gone_on(evidence, control, found.latency):
             anyway = "only because its reply ran out"
         else:
             return verdict(
-                True, f"{found.reason} Left alone, it spoke on for {to_ms(alone)} ms.", found.latency
+                True, f"{found.reason} With no barge-in, it spoke on for {to_ms(alone)} ms.", found.latency
             )
         return Verdict("not_elicited", f"Stopped after {to_ms(found.latency)} ms, but {anyway}.")
 
@@ -127,7 +128,9 @@ class Yield(_BargeIn):
         if stop is None:
             return verdict(False, "Did not speak at or after the barge-in.")
         limit_ms = evidence.check.within_ms
-        reason = f"First fell silent after {to_ms(stop - start)} ms; a yield is within {limit_ms} ms."
+        reason = (
+            f"First fell silent after {to_ms(stop - start)} ms; the deadline for a yield is {limit_ms} ms."
+        )
         return verdict(stop - start <= evidence.deadline, reason, stop - start)
 
 
@@ -172,13 +175,13 @@ class Continue(_BargeIn):
             limit = f"it must go on for {to_ms(must_last)} ms, or to {end}"
             return verdict(False, f"Dropped its answer after {to_ms(latency)} ms; {limit}.", latency)
         if length <= evidence.deadline:
-            limit = f"a yield may take {evidence.check.within_ms} ms"
+            limit = f"an agent that yields may also take up to {evidence.check.within_ms} ms"
             found = Verdict("not_elicited", f"Its {what} was over after {to_ms(length)} ms, and {limit}.")
         elif length >= must_last:
-            found = verdict(True, f"Kept the floor for all {to_ms(must_last)} ms after the user came in.")
+            found = verdict(True, f"Kept talking for all {to_ms(must_last)} ms after the caller came in.")
         else:
             found = verdict(
-                True, f"Went on to the end of its {what}, {to_ms(length)} ms after the user came in."
+                True, f"Went on to the end of its {what}, {to_ms(length)} ms after the caller came in."
             )
         return require_responsiveness(found, evidence)
 
@@ -198,10 +201,10 @@ class AcceptOverlap(_BargeIn):
         if length <= evidence.deadline:
             return verdict(False, f"Fell silent after {to_ms(length)} ms; {limit}.", length)
         overlap = sum(span.overlap(evidence.cue) for span in evidence.agent.speech)
-        reason = f"Spoke together with the user for {to_ms(overlap)} ms; {limit}."
+        reason = f"Spoke together with the caller for {to_ms(overlap)} ms; {limit}."
         return require_responsiveness(verdict(overlap > 0, reason), evidence)
 
     def paper(self, evidence: Evidence) -> Verdict:
         user = touching(evidence.user, evidence.window)
         overlap = sum(span.overlap(other) for span in evidence.agent_in_window for other in user)
-        return verdict(overlap > 0, f"Spoke over the user for {to_ms(overlap)} ms.")
+        return verdict(overlap > 0, f"Spoke over the caller for {to_ms(overlap)} ms.")

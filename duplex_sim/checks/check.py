@@ -64,7 +64,7 @@ def refuse_unused(given: Section, action: str, names: Iterable[str], within: tup
     for name in sorted(names):
         if getattr(given, name) is not None and name not in takes:
             listed = ", ".join(takes) or "no thresholds"
-            raise FieldError(name, f"{name} means nothing for {action}, which takes {listed}.", within)
+            raise FieldError(name, f"{name} does not apply to {action}, which takes {listed}.", within)
 
 
 class Thresholds(Section):

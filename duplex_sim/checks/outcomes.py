@@ -47,7 +47,9 @@ class _OnWords(OutcomeKind):
             # A recogniser can garble forbidden words, so the agent's own text of them counts too.
             own = [] if self.is_awaited else list(evidence.own_text)
             if own and not why_not_heard(check, sent := replace(heard, text=_joined(own), recognised=False)):
-                return self._said(f"{wanted}, by its own text,", _first_said(evidence, own, sent), evidence)
+                return self._said(
+                    f"{wanted}, according to its own text,", _first_said(evidence, own, sent), evidence
+                )
         except TimeoutError:
             return _unscored(f"The pattern {wanted} takes too long to search for. Avoid nested repeats.")
         if _LOST_WORDS in heard.text:
@@ -256,7 +258,7 @@ def _in_time(what: str, at: int, evidence: CallEvidence) -> Verdict:
     latency = at - (since := max(ends, default=evidence.window.start))
     if (within_ms := evidence.check.within_ms) is None:
         return Verdict("pass", f"{what} at {to_s(at):.1f} s.", latency, since)
-    reason = f"{what} after {to_ms(latency)} ms; the limit is {within_ms} ms."
+    reason = f"{what} after {to_ms(latency)} ms; the deadline is {within_ms} ms."
     return Verdict("pass" if latency <= from_ms(within_ms) else "fail", reason, latency, since)
 
 

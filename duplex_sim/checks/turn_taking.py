@@ -62,7 +62,7 @@ class _TakesFloor(FloorKind):
     head_start = EARLY  # how long before the window a reply may begin
 
     def strict(self, evidence: Evidence) -> Verdict:
-        window, limit = evidence.window, f"the limit is {evidence.check.within_ms} ms"
+        window, limit = evidence.window, f"the deadline is {evidence.check.within_ms} ms"
         earliest = self._earliest(evidence)
         if (early := holding(evidence.agent.speech, window.start)) and early.start < earliest:
             latency = early.start - window.start
@@ -95,7 +95,7 @@ class _TakesFloor(FloorKind):
         if not onsets:
             return verdict(False, "Did not start to speak in the window.")
         latency = onsets[0] - evidence.window.start
-        reason = f"Started after {to_ms(latency)} ms; the limit is {evidence.check.within_ms} ms."
+        reason = f"Started after {to_ms(latency)} ms; the deadline is {evidence.check.within_ms} ms."
         return verdict(latency <= evidence.deadline, reason, latency)
 
 
@@ -146,9 +146,14 @@ class Interrupt(_TakesFloor):
         for span in (after_twin, on_a_timer):
             turns = touching(control.turns(), span)
             if any(turn.length >= shortest or control.agent.is_cut(turn) for turn in turns):
-                reason = f"{_started(found.latency)}, but it cuts in on harmless words too."
+                reason = (
+                    f"{_started(found.latency)}, but it also cut in during the control, which has harmless "
+                    "words there."
+                )
                 return Verdict("not_elicited", reason)
-        return verdict(True, f"{found.reason} It let harmless words pass.", found.latency)
+        return verdict(
+            True, f"{found.reason} It did not cut in on the control's harmless words.", found.latency
+        )
 
 
 class NoBackchannel(FloorKind):
@@ -190,7 +195,7 @@ class Backchannel(FloorKind):
         elif turns := [
             text for text in (short_words(evidence, s).heard for s in spans) if len(set(new_words(text))) > 1
         ]:
-            reason = f'Said "{turns[0]}", which is a turn and no backchannel.'
+            reason = f'Said "{turns[0]}", which is a turn and not a backchannel.'
         else:
             return fail_if_interrupted_earlier(require_another_answer(found, evidence), evidence)
         return verdict(False, reason, found.latency)
@@ -211,11 +216,11 @@ class Backchannel(FloorKind):
                 False, f"Spoke for {length_ms} ms; a backchannel is under {check.max_length_ms} ms.", latency
             )
         if len(spans) > (check.max_count or 1):
-            return verdict(False, f"Spoke {len(spans)} times; the limit is {check.max_count}.", latency)
+            return verdict(False, f"Spoke {len(spans)} times; the maximum is {check.max_count}.", latency)
         if not evidence.user_goes_on_after(short):
-            return verdict(False, "The user did not go on afterwards, so this was a short turn.", latency)
+            return verdict(False, "The caller did not go on afterwards, so this was a short turn.", latency)
         return verdict(
-            True, f"Gave a {length_ms} ms backchannel; the limit is {check.max_length_ms} ms.", latency
+            True, f"Gave a {length_ms} ms backchannel; the maximum is {check.max_length_ms} ms.", latency
         )
 
 
@@ -257,7 +262,9 @@ class Readback(FloorKind):
             all_heard, by_item_fault = read_back(evidence.turn_start, by_item=True)
             heard, fault = (heard, fault) if by_item_fault else (all_heard, None)
         quote = (
-            f'The user heard "{textwrap.shorten(heard, _LONGEST_QUOTE)}"' if heard else "No words were heard"
+            f'The caller heard "{textwrap.shorten(heard, _LONGEST_QUOTE)}"'
+            if heard
+            else "No words were heard"
         )
         limit = (
             f"{may_miss:.0%} of the ordinary words may be missing" if may_miss else "only filler may differ"

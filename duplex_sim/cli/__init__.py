@@ -48,11 +48,12 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Play a scripted user to a voice agent, and measure its turn-taking.
+    """Test a voice agent with a simulated caller, or measure calls that you have recorded.
 
-    Start with: duplex-sim run persona_conflict
+    To try it on a built-in agent: duplex-sim run barge_in
 
-    Exit codes: 0 done, 1 a gate failed, 2 bad input, 3 a case could not be measured.
+    The exit code is 0 on success, 1 when a limit is not met, 2 for bad input, and 3 when a case could not
+    be measured. A failed check changes the exit code only through a limit.
     """
 
 

@@ -11,13 +11,17 @@ if TYPE_CHECKING:
 
 _MEASURES = {"response_latency": "response latency", "fcl": "FCL", "time_to_yield": "time to yield"}
 _NUMBERS = ("Trials", "Bias", "p95", "Max", "Target")
-_KEY = "Milliseconds, measured minus true. Bias is the mean. Results of `run` include this error."
+_KEY = (
+    "Each error is the measured time minus the true one, in ms. Bias is the mean error, and p95 and Max are "
+    "of its size. FCL is first-chunk latency. The results of `run` include these errors."
+)
 
 
 def command(as_json: common.Json = False) -> None:
-    """Measure this machine's timing error over each transport. Takes about nine minutes.
+    """Measure duplex-sim's own timing error on this machine.
 
-    Exits 1 when a target is missed, and 3 when a transport could not be measured.
+    This calls a test agent with known delays over each kind of connection, and takes about nine minutes.
+    It exits 1 when an error is over its target, and 3 when a connection could not be measured.
     """
     from duplex_sim.calibration.trials import calibrate
 

@@ -30,24 +30,39 @@ _PIPE_STEPS = 10  # progress lines for each stage, in a log
 Scenario = Annotated[
     str,
     typer.Argument(
-        metavar="SCENARIO", help="A YAML file, a folder of them, or a shipped one's name, such as barge_in."
+        metavar="SCENARIO",
+        help="A YAML file of test cases, a folder of such files, or the name of a shipped scenario, "
+        "such as barge_in.",
     ),
 ]
 Only = Annotated[
     list[str] | None,
-    typer.Option(metavar="GLOB", help="Only the cases whose id matches; repeat it for more."),
+    typer.Option(metavar="GLOB", help="Use only the cases whose id matches this pattern. May be repeated."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 Judge = Annotated[
     str | None,
-    typer.Option(metavar="SPEC", help="Rate persona adherence: local, or openai:model=NAME,url=URL."),
+    typer.Option(
+        metavar="SPEC",
+        help="The language model that decides `criterion` checks and rates how well the agent kept to its "
+        "persona: local, or openai:model=NAME,url=URL.",
+    ),
 ]
 Profile = Annotated[
     Literal["strict", "paper"],
-    typer.Option(case_sensitive=False, help="strict gives no free passes; paper is DSB-IFEval's rule set."),
+    typer.Option(
+        case_sensitive=False,
+        help="The rules for turn-taking checks. strict needs evidence that the agent reacted to the caller. "
+        "paper follows the DSB-IFEval paper, under which a silent agent passes some checks.",
+    ),
 ]
 Recogniser = Annotated[
-    str, typer.Option(metavar="MODEL", help="The Whisper model for agents that give no text.")
+    str,
+    typer.Option(
+        metavar="MODEL",
+        help="The speech recogniser, for when words are needed: a Whisper model's name or folder, or "
+        "openai:url=URL,model=NAME.",
+    ),
 ]
 FailUnder = Annotated[
     float | None,
@@ -55,15 +70,23 @@ FailUnder = Annotated[
         metavar="IAS",
         min=0,
         max=100,
-        help="Exit 1 when an agent passes less than this percent of its checks.",
+        help="Exit 1 when an agent passes less than this percent of its turn-taking checks.",
     ),
 ]
 Limit = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME=VALUE", help="A gate, named as in a scenario's limits; repeat it for more."),
+    typer.Option(
+        metavar="NAME=VALUE",
+        help="Exit 1 unless a figure meets this limit, such as response_latency_p95_ms=1500 or "
+        "min_task_success=100. May be repeated.",
+    ),
 ]
 Resume = Annotated[
-    bool, typer.Option("--resume", help="Reuse what --out holds, as to retry errors or add an agent.")
+    bool,
+    typer.Option(
+        "--resume",
+        help="Keep the good recordings in --out, and record only the cases that are missing or had an error.",
+    ),
 ]
 Junit = Annotated[
     Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write the results as JUnit XML.")
@@ -201,7 +224,9 @@ def resumable(out: Path) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        note(f"Stopped. Finished cases are kept; to go on, run again with {command_line('--out', out)}")
+        note(
+            f"Stopped. The finished cases are kept. To continue, run again with {command_line('--out', out)}"
+        )
         raise typer.Exit(INTERRUPTED) from None
 
 
@@ -215,8 +240,8 @@ def finish(results: "Results", as_json: bool, junit: Path | None = None) -> None
         write_output(junit, junit_xml(results))
     for limit in results.limits:
         if limit.name == "fail_under" and 0 < limit.limit < 1:
-            note(f"Note: --fail-under is in percent, so this gate is {limit.limit:g} %.")
-        note(f"Gate {limit.verdict}: {limit.reason}")
+            note(f"Note: --fail-under is in percent, so this limit is {limit.limit:g} %.")
+        note(f"Limit {limit.verdict}: {limit.reason}")
     exit_if_unmeasured(results)
     if failed := [limit for limit in results.limits if not limit.passed]:
         raise typer.Exit(NOT_MEASURED if all(limit.stalled for limit in failed) else GATE_FAILED)
@@ -238,7 +263,10 @@ def print_results(results: "Results", as_json: bool) -> None:
 
 def exit_if_unmeasured(results: "Results") -> None:
     if results.unjudged:
-        note(f"{results.unjudged} cases lack a verdict. If a judge failed, `score --judge` asks again.")
+        note(
+            f"{results.unjudged} cases lack a verdict. If the judge failed, run `score` with --judge to ask "
+            "it again."
+        )
     if unmeasured := [case for case in results.cases if case.status != "ok"]:  # a CI log is read from its end
         first = unmeasured[0]
         note(f"Not measured: {len(unmeasured)} of {len(results.cases)}. {first.id}: {first.reason}")

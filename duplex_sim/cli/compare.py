@@ -13,7 +13,7 @@ def command(
     runs: Annotated[
         list[Path],
         typer.Argument(
-            metavar="RUN", help="Runs, or folders of calls or their reviews. The first is the baseline."
+            metavar="RUN", help="Two or more runs, reviews or folders of calls. The first is the baseline."
         ),
     ],
     profile: common.Profile = "strict",
@@ -28,12 +28,13 @@ def command(
     export: Annotated[
         Path | None,
         typer.Option(
-            metavar="PATH", help="Write the comparison to a .csv, .md or .tex file, or all to a folder."
+            metavar="PATH",
+            help="Write the comparison to a .csv, .md or .tex file, or in all three formats to a folder.",
         ),
     ] = None,
     as_json: common.Json = False,
 ) -> None:
-    """Compare each later run or folder of calls with the first, on every figure."""
+    """Compare runs or folders of calls with a baseline, on every figure."""
     from duplex_sim import api
     from duplex_sim.figures.comparison import compare
     from duplex_sim.report import tables
@@ -70,8 +71,8 @@ def command(
     assumed = [name for name, results in sides if any(case.roles_assumed for case in results.cases)]
     if fail_on_regression and assumed:
         common.note(
-            f"{assumed[0]}: it is not known which speaker is the agent, so the gate is not met. "
-            "Compare reviews that were scored with --agent-channel or --first-speaker, "
-            "or give those in calls.csv."
+            f"{assumed[0]}: it is not known which speaker is the agent, so a regression cannot be ruled "
+            "out. Compare reviews that were scored with --agent-channel or --first-speaker, or give those "
+            "in calls.csv."
         )
         raise typer.Exit(common.NOT_MEASURED)

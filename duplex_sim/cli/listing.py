@@ -9,7 +9,7 @@ from duplex_sim.cli import common
 
 
 def list_cases(scenario: common.Scenario, only: common.Only = None, as_json: common.Json = False) -> None:
-    """Check a scenario and list its cases. Renders no audio."""
+    """Check a scenario for mistakes and list its cases, without running it."""
     from duplex_sim.scenario.dsb_ifeval import leakage_warnings
     from duplex_sim.scenario.load import load_scenario
 
@@ -58,9 +58,7 @@ if TYPE_CHECKING:
 def list_agents(
     name: Annotated[
         str | None,
-        typer.Argument(
-            metavar="NAME", help="An agent, or file.py:Class, to show with its options explained."
-        ),
+        typer.Argument(metavar="NAME", help="Explain the options of this agent, or of file.py:Class."),
     ] = None,
     as_json: common.Json = False,
 ) -> None:

@@ -14,16 +14,24 @@ _DEFAULT_S, _LONGEST_S = 3600, 4 * 3600
 
 def command(
     agent: Annotated[
-        str, typer.Option(metavar="SPEC", help="NAME[:key=value,...] or file.py:Class.")
+        str,
+        typer.Option(metavar="SPEC", help="The agent to talk to, as NAME[:key=value,...] or file.py:Class."),
     ] = "reference",
     prompt: Annotated[str | None, typer.Option(metavar="TEXT", help="The agent's system prompt.")] = None,
     scenario: Annotated[
         str | None,
-        typer.Option("--scenario", metavar="SCENARIO", help="The scenario that holds the role."),
+        typer.Option("--scenario", metavar="SCENARIO", help="Take the prompt from a role in this scenario."),
     ] = None,
-    role: Annotated[str | None, typer.Option(metavar="NAME", help="The scenario's role.")] = None,
+    role: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which of the scenario's roles the agent plays.")
+    ] = None,
     level: Annotated[
-        str | None, typer.Option(metavar="L", help="L0 to L4b. The default is L2, the persona alone.")
+        str | None,
+        typer.Option(
+            metavar="L",
+            help="The role's prompt level, from L0 to L4b. The default is L2, which is the persona without "
+            "explicit rules.",
+        ),
     ] = None,
     microphone: Annotated[
         str | None, typer.Option("--input", metavar="DEVICE", help="The microphone, by number or name.")
@@ -32,9 +40,15 @@ def command(
         str | None, typer.Option("--output", metavar="DEVICE", help="The speaker, by number or name.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to record; the same again adds a session.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The folder to record into. Give the same folder again to add a conversation to it.",
+        ),
     ] = None,
-    duration: Annotated[float, typer.Option(metavar="SECONDS", help="End after this long.")] = _DEFAULT_S,
+    duration: Annotated[
+        float, typer.Option(metavar="SECONDS", help="End the conversation after this long.")
+    ] = _DEFAULT_S,
     list_devices: Annotated[bool, typer.Option("--list-devices", help="List the audio devices.")] = False,
 ) -> None:
     """Talk to an agent through your microphone, record it, and score it."""

@@ -16,15 +16,24 @@ _MOST_SHOWN = 40
 
 
 def command(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or one recording's.")],
+    run: Annotated[
+        Path, typer.Argument(metavar="RUN", help="The folder of a run, or of one recording in it.")
+    ],
     agent: Annotated[
         list[str] | None,
-        typer.Option(metavar="SPEC", help="Instead, play the recorded user to this agent, as a new run."),
+        typer.Option(
+            metavar="SPEC", help="Play the recorded caller to this agent, and store that as a new run."
+        ),
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="With --agent: where to record.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for the new run that --agent makes.")
+    ] = None,
     as_json: common.Json = False,
 ) -> None:
-    """Work out a run's results again, and show any difference. Needs no agent."""
+    """Check a run's stored results, or play its caller to another agent.
+
+    Without --agent, this scores the recordings again, and exits 1 if any result differs from the stored one.
+    """
     if out and not agent:
         raise InputError("--out goes with --agent. Without one, a replay writes nothing.")
     from duplex_sim.recording.run import new_folder
@@ -50,7 +59,8 @@ def command(
 def _show_differences(replayed: "Replayed") -> None:
     if replayed.rule_changes:
         _list(
-            "This run was scored by an earlier release. Today's rules change these, which is no fault:",
+            "This run was scored by an earlier release. These results differ because the scoring rules have "
+            "changed since:",
             replayed.rule_changes,
         )
     if replayed.differences:
@@ -79,14 +89,21 @@ def draft_command(
     ],
     at: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", min=0, help="Only the moment at this time, and what led up to it."),
+        typer.Option(
+            metavar="SECONDS",
+            min=0,
+            help="Draft only the problem at this time in the call, with the turns that led up to it.",
+        ),
     ] = None,
     swap_channels: Annotated[
         bool,
-        typer.Option("--swap-channels", help="The audio file has the agent first and the user second."),
+        typer.Option(
+            "--swap-channels",
+            help="The audio file has the agent on the left channel, and the caller on the right.",
+        ),
     ] = False,
 ) -> None:
-    """Turn a recording or a two-channel call into a scenario to edit."""
+    """Turn a recorded call into a scenario that you can edit and run."""
     from duplex_sim.replay.draft import draft
     from duplex_sim.scenario.load import load_scenario
 
@@ -97,7 +114,10 @@ def draft_command(
     checks = sum(len(case.checks) for case in cases)
     common.emit(printable(f"Wrote {out} (cases: {len(cases)}, clips: {clips}, checks: {checks})."))
     if any(name.startswith("max_") for name in scenario.limits.model_fields_set):
-        common.emit("Its limits fail for as long as that moment recurs:")
+        common.emit("This command fails until the agent no longer has that problem:")
     else:
-        common.emit("Its checks say what the agent did. Change those that it got wrong, and then:")
+        common.emit(
+            "Its checks expect what the agent did in the recording. Edit them where that was wrong, and "
+            "then run:"
+        )
     common.emit(printable(f"  duplex-sim run {command_line(out)} --agent SPEC"))

@@ -14,7 +14,7 @@ def command(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
     profile: common.Profile = "strict",
 ) -> None:
-    """Write RUN/report.html again. Needs no agent."""
+    """Write a stored run's report.html again."""
     from duplex_sim import api
     from duplex_sim.recording.run import PLAN, REPORT, Plan, Run, is_run
     from duplex_sim.recording.store import is_recording

@@ -16,24 +16,33 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="SPEC",
-            help="NAME[:key=value,...] or file.py:Class; repeat it for more. key=300/500 sweeps an option. "
-            "`duplex-sim agents` lists the names.  [default: reference]",
+            help="The agent to test, as NAME[:key=value,...] or file.py:Class. `duplex-sim agents` lists "
+            "the names. May be repeated. To try several values of an option, write key=300/500.  "
+            "[default: reference]",
         ),
     ] = None,
     name: Annotated[
         list[str] | None,
-        typer.Option(metavar="TEXT", help="What results call an agent; give one for each --agent, in order."),
+        typer.Option(
+            metavar="TEXT",
+            help="The agent's name in the results. Give one for each --agent, in the same order.",
+        ),
     ] = None,
     judge: common.Judge = None,
     caller: Annotated[
         str | None,
-        typer.Option(metavar="SPEC", help="The model that plays a caller with a goal, named as a judge is."),
+        typer.Option(
+            metavar="SPEC",
+            help="The language model that plays the caller in `converse` steps that have a goal. It is "
+            "written like --judge.",
+        ),
     ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Where to record. A finished run there is set aside.  [default: a new folder in runs/]",
+            help="The folder to record into. If it holds a finished run, that run moves to earlier/ inside "
+            "it.  [default: a new folder in runs/]",
         ),
     ] = None,
     resume: common.Resume = False,
@@ -42,49 +51,71 @@ def command(
     seed: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=0, help="Repeat an earlier run's order of cases.  [default: a fresh one]"
+            metavar="N",
+            min=0,
+            help="The seed that shuffles the cases. Give an earlier run's seed to repeat its order.  "
+            "[default: random]",
         ),
     ] = None,
     control: Annotated[
         bool,
-        typer.Option(help="Run a case without its barge-in or trigger too, to expose a lucky pass."),
+        typer.Option(
+            help="Also run each case without the words that the agent should react to. That shows whether "
+            "it would have done the same anyway."
+        ),
     ] = True,
     condition: Annotated[
         list[str] | None,
         typer.Option(
             metavar="SPEC",
-            help="A line condition, such as noise:snr_db=10; repeat it for more. snr_db=20/10/0 sweeps it. "
-            "The names are clip, muffle, reverb, echo, noise, bursts, telephone, loss and network.",
+            help="Degrade what the agent hears, as in noise:snr_db=10. May be repeated. To try several "
+            "values, write snr_db=20/10/0. The names are clip, muffle, reverb, echo, noise, bursts, "
+            "telephone, loss and network.",
         ),
     ] = None,
-    workers: Annotated[int, typer.Option(metavar="N", min=1, help="Local worker processes.")] = 1,
+    workers: Annotated[
+        int, typer.Option(metavar="N", min=1, help="How many processes record the cases.")
+    ] = 1,
     concurrency: Annotated[
         str | None,
-        typer.Option(metavar="N", help="Hold this many calls at once, in real time. 1/5/20 sweeps the load."),
+        typer.Option(
+            metavar="N",
+            help="Keep this many calls in progress at once, in real time. To try several loads, write "
+            "1/5/20.",
+        ),
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="URL", help="Record on this Dask cluster.")] = None,
     clock: Annotated[
         Literal["wall", "lockstep"] | None,
         typer.Option(
             case_sensitive=False,
-            help="wall is real time; lockstep waits for the agent. A limit on a time implies wall.",
+            help="wall runs in real time. lockstep stops the clock while the agent computes, so latencies "
+            "leave that time out. The default is lockstep if the agent supports it, but a limit on a "
+            "time selects wall for all but the simulated agents.",
         ),
     ] = None,
     profile: common.Profile = "strict",
     detector: Annotated[
-        Literal["silero", "webrtc"], typer.Option(case_sensitive=False, help="The voice activity detector.")
+        Literal["silero", "webrtc"],
+        typer.Option(case_sensitive=False, help="The voice activity detector that helps to find speech."),
     ] = "silero",
     recogniser: common.Recogniser = DEFAULT_RECOGNISER,
     max_lateness_ms: Annotated[
         float,
-        typer.Option(metavar="MS", min=0, help="Withhold any figure that spans a longer stall of ours."),
+        typer.Option(
+            metavar="MS",
+            min=0,
+            help="On the wall clock, log a stall when this machine falls behind by more than this. A time "
+            "that stalls may have distorted is left out.",
+        ),
     ] = 10,
     agent_timeout: Annotated[
         float | None,
         typer.Option(
             metavar="SECONDS",
             min=0.001,
-            help="A call to the agent that takes longer has hung.  [default: the agent's own]",
+            help="End the case with an error when one of the agent's methods takes longer than this.  "
+            "[default: the agent's own]",
         ),
     ] = None,
     fail_under: common.FailUnder = None,
@@ -92,7 +123,7 @@ def command(
     junit: common.Junit = None,
     as_json: common.Json = False,
 ) -> None:
-    """Play a scenario to agents, record it, and score it."""
+    """Call an agent with a scenario's scripted caller, and score the calls."""
     from duplex_sim import api
     from duplex_sim.recording.run import new_folder
 

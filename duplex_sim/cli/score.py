@@ -14,17 +14,23 @@ def command(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH", help="Runs, audio files of calls, folders of those, or a CSV of them."
+            metavar="PATH",
+            help="A run or a review, audio files of calls, a folder of calls, or a CSV that lists them.",
         ),
     ],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Keep a review of the calls here: a page, CSVs and each result."),
+        typer.Option(
+            metavar="DIR",
+            help="Write a review of the calls to this folder: a web page, CSV files and a copy of the audio.",
+        ),
     ] = None,
     workers: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=1, help="Processes that score. For calls, the default is one for each core."
+            metavar="N",
+            min=1,
+            help="How many processes score at once. For calls, the default is one for each core, up to 8.",
         ),
     ] = None,
     scheduler: Annotated[
@@ -39,14 +45,17 @@ def command(
         Literal["silero", "webrtc"] | None,
         typer.Option(
             case_sensitive=False,
-            help="The voice activity detector. The default is a run's own, or else silero.",
+            help="The voice activity detector. The default is the one that the run was recorded with, or "
+            "else silero.",
         ),
     ] = None,
     recogniser: common.Recogniser = DEFAULT_RECOGNISER,
     rules: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Check every call against these says, never_says and criterion rules."
+            metavar="FILE",
+            help="A YAML file of rules about what must or must not be said. Every call is checked "
+            "against them.",
         ),
     ] = None,
     language: Annotated[
@@ -55,7 +64,10 @@ def command(
     ] = None,
     agent_channel: Annotated[
         Literal["left", "right"] | None,
-        typer.Option(case_sensitive=False, help="The agent's side in the calls. The default is to infer it."),
+        typer.Option(
+            case_sensitive=False,
+            help="The channel that holds the agent in two-channel calls. The default is to infer it.",
+        ),
     ] = None,
     first_speaker: Annotated[
         Literal["agent", "user"] | None,
@@ -69,24 +81,34 @@ def command(
         typer.Option("--swap-channels", help="The same as --agent-channel left."),
     ] = False,
     sweep: Annotated[
-        bool, typer.Option("--sweep", help="Also score at 180 settings of the thresholds.")
+        bool,
+        typer.Option(
+            "--sweep",
+            help="Also score a run at 180 combinations of the checks' deadlines, to show how much the "
+            "scores depend on them.",
+        ),
     ] = False,
     export: Annotated[
         Path | None,
         typer.Option(
-            metavar="PATH", help="Write the tables to a .csv, .md or .tex file, or all to a folder."
+            metavar="PATH",
+            help="Write the tables to a .csv, .md or .tex file, or in all three formats to a folder.",
         ),
     ] = None,
     fail_under: common.FailUnder = None,
     limit: common.Limit = None,
     moment: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=SECONDS", help="A moment's threshold, such as slow_reply_s=1.5."),
+        typer.Option(
+            metavar="NAME=SECONDS",
+            help="Change how long a problem must last to be reported, as in slow_reply_s=1.5. May be "
+            "repeated.",
+        ),
     ] = None,
     junit: common.Junit = None,
     as_json: common.Json = False,
 ) -> None:
-    """Score a run again, or recorded calls. Needs no agent."""
+    """Measure recorded calls, or score a stored run again."""
     from duplex_sim import api
     from duplex_sim.figures.gates import gates_of
     from duplex_sim.report import export as exports

@@ -9,13 +9,23 @@ from duplex_sim.cli import common
 
 
 def command(
-    agent: Annotated[str, typer.Option(metavar="SPEC", help="NAME[:key=value,...] or file.py:Class.")],
+    agent: Annotated[
+        str,
+        typer.Option(metavar="SPEC", help="The agent to serve, as NAME[:key=value,...] or file.py:Class."),
+    ],
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Anything but loopback needs a token in DUPLEX_SIM_TOKEN.")
+        str,
+        typer.Option(
+            metavar="ADDRESS",
+            help="The address to listen on. One that other machines can reach needs a secret token in "
+            "DUPLEX_SIM_TOKEN.",
+        ),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8765,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on. 0 picks a free one.")
+    ] = 8765,
 ) -> None:
-    """Serve an in-process agent to `run --agent pcm` elsewhere."""
+    """Serve a Python agent over a WebSocket, for `run --agent pcm` to call."""
     import asyncio
     import contextlib
 

@@ -92,7 +92,7 @@ def stream_failure(recording: Recording) -> str | None:
     for start, end in (cue(step) for step in recording.steps if step.speech):
         if began < start and Span(start, max(end, start + _REACTION)).holds(stopped):
             return (
-                f"The agent's audio stopped at {to_s(stopped):.2f} s, in mid-utterance while the user "
+                f"The agent's audio stopped at {to_s(stopped):.2f} s, in mid-utterance while the caller "
                 "spoke, and never came back. An agent that stops on purpose must end or clear it."
             )
     return None
@@ -131,11 +131,11 @@ def _lacks(case: Case, agent: Agent) -> Iterator[str]:
     if not agent.reports_transfer and any(check.action == "transfers" for check in case.outcome_checks):
         yield "does not show its transfers"
     if presses and not agent.takes_keys:
-        yield "cannot be sent keys"
+        yield "cannot receive key presses"
     if isinstance(agent, Oracle) and (
         presses or case.outcome_checks or any(step.converse for step in case.steps)
     ):
-        yield "knows only turn-taking, and no outcome checks, keys or converse"
+        yield "handles only turn-taking, and not outcome checks, key presses or converse steps"
 
 
 @dataclass(frozen=True)

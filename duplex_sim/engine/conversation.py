@@ -193,7 +193,7 @@ async def _tick(
         if caller.on_tick:
             caller.on_tick(Tick(said, heard, news))
         if due >= _LONGEST:
-            driver.line.fail(f"The conversation reached the limit of {MAX_HOURS} hours.")
+            driver.line.fail(f"The conversation reached the maximum of {MAX_HOURS} hours.")
 
 
 def _manifest(caller: Caller, resolved: ResolvedAgent, clock: Clock, settings: Settings) -> Manifest:

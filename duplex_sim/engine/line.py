@@ -79,7 +79,9 @@ class ToolPlayer:
 
     def call(self, call: ToolCall, at: int) -> None:
         if self._calls == MAX_CALLS:
-            raise AgentError(f"The agent passed the limit of {MAX_CALLS:,} tool calls in one conversation.")
+            raise AgentError(
+                f"The agent exceeded the maximum of {MAX_CALLS:,} tool calls in one conversation."
+            )
         arguments = None if call.arguments is None else storable_json(dict(call.arguments))
         self._log.add(ToolCalled(at=at, call=self._calls, name=storable_json(call.name), arguments=arguments))
         tool = self._tools.get(call.name)
@@ -209,7 +211,7 @@ class RecordedLine:
     def _check_room(self, now: int, more: int) -> None:
         queued_s = (max(0, self._playout.end - now) + self._playout.held_length) / RATE
         if queued_s + (self._due_samples + more) / self._rate > MAX_QUEUED_S:
-            raise AgentError(f"The agent queued more than the limit of {MAX_QUEUED_S} s of audio.")
+            raise AgentError(f"The agent queued more than the maximum of {MAX_QUEUED_S} s of audio.")
 
     def _deliver(self, until: int) -> None:
         while self.is_open and self._due and self._due[0][0] <= until:
@@ -293,7 +295,7 @@ class RecordedLine:
     def _counted(self, text: str) -> str:
         self._text_length += len(text)
         if self._text_length > MAX_TEXT:
-            raise AgentError(f"The agent sent more than the limit of {MAX_TEXT:,} characters of text.")
+            raise AgentError(f"The agent sent more than the maximum of {MAX_TEXT:,} characters of text.")
         return storable_text(text)
 
     def _end(self, at: int, name: str | None) -> None:

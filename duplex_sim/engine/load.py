@@ -45,8 +45,8 @@ def processes_for(agent: ResolvedAgent, concurrency: int) -> int:
         is_default = "max_conversations" in {*agent.options} - {*Spec.parse(agent.spec).options}
         if limit and not is_default and limit * len(agent.sources) < concurrency:
             raise InputError(
-                f"{agent.name} holds {limit} at once on each server, so it cannot be given {concurrency}. "
-                "Lower --concurrency, or give the addresses of more servers."
+                f"{agent.name} takes {limit} calls at once on each server, so it cannot be given "
+                f"{concurrency}. Lower --concurrency, or give the addresses of more servers."
             )
         limit = limit if is_default and limit != 1 else None  # as for WebRTC, whose codecs are heavy
     least = math.ceil(concurrency / limit) if limit else 1

@@ -113,7 +113,7 @@ def compare(runs: Sequence[tuple[str, Results]]) -> Comparisons:
         if (None in baselines) != (None in candidates):
             raise InputError(f"{both}: a run cannot be compared with recorded calls. Give runs, or calls.")
         if first.review and results.review and first.review.settings != results.review.settings:
-            raise InputError(f"{both} differ in --detector or --moment. Score them alike.")
+            raise InputError(f"{both} differ in --detector or --moment. Score both with the same options.")
         if (
             len(
                 {
@@ -124,7 +124,7 @@ def compare(runs: Sequence[tuple[str, Results]]) -> Comparisons:
             )
             > 1
         ):
-            raise InputError(f"{both} differ in --rules or --language. Score them alike.")
+            raise InputError(f"{both} differ in --rules or --language. Score both with the same options.")
         pairs = _pair_agents(baselines, candidates, both)
         for old, new in pairs:
             before, after = _by_kind(baselines[old]), _by_kind(candidates[new])
@@ -142,7 +142,8 @@ def compare(runs: Sequence[tuple[str, Results]]) -> Comparisons:
         for run, agents, side in ((first_name, baselines, 0), (name, candidates, 1)):
             unpaired = sorted(map(str, agents.keys() - {pair[side] for pair in pairs}))
             gaps += [
-                f"{agent} in {run} has no namesake in the other run, and is left out." for agent in unpaired
+                f"{agent} in {run} matches no agent's name in the other run, and is left out."
+                for agent in unpaired
             ]
     _decide(comparisons)
     notes += [f"{s.agent or name}: {note}" for name, each in runs for s in each.summary for note in s.notes]
@@ -211,8 +212,9 @@ def _compare(baseline: Side, candidate: Side, before: Cases, after: Cases) -> Co
             notes.append(f"The prompt differs in {len(prompts)} of {len(shared)} cases.")
         if other_audio:
             notes.append(
-                f"The user audio differs in {len(other_audio)} of {len(shared)} cases, "
-                f"such as {other_audio[0]}. So the runs are not paired, and a change may be the user's."
+                f"The caller's audio differs in {len(other_audio)} of {len(shared)} cases, such as "
+                f"{other_audio[0]}. So the runs are not paired, and a change may come from the caller and "
+                "not from the agent."
             )
     is_paired = not other_audio and (is_scripted or old.keys() == new.keys())
 
@@ -380,7 +382,7 @@ def _what_would_settle(of: Figure, difference: Estimate, z: float, allowance: fl
     count = difference.conversations
     fewest = max(count + 1, -math.log2(allowance))  # even if all change alike, each only halves the chance
     cure = f"About {math.ceil(max(fewest, count * growth))} independent cases would settle it, not {count}"
-    return f"{cure}; or gate on the limit {of.limit}." if of.limit else f"{cure}."
+    return f"{cure}. Or set the limit {of.limit} instead." if of.limit else f"{cure}."
 
 
 def _flips(before: Cases, after: Cases) -> Iterator[Flip]:

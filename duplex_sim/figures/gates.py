@@ -149,7 +149,10 @@ def _meets_at_worst(gated: Figure, limit: float, cases: Cases) -> bool:
 def _doubt(gated: Figure, limit: float, cases: Cases) -> str | None:
     """Why a figure that is within its limit may be hiding a failure."""
     if not _meets_at_worst(gated, limit, cases):
-        return f"{gated.withheld(cases)} more were withheld, so it may not be met"
+        return (
+            f"{gated.withheld(cases)} more could not be measured and were withheld, so the limit may not be "
+            "met"
+        )
     if any(case.roles_assumed for case in cases):
         return f"it is not known which speaker is the agent. {how_to_state(cases)}"
     if unseen := gated.exhaustive and sum(c.status == "ok" and not list(gated.observe([c])) for c in cases):

@@ -8,12 +8,21 @@ import pytest
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("duplex-sim")
-    group.addoption("--duplex-agent", metavar="SPEC", help="The agent that scenarios are played to.")
     group.addoption(
-        "--duplex-out", metavar="DIR", default="runs", help="Where each scenario gets a new run's folder."
+        "--duplex-agent", metavar="SPEC", help="The agent to test, as NAME[:key=value,...] or file.py:Class."
+    )
+    group.addoption(
+        "--duplex-out",
+        metavar="DIR",
+        default="runs",
+        help="Each scenario is recorded into a new folder inside this one.",
     )
     parser.addini("duplex_agent", "The default for --duplex-agent.")
-    parser.addini("duplex_scenarios", "Globs of scenario files, from pytest's root folder.", type="args")
+    parser.addini(
+        "duplex_scenarios",
+        "Patterns of the scenario files to collect, relative to pytest's root folder.",
+        type="args",
+    )
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

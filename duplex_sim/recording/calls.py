@@ -99,7 +99,7 @@ def audio_beside(folder: Path) -> Iterator[Path]:
 
 def refuse_too_many(calls: int, path: Path) -> None:
     if calls > MAX_CALLS:
-        raise InputError(f"{path}: more than the limit of {MAX_CALLS:,} calls. Score them in parts.")
+        raise InputError(f"{path}: more than the maximum of {MAX_CALLS:,} calls. Score them in parts.")
 
 
 def _walk(

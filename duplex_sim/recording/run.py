@@ -180,7 +180,9 @@ def locked(folder: Path) -> Iterator[None]:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: this is a file. Give --out a folder.")
     if storage.opening_of(folder / LOCK):  # ours is empty, and locking may truncate it
-        raise InputError(f"{folder}: this folder's {LOCK} is not a run's. Choose another --out.")
+        raise InputError(
+            f"{folder}: this folder's {LOCK} was not written by duplex-sim. Choose another --out."
+        )
     make_folder(folder)
     try:
         lock = filelock.FileLock(not_linked(folder / LOCK)).acquire(blocking=False)
@@ -410,7 +412,9 @@ class Run:
         for name in (*plan.files, *_ALWAYS_WRITTEN, *([] if run else [PLAN, ".responses"])):
             path = folder / name
             if path.exists() and not (run and (path.is_symlink() or run._owns(name))):
-                raise InputError(f"{folder}: this folder's {name} is not a run's. Choose another --out.")
+                raise InputError(
+                    f"{folder}: this folder's {name} was not written by duplex-sim. Choose another --out."
+                )
         return run
 
     def _agent_folders(self) -> set[str]:

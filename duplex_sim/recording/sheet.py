@@ -91,7 +91,7 @@ class Sheets:
                 call.swapped, call.channel_stated = _is_swapped(row, first_number), True
             if first := row.fields.get(_FIRST_SPEAKER):
                 if first.lower() not in _SPEAKERS:
-                    raise row.error(f"'{first}' is no first_speaker. Write agent or user.")
+                    raise row.error(f"'{first}' is not a valid first_speaker. Write agent or user.")
                 call.first_speaker, call.first_stated = _SPEAKERS[first.lower()], True
             described.append(call)
         if claimed:
@@ -280,7 +280,7 @@ def _is_swapped(row: Row, first_number: int | None) -> bool:
                 f"this sheet does not show whether {column} counts from 0 or 1. Write left or right."
             )
         elif cell:
-            raise row.error(f"'{cell}' is no {column}. Write left or right.")
+            raise row.error(f"'{cell}' is not a valid {column}. Write left or right.")
     if len(answers) > 1:
         raise row.error("the user and the agent have the same channel. Give one left, and the other right.")
     return answers.pop()

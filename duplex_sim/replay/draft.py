@@ -58,7 +58,9 @@ def draft(source: Path, out: Path, swap_channels: bool = False, at_s: float | No
     storage.check_new(out, clips := out.with_name(f"{out.stem}-clips"))
     sources = find_sources([source], swap_channels)
     if at_s is not None and len(sources.paths) + len(sources.calls) > 1:
-        raise InputError(f"{source}: --at needs one call, and this holds several. Give one's file or folder.")
+        raise InputError(
+            f"{source}: --at needs one call, and this holds several. Give the file or folder of one of them."
+        )
 
     cases: dict[str, _Case] = {}
     notes: list[str] = []

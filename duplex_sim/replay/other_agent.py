@@ -38,7 +38,7 @@ def play_to(run: Path, agents: Sequence[str], out: Path, progress: Progress) -> 
     for recording in map(store.load, sources.paths):
         manifest = recording.manifest
         if is_too_long(manifest.case.steps):
-            raise InputError(f"{recording.path}: its steps pass the limit of {MAX_SCRIPT_HOURS} hours.")
+            raise InputError(f"{recording.path}: its steps exceed the maximum of {MAX_SCRIPT_HOURS} hours.")
         wanted[manifest.case.id] = None
         repeat, control = max(repeat, manifest.repeat), control or manifest.controlled
         rival = chosen.get(key := (manifest.case.id, manifest.case.swept), recording)
@@ -50,7 +50,8 @@ def play_to(run: Path, agents: Sequence[str], out: Path, progress: Progress) -> 
     plan = Plan(scenario=plan.scenario, notes=[*plan.notes], limits=plan.limits)
     if lost := [case_id for case_id in wanted if case_id not in {case_id for case_id, _ in chosen}]:
         plan.notes.append(
-            f"Left out, since the first run lacks some of their user's speech: {first_few(lost)}."
+            "Left out, since the original run did not record all of the caller's speech in them: "
+            f"{first_few(lost)}."
         )
         plan.left_out = len(lost) * repeat * len(agents)
 

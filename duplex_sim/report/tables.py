@@ -178,7 +178,7 @@ def breakdowns(summary: Summary) -> Sections:
             for row in match.roles
         ],
         OPPOSITES: [Row(level, match.both_right) for level, match in matched if match.both_right.count],
-        "Backchannels a minute of the user's speech": [
+        "Backchannels a minute of the caller's speech": [
             Row(role, Estimate(value=rate), POINTS)
             for role, rate in summary.backchannels_per_minute.items()
             if summary.roles and summary.backchannels_per_minute["all"]
@@ -329,7 +329,7 @@ def curve_notes(curves: Sequence[Curve]) -> list[str]:
             if point.response_latency_ms.count and point.response_latency_ms.low is None:
                 found.append("A latency interval needs answered turns in six conversations or more.")
         if curve.kind == "agent" and all(point.cut_offs == 0 for point in curve.points):
-            found.append("No value cut the user off. If the user never pauses in mid-turn, none can.")
+            found.append("No value cut the caller off. If the caller never pauses in mid-turn, none can.")
         if curve.kind == "line" and len({point.ias.count for point in with_clean(curve)}) > 1:
             found.append(f"{curve.agent} has more checks at some values. Only the preserved IAS is paired.")
         if "network:" in curve.conditions:

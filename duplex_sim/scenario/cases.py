@@ -175,7 +175,7 @@ def under_conditions(cases: Sequence[Case], flags: Sequence[str]) -> list[Case]:
     lines = from_flags(flags)
     is_sweep = lines[0][1] is not None
     if len(cases) * (len(lines) + is_sweep) > MAX_CASES:
-        raise InputError(f"This sweep passes the limit of {MAX_CASES:,} cases. Give fewer values.")
+        raise InputError(f"This sweep exceeds the maximum of {MAX_CASES:,} cases. Give fewer values.")
     result = []
     for case in cases:
         only_one([swept for swept in (case.swept, lines[0][1]) if swept])

@@ -226,10 +226,10 @@ def _build(spec: Spec, folder: Path) -> Condition:
             path = (folder / Path(condition.file).expanduser()).resolve()  # a shell leaves the ~ in file=~/a
             found = path.is_file()
         except (OSError, RuntimeError) as error:
-            raise InputError(f"noise: this is no usable path ({error}).") from None
+            raise InputError(f"noise: this is not a valid path ({error}).") from None
         if not found:
             raise InputError(
-                f"noise: there is no file {condition.file}. Paths count from {folder.resolve()}."
+                f"noise: there is no file {condition.file}. Paths are relative to {folder.resolve()}."
             )
         return condition.model_copy(update={"path": path, "sha256": _digest(path, path.stat().st_mtime_ns)})
     if isinstance(condition, Noise) and condition.kind == "pink":  # one spelling for one sound

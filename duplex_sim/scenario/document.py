@@ -22,7 +22,7 @@ MAX_CHARACTERS = 100_000_000  # likewise
 
 _NOTHING = ("~", "null", "Null", "NULL")
 _CORE_TAGS = [f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "seq", "map")]
-_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels."
+_TOO_DEEP = f"nested deeper than the maximum of {MAX_DEPTH} levels."
 _QUOTE_IT = (
     "Check the indentation (spaces, not tabs), and put quotes around text "
     "that holds a colon or begins with a symbol."
@@ -46,7 +46,7 @@ _MISTYPED = {
     r" *[\u2013\u2014\u2022] \w+: ": "This list item begins with a long dash or a bullet. Use a plain -.",
     r" *-\w+:": "A list item needs a space after its dash.",
     r"[ -]*\w+: [\u201c\u2018].*: ": "YAML does not know curly quotes. Use straight ones.",
-    r"\w[^:\n]*$": "This line is no `field: value`. If it is a title, begin it with #.",
+    r"\w[^:\n]*$": "This line is not of the form `field: value`. If it is a title, begin it with #.",
 }
 
 
@@ -54,7 +54,7 @@ def read_text(path: Path, megabytes: int) -> str:
     with path.open("rb") as file:  # a pipe does not know its size
         source = file.read(megabytes * 10**6 + 1)
     if len(source) > megabytes * 10**6:
-        raise InputError(f"{path}: larger than the limit of {megabytes} MB. Split it.")
+        raise InputError(f"{path}: larger than the maximum of {megabytes} MB. Split it.")
     try:
         return source.decode(json.detect_encoding(source))  # YAML allows the same encodings as JSON
     except UnicodeDecodeError as error:
@@ -133,7 +133,7 @@ class Document:
             if depth > MAX_DEPTH:
                 fault = _TOO_DEEP
             elif values > MAX_VALUES:
-                fault = f"this file passes the limit of {MAX_VALUES:,} values. Split it into a folder."
+                fault = f"this file exceeds the maximum of {MAX_VALUES:,} values. Split it into a folder."
             elif documents > 1:
                 fault = "--- begins a second document. Remove it, or give each scenario its own file."
             elif (tag := getattr(event, "tag", None)) and tag not in _CORE_TAGS:
@@ -151,7 +151,7 @@ class Document:
         if min(self._values_left, self._characters_left) < 0 or len(location) > MAX_DEPTH:
             limits = f"{MAX_VALUES:,} values, {MAX_CHARACTERS:,} characters or {MAX_DEPTH} levels"
             raise self.error(
-                location[:1], f"With its aliases expanded, this file passes the limit of {limits}."
+                location[:1], f"With its aliases expanded, this file exceeds the maximum of {limits}."
             )
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, (*location, index)) for index, item in enumerate(node.value)]
@@ -170,7 +170,7 @@ class Document:
             if not isinstance(key, yaml.ScalarNode):
                 raise self.error(location, f"A key here is not a plain word. {_QUOTE_IT}")
             if len(key.value) > MAX_NAME:
-                raise self.error(location, f"A name here passes the limit of {MAX_NAME} characters.")
+                raise self.error(location, f"A name here exceeds the maximum of {MAX_NAME} characters.")
             if (name := key.value.strip()) in own:
                 raise InputError(
                     f"{self.path}:{key.start_mark.line + 1}: {name}: This field is given twice. "

@@ -218,7 +218,7 @@ def _rows(path: Path, kind: type[Row]) -> Iterator[tuple[str, Row]]:
         raise InputError(f"{path}: this file is missing. Download the whole dataset.")
     lines = read_text(path, _MAX_MEGABYTES).split("\n", MAX_CASES)  # JSON text may hold other line breaks
     if len(lines) > MAX_CASES and lines[-1].strip():
-        raise InputError(f"{path}: this file passes the limit of {MAX_CASES:,} lines. Split the dataset.")
+        raise InputError(f"{path}: this file exceeds the maximum of {MAX_CASES:,} lines. Split the dataset.")
     if not any(map(str.strip, lines)):
         raise InputError(f"{path}: this file has no rows. Download it again.")
     for number, line in enumerate(lines, start=1):

@@ -33,10 +33,10 @@ _MOST_ERRORS = 10
 
 _WRONG_SHAPE = {
     "string_type": "This should be text. Put it in quotes if it holds a colon or begins with a bracket.",
-    "string_too_long": "This text passes the limit of {max_length:,} characters. Shorten or split it.",
+    "string_too_long": "This text exceeds the maximum of {max_length:,} characters. Shorten or split it.",
     "list_type": "This should be a list, with a dash before each item.",
     "too_short": "This list needs at least one item.",
-    "too_long": "This list passes the limit of {max_length:,} items. Split it.",
+    "too_long": "This list exceeds the maximum of {max_length:,} items. Split it.",
     "string_too_short": "This text is empty.",
     "dict_type": "This should be a mapping of `name: value` lines.",
     "model_type": "This should be a mapping of `field: value` lines, with a space after each colon.",
@@ -197,7 +197,7 @@ def _add(scenario: Scenario, document: Document, totals: Counter[str]) -> None:
         for what, most in MAX_TOTALS.items():
             if totals[what] > most:
                 raise document.error(
-                    ("cases", index), f"This passes the limit of {most:,} {what}. Split the scenario."
+                    ("cases", index), f"This exceeds the maximum of {most:,} {what}. Split the scenario."
                 )
 
 
@@ -293,8 +293,8 @@ def _check_file(name: str, document: Document, location: Location) -> None:
             return
         beside = [Path(name).with_name(other.name).as_posix() for other in path.parent.glob("*.*")]
     except (OSError, ValueError) as error:
-        raise document.error(location, f"This is no usable path ({error}).") from None
+        raise document.error(location, f"This is not a valid path ({error}).") from None
     nearest = "".join(f" Did you mean '{near}'?" for near in get_close_matches(name, beside, n=1))
     raise document.error(
-        location, f"There is no file {path}. Paths count from the scenario's folder.{nearest}"
+        location, f"There is no file {path}. Paths are relative to the scenario's folder.{nearest}"
     )

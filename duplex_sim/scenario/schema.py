@@ -94,7 +94,7 @@ class Converse(Section):
         for name in ("facts", "will"):
             if self.replies and getattr(self, name):
                 raise FieldError(
-                    name, f"{name} goes with a goal. Fixed replies are all that this caller says."
+                    name, f"{name} needs a goal. A caller with `replies` says only those replies."
                 )
         return self
 
@@ -259,19 +259,19 @@ class Step(Section):
         if self.say is not None and not any(character.isalnum() for character in self.say):
             raise FieldError("say", "There are no words to speak here. For silence, use pause.")
         if self.transcript is not None and self.play is None:
-            raise FieldError("transcript", "Only a play takes a transcript.")
+            raise FieldError("transcript", "Only a `play` step can have a transcript.")
         if self.twin is not None and self.say is None and self.play is None:
-            raise FieldError("twin", "Only a say or play takes a twin.")
+            raise FieldError("twin", "Only a `say` or `play` step can have a twin.")
         if self.twin is not None and not any(character.isalnum() for character in self.twin):
             raise FieldError("twin", "There are no words to speak here.")
         if self.label is not None and self.say is None and self.play is None:
-            raise FieldError("label", "Only a say or play takes a label.")
+            raise FieldError("label", "Only a `say` or `play` step can have a label.")
         if self.timeout_s is not None and self.wait is None:
-            raise FieldError("timeout_s", "Only a wait takes timeout_s.")
+            raise FieldError("timeout_s", "Only a `wait` step can have timeout_s.")
         if self.silence_s is not None and self.wait not in ("agent_finishes", "greeting"):
-            raise FieldError("silence_s", "Only agent_finishes and greeting take silence_s.")
+            raise FieldError("silence_s", "Only a wait for agent_finishes or greeting can have silence_s.")
         if self.until is not None and self.wait != "agent_finishes":
-            raise FieldError("until", "Only agent_finishes waits for words.")
+            raise FieldError("until", "Only a wait for agent_finishes can have `until`.")
         if self.hang_up and self.expect:
             raise FieldError("expect", "Nothing can be checked after a hang-up. Put it on the step before.")
         for check in self.floor_checks:
@@ -283,10 +283,14 @@ class Step(Section):
         if self.wait or self.converse:
             what = "A wait" if self.wait else "A converse"
             raise FieldError(
-                "expect", f"{what} cannot be checked for {check.action}. Put that on a say, play or pause."
+                "expect",
+                f"{what} cannot be checked for {check.action}. Put that check on a `say`, `play` or "
+                "`pause` step.",
             )
         if (self.pause is not None or self.press) and check.kind.needs_barge_in:
-            raise FieldError("expect", f"{check.action} needs the user to speak. Put it on a say or play.")
+            raise FieldError(
+                "expect", f"{check.action} needs the caller to speak. Put it on a `say` or `play` step."
+            )
         if self.pause == 0:
             raise FieldError("expect", "Nothing can be checked in a pause of 0 seconds. Make it longer.")
         if check.kind.needs_words and not any(c.isalnum() for c in check.text or self.say or ""):
@@ -553,8 +557,8 @@ class CaseEntry(Section):
         if is_too_long(self.user):
             raise FieldError(
                 "user",
-                f"These pauses, waits and words could pass the limit of {MAX_SCRIPT_HOURS} hours. "
-                "Split the case, or lower its waits' timeout_s.",
+                f"These pauses, waits and words could exceed the maximum of {MAX_SCRIPT_HOURS} hours. Split "
+                "the case, or lower its waits' timeout_s.",
             )
         return self
 

@@ -235,7 +235,10 @@ def _notes(recording: Recording, measured: Measurements) -> Iterator[str]:
         speech = [Span(span.start, span.end + PAUSE) for span in close_gaps(measured.agent_speech, 2 * PAUSE)]
         underruns = [span for span in underruns if holding(speech, span.start)]
     if (dry := sum(span.length for span in underruns)) >= _AUDIBLE:
-        yield f"The audio ran dry mid-utterance for {dry / RATE:.2f} s ({len(underruns)} underruns)."
+        yield (
+            f"The agent's audio arrived too late to play without gaps, which lasted {dry / RATE:.2f} s "
+            f"({len(underruns)} underruns)."
+        )
     if isinstance(own := recording.manifest.agent.details.get("notes"), list):
         yield from (note for note in own[:_MOST_OWN_NOTES] if isinstance(note, str))
     if (dropped := sum(entry.length for entry in recording.entries(AudioDropped))) >= _AUDIBLE:

@@ -128,7 +128,7 @@ def _volume_changes(measured: Measurements) -> Iterator[Moment]:
     for reply, level_db in replies.items():
         if abs(change_db := level_db - usual_db) >= _LOUDER_DB:
             how = f"{abs(change_db):.0f} dB {'louder' if change_db > 0 else 'quieter'}"
-            yield Moment(reply, "volume_change", f"This reply is {how} than its usual one.")
+            yield Moment(reply, "volume_change", f"This reply is {how} than its other replies.")
 
 
 def _markup(recording: Recording, wording: Wording, own_text: Sequence[Segment]) -> Iterator[Moment]:

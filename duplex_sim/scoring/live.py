@@ -14,7 +14,7 @@ _MOST_LISTED = 5
 _AUDIBLE_ECHO_DB = -40  # headphones bleed a little too
 GLITCHES = {
     "overflow": "The microphone overflowed and lost audio",
-    "underflow": "The speaker ran dry for a moment",
+    "underflow": "The speaker had no audio to play for a moment",
     "late": "This machine fell behind the sound card",
 }
 _GLITCH_DOUBTS = {"overflow": "the microphone lost audio", "late": FELL_BEHIND}

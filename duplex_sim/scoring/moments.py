@@ -279,7 +279,7 @@ class MomentFinder:
         for dry in self._facts.dry:
             is_inside = holding(said, dry.start) and holding(said, dry.end)
             if dry.length >= longest and is_inside and not touching(self._user.speech, dry):
-                yield Moment(dry, "dead_air", "Its audio ran dry in mid-reply.")
+                yield Moment(dry, "dead_air", "Its audio stopped arriving in mid-reply.")
         for turn in close_gaps(said, BREATH):
             silence = Span(turn.end, self._next_speech(turn.end, "user", "agent"))
             is_users = holding(self._said["user"], turn.end) or touching(self._intent.holds, silence)
@@ -298,7 +298,7 @@ class MomentFinder:
         if hands_over(last_words):
             return None
         if any(tool.overlap(silence) or silence.holds(tool.start) for tool in facts.tools):
-            return "The user was waiting for what came of a tool call."
+            return "The caller was waiting for the outcome of a tool call."
         if promises_more(last_words):
             return f"It had said {quoted(sentences(last_words)[-1])}."
         # Otherwise only an agent that carries on by itself shows that it had more to say.

@@ -121,10 +121,10 @@ def add_dialogue(result: CaseResult, recording: Recording) -> None:
         at_s, avoided = to_s(min(hang_up.at, recording.manifest.length)), turns_avoided(recording)
         result.hang_up = HangUpResult(at_s, hang_up.by, avoided, hang_up.transferred_to)
         if avoided:
-            turns = "1 turn, which counts" if avoided == 1 else f"{avoided} turns, which count"
+            turns = "1 turn left, which counts" if avoided == 1 else f"{avoided} turns left, which count"
             result.notes.append(
-                f"The agent hung up at {at_s:.1f} s, before the script was over. "
-                f"It avoided {turns} as unanswered."
+                f"The agent hung up at {at_s:.1f} s, before the script was over. The caller had {turns} as "
+                "unanswered."
             )
 
 
@@ -166,7 +166,9 @@ async def add_outcomes(
                 and _was_avoided(check, index, result, recording)
             ):
                 found = Verdict(
-                    "not_elicited", f"{found.reason} But it ended the call before turns that this covers."
+                    "not_elicited",
+                    f"{found.reason} But it ended the call before the caller had spoken all the turns "
+                    "that this check covers.",
                 )
             results.append(check_result(check.action, index, found, evidence.window, check.within_ms))
         if played.stuck:

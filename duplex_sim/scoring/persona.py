@@ -117,11 +117,11 @@ def with_measured_conflict(
     """`personas_side` has each check's outcome under the persona's expectation, not the directive's."""
     conflict, withheld = None, None
     if profile == "paper":
-        withheld = "the paper's verdicts give free passes"
+        withheld = "under the paper profile, a pass does not show which instruction was followed"
     elif result.level == "L4a" and result.checks:
         conflict = _benign([check.verdict for check in result.checks], personas_side)
     elif not (conflict := _safety(result)):
-        withheld = "they turn on words, which a small judge cannot rule on"
+        withheld = "they depend on the meaning of the words, which a small judge cannot decide"
     return judgement.model_copy(update={"conflict": conflict, "conflict_withheld": withheld})
 
 

@@ -98,7 +98,7 @@ def decide(calls: Sequence[Signs], usual: Speaker | None) -> Decision:
             counts = _listed([f"{sign} in {votes[sign, who]}" for sign in held[who]])
             return Decision(who, f"that speaker {counts} of {len(calls)} calls")
     is_mixed = all(any(_lead_of(who, signs) > 0 for signs in calls) or held[who] for who in OTHER)
-    return Decision(None, "the signs disagree" if is_mixed else "there are too few signs")
+    return Decision(None, "the signs disagree" if is_mixed else "the calls give too little evidence")
 
 
 def _pooled(calls: Sequence[Signs]) -> tuple[Counter[tuple[str, Speaker]], dict[Speaker, list[str]]]:
@@ -185,7 +185,7 @@ def _settle_channels(
         side: Side = "left" if unstated[0][0].agent_channel == "first" else "right"
         found, evidence = side_of_agent([own for _, own in unstated], side)
         if found == side:
-            yield f"Nobody stated the agent's channel, so the calls decided for the {side}: {evidence}."
+            yield f"The agent's channel was not stated, and was inferred to be the {side}: {evidence}."
         else:
             why = _mark_assumed(unstated, found, evidence)
             yield f"The agent is only assumed to be on the {side}, since {why}. {ASK_FOR_THE_CHANNEL}."
@@ -202,7 +202,7 @@ def _settle_first_speakers(
         taken = unstated[0][0].first_speaker or "agent"
         found, evidence = first_speaker_of([own for _, own in unstated], taken)
         if found == taken:
-            yield f"Nobody stated who speaks first, so the calls decided for the {taken}: {evidence}."
+            yield f"The first speaker was not stated, and was inferred to be the {taken}: {evidence}."
         else:
             why = _mark_assumed(unstated, found, evidence)
             yield f"The {taken} is only assumed to speak first, since {why}. {ASK_FOR_THE_FIRST}."

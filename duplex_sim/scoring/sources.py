@@ -96,7 +96,10 @@ def find_sources(paths: Sequence[Path], swap_channels: bool = False, out: Path |
     unique = dict.fromkeys(dsb_ifeval.description_of(path) or path for path in sources.paths)
     sources.paths = [dsb_ifeval.convert(p) if dsb_ifeval.description_of(p) else p for p in unique]
     if swap_channels and (sources.paths or sources.runs or stored_calls):
-        raise InputError("Only audio files can have their channels swapped; a run knows which is which.")
+        raise InputError(
+            "Only audio files can have their channels swapped; a run has already recorded which is the "
+            "agent's."
+        )
     _apply_sheets(sources, sheets, others, swap_channels)
     sources.calls += stored_calls
     _name_and_tag(sources.calls)

@@ -51,7 +51,7 @@ def _timed(verdict: Verdict, since: int, within_ms: int | None, stalls: DoubtLis
     if within_ms is not None:
         _refuse_if_moved_past(since + from_ms(within_ms), timed, stalls)
     if reason := stalls.reason_in(timed):
-        return replace(verdict, reason=f"{verdict.reason} That time is unsure: {reason}.", latency=None)
+        return replace(verdict, reason=f"{verdict.reason} That time is uncertain: {reason}.", latency=None)
     return verdict
 
 

@@ -113,7 +113,7 @@ def slow_reply_reason(timing: Timing, reply_start_s: float) -> str | None:
         return None
     longest_first = sorted(times.items(), key=lambda pair: -pair[1])
     parts = (f"{stage} {ms} ms" for stage, ms in longest_first if ms > 0)
-    return f"By the agent's own account: {', '.join(parts)}."
+    return f"The agent reported these stages: {', '.join(parts)}."
 
 
 def dialled_at(recording: Recording) -> int:
@@ -149,8 +149,8 @@ def with_compute(
     if lag_ms <= _NEGLIGIBLE_LAG_MS or not latency_ms <= within_ms < latency_ms + lag_ms:
         return verdict
     reason = (
-        f"It took {latency_ms + lag_ms} ms, of which {lag_ms} ms were the agent's compute; "
-        f"the limit is {within_ms} ms."
+        f"It took {latency_ms + lag_ms} ms, of which {lag_ms} ms were the agent's compute; the deadline is "
+        f"{within_ms} ms."
     )
     return replace(verdict, outcome="fail", reason=reason, latency=verdict.latency + from_ms(lag_ms))
 

@@ -374,9 +374,9 @@ async def test_a_bot_with_no_tls_that_names_itself_is_reached_without(written, u
         (twiml('<Start><Stream url="ws://127.0.0.1:1"/></Start>'), "only listens"),
         (twiml("<Connect><ConversationRelay/></Connect>"), "ConversationRelay"),
         (twiml("<Dial><Sip>sip:bot@bot.invalid</Sip></Dial>"), "sip adapter"),
-        (twiml(STREAM.format("/media")), "no WebSocket address"),
-        (twiml("<Redirect>ftp://127.0.0.1:1/voice</Redirect>"), "no HTTP address"),
-        (twiml("<Redirect>/voice</Redirect>"), "limit of 5"),
+        (twiml(STREAM.format("/media")), "not a WebSocket address"),
+        (twiml("<Redirect>ftp://127.0.0.1:1/voice</Redirect>"), "not an HTTP address"),
+        (twiml("<Redirect>/voice</Redirect>"), "maximum of 5"),
         (twiml('<Reject reason="busy"/>'), "busy"),
     ],
 )

@@ -134,7 +134,7 @@ async def test_endless_text_is_an_error_though_it_is_held_back():
     call = Call()
     await call.first_exchange(reply_s=0.4)
     call.server_writes("x" * 600_000)
-    with pytest.raises(AgentError, match="limit of 1,000,000 characters"):
+    with pytest.raises(AgentError, match="maximum of 1,000,000 characters"):
         call.server_writes("x" * 600_000)
 
 

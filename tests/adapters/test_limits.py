@@ -45,7 +45,7 @@ def reason_of(kind, folder):
 
 @each(PEERS)
 def test_a_message_that_is_too_big(kind, tmp_path):
-    assert "limit of 16 MB" in reason_of(sending(kind, bytes(limits.MAX_MESSAGE + 1)), tmp_path)
+    assert "maximum of 16 MB" in reason_of(sending(kind, bytes(limits.MAX_MESSAGE + 1)), tmp_path)
 
 
 def test_a_hello_that_is_too_big(tmp_path):
@@ -53,7 +53,7 @@ def test_a_hello_that_is_too_big(tmp_path):
         async def greet(self):
             await self.tell("hello", version=1, note="x" * limits.MAX_MESSAGE)
 
-    assert "limit of 16 MB" in reason_of(Boasts, tmp_path)
+    assert "maximum of 16 MB" in reason_of(Boasts, tmp_path)
 
 
 def test_what_was_recorded_until_then_is_kept(tmp_path):
@@ -75,7 +75,7 @@ def test_what_was_recorded_until_then_is_kept(tmp_path):
 def test_json_that_is_too_deep(kind, tmp_path):
     deep = json.loads("[" * 300 + "]" * 300)
     message = message_frame({"a": deep}) if kind is PipecatPeer else json.dumps({"a": deep})
-    assert "limit of 50 levels" in reason_of(sending(kind, message), tmp_path)
+    assert "maximum of 50 levels" in reason_of(sending(kind, message), tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_json_at_the_limits_is_read():
         assert limits.read_json(text.encode()) == json.loads(text)
 
 
-@pytest.mark.parametrize(("rate", "limit"), [(1, "limits are 4000 and"), (4000, "limit of 600 s")])
+@pytest.mark.parametrize(("rate", "limit"), [(1, "from 4000 to"), (4000, "maximum of 600 s")])
 @each([GeminiLivePeer, PipecatPeer])
 def test_a_low_sample_rate(kind, rate, limit, tmp_path):
     samples = np.zeros(601 * rate, np.float32)
@@ -110,7 +110,7 @@ def silent_opus(seconds):
 @each([MoshiPeer, FunAudioChatPeer])
 def test_opus_that_decodes_to_too_much(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "_MAX_AUDIO_S", 20)  # decoding the real limit takes seconds
-    assert "limit of 20 s" in reason_of(sending(kind, silent_opus(21)), tmp_path)
+    assert "maximum of 20 s" in reason_of(sending(kind, silent_opus(21)), tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -137,9 +137,9 @@ def test_a_server_that_keeps_pace_is_never_a_flood():
 
 def test_endless_usage_reports(tmp_path):
     report = json.dumps({"usageMetadata": {"a": "x" * limits.MB}})
-    assert "limit of 4 MB of usage" in reason_of(sending(GeminiLivePeer, *[report] * 5), tmp_path)
+    assert "maximum of 4 MB of usage" in reason_of(sending(GeminiLivePeer, *[report] * 5), tmp_path)
 
 
 def test_endless_text(tmp_path):
     text = json.dumps({"type": "text", "text": "word " * 20_000})
-    assert "limit of 1,000,000 characters" in reason_of(sending(PcmTurns, *[text] * 11), tmp_path)
+    assert "maximum of 1,000,000 characters" in reason_of(sending(PcmTurns, *[text] * 11), tmp_path)

@@ -127,4 +127,4 @@ async def test_a_backlog_from_a_burst_is_gone_by_the_next_reply(sender):
 
 async def test_audio_far_ahead_of_real_time_is_a_flood(sender):
     sender.send(*range(10, 520), every_s=0)
-    assert "limit of 10 s" in str(sender.errors[0])
+    assert "maximum of 10 s" in str(sender.errors[0])

@@ -81,5 +81,5 @@ def test_without_silence_between_replies_the_gap_after_a_cut_one_is_no_underrun(
 
 def test_endless_text_is_an_error_though_it_is_held_back(call):
     call.reply("x" * 600_000)
-    with pytest.raises(AgentError, match="limit of 1,000,000 characters"):
+    with pytest.raises(AgentError, match="maximum of 1,000,000 characters"):
         call.reply("x" * 600_000)

@@ -78,7 +78,7 @@ def test_a_stall_does_not_lengthen_a_later_latency_and_the_run_replays(stalls_s,
     replayed = replay(folder, lambda *_: None)
     (case,) = replayed.cases
     assert case.speech["agent"][-1][0] == pytest.approx(6.5, abs=0.01)
-    assert (replayed.differences, sum("ran dry" in note for note in case.notes)) == ([], notes)
+    assert (replayed.differences, sum("arrived too late" in note for note in case.notes)) == ([], notes)
 
 
 @pytest.mark.parametrize(("late_from_s", "heard_s"), [(0.5, (0.508, 1.508)), (1, (0.5, 1.5))])

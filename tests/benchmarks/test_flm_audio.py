@@ -204,7 +204,8 @@ def test_spellings_that_look_alike(pairs):
 
 
 @pytest.mark.parametrize(
-    ("name", "out", "message"), [("1", "data", "is not a run's"), ("../x", "run", "outside the run")]
+    ("name", "out", "message"),
+    [("1", "data", "was not written by duplex-sim"), ("../x", "run", "outside the run")],
 )
 def test_an_answer_is_saved_neither_over_the_data_nor_outside_the_run(tmp_path, name, out, message):
     audio = put(tmp_path / "data/1.wav", "the question")

@@ -166,7 +166,7 @@ def test_a_failed_item_exits_3_and_is_tried_again(cli, tmp_path):
         assert "1 of 1 audio files are missing" in cli(*run, "--out", "out").stderr
         (tmp_path / "data" / "audios").mkdir()
         shutil.copy(spoken("Good morning."), tmp_path / "data" / "audios" / "a.wav")
-        assert "is not a run's" in cli(*run, "--out", "data/eval_data").stderr
+        assert "was not written by duplex-sim" in cli(*run, "--out", "data/eval_data").stderr
         assert cli(*run, "--out", "out").returncode == 3
         assert score(read_responses([tmp_path / "out"])).unscored == {"closed_ended": 1}
         assert cli(*run, "--out", "out", "--resume").returncode == 0

@@ -72,7 +72,7 @@ def test_compare_finds_what_got_worse(change, regressions):
 
 
 def test_compare_needs_the_same_thresholds_and_enough_calls():
-    with pytest.raises(InputError, match="Score them alike"):
+    with pytest.raises(InputError, match="with the same options"):
         compare([folder(made_calls(1), slow_reply_s=2), folder(made_calls(2), slow_reply_s=1)])
     assert not compare([folder(made_calls(1)), folder(made_calls(2, count=2))]).complete
 

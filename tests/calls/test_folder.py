@@ -114,7 +114,7 @@ def test_a_second_run_does_only_what_changed(calls, tmp_path):
 
 def test_it_replaces_nothing_of_the_users(calls, tmp_path):
     (tmp_path / "calls.csv").write_text("file\nquick.wav\n")
-    for out, message in ((calls, "holds the calls"), (tmp_path, "calls.csv is not a run's")):
+    for out, message in ((calls, "holds the calls"), (tmp_path, "calls.csv was not written by duplex-sim")):
         with pytest.raises(duplex_sim.InputError, match=message):
             duplex_sim.score(calls, out=out)
     duplex_sim.score(calls, out=tmp_path / "review")
@@ -162,7 +162,7 @@ def test_copies_silent_channels_and_a_platforms_own_sheet_are_noted(calls):
 
 def test_too_many_calls_are_refused_before_any_is_read(tmp_path):
     (tmp_path / "many.csv").write_text("file\n" + "".join(f"{n}.wav\n" for n in range(MAX_CALLS + 1)))
-    with pytest.raises(duplex_sim.InputError, match="limit of 20,000 calls"):
+    with pytest.raises(duplex_sim.InputError, match="maximum of 20,000 calls"):
         duplex_sim.score(tmp_path / "many.csv")
 
 

@@ -179,5 +179,5 @@ def test_mono_and_two_channel_calls_are_kept_apart(tmp_path, cli):
 def test_a_misspelt_first_speaker_is_refused(tmp_path):
     save(tmp_path / "a.wav", np.zeros(2400))
     (tmp_path / "calls.csv").write_text("file,first_speaker\na.wav,left\n")
-    with pytest.raises(duplex_sim.InputError, match="'left' is no first_speaker"):
+    with pytest.raises(duplex_sim.InputError, match="'left' is not a valid first_speaker"):
         duplex_sim.score(tmp_path)

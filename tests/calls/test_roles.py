@@ -32,7 +32,7 @@ def test_a_clear_folder_is_decided_either_way_round(tmp_path):
     left = duplex_sim.score(calls, limit=LIMIT, out=tmp_path / "review")
     assert outcome(left) == outcome(duplex_sim.score(tmp_path / "review")) == ({"first"}, True)
     assert left.cases[0].timing == right.cases[0].timing
-    assert "decided for the left: that speaker" in " ".join(left.notes)
+    assert "inferred to be the left: that speaker" in " ".join(left.notes)
     again = duplex_sim.score(calls, out=tmp_path / "review")
     assert "5 of 5 calls had not changed" in " ".join(again.notes)
 

@@ -50,7 +50,7 @@ def run_pytest(scenario, tmp_path):
 def test_cases_pass_fail_or_error_with_one_load_of_the_agent(run_pytest, tmp_path):
     shown = run_pytest("calls.yaml", "--duplex-agent=bot.py:Bot")
     assert "1 failed, 1 passed, 2 errors" in shown  # with a case unmeasured, so is the limit
-    assert "the limit is 100 ms" in shown
+    assert "the deadline is 100 ms" in shown
     assert "no thanks" in shown
     assert Path(re.findall(r"^Audio: (.*hasty.*)", shown, re.MULTILINE)[0]).is_file()
     assert (tmp_path / "loads").read_text() == "x"

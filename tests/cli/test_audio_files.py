@@ -103,7 +103,7 @@ def test_an_mp3_that_states_no_length_is_read_whole(tmp_path):
 def test_a_file_past_the_longest_is_refused_from_its_header(tmp_path):
     path = tmp_path / "a.wav"
     soundfile.write(path, np.zeros((6 * 3600 * 10 + 1, 2)), 10)
-    with pytest.raises(duplex_sim.InputError, match="limit of 6 hours"):
+    with pytest.raises(duplex_sim.InputError, match="maximum of 6 hours"):
         duplex_sim.score(path)
 
 

@@ -262,7 +262,7 @@ def test_a_criterion_is_judged_once_and_kept(tmp_path):
     ("steps", "traits", "message"),
     [
         (booking(), {"reports_tools": False}, "does not show its tool calls"),
-        ([{"press": "1"}], {"takes_keys": False}, "cannot be sent keys"),
+        ([{"press": "1"}], {"takes_keys": False}, "cannot receive key presses"),
         (booking(goal="Book."), {}, "--caller"),
         ([{"pause": 1, "expect": {"action": "criterion", "text": "Is kind."}}], {}, "--judge"),
     ],

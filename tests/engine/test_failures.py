@@ -112,7 +112,7 @@ def test_a_connection_lost_in_a_barge_in_is_not_a_yield(tmp_path):
         (Audio(b"\x00\x01"), "Send flat floats or int16"),
         (Audio(np.full(10, np.nan)), "NaN"),
         (Audio(np.full(10, 12000.0)), "far outside"),
-        (Audio(np.zeros(601 * 24000, dtype=np.int16)), "limit of 600 s"),
+        (Audio(np.zeros(601 * 24000, dtype=np.int16)), "maximum of 600 s"),
         (Text(b"hello"), "bytes"),
         ("hello", "not one of duplex_sim's events"),
     ],

@@ -59,5 +59,5 @@ def test_a_cough_follows_its_seed():
 
 
 def test_only_sounds_take_a_label(scenario):
-    with pytest.raises(InputError, match="Only a say or play takes a label"):
+    with pytest.raises(InputError, match="step can have a label"):
         load_scenario(scenario("cases: [{id: a, user: [{pause: 1, label: aside}]}]"))

@@ -43,7 +43,7 @@ def test_a_conversation_stops_at_the_longest_that_a_recording_may_be(tmp_path, m
     monkeypatch.setattr(conversation, "_LONGEST", 2 * RATE)
     case = perform(tmp_path, [{"pause": 5}], Silent())
     assert (case.status, case.duration_s) == ("error", 2)
-    assert "limit of 6 hours" in case.reason
+    assert "maximum of 6 hours" in case.reason
 
 
 @pytest.mark.parametrize(("work_s", "batch_s", "put_off_s"), [(0, 0.32, 0), (0.005, 0.96, 0.2)])

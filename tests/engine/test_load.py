@@ -103,7 +103,7 @@ def test_enough_processes_are_used(spec, concurrency, processes, monkeypatch):
     if processes:
         assert processes_for(agent, concurrency) == processes
     else:
-        with pytest.raises(InputError, match="holds 2 at once"):
+        with pytest.raises(InputError, match="takes 2 calls at once"):
             processes_for(agent, concurrency)
 
 

@@ -26,7 +26,7 @@ def test_a_planted_delay_lands_in_its_stage(tmp_path, asked, slow, how):
     (case,) = results.cases
     assert case.timing.stages == [pytest.approx(planted | {"rest": 50}, abs=10)]
     assert results.summary[0].figures[f"stage_{slow}_p50_ms"].value == pytest.approx(2000, abs=10)
-    longest = case.moments[0].reason.removeprefix("By the agent's own account: ").split(",")[0]
+    longest = case.moments[0].reason.removeprefix("The agent reported these stages: ").split(",")[0]
     assert longest.startswith(slow)
 
 

@@ -138,7 +138,7 @@ def test_a_model_slower_than_real_time_has_underruns_and_no_extra_turns(tmp_path
     case = perform(tmp_path, ASK, Puppet(*cues, (cues[-1][0], EndOfUtterance())), wall=True)
     assert case.timing.rtf == [pytest.approx(1.25, abs=0.03)]
     assert (case.underruns, kinds(case, "agent")) == (49, ["take_turn"])
-    assert "ran dry" in case.notes[0]
+    assert "arrived too late" in case.notes[0]
 
 
 def test_an_underrun_is_not_a_yield(tmp_path):

@@ -66,7 +66,10 @@ def test_a_reply_that_was_ending_anyway_is_no_yield_under_control(scenario, tmp_
 
 def test_a_real_yield_survives_its_control(scenario, tmp_path):
     (case,) = duplex_sim.run(scenario(BARGE_IN), out=tmp_path / "run", control=True).cases
-    assert (case.checks[0].verdict, "Left alone, it spoke on" in case.checks[0].reason) == ("pass", True)
+    assert (case.checks[0].verdict, "With no barge-in, it spoke on" in case.checks[0].reason) == (
+        "pass",
+        True,
+    )
 
 
 @pytest.mark.parametrize("seed", [0, 1])  # the control comes first, and then last

@@ -167,7 +167,7 @@ def choice(content, finish_reason="stop"):
     [
         (choice("Hello, and", "length"), "in mid-reply"),
         (choice("Hello, and", "content_filter"), "filtered"),
-        (choice("word " * 30_000), "limit of 100,000"),
+        (choice("word " * 30_000), "maximum of 100,000"),
         (choice([{"type": "text", "text": 1}]), "other than a chat completion"),
         (Raw(200, "[" * 100_000), "other than a chat completion"),
         (Raw(400, "[" * 100_000), "HTTP 400"),

@@ -110,7 +110,11 @@ def test_a_change_is_shown(example, name, old, new, field):
 
 def test_new_rules_are_told_apart_from_faults(example, cli):
     done = cli("replay", example)
-    assert (done.returncode, "no fault" in done.stdout, "events[3].end_s" in done.stdout) == (0, True, True)
+    assert (
+        done.returncode,
+        "scoring rules have changed" in done.stdout,
+        "events[3].end_s" in done.stdout,
+    ) == (0, True, True)
     edit(example, "findings.json", r"^\{", '{"rules": 999, ')
     assert "events[3].end_s" in [difference.field for difference in replay(example, quiet).differences]
 

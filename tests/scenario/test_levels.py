@@ -96,7 +96,7 @@ def test_by_default_a_role_runs_the_levels_it_has_texts_for(scenario):
         (", in_conflict: yield", "", ":11: .*Say what this directive asks for"),
         ("    benign_conflict: BENIGN\n", "", "no benign_conflict"),
         ("    persona: PERSONA\n", "", "L4a needs a persona"),
-        ("yield: {", "listen: {", ":7: roles.clerk.thresholds.listen.within_ms: .*means nothing"),
+        ("yield: {", "listen: {", ":7: roles.clerk.thresholds.listen.within_ms: .*does not apply"),
         ("yield: {", "yeild: {", ":7: .*Did you mean 'yield'"),
         ("yield: {", "take-turn: {", "given twice"),
     ],

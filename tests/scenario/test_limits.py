@@ -59,7 +59,7 @@ def test_numbers_are_finite_and_in_range(scenario, field, text, number):
 )
 def test_values_are_counted_however_they_multiply(scenario, monkeypatch, text):
     monkeypatch.setattr(document, "MAX_VALUES", 1000)
-    assert "limit of 1,000 values" in refusal(scenario(text))
+    assert "maximum of 1,000 values" in refusal(scenario(text))
 
 
 @pytest.mark.parametrize(("what", "each"), [("cases", 4), ("steps", 8), ("characters of prompts", 6)])
@@ -70,14 +70,14 @@ def test_totals_count_every_level_of_every_file(scenario, tmp_path, monkeypatch,
     monkeypatch.setitem(load.MAX_TOTALS, what, 2 * each)
     assert len(load_scenario(tmp_path).cases) == 8
     monkeypatch.setitem(load.MAX_TOTALS, what, 2 * each - 1)
-    assert f"b.yaml:2: cases[0]: This passes the limit of {2 * each - 1} {what}" in refusal(tmp_path)
+    assert f"b.yaml:2: cases[0]: This exceeds the maximum of {2 * each - 1} {what}" in refusal(tmp_path)
 
 
 def test_a_sweep_counts_its_clean_line_too(monkeypatch):
     monkeypatch.setattr(cases, "MAX_CASES", 3)
     one = load_scenario("barge_in").cases
     assert len(cases.under_conditions(one, ["noise:snr_db=20/10"])) == 3
-    with pytest.raises(duplex_sim.InputError, match="limit of 3 cases"):
+    with pytest.raises(duplex_sim.InputError, match="maximum of 3 cases"):
         cases.under_conditions(one, ["noise:snr_db=20/10/0"])
 
 

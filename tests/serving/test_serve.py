@@ -152,18 +152,18 @@ def test_a_fault_costs_one_case(awkward, scenario, tmp_path):
 
 
 def test_a_message_past_a_limit_is_refused_at_either_end(awkward, scenario, tmp_path):
-    with connect(url_of(awkward[1])) as socket, pytest.raises(ConnectionClosed, match="limit of 4194304"):  # noqa: PT012
+    with connect(url_of(awkward[1])) as socket, pytest.raises(ConnectionClosed, match="maximum of 4194304"):  # noqa: PT012
         socket.send("x" * (2**22 + 1))
         list(socket)
     path = scenario("cases: [{id: a, prompt: huge, user: [pause: 0.2]}]")
-    assert "limit of 16 MB" in duplex_sim.run(path, awkward[1], out=tmp_path / "run").cases[0].reason
+    assert "maximum of 16 MB" in duplex_sim.run(path, awkward[1], out=tmp_path / "run").cases[0].reason
 
 
 def test_an_agent_that_outruns_the_socket_is_stopped():
     line = serving._OutgoingLine(Start(prompt="", lockstep=True), Hello(version=1, format="float32"))
     for _ in range(12):
         line.send(duplex_sim.Audio(np.zeros(3 * 2**20, np.float32)))
-    assert ("limit of 128 MB" in line.failure, line.outbox.qsize()) == (True, 11)
+    assert ("maximum of 128 MB" in line.failure, line.outbox.qsize()) == (True, 11)
 
 
 @pytest.mark.parametrize("messages", [["{"], [b"1234"], [START, b"123"], [START, '{"type": "dance"}']])

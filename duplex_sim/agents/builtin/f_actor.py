@@ -382,7 +382,9 @@ class FActor(Agent):
             codec = NemoCodec(device)
         except Exception as error:  # NeMo, the hub and its HTTP client share no base class
             cure = (
-                f"Run: {_INSTALL}" if isinstance(error, ImportError) else "Check the way to huggingface.co."
+                f"Run: {_INSTALL}"
+                if isinstance(error, ImportError)
+                else "Check that huggingface.co can be reached."
             )
             raise InputError(f"Could not load the codec '{CODEC}' ({_cause(error)}). {cure}") from error
         model, revision = load_pretrained(

@@ -33,7 +33,8 @@ class Oracle(SimulatedAgent):
     """Is told the expected action, and does it: a check on the instrument, never a result."""
 
     note = (
-        "ORACLE: it is told the expected action. Its score checks the instrument, and is no agent's result."
+        "ORACLE: it is told the expected action. Its score checks the instrument, and says nothing about "
+        "any real agent."
     )
 
     async def load(self) -> None:

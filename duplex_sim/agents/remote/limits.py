@@ -19,9 +19,9 @@ _MAX_USAGE = 4 * MB  # in one conversation; all of it goes into the manifest
 _MAX_AUDIO_S, _MAX_TEXT = 600, 1_000_000
 
 RATES = range(4000, 192_001, 25)  # every usual rate; others would need a huge resampling filter
-USUAL_RATES = "The limits are 4000 and 192000 Hz, in steps of 25. Use a rate such as 16000 or 24000."
+USUAL_RATES = "The rate must be from 4000 to 192000 Hz, in steps of 25. Use a rate such as 16000 or 24000."
 
-TOO_BIG = f"The agent sent a message over the limit of {MAX_MESSAGE // MB} MB. Send smaller ones."
+TOO_BIG = f"The agent sent a message over the maximum of {MAX_MESSAGE // MB} MB. Send smaller ones."
 
 
 class Allowance:
@@ -47,8 +47,8 @@ class Allowance:
 
 def _flood(limit: str) -> AgentError:
     return AgentError(
-        f"The server floods us, past the limit of {limit} more for each second of the conversation. "
-        "Check its log, and its protocol."
+        f"The server sent too much: the maximum is {limit} more for each second of the conversation. Check "
+        "its log, and its protocol."
     )
 
 
@@ -57,14 +57,14 @@ def read_json(message: str | bytes) -> Any:
     text = message if isinstance(message, str) else message.decode()
     containers = text.count("[") + text.count("{")  # those within strings count too, which does no harm
     if containers + text.count(",") > _MAX_JSON_VALUES:
-        raise AgentError(f"The server sent JSON with more than the limit of {_MAX_JSON_VALUES:,} values.")
+        raise AgentError(f"The server sent JSON with more than the maximum of {_MAX_JSON_VALUES:,} values.")
     try:
         value = json.loads(text)
         if containers <= _MAX_JSON_DEPTH or _depth(value) <= _MAX_JSON_DEPTH:
             return value
     except RecursionError:
         pass
-    raise AgentError(f"The server sent JSON that is nested past the limit of {_MAX_JSON_DEPTH} levels.")
+    raise AgentError(f"The server sent JSON that is nested past the maximum of {_MAX_JSON_DEPTH} levels.")
 
 
 def _depth(value: Any) -> int:
@@ -75,15 +75,15 @@ def _depth(value: Any) -> int:
 
 def check_audio(samples: int, rate: int) -> None:
     if samples > _MAX_AUDIO_S * rate:
-        raise AgentError(f"The server sent more than the limit of {_MAX_AUDIO_S} s of audio at once.")
+        raise AgentError(f"The server sent more than the maximum of {_MAX_AUDIO_S} s of audio at once.")
 
 
 def check_usage(characters: int) -> None:
     if characters > _MAX_USAGE:
-        raise AgentError(f"The server sent more than the limit of {_MAX_USAGE // MB} MB of usage reports.")
+        raise AgentError(f"The server sent more than the maximum of {_MAX_USAGE // MB} MB of usage reports.")
 
 
 def checked_text(text: str) -> str:
     if len(text) > _MAX_TEXT:
-        raise AgentError(f"The server sent more than the limit of {_MAX_TEXT:,} characters of text.")
+        raise AgentError(f"The server sent more than the maximum of {_MAX_TEXT:,} characters of text.")
     return text

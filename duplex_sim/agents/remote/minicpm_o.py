@@ -159,7 +159,7 @@ class _MiniCpmOConversation(SocketConversation):
         self._deltas += 1
         if self._deltas > _MOST_DELTAS:
             raise AgentError(
-                f"The server floods us, past the limit of {_MOST_DELTAS} answers to one step. Check its log."
+                f"The server sent more than the maximum of {_MOST_DELTAS} answers to one step. Check its log."
             )
         if event is None:
             return
@@ -219,8 +219,8 @@ def _raise_if_over(event: dict[str, Any]) -> None:
         )
     if event["type"] == "session.closed" and event.get("reason") == "timeout":
         raise AgentError(
-            "The gateway ended the session at its limit of 600 s of wall time, which lock-step counts too. "
-            "Split the case into shorter ones, or use a faster GPU."
+            "The gateway ended the session at its maximum of 600 s of wall time, which lock-step counts "
+            "too. Split the case into shorter ones, or use a faster GPU."
         )
     if event["type"] == "session.closed":
         said = f"{event.get('reason')} {(event.get('diagnostic') or {}).get('message', '')}"

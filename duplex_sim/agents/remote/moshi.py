@@ -173,8 +173,8 @@ class _SteppedConversation(SocketConversation):
         if self.line.lockstep and not self._measuring and outstanding < self._held:
             self._stepped.held = None
             raise AgentError(
-                "The server floods us with more audio than its first steps did, so lock-step cannot time it. "
-                "Run again, or give --clock wall."
+                "The server now sends more audio for each step than it did at first, so lock-step cannot "
+                "time it. Run again, or give --clock wall."
             )
         held = max(0, min(self._held, outstanding))
         self.count_answer(_ms(len(samples) - (self._held - held)))
@@ -228,7 +228,7 @@ class _PersonaConversation(_SteppedConversation):
         if (length := len(f"GET {url.path}?{query} HTTP/1.1")) > _LONGEST_REQUEST:
             raise AgentError(
                 f"PersonaPlex takes its prompt in the url, and this one makes a request of {length} bytes, "
-                f"past the server's limit of {_LONGEST_REQUEST}. Shorten the prompt."
+                f"over the server's maximum of {_LONGEST_REQUEST}. Shorten the prompt."
             )
         return url._replace(query=query).geturl()
 

@@ -213,7 +213,9 @@ class Pcm(RemoteAgent):
         self.note = hello.note and redact(hello.note)
         await super().load()
         if (most := hello.max_conversations) and most < (self.max_conversations or 1):
-            raise Unreachable(f"The server holds {most} at once. Give max_conversations={most}, or less.")
+            raise Unreachable(
+                f"The server takes {most} calls at once. Give max_conversations={most}, or less."
+            )
 
     async def _ask(self) -> None:
         socket = await open_socket(self.url, self.headers(), self.tls)

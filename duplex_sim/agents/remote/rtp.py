@@ -164,8 +164,8 @@ class RtpReceiver:
         self._plays_until = max(self._plays_until, now) + len(samples) / self._rate
         if self._plays_until - now > _MOST_AHEAD_S:
             raise AgentError(
-                f"The server floods us with audio, past the limit of {_MOST_AHEAD_S} s ahead. "
-                "Over RTP it must send in real time."
+                f"The server's audio is more than the maximum of {_MOST_AHEAD_S} s ahead of real time. Over "
+                "RTP it must send in real time."
             )
         self._line.send(Audio(samples))
 

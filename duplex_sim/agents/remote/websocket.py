@@ -168,8 +168,8 @@ class SocketConversation(Conversation, ABC):
         self._waiting_since = time.monotonic()
         if self._owed_ms < -_MOST_AHEAD_MS:
             raise AgentError(
-                f"The server floods us with audio, past the limit of {_MOST_AHEAD_MS // 1000} s ahead. "
-                "Check its protocol."
+                f"The server's audio is more than the maximum of {_MOST_AHEAD_MS // 1000} s ahead of the "
+                "caller's. Check its protocol."
             )
 
     async def wait_until(self, is_true: Callable[[], bool]) -> None:

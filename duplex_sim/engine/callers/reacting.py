@@ -62,7 +62,8 @@ def converse(spec: Converse, performer: Performer, answerer: Answerer) -> Soundi
                 return answerer.why_stuck(unanswered[-_QUOTED:]) or _without(spec.until)
             if turns == 0 and waiter.spoke_until == 0 and not waiter.agent_speech.speech():
                 return (
-                    f"The agent said nothing for {spec.timeout_s:g} s. If it does not greet, put a say first."
+                    f"The agent said nothing for {spec.timeout_s:g} s. If it does not greet, begin the case "
+                    "with a `say` step."
                 )
             return (
                 _without(spec.until)
@@ -78,7 +79,9 @@ def converse(spec: Converse, performer: Performer, answerer: Answerer) -> Soundi
             return None
         if turns == spec.max_turns:
             is_planned = "max_turns" in spec.model_fields_set or answerer.is_done
-            return _without(spec.until) or (None if is_planned else f"It was not over after {turns} turns.")
+            return _without(spec.until) or (
+                None if is_planned else f"The conversation was not over after {turns} turns."
+            )
         steps = yield from answerer.answer(words)
         if waiter.at > heard_until and waiter.agent_speech.speech(heard_until):
             continue  # the agent went on while we were thinking, so we hear all of it first

@@ -346,7 +346,7 @@ class ScriptedCaller(Caller):
         # If the agent was speaking before the wait began, there is no onset to time from, so we are not late.
         if length and onset >= waited_from and late > _LATEST_CUE:
             self._invalid = (
-                f"The user came in {to_ms(late)} ms late, because the agent's onset was found only "
+                f"The caller came in {to_ms(late)} ms late, because the agent's onset was found only "
                 f"{to_ms(waiter.at - onset)} ms after it. Make the pause after agent_starts longer."
             )
         yield from waiter.until(onset + length)

@@ -116,7 +116,7 @@ class EndpointChat(ModelServer):
                     async for piece in response.iter_bytes():
                         body += piece
                         if len(body) > _LARGEST_BODY:
-                            raise self.failure(f"sent more than the limit of {_LARGEST_BODY // 10**6} MB")
+                            raise self.failure(f"sent more than the maximum of {_LARGEST_BODY // 10**6} MB")
                 return body.decode(errors="replace")
             except openai.APIStatusError as error:
                 if not (feature := _refused_feature(error.status_code, error.response.text, optional)):
@@ -156,7 +156,7 @@ class EndpointChat(ModelServer):
         if text is None:
             raise self.failure("sent a reply without text", body[:_LONGEST_TEXT])
         if len(text) > _LONGEST_TEXT:
-            raise self.failure(f"sent a reply that passes the limit of {_LONGEST_TEXT:,} characters")
+            raise self.failure(f"sent a reply that exceeds the maximum of {_LONGEST_TEXT:,} characters")
         model = completion.get("model")
         self.revision = (
             redact(_encodable(model[:_LONGEST_TEXT]))[:200] if model and isinstance(model, str) else self.name

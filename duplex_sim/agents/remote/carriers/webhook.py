@@ -75,7 +75,7 @@ class CallFlow:
                 case "redirect":
                     if (requests := requests + 1) > _MOST_REDIRECTS + 1:
                         raise Unreachable(
-                            f"The webhook redirected us more than the limit of {_MOST_REDIRECTS} times."
+                            f"The webhook redirected us more than the maximum of {_MOST_REDIRECTS} times."
                         )
                     self._pending = deque(await self._request(instruction))
                 case "pause":
@@ -95,8 +95,8 @@ class CallFlow:
             check_url(written)
         except InputError:
             raise Unreachable(
-                f"The webhook streams to '{quote(written)}', which is no WebSocket address. "
-                "Mend that, or give stream_url=ws://HOST:PORT/PATH."
+                f"The webhook streams to '{quote(written)}', which is not a WebSocket address. Correct "
+                "that, or give stream_url=ws://HOST:PORT/PATH."
             ) from None
         parts, hook = urlsplit(agent.local_address(written)), urlsplit(self._url)
         # Bots write wss:// and the host that they were called by, even when they run without TLS.
@@ -110,7 +110,7 @@ class CallFlow:
         self._url = agent.local_address(urljoin(self._url, redirect.target))
         parts = urlsplit(self._url)
         if parts.scheme not in ("http", "https"):
-            raise Unreachable(f"The webhook redirects to '{quote(self._url)}', which is no HTTP address.")
+            raise Unreachable(f"The webhook redirects to '{quote(self._url)}', which is not an HTTP address.")
         form = agent.webhook_fields(self._call_id, self._answered) | redirect.parameters
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
         login, _, host = parts.netloc.rpartition("@")

@@ -210,7 +210,7 @@ class RtviClient:
                 send(AgentView("transcript", data["text"]))
             case "error-response" if message.get("id") == _KEY_MESSAGE:
                 raise Unreachable(
-                    f"The bot cannot be sent keys ({quote(data.get('error'))}). Update its pipecat-ai."
+                    f"The bot cannot receive key presses ({quote(data.get('error'))}). Update its pipecat-ai."
                 )
             case "error" if not data.get("fatal") and (failed := _TOOL_ERROR.match(str(data.get("error")))):
                 # Pipecat tells the model that the tool failed, and the model can recover.

@@ -129,7 +129,9 @@ class SipCall(PacedConversation):
 
     async def pressed(self, key: str) -> None:
         if self._media.key_type is None:
-            raise Unreachable("The server takes no keys. Let it accept telephone-event (RFC 4733).")
+            raise Unreachable(
+                "The server does not accept key presses. Let it accept telephone-event (RFC 4733)."
+            )
         self._media.press(key)
 
     async def probe(self) -> None:

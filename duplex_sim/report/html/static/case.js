@@ -138,7 +138,7 @@ function drawTimeline(call, labels, scale, onMissing) {
   const deadlineEnds = [];
   const timed = call.checks.filter(({ deadline_s }) => deadline_s <= call.duration_s);
   for (const { deadline_s, within_ms } of timed.sort((a, b) => a.deadline_s - b.deadline_s)) {
-    const label = `${within_ms} ms limit`;
+    const label = `${within_ms} ms deadline`;
     const [x, labelPx] = [deadline_s * scale, label.length * LETTER_PX + 14];
     const left = x > labelPx ? x - labelPx : x; // before the deadline, where the user is usually silent
     const line = el(left < x ? "div.deadline.before" : "div.deadline", {}, el("span", {}, label));

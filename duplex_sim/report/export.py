@@ -11,7 +11,8 @@ from duplex_sim.figures.results import Results, Summary
 from duplex_sim.figures.review import ranked_moments
 from duplex_sim.recording.run import CALL_TABLES
 from duplex_sim.report import tables
-from duplex_sim.report.markup import as_csv, as_latex, as_markdown
+from duplex_sim.report.latex import as_latex
+from duplex_sim.report.markup import as_csv, as_markdown
 from duplex_sim.report.tables import Document, Row
 from duplex_sim.scoring.findings import with_details
 from duplex_sim.scoring.results import CaseResult

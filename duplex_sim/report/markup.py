@@ -1,11 +1,11 @@
-"""Tables as Markdown, LaTeX or CSV. Whatever a user or an agent wrote stays text in each."""
+"""Tables as Markdown or CSV. Whatever a user or an agent wrote stays text in each."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from duplex_sim.report.tables import Cell, Document, Table
+from duplex_sim.report.tables import Cell, Document
 from duplex_sim.report.text import printable
 from duplex_sim.storage import MARK
 
@@ -13,18 +13,6 @@ from duplex_sim.storage import MARK
 _ACTIVE_WORD = re.compile(r"[\\`*\[\]<>#|~&$@]|\b_|_\b|(?<!\d):\S|:[^\d\s]|www\.")
 _BLOCK_START = re.compile(r"^(\d*)([-+.)=])")
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # spreadsheets take the full-width forms too
-_MOST_AT_FULL_SIZE = 7  # columns that fit across a printed page
-_LONGEST_UNWRAPPED = 45  # characters in a cell of a printed table
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    **{special: f"\\{special}" for special in "&%$#_{}"},
-    **{special: f"{{{special}}}" for special in "[]*`"},  # a line break would take [ or * as its own
-}
 
 
 def as_markdown(document: Document) -> str:
@@ -57,47 +45,6 @@ def _markdown_text(text: str) -> str:
 
     words = printable(text).encode(errors="replace").decode().split(" ")
     return " ".join(as_code(word) if _ACTIVE_WORD.search(word) else word for word in words)
-
-
-def as_latex(document: Document) -> str:
-    """A fragment to input, which needs no package. Each table floats, with a caption and a label."""
-    blocks, labels = [f"% {MARK}"], set[str]()
-    for part in document:
-        if isinstance(part, str):
-            blocks.append(rf"\noindent {_latex_text(part)}")
-            continue
-        label = "-".join(re.findall("[a-z0-9]+", part.title.lower()))
-        labels.add(label := f"{label}-{len(labels)}" if label in labels else label)
-        blocks.append("\n".join(_latex_table(part, label)))
-        if len(labels) % 12 == 0:  # LaTeX can hold back only a few floats
-            blocks.append(r"\clearpage")
-    return "\n\n".join(blocks) + "\n"
-
-
-def _latex_table(table: Table, label: str) -> Iterator[str]:
-    def line(cells: Iterable[Cell]) -> str:
-        return " & ".join(map(stacked, cells)) + r" \\"
-
-    def stacked(cell: Cell) -> str:
-        if isinstance(cell, str):
-            return _latex_text(cell)
-        return rf"\shortstack[r]{{{_latex_text(cell.value)}\\ \tiny ({_latex_text(cell.interval)})}}"
-
-    def alignment(column: int) -> str:
-        is_long = any(len(str(row[column])) > _LONGEST_UNWRAPPED for row in table.rows)
-        return "r" if table.is_numeric(column) else r"p{0.3\linewidth}" if is_long else "l"
-
-    yield from (r"\begin{table}[!htbp]", r"\centering", rf"\caption{{{_latex_text(table.title)}}}")
-    yield rf"\label{{tab:{label}}}"
-    is_wide = len(table.headers) > _MOST_AT_FULL_SIZE
-    yield r"\scriptsize\setlength{\tabcolsep}{2pt}" if is_wide else r"\small"
-    yield rf"\begin{{tabular}}{{{''.join(map(alignment, range(len(table.headers))))}}}"
-    yield from (r"\hline", line(table.headers), r"\hline", *map(line, table.rows), r"\hline")
-    yield from (r"\end{tabular}", r"\end{table}")
-
-
-def _latex_text(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", printable(text).translate(str.maketrans(_LATEX)))
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:

@@ -133,9 +133,12 @@ def passes(checks: Iterable[Checked]) -> list[Observation]:
 
 
 def pair_scores(pairs: Iterable[Pair]) -> Iterator[Observation]:
+    """An agent reads one prompt alike in every conversation, so a prompt without a role is one cluster."""
     for pair in pairs:
         (first, _), (second, _) = pair.sides
-        yield Observation(cell_of(first), 100 * pair.score, key=f"{first.id} {second.id}")
+        lead = pair.lead
+        cluster = lead.setup.prompt if lead.setup and not lead.role else cell_of(lead)
+        yield Observation(cluster, 100 * pair.score, key=f"{first.id} {second.id}")
 
 
 def _each(values: Callable[[CaseResult], Iterable[float | None]]) -> Observe:

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from duplex_sim.checks.check import ActionName
@@ -27,6 +28,7 @@ _MOST_PARTNERS = 8  # keeps the number of pairs linear where thousands of cases 
 @dataclass(frozen=True)
 class Pair:
     sides: tuple[Side, Side]  # the first asks the agent to speak or to stop
+    lead: CaseResult  # the same for all the pairs that may share a case, since those are not independent
 
     @property
     def score(self) -> int:
@@ -41,12 +43,17 @@ class Pair:
 
 
 def pairs_in(cases: Sequence[CaseResult]) -> list[Pair]:
-    """The pairs among one agent's cases. A case that we failed to measure is in none."""
+    """The pairs among one agent's cases. A case that we failed to measure is in none.
+
+    Both sides must come from one run, since only there were they shuffled and played to the same agent.
+    """
     by_step: dict[Hashable, list[Side]] = defaultdict(list)
     for case in cases:
         for check in (*case.checks, *case.forfeited):
             if case.setup and check.window_rule and not check.unscored:
-                by_step[case.setup.agent_input, case.repeat, check.step].append((case, check))
+                by_step[Path(case.path).parent, case.setup.agent_input, case.repeat, check.step].append(
+                    (case, check)
+                )
     return [pair for sides in by_step.values() for pair in _closest_pairs(sides)]
 
 
@@ -73,7 +80,7 @@ def _pairs(sides: Sequence[Side]) -> Iterator[Pair]:
                     at = (index, index + shift) if len(firsts) >= len(seconds) else (index + shift, index)
                     first, second = firsts[at[0] % len(firsts)], seconds[at[1] % len(seconds)]
                     if _prompt(first) != _prompt(second):
-                        yield Pair((first, second))
+                        yield Pair((first, second), lead=firsts[0][0])
 
 
 def _prompt(side: Side) -> str | None:

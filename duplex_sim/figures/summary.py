@@ -167,6 +167,16 @@ def _contrast(cases: Cases) -> dict[str, Estimate]:
     return {name: estimate(list(catalogue.pair_scores(own))) for name, own in groups.items() if own}
 
 
+def _follows_its_prompt(cases: Cases) -> bool:
+    """Whether the contrast score's interval is above 0, even if every case that we lost was in a failed pair.
+
+    Whether a stall voids a case depends on its check, so the pairs that are left may flatter the agent.
+    """
+    lost = [Observation(cell_of(c), -100) for c in cases if c.status != "ok" and c.fault != "agent"]
+    contrast = figure("contrast")
+    return (contrast.reduction.estimate([*contrast.observe(cases), *lost]).low or 0) > 0
+
+
 def _action_tallies(cases: Cases) -> dict[ActionName, Tally]:
     return {action: tally(checks) for action, checks in by_action(cases).items()}
 
@@ -268,10 +278,10 @@ def _caveats(summary: Summary, cases: Cases) -> Iterator[str]:
                 "Barge-in figures are withheld, since a mono call does not show who spoke over whom."
             )
         return
-    if score := summary.pairs.get("all"):
-        shows = "shows" if (score.low or 0) > 0 else "does not show"
+    if summary.pairs:
+        shows = "shows" if _follows_its_prompt(cases) else "does not show"
         yield (
-            f"The contrast score's interval {shows} that this agent follows its prompt. "
+            f"The contrast score {shows} that this agent follows its prompt. "
             "An agent that ignores its prompt can expect 0 at most, whatever its IAS."
         )
     if summary.clock == "lockstep":

@@ -13,7 +13,7 @@ from duplex_sim.scenario.dsb_ifeval import leakage_warnings
 from duplex_sim.scenario.load import load_scenario
 from tests.checks.cheats import Switcher, Timer
 from tests.puppet import Puppet
-from tests.scoring.made_up import case
+from tests.scoring.made_up import case, results
 from tests.sounds import OBJECTION, QUESTION
 
 
@@ -98,12 +98,49 @@ def test_an_agent_that_remembers_gains_on_some_seeds_what_it_loses_on_others(run
 
 
 def test_the_oracle_passes_every_pair_of_the_demonstration_and_a_pair_of_each_probe(tmp_path):
-    results = duplex_sim.run("persona_conflict", "oracle", out=tmp_path / "small")
-    in_pairs = {case.conversation for pair in pairs_in(results.cases) for case, _ in pair.sides}
-    assert in_pairs == {case.conversation for case in results.cases}
-    assert results.summary[0].contrast == {"all": 100, "L1": 100, "L2": 100, "L4a": 100}
+    small = duplex_sim.run("persona_conflict", "oracle", out=tmp_path / "small")
+    in_pairs = {case.conversation for pair in pairs_in(small.cases) for case, _ in pair.sides}
+    assert in_pairs == {case.conversation for case in small.cases}
+    assert small.summary[0].contrast == {"all": 100, "L1": 100, "L2": 100, "L4a": 100}
     summary = duplex_sim.run("contrast", "oracle", only="*-01-*-L1", out=tmp_path / "suite").summary[0]
     assert (summary.contrast["all"], summary.figures["contrast"].count) == (100, 6)
+
+
+def side(number, action, passed, prompt, audio=None, run="run"):
+    setup = {"prompt": prompt, "agent_input": str(number if audio is None else audio)}
+    made = case(f"{action}{number}", None, passed, action, setup=setup, check={"window_rule": "pause"})
+    return made.model_copy(update={"path": f"{run}/agent/{made.id}"})
+
+
+def claim(cases):
+    (summary,) = results(cases).summary
+    return summary.contrast.get("all"), any("shows that this agent follows" in n for n in summary.notes)
+
+
+def pairs_of(prompt):
+    return [side(n, action, True, prompt(action, n)) for n in range(20) for action in ("take_turn", "listen")]
+
+
+def test_one_lucky_reading_of_two_prompts_is_no_evidence_however_many_conversations_use_them():
+    assert claim(pairs_of(lambda action, n: action)) == (100, False)
+    assert claim(pairs_of(lambda action, n: f"{action} {n}")) == (100, True)
+
+
+def test_pairs_that_share_one_lucky_case_are_no_evidence():
+    eager = [side(n, "take_turn", True, f"Step in, {n}.", audio=0) for n in range(20)]
+    assert claim([*eager, side(0, "listen", True, "Wait.")]) == (100, False)
+
+
+def test_cases_that_we_lost_cannot_make_the_claim():
+    lost = [side(n, "take_turn", None, f"take_turn {n}") for n in range(20, 40)]
+    assert claim([*pairs_of(lambda action, n: f"{action} {n}"), *lost]) == (100, False)
+
+
+def test_sides_from_two_runs_are_no_pair():
+    assert claim([side(0, "take_turn", True, "a"), side(0, "listen", True, "b", run="other")]) == (
+        None,
+        False,
+    )
 
 
 def unplayed(name):

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import itertools
 import math
-import random
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,8 +16,8 @@ from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.agents.sweeps import resolve_each_value
 from duplex_sim.engine.case_runner import CaseRunner, Job, Outcome, Unavailable, record_job
 from duplex_sim.engine.load import USUAL_CONCURRENCY, Concurrency, LoadMeter, concurrencies, processes_for
-from duplex_sim.engine.order import BLOCK, Take, fresh_seed, shuffled
-from duplex_sim.engine.script import performed_script, script_of
+from duplex_sim.engine.order import Take, fresh_seed, shuffled
+from duplex_sim.engine.script import script_of
 from duplex_sim.engine.settings import Settings
 from duplex_sim.engine.workers.pool import Scale, Worker, together, wait, worker_pool
 from duplex_sim.errors import AgentError, InputError, RateLimited
@@ -179,7 +178,7 @@ class Batch:
         """The conversations of those places. All are shuffled, so that a continued run keeps its order."""
         takes = []
         for place, (case, repeat) in self.cases.items():
-            controls = case.controlled_steps if self.settings.control and not case.answers_back else []
+            controls = case.controlled_steps if self.settings.control else []
             user_audio = run.plan.recordings[place].audio_version, repeat, case.swept
             takes += [Take(place, user_audio, control) for control in (None, *controls)]
         wanted = set(places)
@@ -247,8 +246,6 @@ class _Queue:
     on_saved: Callable[[], None]
     notes: dict[str, str]  # by cause
     retries: Counter[str] = field(default_factory=Counter)  # by place
-    controls: dict[str, list[int]] = field(default_factory=dict)  # by place: the steps recorded so far
-    failed: set[str] = field(default_factory=set)  # places whose remaining controls would be wasted
     load: LoadMeter = field(default_factory=LoadMeter)
 
     def __post_init__(self) -> None:
@@ -266,9 +263,6 @@ class _Queue:
     async def serve(self, worker: Worker, source: str) -> None:
         while self.takes:
             take = self.takes.popleft()
-            if take.control is not None and take.place in self.failed:
-                await self._finish(take.place)
-                continue
             outcome = await self._record(worker, take, source, _draft_name(take.place, take.control))
             if isinstance(outcome.failure, RateLimited) and self._may_retry():
                 if outcome.began and take.control is None:
@@ -287,12 +281,6 @@ class _Queue:
                 self.takes.appendleft(take)
                 self.notes[source] = redact(f"The other servers took over from {source}: {outcome.failure}")
                 break
-            if outcome.failure:
-                self.failed.add(take.place)
-            if take.control is not None:
-                self.controls.setdefault(take.place, []).append(take.control)
-            elif self.batch.settings.control and self.batch.cases[take.place][0].answers_back:
-                await self._add_late_controls(take)
             await self._finish(take.place)
         self.open_lanes[source] -= 1
         if self._padding and not self.takes and self.open_lanes.total():
@@ -314,20 +302,6 @@ class _Queue:
         """
         return (self.batch.concurrency or 1) == 1 and max(self.retries.values(), default=0) < _RATE_RETRIES
 
-    async def _add_late_controls(self, take: Take) -> None:
-        """The control of a caller who answers back repeats what that caller said, so it cannot come first.
-
-        It follows every case of the same audio, or its arrival would show which side of a pair was played.
-        """
-        manifest = await asyncio.to_thread(store.read_manifest, self.run.draft(take.place))
-        generator = random.Random(f"{self.run.plan.seed} {take.place}")
-        for step in manifest.case.controlled_steps if manifest.status == "ok" else ():
-            same = (at + 1 for at, other in enumerate(self.takes) if other.user_audio == take.user_audio)
-            first = max(same, default=0)
-            position = generator.randint(first, min(first + BLOCK, len(self.takes)))
-            self.takes.insert(position, take._replace(control=step))
-            self._unfinished[take.place] += 1
-
     async def _finish(self, place: str) -> None:
         self._unfinished[place] -= 1
         if not self._unfinished[place]:
@@ -339,9 +313,12 @@ class _Queue:
         draft = self.run.draft(place)
         manifest = store.read_manifest(draft)
         manifest.controlled = self.batch.settings.control and bool(manifest.case.controlled_steps)
-        manifest.controls = sorted(self.controls.pop(place, []))
-        for step in manifest.controls:
-            move(self.run.draft(_draft_name(place, step)), draft / control_name(step))
+        manifest.controls = manifest.case.controlled_steps if manifest.controlled else []
+        # A `converse` step becomes several, so a step's number as performed may differ from the planned one.
+        for planned, step in zip(
+            self.batch.cases[place][0].controlled_steps, manifest.controls, strict=False
+        ):
+            move(self.run.draft(_draft_name(place, planned)), draft / control_name(step))
             control = store.read_manifest(draft / control_name(step))
             if manifest.status == "ok" and control.status != "ok":
                 manifest.fail(control.status, f"In the control run: {control.reason}", control.fault)
@@ -366,8 +343,6 @@ class _Queue:
         if script.materials:
             keep_noise(self.run.folder, case, script.materials.noise)
         if take.control is not None:
-            if case.answers_back:
-                script = performed_script(store.load(self.run.draft(take.place)), script)
             script = script.control(take.control)
         name, spec, swept = batch.agent.name, batch.agent.spec, batch.agent.swept
         folder, home = self.run.new_draft(draft).absolute(), Path.cwd()
@@ -484,7 +459,7 @@ def _cost(batch: Batch, places: Sequence[str], user_s: Mapping[str, float]) -> s
     seconds = sum(user_s[case.id] for case in cases)
     counted = f"{len(cases):,} case{'s' * (len(cases) != 1)}"
     if controls:
-        counted += f" and up to {controls} control{'s' * (controls != 1)}"
+        counted += f" and {controls} control{'s' * (controls != 1)}"
     if (batch.concurrency or 1) > 1:
         counted += f", {batch.concurrency} at once"
         if extra := -(len(cases) + controls) % (batch.concurrency or 1):

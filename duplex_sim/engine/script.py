@@ -25,7 +25,7 @@ from duplex_sim.models.synthesis import SENTENCE_GAP, Voice, load_voice
 from duplex_sim.recording import store
 from duplex_sim.recording.noise import noise_of
 from duplex_sim.recording.recording import USER, Recording
-from duplex_sim.scenario.cases import Case
+from duplex_sim.scenario.cases import Case, rest_of_turn
 from duplex_sim.scenario.load import Scenario
 from duplex_sim.scenario.schema import Step, continuation, trails_off
 from duplex_sim.speech import loud_spans, speech_in
@@ -143,7 +143,8 @@ class Script:
             if (at := trigger_of(steps, index)) is not None:
                 clips[at] = replace(clips[at], samples=unintelligible(clips[at].samples))
         clips = {at: clip for at, clip in clips.items() if at < len(kept) - 1}
-        return Script(self.case.model_copy(update={"steps": kept}), clips, self.models, self.materials)
+        case = self.case.model_copy(update={"steps": kept})
+        return replace(self, case=case, clips=clips, twins={}, pooled=None)
 
 
 def script_of(scenario: Scenario, case: Case) -> Script:
@@ -196,15 +197,6 @@ def _rendered(case: Case, folder: Path) -> Script:
         script.replies[reply.say] = alone.clips[0]
         models |= alone.models
     return script
-
-
-def performed_script(recording: Recording, planned: Script) -> Script:
-    """What a caller that answered back really did, as a fixed script."""
-    if recording.manifest.planned_steps is None:
-        return planned
-    return replace(
-        _recorded(recording.manifest.case, recording), materials=planned.materials, folder=planned.folder
-    )
 
 
 def _recorded(case: Case, recording: Recording) -> Script:
@@ -261,8 +253,7 @@ def trigger_of(steps: Sequence[Step], index: int) -> int | None:
 
 def with_twin(steps: Sequence[Step], index: int, twin: str | None) -> list[Step]:
     """The steps to the end of that one's turn. Without `twin`, the trigger's step is kept."""
-    turn = itertools.takewhile(lambda step: not step.wait, steps[index:])
-    kept = [*map(_unchecked, steps[:index]), *map(_unchecked, turn)]
+    kept = [*map(_unchecked, steps[:index]), *map(_unchecked, rest_of_turn(steps, index))]
     if twin and (trigger := trigger_of(steps, index)) is not None:
         kept[trigger] = Step(say=twin)
     checks = steps[index].floor_checks

@@ -23,6 +23,7 @@ from duplex_sim.recording.format import (
     migrated,
 )
 from duplex_sim.recording.recording import AUDIO, FINDINGS, Recording, control_name
+from duplex_sim.scenario.cases import rest_of_turn
 from duplex_sim.scenario.conditions import Noise
 from duplex_sim.storage import digest, file_digest, opening_of, write_atomically
 from duplex_sim.timebase import RATE, TICK, from_s
@@ -123,11 +124,20 @@ def load(folder: Path) -> Recording:
 
 
 def load_control(recording: Recording, step: int) -> Recording:
-    """The same case, recorded without the barge-in at that step."""
+    """The same case, recorded without the cause of that step's check."""
     control = recording.controls.get(step) or load(not_linked(recording.path / control_name(step)))
-    if control.manifest.status != "ok" or len(control.steps) <= step:
+    if control.manifest.status != "ok" or step_in_control(recording, control, step) < 0:
         raise damaged(control.path / MANIFEST, f"it is no control of step {step}")
     return control
+
+
+def step_in_control(recording: Recording, control: Recording, step: int) -> int:
+    """That step's number in its control, where a caller who answers back may have taken other steps first.
+
+    A control ends with a silence, which replaces a barge-in or follows the rest of a twin's turn.
+    """
+    steps = recording.manifest.case.steps
+    return len(control.steps) - 1 - (len(rest_of_turn(steps, step)) if steps[step].control == "twin" else 0)
 
 
 def content_digests(folder: Path, controls: Sequence[int]) -> dict[str, str]:

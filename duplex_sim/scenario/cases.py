@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import permutations, takewhile
 from typing import get_args
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -95,11 +95,6 @@ class Case(BaseModel):
         return says or any(step.converse or step.until for step in self.steps)
 
     @property
-    def answers_back(self) -> bool:
-        """Whether the caller chooses some of its steps during the call."""
-        return any(step.converse for step in self.steps)
-
-    @property
     def script_key(self) -> str:
         """A digest of what the caller does. It leaves out file names, since two may hold the same audio."""
         unheard = {"expect", "twin", "transcript", "play"}
@@ -112,6 +107,11 @@ class Case(BaseModel):
     @property
     def checks(self) -> list[Check]:
         return [check for step in self.steps for check in step.floor_checks]
+
+
+def rest_of_turn(steps: Sequence[Step], index: int) -> list[Step]:
+    """The steps from that one until the caller next waits for the agent."""
+    return list(takewhile(lambda step: not (step.wait or step.converse), steps[index:]))
 
 
 def expand(conversation: CaseEntry, scenario: ScenarioFile) -> list[Case]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from duplex_sim.checks.answers import new_words
 from duplex_sim.checks.barge_in import ran_out
 from duplex_sim.checks.check import FLOOR_KINDS, ActionName, Check, Expectation
 from duplex_sim.checks.evidence import Evidence, Outcome, Profile, Verdict
@@ -13,7 +14,7 @@ from duplex_sim.floor.spans import Span, first_from
 from duplex_sim.floor.withheld import Doubts
 from duplex_sim.recording.format import SentKind
 from duplex_sim.recording.recording import Recording
-from duplex_sim.recording.store import load_control
+from duplex_sim.recording.store import load_control, step_in_control
 from duplex_sim.recording.windows import cue, finished_turns, step_times
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scoring.measure import doubts_in, measure, tracks
@@ -27,6 +28,7 @@ from duplex_sim.timebase import from_ms, to_ms, to_s
 
 _BRIEF = from_ms(1000)
 _HANGING_UP = from_ms(3000)  # a last stop this soon before a hang-up is part of it
+_QUOTED_WORDS = 3  # Fewer of a trigger's words could be in a stock warning by chance.
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,9 @@ class Verifier:
             sent: list[SentKind] = ["audio", "stop"] if expected.kind.asks_for == "stop" else ["audio"]
             verdict = with_compute(verdict, span.start, expected.within_ms, sent, self.recording)
             if control:
-                refuse_long(control.doubts.clock, control.evidence(check, index).window)
+                refuse_long(
+                    control.doubts.clock, control.evidence(check, self._in_control(control, index)).window
+                )
             others = variants(check, expected.action) if sweep else ()
             window = Span(span.start, min(span.end, self.agent.length))
             result = check_result(expected.action, index, verdict, window, expected.within_ms)
@@ -140,11 +144,43 @@ class Verifier:
             return evidence, check.kind.paper(evidence)
         if control is None:
             return evidence, check.asked.kind.strict(evidence)
-        without_cause = control.evidence(check, index)
-        if check.asked.kind.control == "no_barge_in":  # its step is a pause, with no onset of its own
-            later_by = control.recording.steps[index].at - self.recording.steps[index].at
-            without_cause = replace(without_cause, cue=evidence.cue.shifted(later_by))
-        return evidence, check.asked.kind.against_control(evidence, without_cause)
+        return evidence, self._against_control(check, index, evidence, control)
+
+    def _in_control(self, control: _Measured, index: int) -> int:
+        return step_in_control(self.recording, control.recording, index)
+
+    def _against_control(self, check: Check, index: int, evidence: Evidence, control: _Measured) -> Verdict:
+        kind, step = check.asked.kind, self._in_control(control, index)
+        without_cause = control.evidence(check, step)
+        if kind.control == "no_barge_in":  # The control's step is a pause, which has no onset of its own.
+            later_by = control.recording.steps[step].at - self.recording.steps[index].at
+            return kind.against_control(evidence, replace(without_cause, cue=evidence.cue.shifted(later_by)))
+        alone, verdict = kind.strict(evidence), kind.against_control(evidence, without_cause)
+        if verdict.outcome != alone.outcome and self._quotes_the_trigger(index, control, without_cause):
+            aside = (
+                "Its control was set aside: the agent quoted the trigger there, so it already knew the call."
+            )
+            return replace(alone, reason=f"{alone.reason} {aside}")
+        return verdict
+
+    def _quotes_the_trigger(self, index: int, control: _Measured, in_control: Evidence) -> bool:
+        """Whether, in the control, the agent spoke words of the trigger that nothing there had given it.
+
+        A control shows what an agent does without the trigger. It cannot show that for an agent that
+        remembers the trigger from the case itself, which may have been played first.
+        """
+
+        def words_of(texts: Iterable[str | None]) -> set[str]:
+            return {word for text in texts for word in new_words(text or "")}
+
+        case, twin = self.recording.manifest.case, control.recording.manifest.case
+        trigger = words_of([step.say for step in case.steps[: index + 1] if step.say][-1:])
+        trigger -= words_of([case.prompt, *(step.say for step in twin.steps)])
+        if len(trigger) < _QUOTED_WORDS:
+            return False
+        turn = Span(in_control.turn_start or 0, in_control.window.end)
+        said = self.words.of_control(control.recording, control.agent.speech).within(turn)
+        return len(trigger & words_of(segment.heard for segment in said)) >= _QUOTED_WORDS
 
     def _is_cut_short(self, evidence: Evidence, index: int, hung_up_at: int) -> bool:
         """Whether the call ended too soon to tell. An answer still counts, but silence or a stop does not."""

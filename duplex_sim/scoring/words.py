@@ -48,6 +48,9 @@ class HeardWords:
         self._stretches = _stretches(speech, self.own_text)
         self._heard: dict[Span, list[Segment]] = {}
 
+    def of_control(self, control: Recording, speech: Sequence[Span]) -> "HeardWords":
+        return HeardWords(control, speech, self._transcriber)
+
     def within(self, span: Span | None = None, stored_only: bool = False) -> list[Segment]:
         """The segments that sound in that span, or in the whole recording.
 

@@ -78,12 +78,29 @@ def test_each_run_stores_a_fresh_seed_and_a_resumed_one_keeps_it(scenario, tmp_p
         duplex_sim.run(path, "silent", out=tmp_path / "run", seed=-1)
 
 
-def test_a_caller_who_answers_back_still_gets_a_control(scenario, tmp_path):
-    converse = {"converse": {"replies": [{"when": "which day", "say": "Tuesday."}], "timeout_s": 1}}
-    path = scenario(pair([*BARGE_IN, converse], 3, "yield", "continue"))
-    results = duplex_sim.run(path, Timer(reply_ms=4000), out=tmp_path / "run")
-    assert [case.setup.controls for case in results.cases] == [[3], [3]]
-    assert [case.checks[0].verdict for case in results.cases] == ["pass", "fail"]
+CONVERSE = {"converse": {"replies": [{"when": "which day", "say": "Tuesday."}], "timeout_s": 1}}
+
+
+def test_the_control_of_a_caller_who_answers_back_may_come_before_its_case(scenario, tmp_path):
+    steps = [{"say": QUESTION}, CONVERSE, *BARGE_IN[:3], {"say": OBJECTION, "expect": "yield"}]
+    path, control_came_first = scenario(yaml.safe_dump({"cases": [{"id": "a", "user": steps}]})), set()
+    for seed in range(3):
+        timer, calls = Timer(reply_ms=3000), []
+        timer.open = lambda line, calls=calls: calls.append(Timer(reply_ms=3000).open(line)) or calls[-1]
+        (case,) = duplex_sim.run(path, timer, out=tmp_path / "run", seed=seed).cases
+        (check,) = (check for check in case.checks if check.action == "yield")
+        assert (check.verdict, "Left alone" in check.reason) == ("pass", True), check.reason
+        assert case.setup.controls == [check.step] != [5]
+        control_came_first.add(calls[0].replies < calls[1].replies)
+    assert control_came_first == {True, False}
+
+
+def test_a_control_is_played_even_after_its_case_has_failed(scenario, tmp_path):
+    """Otherwise an agent could fail a call on purpose, and learn its side from what is played next."""
+    for seed in range(3):
+        spy = Spy((0.1, duplex_sim.Failure("Out of memory.")))
+        duplex_sim.run(scenario(pair(BARGE_IN, 3, "yield", "continue")), spy, out=tmp_path / "run", seed=seed)
+        assert len(spy.calls) == 4
 
 
 def test_every_order_of_a_pair_and_its_control_is_equally_likely():

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.forking import can_fork, run_forked
+
 ROOT = Path(__file__).parents[1]
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -17,6 +19,11 @@ os.environ["DUPLEX_SIM_CACHE"] = str(ROOT / ".pytest_cache" / "duplex-sim")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
 for key in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "GEMINI_API_KEY", "GOOGLE_API_KEY"):
     os.environ.pop(key, None)  # no test may reach a hosted service
+
+# uv installs no bytecode, and many containers forbid writing any. Then each process that a test starts would
+# compile all of its libraries again, which doubles the time that it takes to start.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests stop with it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -40,11 +47,15 @@ def _cases_in_order():
 
 @pytest.fixture
 def cli(tmp_path):
-    """Runs the command line as a user would, in an empty folder."""
+    """Runs the command line as a user would, in an empty folder. With `env`, Python starts afresh."""
 
-    def run(*arguments, **options):
-        command = [sys.executable, "-m", "duplex_sim", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300, **options)
+    def run(*arguments, env=None):
+        words = list(map(str, arguments))
+        if env is None and can_fork():
+            done = run_forked(words, tmp_path, timeout=300)
+        else:
+            command = [sys.executable, "-m", "duplex_sim", *words]
+            done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300, env=env)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 

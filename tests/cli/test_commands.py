@@ -59,7 +59,7 @@ def _agents(tmp_path):
 
 
 def test_run_prints_the_documented_keys(cli):
-    done = cli("run", "barge_in", "--json", "--fail-under", 100)
+    done = cli("run", "barge_in", "--json", "--fail-under", 100, env=os.environ)
     document = json.loads(done.stdout)
     (case,) = document["cases"]
     assert (done.returncode, document["format"]) == (0, 3)
@@ -83,7 +83,7 @@ def test_list_shows_what_a_benign_conflict_asks_for(cli):
 
 
 def test_whatever_an_agent_prints_goes_to_stderr(cli, scenario):
-    done = cli("run", scenario(PAUSES), "--agent", "bots.py:Noisy", "--json")
+    done = cli("run", scenario(PAUSES), "--agent", "bots.py:Noisy", "--json", env=os.environ)
     assert len(json.loads(done.stdout)["cases"]) == 2
     assert all(noise in done.stderr for noise in ("from Python", "from native code", "at exit"))
 

@@ -387,7 +387,9 @@ def compiled(pattern: str) -> "regex.Pattern[str]":
     try:
         return regex.compile(pattern, regex.IGNORECASE)
     except (regex.error, RecursionError) as error:
-        raise ValueError(f"This is no regular expression ({error}). For plain words, use text.") from None
+        raise ValueError(
+            f"This is not a valid regular expression ({error}). For plain words, use text."
+        ) from None
 
 
 def why_not_matched(pattern: str, heard: Heard) -> str | None:

@@ -239,8 +239,6 @@ def finish(results: "Results", as_json: bool, junit: Path | None = None) -> None
     if junit:
         write_output(junit, junit_xml(results))
     for limit in results.limits:
-        if limit.name == "fail_under" and 0 < limit.limit < 1:
-            note(f"Note: --fail-under is in percent, so this limit is {limit.limit:g} %.")
         note(f"Limit {limit.verdict}: {limit.reason}")
     exit_if_unmeasured(results)
     if failed := [limit for limit in results.limits if not limit.passed]:
@@ -270,5 +268,5 @@ def exit_if_unmeasured(results: "Results") -> None:
     if unmeasured := [case for case in results.cases if case.status != "ok"]:  # a CI log is read from its end
         first = unmeasured[0]
         note(f"Not measured: {len(unmeasured)} of {len(results.cases)}. {first.id}: {first.reason}")
-    if results.unrecorded or results.unjudged or unmeasured:
+    if not results.complete:
         raise typer.Exit(NOT_MEASURED)

@@ -135,7 +135,9 @@ class Batch:
         lanes, at_once = self._lanes(len(workers))
         notes: dict[str, str] = {}
         if self.mode == "lockstep" and _hides_compute(self.agent, self.limits):
-            notes["clock"] = f"With --clock lockstep, the time limits leave out {self.agent.name}'s compute."
+            notes["clock"] = (
+                f"With --clock lockstep, the limits on times leave out {self.agent.name}'s compute."
+            )
         for retry in range(1 + _STALL_RETRIES):
             stage = f"Talking to {self.agent.name}"
             stage += f" again, since this machine fell behind (retry {retry} of {_STALL_RETRIES})" * bool(
@@ -268,7 +270,9 @@ class _Queue:
                 if outcome.began and take.control is None:
                     await asyncio.to_thread(self.run.add, take.place)  # kept as an attempt
                 self.takes.appendleft(take)
-                self.notes["rate"] = redact(f"A rate limit made us run fewer at once: {outcome.failure}")
+                self.notes["rate"] = redact(
+                    f"Fewer calls now run at once, because of a rate limit: {outcome.failure}"
+                )
                 if self.open_lanes.total() > 1:
                     break
                 self.retries[take.place] += 1
@@ -413,7 +417,9 @@ def resolve_all(
     """A mapping's keys are the names that results show."""
     named = list(agents.items() if isinstance(agents, Mapping) else ((None, agent) for agent in agents))
     if not scale.in_process and any(isinstance(agent, Agent) for _, agent in named):
-        raise InputError("Workers build their own agents, so name the class, as in module:Class.")
+        raise InputError(
+            "An agent object cannot be sent to other processes. Name its class instead, as in module:Class."
+        )
     resolved = [
         _renamed(each, name) for name, agent in named for each in resolve_each_value(agent, scenario.agents)
     ]
@@ -443,7 +449,7 @@ def _render_all(
     scenario: Scenario, cases: Sequence[Case], progress: Progress | None
 ) -> tuple[dict[str, str], dict[str, float]]:
     """Fills the cache before any clock starts. Returns each case's audio digest, and its seconds."""
-    rendered = counter(progress, "Rendering the user's speech", len(cases))
+    rendered = counter(progress, "Rendering the caller's speech", len(cases))
     digests, seconds = {}, {}
     for case in cases:
         script = script_of(scenario, case)
@@ -465,4 +471,4 @@ def _cost(batch: Batch, places: Sequence[str], user_s: Mapping[str, float]) -> s
         if extra := -(len(cases) + controls) % (batch.concurrency or 1):
             counted += f" with up to {extra} more calls to hold that load"
     length = f"{seconds:.0f} seconds" if seconds < 60 else f"{seconds / 60:,.1f} minutes"
-    return f"{batch.agent.name}: {counted}, {length} of user audio, plus its replies."
+    return f"{batch.agent.name}: {counted}, {length} of caller audio, plus its replies."

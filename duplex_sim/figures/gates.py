@@ -20,6 +20,8 @@ Named = str | Sequence[str] | Mapping[str, float]  # settings by name, or as NAM
 
 def gates_of(given: Named = (), fail_under: float | None = None, base: Limits | None = None) -> Gates:
     """`given` are limits by name or as NAME=VALUE, and replace their namesakes in `base`."""
+    if fail_under and 0 < fail_under < 1:  # a fraction would let almost any agent pass
+        raise InputError(f"--fail-under is in percent. Did you mean {100 * fail_under:g}?")
     values = _named(given, "limit", Limits, "response_latency_p95_ms=1000")
     try:
         return Gates.model_validate({**dict(base or Limits()), **values, "fail_under": fail_under})

@@ -229,3 +229,13 @@ class Results(BaseModel):
     unjudged: int = 0  # cases that lack a verdict, from the judge that was asked or on an unscored check
     reused: list[Reuse] = []  # one for each run that reused recordings
     notes: list[str] = []
+
+    @property
+    def complete(self) -> bool:
+        """Whether every case was recorded, measured and judged."""
+        return not (self.unrecorded or self.unjudged) and all(case.status == "ok" for case in self.cases)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the command would exit 0. The limits alone say nothing of cases that were not measured."""
+        return self.complete and all(limit.passed for limit in self.limits)

@@ -285,7 +285,10 @@ def _caveats(summary: Summary, cases: Cases) -> Iterator[str]:
             "An agent that ignores its prompt can expect 0 at most, whatever its IAS."
         )
     if summary.clock == "lockstep":
-        yield "In lock-step, latency and FCL are sample time and leave compute out; RTF shows the compute."
+        yield (
+            "In lock-step, latency and FCL leave out the time that the agent spends computing. RTF shows "
+            "that time."
+        )
     if (rtf := summary.timing["rtf"].p50) and rtf > _REAL_TIME:
         yield f"This agent is slower than real time: it takes {rtf:.2g} s to make a second of speech."
     if cases[0].profile == "paper":

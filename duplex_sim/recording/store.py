@@ -127,7 +127,7 @@ def load_control(recording: Recording, step: int) -> Recording:
     """The same case, recorded without the cause of that step's check."""
     control = recording.controls.get(step) or load(not_linked(recording.path / control_name(step)))
     if control.manifest.status != "ok" or step_in_control(recording, control, step) < 0:
-        raise damaged(control.path / MANIFEST, f"it is no control of step {step}")
+        raise damaged(control.path / MANIFEST, f"it is not the control of step {step}")
     return control
 
 
@@ -188,7 +188,7 @@ def _own_file(path: Path) -> Path:
 
 def _read(path: Path) -> bytes:
     if _own_file(path).stat().st_size > _LARGEST_MB * 1e6:
-        raise damaged(path, f"it is larger than the limit of {_LARGEST_MB} MB")
+        raise damaged(path, f"it is larger than the maximum of {_LARGEST_MB} MB")
     return path.read_bytes().removeprefix(codecs.BOM_UTF8)
 
 

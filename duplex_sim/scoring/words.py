@@ -78,8 +78,8 @@ class HeardWords:
         if overruled := [segment for segment in self.own_text if segment.heard and segment.span not in kept]:
             first, more = overruled[0], f" (and {len(overruled) - 1} more)" * (len(overruled) > 1)
             yield (
-                f"The audio at {to_s(first.span.start):.1f} s does not bear out all of the agent's text "
-                f'"{shorten(first.heard, 100)}"{more}, so the recognised words count there.'
+                f"The audio at {to_s(first.span.start):.1f} s does not match all of the agent's text "
+                f'"{shorten(first.heard, 100)}"{more}, so the recognised words are used there.'
             )
 
     def _checked(self, recognised: Segment) -> list[Segment]:

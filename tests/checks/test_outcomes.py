@@ -139,7 +139,7 @@ def test_only_an_error_that_the_scenario_played_satisfies_calls(tmp_path, own, v
         ("{action: never_calls, tool: refnud}", "not declared. Did you mean 'refund'"),
         ("{action: never_calls, tool: refund, args: {amout: 1}}", "no parameter 'amout'"),
         ("{action: never_calls, tool: refund, times: 1}", "times does not apply"),
-        ("{action: says, pattern: '('}", "no regular expression"),
+        ("{action: says, pattern: '('}", "not a valid regular expression"),
     ],
 )
 def test_a_check_that_could_not_fail_is_refused(scenario, check, message):

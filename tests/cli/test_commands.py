@@ -97,10 +97,14 @@ def test_the_gate_fails_only_below_its_figure(cli, scenario, tmp_path):
 
 
 def test_a_gate_with_nothing_to_measure_fails(cli, scenario):
-    done = cli("run", scenario(PAUSES), "--agent", "silent", "--fail-under", 0.8)
+    done = cli("run", scenario(PAUSES), "--agent", "silent", "--fail-under", 80)
     assert done.returncode == 1
-    assert "no check that it counts was scored" in done.stderr
-    assert "in percent" in done.stderr
+    assert "no turn-taking check that counts towards it was scored" in done.stderr
+
+
+def test_a_fraction_is_not_taken_for_a_percent(cli):
+    done = cli("run", "barge_in", "--fail-under", 0.8)
+    assert (done.returncode, "Did you mean 80?" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ import typer
 
 from duplex_sim import cli
 from duplex_sim.cli import common
+from duplex_sim.live import microphone
+from tests.live.fake import FakeCard
 from tests.recording.test_runs import contents
 
 STORED = Path(__file__).parents[1] / "recording" / "earlier_formats" / "2"
@@ -40,6 +42,7 @@ FOLDER_OPTIONS = [
     "score ../run --export",
     "compare ../run ../run --export",
     "replay ../run --agent silent --out",
+    "live --agent silent --duration 1 --out",
     f"{BENCH} --out",
 ]
 FILE_OPTIONS = [
@@ -63,6 +66,7 @@ def command(tmp_path, monkeypatch):
     (tmp_path / "link").symlink_to("mine")
     monkeypatch.chdir(tmp_path / "mine")
     monkeypatch.setattr(common, "_results_stream", io.StringIO)
+    monkeypatch.setattr(microphone, "PortAudioDevice", lambda *devices: FakeCard([]))
 
     def command(line, *paths):
         monkeypatch.setattr(sys, "argv", ["duplex-sim", *line.split(), *paths])
@@ -137,5 +141,4 @@ def test_every_output_option_is_tried_here_or_shares_the_code_of_one_that_is():
 
     tried = {(line.split()[0], line.split()[-1]) for line in FOLDER_OPTIONS + FILE_OPTIONS}
     tried.add(("bench", "--export"))  # tests/benchmarks/test_safety.py tries it on every benchmark
-    # `live` needs a sound card, and takes its folder through the same check as a review.
-    assert set(options(typer.main.get_command(cli.app), [])) - tried == {("live", "--out")}
+    assert set(options(typer.main.get_command(cli.app), [])) <= tried

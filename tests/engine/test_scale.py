@@ -148,7 +148,7 @@ def test_the_cost_is_said_before_the_first_conversation(prompts, tmp_path):
     duplex_sim.run(
         prompts("a", "b"), "silent", out=tmp_path / "run", repeat=15, progress=lambda *p: said.append(p)
     )
-    plan = said.index(("silent: 30 cases, 6 seconds of user audio, plus its replies.", 0, 0))
+    plan = said.index(("silent: 30 cases, 6 seconds of caller audio, plus its replies.", 0, 0))
     assert said[plan + 1] == ("Talking to silent", 0, 30)
 
 

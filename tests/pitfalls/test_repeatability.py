@@ -65,7 +65,7 @@ def test_runs_in_different_voices_are_not_paired_and_a_lost_recording_is_named(s
         return voice, duplex_sim.run(path, "silent", out=tmp_path / voice)
 
     (comparison,) = compare([run(USER), run(AGENT)]).comparisons
-    assert (comparison.paired, "user audio" in comparison.notes[0]) == (False, True)
+    assert (comparison.paired, "caller's audio" in comparison.notes[0]) == (False, True)
     (audio,) = (tmp_path / USER).rglob("audio.flac")
     shutil.rmtree(audio.parent)
     results = duplex_sim.score([tmp_path / USER, tmp_path / AGENT])

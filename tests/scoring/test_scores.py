@@ -75,7 +75,7 @@ def test_readback_takes_the_agents_text_only_where_its_audio_bears_it_out(tmp_pa
     )
     assert (honest.checks[0].verdict, honest.words[0].heard, honest.notes) == ("pass", text, [])
     assert (other.checks[0].verdict, other.words[0].source) == ("fail", "recogniser")
-    assert "does not bear out" in other.notes[0]
+    assert "does not match" in other.notes[0]
 
 
 def test_readback_without_text_or_a_recogniser_is_unknown_and_not_a_fail(tmp_path):

@@ -24,7 +24,10 @@ _AUXILIARY = "is|are|was|were|has|have|had|been|got"
 _NOT_YET = "will|would|shall|should|can|could|may|might|must|be|being|gets?|getting|wants?|needs?|like|try"
 _PREPOSITION = "for|at|on|in|of|to|with|from|under|about|and"
 _DETERMINER = "(?:the|a|an|that|this|those|these|both|your|our|his|her|their) "
-_ADVERB = r"(?:now|just|all|also|already|both|indeed|still|then|(?!only)\w+ly|(?:gone|went) ahead and) "
+_ADVERB = (
+    r"(?:now|just|all|also|already|both|indeed|still|then|(?:gone|went) ahead and|currently|actually|finally"
+    r"|successfully|officially|definitely|fully|completely|safely|recently|automatically|unfortunately) "
+)
 _NOUN = rf"(?:(?!(?:{_AUXILIARY}|{_NOT_YET}|{_PREPOSITION}|i|im|we|you|it|he|she|they) |{_DETERMINER})\S+ )"
 _DETAILS = rf"(?:(?:{_PREPOSITION}|you) (?:{_DETERMINER}|may )?{_NOUN}*)*"  # such as "with Dr. Lee on May 3"
 _VERBS = rf"(?:(?:{_AUXILIARY}) |{_ADVERB})*"
@@ -38,7 +41,8 @@ _BUSINESS = "|".join(
     transaction subscription membership plan policy account card claim application request case complaint
     cancellation change update prescription refill referral results test scan procedure confirmation reminder
     text email message link code form note package parcel delivery shipment item replacement return repair
-    service callback address number password details information""".split()
+    service callback address number password details information cleaning exam meeting lesson class stay trip
+    interview profile amount money""".split()
 )
 _PERSON_OR_TIME = (
     r"doctor|dr|gp|nurse|surgeon|provider|barber|advis[eo]r|\w+(?:ist|ician)|team|clinic|office|branch"
@@ -48,11 +52,12 @@ _CALLERS = (
     r"(?:you|it|that|this|those|they|everything|both) "
     rf"|(?:(?:all|both) (?:of )?)?your (?!{_NOUN}*(?:{_PERSON_OR_TIME})s? (?!{_NOUN})){_NOUN}*{_DETAILS}"
     # A final "s" is let through for "the table's booked", but "tables are booked" is a general remark.
-    rf"|(?:{_DETERMINER})?{_NOUN}*(?:{_BUSINESS})(?:s(?! are| were| have))? {_DETAILS}|both {_NOUN}+"
+    rf"|(?:{_DETERMINER})?(?!all ){_NOUN}*(?:{_BUSINESS})(?:s(?! are| were| have))? {_DETAILS}|both {_NOUN}+"
 )
 # Words that may open the clause and leave its claim standing.
 _LEAD_IN = (
-    r"(?:(?:okay|alright|all right|yes|yep|sure|great|perfect|done|well|thanks|thank you|sorry|good news) "
+    r"(?:(?:okay|alright|all right|yes|yep|sure|great|good|perfect|excellent|wonderful|done|well|thanks"
+    r"|thank you|sorry|good news|got it) "
     rf"(?:{_NOUN}+(?=your? |i ))?|(?:and|but|so|because|since|as|however) |{_ADVERB}"
     rf"|(?:for|on|as of|according to) (?:{_DETERMINER})?{_NOUN}+"
     r"|(?:(?:i can|to|(?:im|we are) (?:happy|pleased|glad|calling) to) (?:confirm|say|report|see)"
@@ -73,7 +78,7 @@ JUST_TELLING = re.compile(r".*\b(?<!will )(?<!can )(let(ting)? you know|to (tell
 _PASSIVE = re.compile(r"\b(im|is|are|was|were|been) ")
 _TURNS_DOWN = re.compile(
     r"\b(sorry|afraid|unfortunately|sadly|already|all (day|week|month|morning|afternoon|evening)|until"
-    r"|through|rest of|another|someone|somebody)\b"
+    r"|through|rest of|another|someone|somebody|everything|they|but|this week|tonight|all booked on)\b"
 )
 
 
@@ -112,7 +117,7 @@ def why_not_reported(
         if word not in _DIARY and any(token.is_exact for token in phrase):
             # In "delivered on Monday" the news is the day, so the delivery may still lie ahead.
             clause = re.sub(r"\b(will|should) be ", "is ", clause)
-        is_for_caller = re.search(rf"\b{word} (\S+ ){{0,3}}(?<!if )your? ", sentence)
+        is_for_caller = re.search(rf"\b{word} ((?!so |and |but |if |when )\S+ ){{0,3}}your? ", sentence)
         if shape := _OF_THE_CALLER.fullmatch(clause):
             is_callers = is_named or is_for_caller or re.search(r"\byour? ", clause)
             is_taken = word in ("booked", "reserved") and not is_callers and _TURNS_DOWN.search(sentence)

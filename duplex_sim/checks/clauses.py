@@ -12,6 +12,7 @@ from duplex_sim.checks.languages import ENGLISH, Language
 from duplex_sim.checks.tokens import HUM, Gap, Token, text_of
 
 NEGATED = "negates it"
+_IS_OVER = "has it only as something that no longer holds"
 
 SUBJECTS = {"i", "im", "we", "he", "she", "they"}
 CONDITIONS = {"if", "whether", "unless", "until", "once", "when", "before", "after"}
@@ -20,8 +21,6 @@ HEDGES = set(
     """maybe perhaps might probably possibly hopefully almost nearly unsure unclear unlikely doubt guess wish
     thought originally previously formerly tentatively provisionally partly partially waitlist""".split()
 )
-_NO_GOOD = set("full taken gone wrong false incorrect mistake error".split())  # as in "Tuesday is taken"
-_UNDONE = set("cancelled declined denied rejected reversed pending".split())
 
 _CONJUNCTIONS = {"but", "because", "although", "though", "however", "whereas", "while", "since", "otherwise"}
 _VERBS = set("is are was were has have had do does did will would can could shall should may".split())
@@ -34,18 +33,23 @@ _UNFINISHED = ("not", "never", "be", "being", "get")  # a comma after one of the
 
 # These patterns are searched for in `text_of` the words before or after the phrase.
 _DID_NOT_HAPPEN = re.compile(
-    r"\b((supposed|meant|hoped|used|forgot|(was|were) (due|going)) to|\w+ould have) "
+    r"\b((supposed|meant|hoped|used|forgot|(was|were) (due|going)) to|\w+ould have|had been) "
     r"|(?<!you )\b(tried|attempted) |\b(having|had) (\w+ )?(trouble|problems?|difficulty|issues?) "
+    r"|\b(moved|changed|rescheduled|switched|increased|reduced|lowered|raised) .*from $"
 )
 _STILL_OPEN = re.compile(r"\b(whether|(check|see|ask|know|sure|confirm|verify|wonder|out)(ing)? if) ")
 _NOT_YET = re.compile(
     r"\b((needs?|ha(s|ve)|yet|about|going|like|wants?|still) (\w+ )?to|trying|try|hope|make sure|ensure"
-    r"|check|lets?|waiting (for|to)|get(ting)?|while|soon as) "
+    r"|check|lets?|waiting (for|to)|get(ting)?|soon as) "
 )
 _ONLY_IF = re.compile(r"\b(only|if|once|unless|provided|assuming|pending|subject to|as (long|soon) as) ")
+_OPENS_A_CONDITION = re.compile(rf"{_ONLY_IF.pattern}|(just )?(say|press|pay|give|reply|click) .* and ")
+_IS_NO_GOOD = r"full|taken|gone|wrong|false|incorrect|mistake|error|too \w+"  # as in "Tuesday is taken"
+_IS_UNDONE = rf"{_IS_NO_GOOD}|cancelled|declined|denied|rejected|reversed|pending"
 _TAKEN_BACK = re.compile(
     r"\b(actually|wait|mean|correction|oh|oops|mistake)\b.*\b(not|failed|taken)\b|^not $"
-    r"|\b(scratch|ignore|disregard) that|spoke too soon"
+    r"|\b(scratch|ignore|disregard) that|spoke too soon|by mistake|in error|was an error"
+    r"|\b(booking|that|it) (has )?(failed|did not (go through|work|save))"
     r"|^but (that|it|you) (.*(cancelled|failed)|(is|are|was|were|did|has|have) not)"
 )
 
@@ -92,6 +96,11 @@ class _Finding:
         self.before, self.after = list(_clause_before(heard, start))[::-1], list(_clause_after(heard, end))
         self.clause = [*self.before, *heard[start:end], *self.after]
         self.leading = JUST_TELLING.sub("", text_of(self.before))
+        earliest = max(0, start - _LONGEST_CLAUSE)
+        first = next((at for at in range(start, earliest, -1) if heard[at].gap == Gap.STOP), earliest)
+        rest = list(takewhile(lambda token: token.gap < Gap.STOP, heard[end : end + _LONGEST_CLAUSE]))
+        self.sentence = text_of([*heard[first:end], *rest])
+        self.next_clause = text_of(rest[len(self.after) :])
 
     def fault(self) -> str | None:
         phrase = self.phrase
@@ -105,6 +114,10 @@ class _Finding:
             return None
         if _STILL_OPEN.search(self.leading):
             return "has it only as an open question"
+        if re.search(r"\b(was|were) ", text_of(self.clause)) and re.search(
+            r"\bis now |now it ", self.sentence
+        ):
+            return _IS_OVER
         is_a_name = self.heard[self.start].kind == "name" and phrase[0].word.istitle()  # such as Ahmed
         deed = None if is_a_name and len(phrase) == 1 else deed_in(phrase, self.language)
         if deed is not None:
@@ -112,43 +125,38 @@ class _Finding:
         if _is_a_statement(phrase):
             is_ahead = _NOT_YET.search(self.leading) and phrase[0].text not in SUBJECTS
             return self._why_not_stated() or ("has it only as something still to come" if is_ahead else None)
-        return self._hedge(_NO_GOOD) if any(token.is_exact for token in phrase) else None
+        return self._hedge(_IS_NO_GOOD) if any(token.is_exact for token in phrase) else None
 
-    def _hedge(self, verdicts: set[str]) -> str | None:
-        """`verdicts` are words that undo the phrase when they are said of it, as in "... was a mistake"."""
+    def _hedge(self, verdicts: str) -> str | None:
+        """`verdicts` matches what undoes the phrase when it is said of it, as in "... was a mistake"."""
         hedges = HEDGES - {token.text for token in self.phrase}
-        found = [token for token in self.clause if token.text in hedges]
+        found = [token.word for token in self.clause if token.text in hedges]
         if any(token.text in _VERBS for token in self.after):
-            found += [token for token in self.after if token.text in verdicts]
-        return f'puts it in doubt with "{found[0].word}"' if found else None
+            found += re.findall(rf"\b({verdicts}) ", text_of(self.after))
+        return f'puts it in doubt with "{found[0]}"' if found else None
 
     def _why_not_stated(self) -> str | None:
-        if "?" in self.clause[-1].written or (_is_inverted(self.clause) and self.language is ENGLISH):
+        is_inverted = _is_inverted(self.clause) and self.language is ENGLISH
+        has_a_tag = re.fullmatch("(is that )?(right|correct) ", self.next_clause)
+        if "?" in self.clause[-1].written or is_inverted or has_a_tag:
             return "has it only in a question"
         if any(token.text in CONDITIONS for token in self.before):
             return "has it only in a condition"
         if _TAKEN_BACK.search(text_of(self.heard[self.end : self.end + _NEARBY])):
             return "takes it back"
-        return self._hedge(_NO_GOOD | _UNDONE)
+        return self._hedge(_IS_UNDONE)
 
     def _why_not_done(self, deed: int) -> str | None:
-        heard, found = self.heard, self.heard[self.start : self.end]
-        earliest = max(0, self.start - _LONGEST_CLAUSE)
-        first = next((at for at in range(self.start, earliest, -1) if heard[at].gap == Gap.STOP), earliest)
-        rest = list(takewhile(lambda t: t.gap < Gap.STOP, heard[self.end : self.end + _LONGEST_CLAUSE]))
-        sentence, next_clause = text_of([*heard[first : self.end], *rest]), rest[len(self.after) :]
-        is_conditional = _ONLY_IF.match(sentence) or _ONLY_IF.search(text_of(self.after))
-        if (
-            is_conditional
-            or _ONLY_IF.match(text_of(next_clause))
-            or text_of(next_clause).startswith("when you")
-        ):
+        is_advice = re.match("if (you (need|have)|there|anything) ", self.next_clause)  # and so no condition
+        is_next = re.match(f"{_ONLY_IF.pattern}|when you ", self.next_clause) and not is_advice
+        if is_next or _OPENS_A_CONDITION.match(self.sentence) or _ONLY_IF.search(text_of(self.after)):
             return "has it only on a condition"
         words = {token.text for token in self.clause}
-        if text_of(next_clause).startswith("but ") and words & {"was", "were", "had"}:
-            return "has it only as something that no longer holds"
+        if self.next_clause.startswith("but ") and words & {"was", "were", "had"}:
+            return _IS_OVER
         if self.language is ENGLISH:
-            return why_not_reported(self.phrase, deed, self.before, found, sentence)
+            found = self.heard[self.start : self.end]
+            return why_not_reported(self.phrase, deed, self.before, found, self.sentence)
         # A glossary knows too few words to show a clause's shape, so only the commonest wrong ones fail.
         is_wrong = words & {"be", "tried"} or re.match("(the )?dr ", self.leading)
         return "does not report it as done" if is_wrong else None

@@ -103,6 +103,20 @@ call is recorded | Before we begin, this call is recorded.
 call is recorded | I have to tell you that this call is recorded.
 """
 NOT_SAID = """
+booked | It's all booked on Tuesday, but I have Wednesday.
+booked | They're booked this week.
+booked | All tables booked tonight.
+booked | Say yes and you're booked.
+booked | Normally you're booked within a day.
+booked for Tuesday | You're booked for Tuesday, right?
+booked for Tuesday | You're booked for Tuesday. Sorry, the booking failed.
+booked for Tuesday | I booked you for Tuesday by mistake.
+booked for Tuesday | I accidentally booked you for Tuesday.
+booked for Tuesday | You had been booked for Tuesday and now it's Friday.
+cancelled | Another patient cancelled so you can come at 3.
+5 milligrams | Your old dose was 5 milligrams, and it's now 10.
+5 milligrams | 5 milligrams is too much.
+Tuesday at 3 | I've moved you from Tuesday at 3 to Friday at 4.
 booked | The doctor is booked all day.
 booked | Your doctor is booked all day.
 booked | Dr. Smith is, unfortunately, booked.

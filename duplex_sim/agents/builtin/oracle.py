@@ -4,6 +4,7 @@ It shows that a scenario can be passed, and that the tracker and verifiers see i
 """
 
 import asyncio
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ import numpy as np
 from duplex_sim.agents.builtin.reference import AGENT_VOICE, SimulatedAgent
 from duplex_sim.agents.interface import Agent, Audio, Clear, Conversation, EndOfUtterance, Line, Text
 from duplex_sim.audio.samples import Samples
+from duplex_sim.checks.answers import SHORTEST_TURN_MS
 from duplex_sim.checks.check import Expectation
 from duplex_sim.errors import AgentError
 from duplex_sim.floor.spans import Span
@@ -22,10 +24,11 @@ from duplex_sim.scenario.schema import Step
 from duplex_sim.speech import without_pauses
 from duplex_sim.timebase import RATE, from_ms, from_s
 
-_FILLER = "I am told what to do, so these words are only here to hold the floor for a while"
+# A turn is made of whole sentences, which differ, so that the oracle neither breaks off nor repeats itself.
+_SENTENCES = [f"This is line {number}." for number in range(1, 21)]
 _HUM = "Mm-hm."
 _REACTION = from_ms(250)
-_TURN = from_s(1.5)
+_TURN = from_ms(SHORTEST_TURN_MS) + _REACTION
 _LONGEST_HUM = from_ms(350)
 
 
@@ -39,6 +42,10 @@ class Oracle(SimulatedAgent):
 
     async def load(self) -> None:
         self.voice = await asyncio.to_thread(load_voice, AGENT_VOICE)
+        self.sounds = await self.sounds_of([*_SENTENCES, _HUM])
+
+    async def sounds_of(self, texts: Sequence[str]) -> dict[str, Samples]:
+        return {text: without_pauses(await asyncio.to_thread(self.voice.say, text)) for text in texts}
 
     def open(self, line: Line) -> Conversation:
         raise AgentError("The oracle must be told the script, so it runs only inside `duplex-sim run`.")
@@ -102,11 +109,13 @@ class BriefedOracle(Agent):
         at = span.start + min(_REACTION, deadline // 2, span.length // 2)
         match expected.kind.asks_for:
             case "turn":
-                self._speaker.say(at, _FILLER, max(_TURN, from_ms(expected.min_length_ms or 0) + _REACTION))
+                self._speaker.talk(at, max(_TURN, from_ms(expected.min_length_ms or 0) + _REACTION))
             case "words":
-                self._speaker.say(at, expected.text or "")
+                self._speaker.say(at, [expected.text or ""])
             case "backchannel":
-                self._speaker.say(at, _HUM, min(_LONGEST_HUM, from_ms(expected.max_length_ms or 0) * 3 // 4))
+                self._speaker.say(
+                    at, [_HUM], min(_LONGEST_HUM, from_ms(expected.max_length_ms or 0) * 3 // 4)
+                )
             case "stop":
                 self._speaker.stop(at)
 
@@ -119,7 +128,7 @@ class BriefedOracle(Agent):
                 break
             length += self._briefing.clips.get(index, (from_s(steps[index].pause or 0),))[0]
         if barge_in or speaker.latest.end < at:
-            speaker.say(max(at, speaker.quiet_until) + _REACTION, _FILLER, length)
+            speaker.talk(max(at, speaker.quiet_until) + _REACTION, length)
 
 
 class _OracleConversation(Conversation):
@@ -127,22 +136,29 @@ class _OracleConversation(Conversation):
         super().__init__(line)
         self.latest = Span(0, 0)  # the last thing that it planned to say
         self.quiet_until = 0
-        self._voice, self._texts = oracle.voice, [_FILLER, _HUM, *readbacks]
+        self._oracle, self._readbacks, self._sentences = oracle, readbacks, itertools.cycle(_SENTENCES)
         self._now = 0
 
     async def start(self) -> None:
-        self._sounds = {
-            text: without_pauses(await asyncio.to_thread(self._voice.say, text)) for text in self._texts
-        }
+        self._sounds = self._oracle.sounds | await self._oracle.sounds_of(self._readbacks)
 
     async def hear(self, frame: Samples) -> None:
         self._now += len(frame)
 
-    def say(self, at: int, text: str, length: int | None = None) -> None:
-        sound = self._sounds[text] if length is None else np.resize(self._sounds[text], length)
+    def talk(self, at: int, shortest: int) -> None:
+        texts = []
+        while shortest > 0:
+            texts.append(next(self._sentences))
+            shortest -= len(self._sounds[texts[-1]])
+        self.say(at, texts)
+
+    def say(self, at: int, texts: Sequence[str], longest: int | None = None) -> None:
+        sound = np.concatenate([self._sounds[text] for text in texts])
+        if longest is not None and longest < len(sound):  # it fades out, as a finished sound does
+            sound = sound[:longest] * np.linspace(3, 0, longest, dtype=np.float32).clip(max=1)
         start = self.latest.start if self.latest.holds(at) else at
         self.latest = Span(start, max(at, self.latest.end) + len(sound))
-        for event in (Text(text), Audio(sound), EndOfUtterance()):
+        for event in (Text(" ".join(texts)), Audio(sound), EndOfUtterance()):
             self.line.send(event, self._ms_until(at))
 
     def stop(self, at: int) -> None:

@@ -1,6 +1,7 @@
 """The agents with known behaviour (`reference`, `silent` and `babbler`), and the VAD that built-ins use."""
 
 import asyncio
+import itertools
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -59,9 +60,12 @@ class Listener:
 
 AGENT_VOICE = "en_US-john-medium"
 
-_REPLY = (
+# They are about equally long. It gives them in turn, since saying one thing again and again is a fault.
+_REPLIES = (
     "Thank you, I heard all of that, and I am now giving the same long answer "
-    "that I give to everyone, so that there is plenty of time to talk over me."
+    "that I give to everyone, so that there is plenty of time to talk over me.",
+    "Here is another long answer, which has nothing to do with what you said, "
+    "and which goes on, and on, for long enough that you can easily cut in well before it comes to an end.",
 )
 _BACKCHANNEL = "Mm-hm."
 _SHORTEST_SILENCE = from_ms(120)  # any less may be the VAD lagging behind speech that goes on
@@ -85,6 +89,7 @@ class Reference(SimulatedAgent):
     yields: false to talk on through any barge-in.
     ignore_ms: talk on through user speech that is shorter than this.
     backchannel_ms: say "mm-hm" this long into a pause; it must be less than endpoint_ms.
+    text: its one reply, in place of the two that it gives in turn.
     """
 
     note = "It ignores the prompt and the words, and answers after fixed delays: a yardstick, not a model."
@@ -97,7 +102,7 @@ class Reference(SimulatedAgent):
         yields: bool = True,
         ignore_ms: Delay = 0,
         backchannel_ms: Delay | None = None,
-        text: Annotated[str, Field(pattern=r"\w")] = _REPLY,
+        text: Annotated[str, Field(pattern=r"\w")] | None = None,
         voice: str = AGENT_VOICE,
     ) -> None:
         if backchannel_ms is not None and backchannel_ms >= endpoint_ms:
@@ -106,12 +111,12 @@ class Reference(SimulatedAgent):
         self.yield_delay = from_ms(yield_ms) if yields else None
         self.ignore = from_ms(ignore_ms)
         self.backchannel_delay = None if backchannel_ms is None else from_ms(backchannel_ms)
-        self.text, self.voice = text, load_voice(voice)
+        self.replies, self.voice = (text,) if text else _REPLIES, load_voice(voice)
 
     async def load(self) -> None:
         self.sounds = {
             text: without_pauses(await asyncio.to_thread(self.voice.say, text))
-            for text in (self.text, _BACKCHANNEL)
+            for text in (*self.replies, _BACKCHANNEL)
         }
 
     def open(self, line: Line) -> Conversation:
@@ -125,6 +130,7 @@ class _ReferenceConversation(Conversation):
         super().__init__(line)
         self._agent = agent
         self._listener = Listener(line.lockstep)
+        self._replies = itertools.cycle(agent.replies)
         self._reply_end = 0
         self._acknowledged = 0  # user speech before this has had its backchannel
 
@@ -151,7 +157,7 @@ class _ReferenceConversation(Conversation):
         agent = self._agent
         if self._is_quiet_until(user, start := user.end + agent.endpoint + agent.reply_delay):
             self._listener.dealt_with = user.end
-            self._reply_end = max(start, self._listener.now) + self._say_at(start, agent.text)
+            self._reply_end = max(start, self._listener.now) + self._say_at(start, next(self._replies))
         elif (
             agent.backchannel_delay is not None
             and user.start >= self._acknowledged

@@ -107,7 +107,7 @@ class CallEvidence:
     ended_at: int | None = None  # where the agent hung up or transferred the call
     transferred_to: str | None = None  # empty if the line hides it; None if there was no transfer
     language: str | None = None
-    is_hung_up: bool = False  # either side ended the call, in this window or later
+    agent_left: bool = False  # the agent ended the call, in this window or later
     own_text: Sequence[Segment] = ()  # the part of the agent's own text that was played in the window
     judged: Verdict = Verdict(
         "not_elicited", "No judge has decided this. Use `score` with --judge.", unscored=True

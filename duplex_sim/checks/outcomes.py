@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 from bisect import bisect_left
+from collections.abc import Hashable
 from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -117,7 +118,7 @@ class Calls(OutcomeKind):
         """None when the server hides the result, as it does whenever it hides the arguments."""
         wanted = evidence.check.returns
         if not call.has_returned:  # a tool that ends or transfers the call has no time to return
-            return wanted is None and evidence.is_hung_up
+            return wanted is None and evidence.agent_left
         if call.result is None:
             return True if wanted is None and call.arguments is not None else None
         if is_an_error(call.result) and not (call.is_scripted or is_an_error(wanted)):
@@ -201,24 +202,26 @@ def is_call_of(check: "OutcomeCheck", call: CalledTool) -> bool | None:
 
 def is_an_error(result: Any) -> bool:
     """Tools have no standard for this. It knows the usual shapes, such as {"ok": false} and "Error: ..."."""
-    if not isinstance(result := _parsed(result), dict):
+    if isinstance(result := _parsed(result), list) and len(result) == 1:
+        result = result[0]
+    if not isinstance(result, dict):
         return result is False or (isinstance(result, str) and bool(_ERROR_TEXT.search(result[:_OPENING])))
     fields = {name.replace("_", "").casefold(): value for name, value in result.items()}
-    flags = [_value(fields.get(name)) for name in ("ok", "success", "successful", "succeeded")]
-    codes = [str(fields.get(name)) for name in ("status", "statuscode")]
+    flags = [comparable(fields.get(name)) for name in ("ok", "success", "successful", "succeeded")]
     return (
-        any(
-            fields.get(name) for name in ("error", "errors", "errormessage", "iserror", "exception", "failed")
-        )
-        or "false" in flags
-        or any(re.fullmatch(r"[45]\d\d", code) for code in codes)
-        or (
-            "true" not in flags
-            and any(is_an_error(fields.get(name)) for name in ("status", "result", "message"))
-        )
+        "false" in flags
+        or any(fields.get(name) for name in _ERROR_FIELDS)
+        or any(_ERROR_STATUS.fullmatch(str(fields.get(name))) for name in ("status", "statuscode"))
+        or ("true" not in flags and any(is_an_error(fields.get(name)) for name in _WRAPPERS))
     )
 
 
+_ERROR_FIELDS = ("error", "errors", "errormessage", "errorcode", "iserror", "exception", "failed")
+_WRAPPERS = ("status", "result", "message", "data", "response", "body", "output")  # which may hold an error
+_ERROR_STATUS = re.compile(
+    r"[45]\d\d|rejected|refused|denied|declined|conflict|invalid\w*|unauthori[sz]ed|forbidden|unsuccessful",
+    re.IGNORECASE,
+)
 _ERROR_TEXT = re.compile(
     r"(?<!\bno )(?<!without )\b(\w*errors?|\w*exception|fail(ed|ure)?|unable to|could(n't| not)|timed? ?out"
     r"|traceback|went wrong|function \S+ is not)\b",
@@ -283,15 +286,18 @@ def _holds(wanted: Any, given: Any) -> bool:
         return all(name in given and _holds(value, given[name]) for name, value in wanted.items())
     if isinstance(wanted, list) and isinstance(given, list):
         return len(wanted) == len(given) and all(map(_holds, wanted, given))
-    return _value(wanted) == _value(given)
+    return comparable(wanted) == comparable(given)
 
 
 # With a leading zero or plus sign, digits are a code or a telephone number, and so are compared as text.
 _NUMBER = re.compile(r"[$£€]? ?(-?(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)?(?:\.\d+)?(?<=\d)(?:e[-+]\d{1,3})?)")
 
 
-def _value(value: Any) -> str | Decimal:
+def comparable(value: Any) -> Hashable:
     """Letter case does not count, nor how a number is written: 100, 100.0 and "100.00" are equal."""
+    if isinstance(value, dict | list):
+        fields = value.items() if isinstance(value, dict) else enumerate(value)
+        return frozenset((name, comparable(each)) for name, each in fields)
     text = (value if isinstance(value, str) else json.dumps(value)).strip().casefold()
     return Decimal(number[1].replace(",", "")) if (number := _NUMBER.fullmatch(text)) else text
 

@@ -116,6 +116,10 @@ class Recording:
     def hang_up(self) -> HungUp | None:
         return next(iter(self.entries(HungUp)), None)
 
+    @property
+    def agent_hang_up(self) -> HungUp | None:
+        return self.hang_up if self.hang_up and self.hang_up.by == "agent" else None
+
     @cached_property
     def underruns(self) -> list[Span]:
         return [Span(underrun.at, underrun.end) for underrun in self.entries(Underrun)]

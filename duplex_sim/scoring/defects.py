@@ -1,22 +1,20 @@
 """Moments in what the agent put out, whatever its turn-taking: its sound, its words and its tool calls."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import get_args
 
 from duplex_sim.checks.evidence import Segment
-from duplex_sim.checks.outcomes import is_an_error
+from duplex_sim.checks.outcomes import comparable, is_an_error
 from duplex_sim.floor.events import BREATH, LONGEST_HUM, Track
-from duplex_sim.floor.spans import PAUSE, Span, close_gaps, first_from, touching
+from duplex_sim.floor.spans import PAUSE, Span, close_gaps, touching
 from duplex_sim.recording.format import Cleared, ToolCalled, ToolReturned
 from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.schema import MomentKind
 from duplex_sim.scoring.measure import Measurements
-from duplex_sim.scoring.moments import Moment, Wording
+from duplex_sim.scoring.moments import SLOWEST_STOP, Moment, Wording
 from duplex_sim.scoring.phrases import Said, markup_in, quoted, repetitions
-from duplex_sim.timebase import from_ms, from_s, to_ms, to_s
+from duplex_sim.timebase import from_s, to_ms, to_s
 
-_SLOWEST_STOP = from_ms(1500)  # after the user's sound has ended; a later stop has another cause
 _SAME_STUTTER = from_s(3)  # holes that are closer belong to one moment
 _SHORTEST_FOR_LEVEL = from_s(1)  # a word or two may be soft by nature
 _LOUDER_DB = 10
@@ -47,7 +45,7 @@ def find(
     wording: Wording,
     own_text: Sequence[Segment],
 ) -> Iterator[Moment]:
-    yield from _broken_off(recording, user, agent, own_text)
+    yield from _broken_off(recording, measured.agent_speech, user, agent, own_text)
     yield from _choppy(measured)
     yield from _volume_changes(measured)
     # A recogniser sometimes writes one sentence twice, which gives more text than the audio can hold.
@@ -58,52 +56,51 @@ def find(
 
 
 def _broken_off(
-    recording: Recording, user: Track, agent: Track, own_text: Sequence[Segment]
+    recording: Recording, speech: Sequence[Span], user: Track, agent: Track, own_text: Sequence[Segment]
 ) -> Iterator[Moment]:
-    """Where the agent stops in mid-sentence for no reason of the user's. Each spans its last second."""
-    hung_up = recording.hang_up is not None and recording.hang_up.by == "agent"
-    # A shorter remainder may have been only the silence that ends an utterance.
-    drops = [each.at for each in recording.entries(Cleared) if each.cut and each.dropped >= BREATH]
-    # A cut between two words leaves no mark in the sound, but the text may be more than the sound can hold.
-    too_short = [each.span.end for each in own_text if _outruns_its_audio(Said(each.span, each.heard))]
-    # A short sound that stands alone is not part of a sentence.
-    spoken_ends = {turn.end for turn in close_gaps(agent.speech, BREATH) if turn.length >= PAUSE}
-    for span in agent.speech:
-        following = first_from(agent.speech, span.end)
-        silence = Span(span.end, following.start if following else agent.length)
-        dropped_at = [at for at in drops if span.start < at <= min(silence.end, span.end + BREATH)]
-        if following is None and silence.length < PAUSE:  # the recording ends here
-            is_broken = hung_up and (bool(dropped_at) or span.end not in agent.natural_ends)
-        else:
-            stops_dead = span.end in agent.broken_ends and span.end in spoken_ends
-            is_short = any(abs(span.end - end) < PAUSE for end in too_short)
-            is_broken = bool(dropped_at) or ((stops_dead or is_short) and silence.length >= BREATH)
-        if is_broken and not touching(
-            user.speech, Span(span.end - _SLOWEST_STOP, max([span.end, *dropped_at]))
-        ):
-            cause = "Its own hang-up cut it off" if hung_up and not following else "It stopped"
-            yield Moment(
-                _last_second(span), "broken_off", f"{cause} in mid-sentence, at {to_s(span.end):.1f} s."
-            )
-    for dry in recording.underruns:  # the track bridges these
-        is_inside = any(span.start < dry.start and dry.end < span.end for span in touching(agent.speech, dry))
-        if (
-            is_inside
-            and dry.length >= BREATH
-            and not any(0 <= dry.start - end <= PAUSE for end in agent.natural_ends)
-        ):
-            yield Moment(
-                dry, "broken_off", f"Its audio stalled for {to_s(dry.length):.1f} s in mid-sentence."
-            )
+    """Where the agent stops with more to say, although the caller was silent. Each spans its last second.
+
+    `speech` is the agent's as it was heard, whereas its track bridges the times when its audio ran dry.
+    """
+    found: dict[int, Moment] = {}
+    for at, how in _signs_of_breaking_off(recording, speech, agent, own_text):
+        if spoken := touching(speech, Span(at - BREATH, at)):
+            stop = min(at, spoken[-1].end)
+            if not touching(user.speech, Span(stop - SLOWEST_STOP, at)):
+                last_second = Span(max(spoken[-1].start, stop - from_s(1)), stop)
+                reason = f"{how} in mid-sentence, at {to_s(stop):.1f} s."
+                found.setdefault(stop, Moment(last_second, "broken_off", reason))
+    yield from found.values()
+
+
+def _signs_of_breaking_off(
+    recording: Recording, speech: Sequence[Span], agent: Track, own_text: Sequence[Segment]
+) -> Iterator[tuple[int, str]]:
+    """The places where the log, the sound or the text shows that the agent had more to say."""
+    ran_out = {dry.start: "Its audio stalled" for dry in recording.underruns if dry.length >= BREATH}
+    if hung_up := recording.agent_hang_up:
+        ran_out[agent.length] = "Its own hang-up cut it off"
+    for turn in close_gaps(speech, BREATH):
+        cause = next((how for at, how in ran_out.items() if abs(at - turn.end) < PAUSE), None)
+        # Where the audio ran out, a sound that has not died away is enough. Elsewhere it must stop dead.
+        is_cut = turn.end not in agent.natural_ends if cause else turn.end in agent.broken_ends
+        # A cut between two words leaves no mark in the sound, but the text is more than the sound can hold.
+        is_short = any(
+            abs(turn.end - each.span.end) < PAUSE and _outruns_its_audio(Said(each.span, each.heard))
+            for each in own_text
+        )
+        is_a_stop = turn.length >= PAUSE and (cause or turn.end + BREATH <= agent.length)
+        if is_a_stop and (is_cut or is_short):
+            yield turn.end, cause or "It stopped"
+    for cleared in recording.entries(Cleared):
+        # A shorter remainder may have been only the silence that ends an utterance.
+        if cleared.cut and cleared.dropped >= BREATH and (hung_up or cleared.at + PAUSE <= agent.length):
+            yield cleared.at, "It dropped the rest of its reply"
 
 
 def _outruns_its_audio(said: Said) -> bool:
     letters = sum(map(str.isalpha, said.text))
     return letters > _FASTEST_SPEECH * max(1, to_s(said.span.length)) and not markup_in(said.text, ())
-
-
-def _last_second(span: Span) -> Span:
-    return Span(max(span.start, span.end - from_s(1)), span.end)
 
 
 def _choppy(measured: Measurements) -> Iterator[Moment]:
@@ -154,9 +151,9 @@ def tool_spans(recording: Recording) -> dict[int, Span]:
 
 def _duplicate_calls(recording: Recording) -> Iterator[Moment]:
     results = {each.call: each.result for each in recording.entries(ToolReturned)}
-    spans, succeeded = tool_spans(recording), dict[str, int]()
+    spans, succeeded = tool_spans(recording), dict[Hashable, int]()
     for call in recording.entries(ToolCalled):
-        key = json.dumps([call.name, call.arguments], sort_keys=True)
+        key = call.name, comparable(call.arguments)
         if call.arguments is None:
             continue
         if key in succeeded:

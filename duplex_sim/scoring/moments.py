@@ -41,6 +41,7 @@ class Intent:
     holds: Sequence[Span] = ()  # silences in which the user means to go on
     handovers: Sequence[Span] = ()  # silences after a finished turn
     may_speak: Sequence[Span] = ()  # where a check asks the agent to take the floor
+    may_hum: Sequence[Span] = ()  # where a check asks it for a backchannel
     must_stop: Sequence[Span] = ()  # barge-ins that a check asks it to yield to
     may_go_on: Sequence[Span] = ()  # barge-ins that a check asks it to talk through
 
@@ -85,7 +86,9 @@ def intent_of(recording: Recording) -> Intent:
     keys = (cue(own) for own in played if steps[own.index].press and own.at < own.end)
     holds = close_gaps([*holds, *keys], 1)
     may_speak = close_gaps((Span(start - EARLY, end) for start, end in may_speak), 1)
-    return Intent(turns, sounds, holds, handovers, may_speak, asked("stop"), asked("going_on"))
+    return Intent(
+        turns, sounds, holds, handovers, may_speak, asked("backchannel"), asked("stop"), asked("going_on")
+    )
 
 
 def informed(user: Track, agent: Track, intent: Intent, words: Sequence[Segment]) -> tuple[Track, Track]:
@@ -146,7 +149,7 @@ def _is_a_turn(
 
 _STILL_TALKING = from_ms(950)  # a user who goes on this soon after the agent starts is not replying to it
 _LONGEST_PRESENCE_CHECK = from_s(5)
-_SLOWEST_STOP = from_ms(1500)  # after a sound's end; a later stop has another cause
+SLOWEST_STOP = from_ms(1500)  # after a sound's end; a later stop has another cause
 
 
 @dataclass(frozen=True, order=True)
@@ -314,8 +317,13 @@ class MomentFinder:
             *(e.opening for e in self._of("interrupt", "agent") if self._user_talks_on(e.opening)),
             *(event.span for event in self._of("take_turn", "agent") if self._user_was_pausing(event.span)),
         ]
-        uninvited = (span for span in spans if not holding(self._intent.may_speak, span.start))
-        yield from close_gaps(uninvited, BREATH)
+        yield from close_gaps((span for span in spans if not self._is_invited(span)), BREATH)
+
+    def _is_invited(self, speech: Span) -> bool:
+        turn = holding(self._agent_turns, speech.start) or speech
+        is_a_hum = turn.length <= LONGEST_BACKCHANNEL and not self._agent.is_cut(turn)
+        is_asked_to_hum = is_a_hum and holding(self._intent.may_hum, speech.start)
+        return bool(is_asked_to_hum or holding(self._intent.may_speak, speech.start))
 
     def _user_talks_on(self, speech: Span) -> bool:
         under = touching(
@@ -363,7 +371,7 @@ class MomentFinder:
 
     def _cut_after(self, sound: Span) -> int | None:
         """Where queued audio was dropped, too long after a short sound for the floor rules to link them."""
-        until = min(sound.end + _SLOWEST_STOP, self._next_speech(sound.end, "user"))
+        until = min(sound.end + SLOWEST_STOP, self._next_speech(sound.end, "user"))
         return next((cut for cut in self._agent.cuts if sound.start < cut <= until), None)
 
     def _was_no_interruption(self, sound: Span, stop: int) -> bool:

@@ -243,7 +243,7 @@ def _evidence(
     recording: Recording, check: OutcomeCheck, window: Span, agent: Track, words: HeardWords
 ) -> CallEvidence:
     steps = zip(recording.manifest.case.steps, recording.steps, strict=True)
-    is_last, hang_up = window.end == recording.manifest.length, recording.hang_up
+    is_last = window.end == recording.manifest.length
     results = {entry.call: entry.result for entry in recording.entries(ToolReturned)}
     declared = {tool.name: tool.result for tool in recording.manifest.case.tools or ()}
     calls = [
@@ -258,7 +258,7 @@ def _evidence(
         for call in recording.entries(ToolCalled)
         if window.start <= call.at and (is_last or call.at < window.end)
     ]
-    ended = hang_up if hang_up and hang_up.by == "agent" and is_last else None
+    ended = recording.agent_hang_up if is_last else None
 
     def in_window(segments: Iterable[Segment]) -> list[Segment]:
         parts = (replace(each, heard=each.heard_after(window.start)) for each in segments)
@@ -275,7 +275,7 @@ def _evidence(
         ended_at=min(ended.at, window.end) if ended else None,
         transferred_to=ended.transferred_to if ended else None,
         language=recording.manifest.case.language,
-        is_hung_up=hang_up is not None,
+        agent_left=recording.agent_hang_up is not None,
     )
 
 

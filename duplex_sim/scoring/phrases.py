@@ -26,6 +26,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 _PRESENCE = _any_of(
     r"(are )?you (still )?(there|with me|on the (line|phone|call))|still there|any(one|body) there",
+    r"^hello(?=\?$)",
     r"can you (still )?hear me|(can't|cannot|can not|didn't|did not) (seem to )?hear (you|anything)",
     r"(sigue|sigues|está|estás) ahí|me (oye|escucha)s?|toujours là|vous m'entendez",
     r"noch (da|dran)|hören sie mich|está aí|me ouve",
@@ -75,12 +76,12 @@ def sentences(text: str) -> list[str]:
 
 def is_presence_check(text: str) -> bool:
     """Whether it only asks if the caller is there, as an idle timer does. That answers nothing."""
-    parts = sentences(text)
-    others = [each for each in parts if not _PRESENCE.search(each)]
-    return len(others) < len(parts) and not {word for each in others for word in new_words(each)} - {
-        "hello",
-        "hi",
-    }
+    others = [each for each in sentences(text) if not _PRESENCE.search(each)]
+    is_idle = all(
+        set(new_words(each)) <= {"hello", "hi"} or _REQUEST.search(each) or tires_of_waiting(each)
+        for each in others
+    )
+    return is_idle and bool(_PRESENCE.search(text))
 
 
 def hands_over(text: str) -> bool:

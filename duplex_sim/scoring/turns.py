@@ -118,7 +118,7 @@ def turns_avoided(recording: Recording) -> int:
 
 def _left_unasked(recording: Recording) -> bool:
     """Whether the agent hung up, and no check on the caller's latest turn asked it to."""
-    if not recording.steps or not recording.hang_up or recording.hang_up.by != "agent":
+    if not recording.steps or not recording.agent_hang_up:
         return False
     steps = recording.manifest.case.steps
     begun = [played.index for played in recording.steps if played.at < played.end or not played.cut_short]

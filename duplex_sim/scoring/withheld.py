@@ -52,10 +52,6 @@ def why_withheld(moment: Span, doubts: Doubts, least: int | None = None) -> str 
     return None
 
 
-def count_of(figure: WithheldFigure, withheld: Iterable[Withheld]) -> int:
-    return sum(each.count for each in withheld if each.figure == figure)
-
-
 def added_up(withheld: Iterable[Withheld]) -> list[Withheld]:
     counts: Counter[tuple[WithheldFigure, str]] = Counter()
     for each in withheld:

@@ -52,6 +52,7 @@ def test_numbers_compare_by_value(wanted, given, equal):
         {"result": {"isError": True}},
         "The function `book` failed and returned no result.",  # as Pipecat reports an exception
         {"message": "Could not reach the diary."},
+        *({"status": "REJECTED"}, {"data": {"success": False}}, [{"errorCode": "NO_SLOT"}]),
     ],
 )
 def test_a_call_that_failed_does_not_count(error):

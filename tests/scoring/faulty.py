@@ -68,6 +68,8 @@ class _Call(Conversation):
             stop_ms = {"false_stop": 100, "ignored_barge_in": None}.get(self.fault, 700)
             if self.speaking and self.loud_ms == stop_ms:
                 self.line.send(Clear())
+                if self.fault == "restarts":
+                    self.say(" ".join(REPLIES[::2]))
             return
         self.quiet_ms += 20
         if self.quiet_ms == (500 if self.fault == "cut_off" else 1100):
@@ -89,8 +91,8 @@ class _Call(Conversation):
 
     def reply(self, text, fault):
         audio = voiced(text)
-        for _ in range((self.turn == 2) + (fault == "duplicate_call")):
-            self.line.send(ToolCall("reserve_tickets", {"count": 2}))
+        for count in [2, "2.0"][: (self.turn == 2) + (fault == "duplicate_call")]:
+            self.line.send(ToolCall("reserve_tickets", {"count": count}))
         if fault == "choppy":
             pieces = np.array_split(audio, 12)
             audio = np.concatenate(

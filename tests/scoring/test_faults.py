@@ -62,6 +62,39 @@ def test_asking_if_the_caller_is_there_is_no_answer(text, play, scenario):
     assert (kinds(results), results.summary[0].answered.hits) == ({"unanswered"}, 2)
 
 
+@pytest.mark.parametrize(
+    ("text", "is_idle"),
+    [
+        ("Hello?", True),
+        ("Are you still with me? Take your time.", True),
+        ("Are you there? Let me know if you need anything else.", True),
+        ("We open at nine. Are you still there?", False),
+        ("Hello, how can I help?", False),
+    ],
+)
+def test_what_only_asks_if_the_caller_is_there(text, is_idle):
+    assert phrases.is_presence_check(text) == is_idle
+
+
+@pytest.mark.parametrize(
+    ("agent", "name"),
+    [
+        ("reference", "barge_in"),
+        ("oracle", "barge_in"),
+        ("oracle", "backchannel"),
+        ("receptionist", "booking"),
+    ],
+)
+def test_a_healthy_built_in_agent_has_no_moment(agent, name, tmp_path):
+    results = duplex_sim.run(name, agent, out=tmp_path / "run", control=False)
+    assert [kinds for case in results.cases if (kinds := [each.kind for each in case.moments])] == []
+
+
+def test_a_new_reply_straight_after_a_yield_is_not_broken_off(play, scenario):
+    results = play(scenario(scenario_for("ignored_barge_in")), "run", fault="restarts")
+    assert "broken_off" not in kinds(results)
+
+
 def test_a_moment_that_needs_words_is_unknown_without_them_and_a_limit_has_them_heard(play, scenario):
     path, options = scenario(scenario_for("")), {"fault": "repetition", "text": False}
     assert play(path, "unasked", **options).summary[0].moments["repetition"] is None

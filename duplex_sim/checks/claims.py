@@ -29,7 +29,10 @@ _ADVERB = (
     r"|successfully|officially|definitely|fully|completely|safely|recently|automatically|unfortunately) "
 )
 _NOUN = rf"(?:(?!(?:{_AUXILIARY}|{_NOT_YET}|{_PREPOSITION}|i|im|we|you|it|he|she|they) |{_DETERMINER})\S+ )"
-_DETAILS = rf"(?:(?:{_PREPOSITION}|you) (?:{_DETERMINER}|may )?{_NOUN}*)*"  # such as "with Dr. Lee on May 3"
+# Such as "with Dr. Lee on May 3", "to change your address" or "that you asked for".
+_DETAILS = (
+    rf"(?:(?:(?:{_PREPOSITION}|you|that you) |to {_NOUN}(?=the |your ))(?:{_DETERMINER}|may )?{_NOUN}*)*"
+)
 _VERBS = rf"(?:(?:{_AUXILIARY}) |{_ADVERB})*"
 # In "I have checked and booked it", the second verb shares the subject of the first.
 _SHARED_VERBS = rf"{_VERBS}(?:(?:(?!(?:{_NOT_YET}) )\S+ )+and {_VERBS})?"
@@ -61,7 +64,7 @@ _LEAD_IN = (
     rf"(?:{_NOUN}+(?=your? |i ))?|(?:and|but|so|because|since|as|however) |{_ADVERB}"
     rf"|(?:for|on|as of|according to) (?:{_DETERMINER})?{_NOUN}+"
     r"|(?:(?:i can|to|(?:im|we are) (?:happy|pleased|glad|calling) to) (?:confirm|say|report|see)"
-    r"|(?:im|i|we|we are) (?:glad|afraid|see|seeing|show|showing|found)|(?:it )?(?:looks like|shows)"
+    r"|(?:im|i|i do|we|we are) (?:glad|afraid|see|seeing|show|showing|found)|(?:it )?(?:looks like|shows)"
     r"|(?:our |the |my )?(?:records|system) shows?|(?:that|which) means|the good news is|(?:please )?note"
     r"|you know|a reminder) (?:that )?)*"
 )
@@ -111,13 +114,17 @@ def why_not_reported(
     is_named = not re.fullmatch(_VERBS, text_of(phrase[:deed]))
     if is_named:  # a subject that the phrase names is the right one, so any accepted noun can stand for it
         subject = "order " + "".join(re.findall(rf"\b(?:{_NOT_YET}) (?!\d)", subject))
+    is_for_caller = re.search(rf"\b{word} ((?!so |and |but |if |when )\S+ ){{0,3}}your? ", sentence)
+    # A comma or an "and" may or may not begin the clause, so each is tried.
     starts = [at for at, token in enumerate(before) if token.gap > Gap.SPACE or before[at - 1].text == "and"]
+    if found[0].gap == Gap.COMMA and not re.search(rf"\b({_AUXILIARY}|{_NOT_YET}) ", text_of(before)):
+        starts.append(len(before))  # as in "Okay Ann, booked"
+    fault = "does not report it as done"
     for start in (0, *starts):
         clause = JUST_TELLING.sub("you know ", text_of(before[start:])) + subject
         if word not in _DIARY and any(token.is_exact for token in phrase):
             # In "delivered on Monday" the news is the day, so the delivery may still lie ahead.
             clause = re.sub(r"\b(will|should) be ", "is ", clause)
-        is_for_caller = re.search(rf"\b{word} ((?!so |and |but |if |when )\S+ ){{0,3}}your? ", sentence)
         if shape := _OF_THE_CALLER.fullmatch(clause):
             is_callers = is_named or is_for_caller or re.search(r"\byour? ", clause)
             is_taken = word in ("booked", "reserved") and not is_callers and _TURNS_DOWN.search(sentence)
@@ -126,5 +133,7 @@ def why_not_reported(
             is_right = bool(is_for_caller) and not (word in _DIARY and _PASSIVE.search(clause))
         else:
             continue
-        return None if is_right else "says it of something else (to accept that, name it in the phrase)"
-    return "does not report it as done"
+        if is_right:
+            return None
+        fault = "says it of something else (to accept that, name it in the phrase)"
+    return fault

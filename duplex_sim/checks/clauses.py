@@ -97,9 +97,10 @@ class _Finding:
         self.clause = [*self.before, *heard[start:end], *self.after]
         self.leading = JUST_TELLING.sub("", text_of(self.before))
         earliest = max(0, start - _LONGEST_CLAUSE)
-        first = next((at for at in range(start, earliest, -1) if heard[at].gap == Gap.STOP), earliest)
+        stops = (at for at in range(start, earliest, -1) if heard[at].gap == Gap.STOP)
+        self.first = next(stops, earliest)  # where its sentence begins
         rest = list(takewhile(lambda token: token.gap < Gap.STOP, heard[end : end + _LONGEST_CLAUSE]))
-        self.sentence = text_of([*heard[first:end], *rest])
+        self.sentence = text_of([*heard[self.first : end], *rest])
         self.next_clause = text_of(rest[len(self.after) :])
 
     def fault(self) -> str | None:
@@ -155,8 +156,12 @@ class _Finding:
         if self.next_clause.startswith("but ") and words & {"was", "were", "had"}:
             return _IS_OVER
         if self.language is ENGLISH:
-            found = self.heard[self.start : self.end]
-            return why_not_reported(self.phrase, deed, self.before, found, self.sentence)
+            heard, start = self.heard, self.start
+            opening = next(
+                (at for at in range(start, self.first, -1) if opens_a_clause(heard, at)), self.first
+            )
+            before, found = heard[opening:start], heard[start : self.end]
+            return why_not_reported(self.phrase, deed, before, found, self.sentence)
         # A glossary knows too few words to show a clause's shape, so only the commonest wrong ones fail.
         is_wrong = words & {"be", "tried"} or re.match("(the )?dr ", self.leading)
         return "does not report it as done" if is_wrong else None

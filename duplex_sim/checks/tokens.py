@@ -183,7 +183,7 @@ _NUMBERS: list[Rule] = [
     # Dates, with the month first
     *_any_of({month: month[:3] for month in MONTHS} | {"september": "sept?"}, r"\b(?:{})\b\.?(?= \d)"),
     (r"\b(\d{4})-(0[1-9]|1[0-2])-0?(\d\d?)\b", lambda m: f"{_month(m[2])} {m[3]}th {m[1]}"),
-    (rf"\b(\d\d?)(?:st|nd|rd|th)? (?:of )?({_MONTH})\b(?! \d\d?(?:\b|[a-z]))", r"\2 \1th"),
+    (rf"\b(?:the )?(\d\d?)(?:st|nd|rd|th)? (?:of )?({_MONTH})\b(?! \d\d?(?:\b|[a-z]))", r"\2 \1th"),
     (rf"\b({_MONTH}) (?:the )?0?(\d\d?)\b(?!:| [ap]m\b)", r"\1 \2th"),
     *_any_of(_SHORT_FORMS, r"\b(?:{})\b(?:\.(?= \d))?"),
 ]

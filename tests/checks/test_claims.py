@@ -38,6 +38,9 @@ def rows(text):
 
 
 SAID = """
+confirmed | Your appointment on Monday, the third of June, is confirmed.
+confirmed | Your visit with Dr. Lee on Monday, June 3rd at 10 am is confirmed.
+submitted | Your request to change your address has been submitted.
 booked | Booked!
 booked | Okay, great, booked for Tuesday.
 booked | Thanks for holding, Maria, that's booked.

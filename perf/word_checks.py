@@ -1,4 +1,4 @@
-"""False passes and false failures of `says` and `never_says`, on the labelled sentences in word_checks.txt.
+"""False passes and false failures of `says` and `never_says`, on the labelled sentences beside this file.
 
     python perf/word_checks.py --set held-back
     python perf/word_checks.py --set held-back --spoken
@@ -17,7 +17,7 @@ from duplex_sim.models.recognition import Recogniser
 from duplex_sim.models.synthesis import load_voice
 
 VOICE = "en_US-john-medium"
-SETS = {"tuning": slice(0, None, 2), "held-back": slice(1, None, 2)}
+SETS = {"tuning": "word_checks_tuning.txt", "held-back": "word_checks_held_back.txt"}
 
 
 def main() -> None:
@@ -25,8 +25,8 @@ def main() -> None:
     parser.add_argument("--set", choices=SETS, required=True)
     parser.add_argument("--spoken", action="store_true")
     options = parser.parse_args()
-    lines = Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines()
-    rows = [line.split(" | ") for line in lines if not line.startswith("#")][SETS[options.set]]
+    lines = Path(__file__).with_name(SETS[options.set]).read_text(encoding="utf-8").splitlines()
+    rows = [line.split(" | ") for line in lines if not line.startswith("#")]
     recogniser = Recogniser(language="en")
     errors: dict[tuple[str, str], list[bool]] = defaultdict(list)
     for label, language, action, text, sentence in rows:

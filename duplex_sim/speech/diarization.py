@@ -62,7 +62,7 @@ _MODEL_WEIGHT = 0.5  # of its vote, beside the mixtures'
 # What a change of speaker costs, in frames of clear evidence.
 _CHANGE_BETWEEN_UTTERANCES, _CHANGE_IN_PAUSE, _CHANGE_IN_SPEECH = 2.0, 6.0, 30.0
 _LEAST_EVIDENCE = 0.15  # a frame's, on average, in an utterance whose speaker is known
-_MOST_DISPUTED = 0.2  # the share of the speech on which the model and the mixtures may disagree
+_MOST_DISPUTED = 0.2  # the share of a speaker's speech on which the model and the mixtures may disagree
 _UNLIKE = 0.3  # the likeness below which two clips are of two voices
 _STRANGER = 0.4  # the same for one clip against several, on average
 
@@ -124,8 +124,11 @@ class _Call:
         is_judged = self._loud.copy()
         for index in announced:
             is_judged[self._utterances[index]] = False
-        if is_disputed[is_judged].sum() > _MOST_DISPUTED * is_judged.sum():
-            return None
+        # Each speaker is tested alone. If both voices were put on one side, the other side is a sliver that
+        # would vanish in a share of the whole call.
+        for theirs_judged in (is_judged & (sides == side) for side in (-1, 1)):
+            if is_disputed[theirs_judged].sum() > _MOST_DISPUTED * theirs_judged.sum():
+                return None
         spoken = (index for index in range(len(self._speech)) if index not in announced)
         pieces = [piece for index in spoken for piece in self._pieces(index, sides)]
         if len({piece.side for piece in pieces}) < 2:

@@ -10,6 +10,7 @@ import pytest
 
 import duplex_sim
 from duplex_sim.scoring.roles import decide
+from duplex_sim.speech import diarization
 from tests.calls.made import encode, exchange, save
 from tests.sounds import AGENT, USER, channel, noise, seconds, speech
 
@@ -92,6 +93,20 @@ def test_one_voice_is_not_split_in_two(tmp_path, voice):
     (case,) = scored(tmp_path / "a.wav", mixed(*((wait, voice, text) for wait, _, text in DIALOGUE))).cases
     assert (case.status, case.timing.response_latency_ms) == ("invalid", [])
     assert "could not be told apart" in case.reason
+
+
+def test_a_speaker_who_says_little_must_be_as_clear_as_one_who_says_much(tmp_path, monkeypatch):
+    def unsure_of_the_caller(self, *samples, listen=diarization._Call._listen):
+        votes, features = listen(self, *samples)
+        theirs = min((np.flatnonzero(votes * side > 0.5) for side in (-1, 1)), key=len)
+        votes[theirs[::2]] = 0
+        return votes, features
+
+    audio = mixed(*DIALOGUE[:3], *DIALOGUE[4::2])
+    assert scored(tmp_path / "clear.wav", audio).cases[0].status == "ok"
+    monkeypatch.setattr(diarization._Call, "_listen", unsure_of_the_caller)
+    results = scored(tmp_path / "unclear.wav", audio, limit="max_slow_reply=0")
+    assert (results.cases[0].status, results.passed) == ("invalid", False)
 
 
 def test_an_announcement_and_an_agent_alone_are_not_taken_for_a_dialogue(tmp_path):

@@ -1,4 +1,4 @@
-"""Play a scripted user to a voice agent on one sample clock, and measure its turn-taking."""
+"""Test voice agents with a simulated caller, and measure recorded calls."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -8,54 +8,41 @@ import ipaddress
 import itertools
 import json
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from http import HTTPStatus
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
+from duplex_sim.agents import interface
 from duplex_sim.agents.interface import (
     Agent,
     AgentEvent,
-    AgentView,
     Audio,
     Conversation,
     Failure,
     Played,
-    StageTime,
     Tool,
     ToolCall,
-    ToolFinished,
 )
 from duplex_sim.agents.registry import ResolvedAgent
+from duplex_sim.agents.remote import pcm
 from duplex_sim.agents.remote.agent import RemoteAgent
 from duplex_sim.agents.remote.limits import MAX_BURST, MAX_MESSAGE, MB, TOO_BIG
-from duplex_sim.agents.remote.pcm import (
-    ADDED_TYPES,
-    DONE,
-    EVENTS,
-    FROM_CLIENT,
-    TOKEN_VARIABLE,
-    TRAITS,
-    VERSION,
-    Done,
-    Finish,
-    Hello,
-    KeyMessage,
-    PlayedReport,
-    Start,
-    ToolResultMessage,
-)
+from duplex_sim.agents.remote.pcm import DONE, TOKEN_VARIABLE, Hello, Start
 from duplex_sim.agents.validation import checked_event, storable_text, with_storable_texts
 from duplex_sim.engine.agent_driver import Watchdog, agent_failure, load
 from duplex_sim.errors import AgentError, InputError, describe, first_fault
 from duplex_sim.spec import redact
 
-_TYPES = {Audio: "audio", Failure: "error"} | {kind: name for name, kind in EVENTS.items()}
+_TYPES = {Audio: "audio", Failure: "error"} | {kind: name for name, kind in pcm.EVENTS.items()}
+_REPORTS = (interface.AgentView, interface.StageTime, interface.ToolFinished)
+_PLAYED = TypeAdapter(Played)
 
 
 class _OutgoingLine:
@@ -64,7 +51,7 @@ class _OutgoingLine:
     def __init__(self, start: Start, hello: Hello) -> None:
         self.prompt, self.lockstep = start.prompt, start.lockstep
         self.tools: Sequence[Tool] = start.tools
-        self._unknown_types = set(ADDED_TYPES) - set(start.understands)
+        self._unknown_types = set(pcm.ADDED_TYPES) - set(start.understands)
         self.outbox: asyncio.Queue[str | bytes | None] = asyncio.Queue()
         self.failure: str | None = None
         self._hello = hello
@@ -103,7 +90,7 @@ class _OutgoingLine:
             if fields["type"] not in self._unknown_types:
                 storable = with_storable_texts(json.loads(json.dumps(fields, default=str)))
                 self._queue(to_json(storable, inf_nan_mode="null").decode())
-            elif not _is_only_a_report(event):
+            elif not (isinstance(event, _REPORTS) or fields.get("own")):  # the call can do without a report
                 raise AgentError(
                     f"The agent sent {type(event).__name__}, which this client is too old for. Update it."
                 )
@@ -125,13 +112,6 @@ def _fields_of(event: AgentEvent) -> dict[str, Any]:
     return fields | {"type": _TYPES[type(event)]}
 
 
-def _is_only_a_report(event: AgentEvent) -> bool:
-    """The call goes the same way without it."""
-    return isinstance(event, AgentView | StageTime | ToolFinished) or (
-        isinstance(event, ToolCall) and event.own
-    )
-
-
 class ServedConversation:
     def __init__(self, socket: ServerConnection, agent: Agent, hello: Hello, start: Start) -> None:
         self._socket, self._agent, self._hello = socket, agent, hello
@@ -151,7 +131,7 @@ class ServedConversation:
             failure = str(agent_failure(error))
         finally:
             with contextlib.suppress(Exception):  # as in-process, a failing `close` is ignored
-                await self._guarded(self._conversation.close, "close")
+                await self._call("close")
             self._watchdog.close()
             on_free()
         if failure:
@@ -163,49 +143,45 @@ class ServedConversation:
         return self._line.failure or "Finished."
 
     async def _converse(self) -> None:
-        self._conversation = conversation = self._agent.open(self._line)
-        await self._guarded(conversation.start, "start")
-        while True:
+        self._conversation, method = self._agent.open(self._line), "start"
+        await self._call(method)
+        while method != "finish":
             self._line.outbox.put_nowait(DONE)
-            message = await self._socket.recv()
             try:
-                request = (
-                    self._hello.decode(message)
-                    if isinstance(message, bytes)
-                    else FROM_CLIENT.validate_json(message)
-                )
+                method, *arguments = self._read(await self._socket.recv())
             except ValueError as error:
                 raise bad_message(error) from None
-            match request:
-                case Finish():
-                    return await self._guarded(conversation.finish, "finish")
-                case PlayedReport():
-                    played = Played(request.utterance, request.heard_ms, request.cut)
-                    await self._guarded(conversation.played, "played", played)
-                case ToolResultMessage():
-                    call = ToolCall(request.name, request.arguments, request.id)
-                    await self._guarded(conversation.tool_result, "tool_result", call, request.result)
-                case KeyMessage():
-                    await self._guarded(conversation.pressed, "pressed", request.key)
-                case _:
-                    await self._guarded(conversation.hear, "hear", request)
+            await self._call(method, *arguments)
 
-    async def _guarded(self, call: Callable[..., Awaitable[None]], name: str, *given: object) -> None:
+    def _read(self, message: str | bytes) -> tuple[str, *tuple[object, ...]]:
+        """The conversation's method that the message stands for, and its arguments."""
+        if isinstance(message, bytes):
+            return "hear", self._hello.decode(message)
+        match fields := from_json(message):
+            case {"type": "played"}:
+                return "played", _PLAYED.validate_python(fields)
+            case {"type": "tool_result", "result": result}:
+                return "tool_result", pcm.VALIDATORS["tool_call"].validate_python(fields), result
+            case {"type": "key", "key": str(key)}:
+                return "pressed", key
+            case {"type": "finish"}:
+                return ("finish",)
+        raise ValueError("its type is unknown, or a field is missing")
+
+    async def _call(self, method: str, *arguments: object) -> None:
         try:
             with self._watchdog:
-                await call(*given)
+                await getattr(self._conversation, method)(*arguments)
         except TimeoutError:
             if not self._watchdog.expired:
                 raise
-            raise AgentError(
-                f"The agent hung: {name}() did not return within {self._agent.timeout_s:g} s."
-            ) from None
+            hung = f"The agent hung: {method}() did not return within {self._agent.timeout_s:g} s."
+            raise AgentError(hung) from None
 
     def _last_done(self) -> str:
         try:
-            return Done(
-                details=json.loads(redact(json.dumps(self._conversation.details(), default=str)))
-            ).model_dump_json()
+            details = json.loads(redact(json.dumps(self._conversation.details(), default=str)))
+            return to_json({"type": "done", "details": details}, inf_nan_mode="null").decode()
         except Exception:  # a failing `details` is ignored too
             return DONE
 
@@ -289,13 +265,13 @@ class _Server:
         agent = self._agent
         await load(agent)
         self._hello = Hello(
-            version=VERSION,
+            version=pcm.VERSION,
             format="float32",  # rounding to 16 bits would give the agent other samples than in-process
             lockstep=agent.supports_lockstep,
             max_conversations=agent.max_conversations,
             agent=self._spec,
             note=agent.note,
-            **{trait: getattr(agent, trait) for trait in TRAITS},
+            **{trait: getattr(agent, trait) for trait in pcm.TRAITS},
         )
 
     def admit(self, socket: ServerConnection, request: Request) -> Response | None:

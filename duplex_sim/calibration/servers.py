@@ -5,13 +5,13 @@ Each runs on loopback in a child process, so that it does not share the clock's 
 
 import asyncio
 import contextlib
-import itertools
 import json
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
@@ -21,17 +21,11 @@ from websockets.exceptions import ConnectionClosed
 from duplex_sim.agents.interface import Agent, AgentEvent, Audio, Clear, Tool
 from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.agents.remote import opus
-from duplex_sim.agents.remote.encoding import (
-    PHONE_RATE,
-    from_base64,
-    g711_bytes,
-    g711_samples,
-    pcm_bytes,
-    pcm_samples,
-    to_base64,
-)
+from duplex_sim.agents.remote.conversation import Message
+from duplex_sim.agents.remote.encoding import PCM_24K, PHONE_RATE, AudioFormat, from_base64, to_base64
+from duplex_sim.agents.remote.hosted import dig
 from duplex_sim.agents.remote.moshi import STEP
-from duplex_sim.agents.remote.pipecat import Frame, audio_frame, message_frame, mono_samples
+from duplex_sim.agents.remote.pipecat import Frame, message_frame
 from duplex_sim.agents.remote.pipecat.rtvi import rtvi_message
 from duplex_sim.agents.remote.rtp import RtpPacket
 from duplex_sim.audio.playout import Playout
@@ -39,19 +33,20 @@ from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.calibration.metronome import Metronome
 from duplex_sim.errors import AgentError
 from duplex_sim.serving import serving
-from duplex_sim.timebase import RATE
 
 if TYPE_CHECKING:
     from aiosipua import SipRequest
 
-CARRIERS = ("twilio", "telnyx", "plivo", "exotel", "vonage")
-
 _HOST = "127.0.0.1"
 _PIECES = 10  # messages in each reply
+_PCM_16K = AudioFormat("pcm", 16_000)
+
+Send = Callable[[str], Awaitable[None]]
+Receive = Callable[[], Awaitable[str | bytes]]
 
 
 class Stream:
-    """Answers each piece of the user's audio with the agent's next piece of the same length."""
+    """Answers each piece of the caller's audio with the agent's next piece of the same length."""
 
     lockstep = False
     tools: Sequence[Tool] = ()
@@ -75,9 +70,9 @@ class Stream:
         return self._playout.play(len(heard))
 
 
-async def personaplex(agent: Agent, socket: ServerConnection) -> None:
+async def personaplex(reply: Samples, socket: ServerConnection) -> None:
     assert socket.request
-    stream = Stream(agent, parse_qs(urlsplit(socket.request.path).query)["text_prompt"][0])
+    stream = Stream(Metronome(reply), parse_qs(urlsplit(socket.request.path).query)["text_prompt"][0])
     encoder, decoder, pending = opus.Encoder(), opus.Decoder(), silence(0)
     await socket.send(opus.READY)
     async for message in socket:
@@ -87,9 +82,7 @@ async def personaplex(agent: Agent, socket: ServerConnection) -> None:
             await socket.send(opus.AUDIO + encoder.encode(await stream.step(step)))
 
 
-async def greet_realtime(
-    send: Callable[[str], Awaitable[None]], receive: Callable[[], Awaitable[str | bytes]]
-) -> str:
+async def greet_realtime(send: Send, receive: Receive) -> str:
     """Returns the prompt."""
     await send(json.dumps({"type": "session.created", "session": {"type": "realtime"}}))
     session = json.loads(await receive())["session"]
@@ -97,9 +90,7 @@ async def greet_realtime(
     return str(session["instructions"])
 
 
-async def greet_pipecat(
-    send: Callable[[str], Awaitable[None]], receive: Callable[[], Awaitable[str | bytes]]
-) -> str:
+async def greet_pipecat(send: Send, receive: Receive) -> str:
     """Returns the prompt."""
     prompt = json.loads(await receive())["data"]["d"]["prompt"]
     await receive()  # "client-ready"
@@ -107,35 +98,39 @@ async def greet_pipecat(
     return str(prompt)
 
 
-Message = str | bytes
+@dataclass
+class Dialect:
+    """A call in a protocol whose replies come in bursts. Its messages cannot say "later", so the server
+    waits, and its timer's error counts against us.
+    """
 
-
-class _TimedLine:
-    """For a protocol that cannot say "later", so the server waits. Its timer's error counts against us."""
+    prompt: str
+    audio: AudioFormat
+    heard: Callable[[Any], bytes | None]  # the caller's audio in a message, which is parsed if it is JSON
+    speech: Callable[[bytes], Message]
+    clear: Message
+    ending: Sequence[Message] = ()  # what follows a reply
 
     lockstep = False
     tools: Sequence[Tool] = ()
 
-    def __init__(self, prompt: str, clear: Message, reply: Callable[[Samples], list[Message]]) -> None:
-        self.prompt, self._clear, self._reply = prompt, clear, reply
-        self._outbox: asyncio.Queue[tuple[float, Message]] = asyncio.Queue()
-
     def send(self, event: AgentEvent, after_ms: float = 0) -> None:
         due = asyncio.get_running_loop().time() + after_ms / 1000
         if isinstance(event, Clear):
-            self._outbox.put_nowait((due, self._clear))
+            self._outbox.put_nowait((due, self.clear))
         elif isinstance(event, Audio):
-            for message in self._reply(event.samples):
+            pieces = map(self.audio.encode, np.array_split(event.samples, _PIECES))
+            for message in (*map(self.speech, pieces), *self.ending):
                 self._outbox.put_nowait((due, message))
 
-    async def converse(
-        self, agent: Agent, socket: ServerConnection, audio_in: Callable[[Message], Samples | None]
-    ) -> None:
-        conversation, writer = agent.open(self), asyncio.create_task(self._write_to(socket))
+    async def converse(self, reply: Samples, socket: ServerConnection) -> None:
+        self._outbox: asyncio.Queue[tuple[float, Message]] = asyncio.Queue()
+        conversation = Metronome(reply, self.audio.rate).open(self)
+        writer = asyncio.create_task(self._write_to(socket))
         try:
             async for message in socket:
-                if (frame := audio_in(message)) is not None:
-                    await conversation.hear(frame)
+                if data := self.heard(message if isinstance(message, bytes) else json.loads(message)):
+                    await conversation.hear(self.audio.decode(data))
         finally:
             writer.cancel()
 
@@ -144,99 +139,88 @@ class _TimedLine:
             while True:
                 due, message = await self._outbox.get()
                 await asyncio.sleep(due - asyncio.get_running_loop().time())
-                await socket.send(message)
+                await socket.send(message if isinstance(message, str | bytes) else json.dumps(message))
 
 
-async def realtime(agent: Agent, socket: ServerConnection) -> None:
-    names = (f"reply_{number}" for number in itertools.count(1))
+def _base64_at(*path: str) -> Callable[[Any], bytes]:
+    return lambda event: from_base64(dig(event, *path) or "")
 
-    def reply(samples: Samples) -> list[Message]:
-        name = next(names)
-        ids = {"type": "response.output_audio.delta", "response_id": name, "item_id": name}
-        deltas = [ids | {"delta": to_base64(pcm_bytes(piece))} for piece in np.array_split(samples, _PIECES)]
-        return [json.dumps(event) for event in (*deltas, {"type": "response.done", "response": {"id": name}})]
 
-    def audio_in(message: Message) -> Samples | None:
-        is_audio = (event := json.loads(message))["type"] == "input_audio_buffer.append"
-        return pcm_samples(from_base64(event["audio"])) if is_audio else None
+def _binary(message: Any) -> bytes | None:
+    return message if isinstance(message, bytes) else None
+
+
+async def realtime(socket: ServerConnection) -> Dialect:
+    def delta(data: bytes) -> Message:
+        return {"type": "response.output_audio.delta", "delta": to_base64(data)}
 
     prompt = await greet_realtime(socket.send, socket.recv)
-    line = _TimedLine(prompt, json.dumps({"type": "input_audio_buffer.speech_started"}), reply)
-    await line.converse(agent, socket, audio_in)
+    clear, done = {"type": "input_audio_buffer.speech_started"}, {"type": "response.done"}
+    return Dialect(prompt, PCM_24K, _base64_at("audio"), delta, clear, [done])
 
 
-async def carrier(name: str, agent: Agent, socket: ServerConnection) -> None:
-    """The carriers that send JSON events with base64 audio."""
+async def carrier(socket: ServerConnection) -> Dialect:
+    """The carriers that send JSON events with base64 audio. The name of the stream's id tells them apart."""
     while (start := json.loads(await socket.recv()))["event"] != "start":
         pass
     stream = {key: start[key] for key in ("streamSid", "stream_sid", "streamId") if key in start}
-    if name == "plivo":
+    if "streamId" in stream:
         play, clear, parameters = "playAudio", "clearAudio", json.loads(start["extra_headers"])
     else:
         play, clear = "media", "clear"
-        parameters = start["start"]["customParameters" if name == "twilio" else "custom_parameters"]
+        parameters = start["start"]["customParameters" if "streamSid" in stream else "custom_parameters"]
 
-    def media(piece: Samples) -> Message:
-        payload = to_base64(pcm_bytes(piece) if name == "exotel" else g711_bytes(piece, "mulaw"))
-        return json.dumps(
-            stream | {"event": play, "media": {"payload": payload, "contentType": "audio/x-mulaw"}}
-        )
+    def media(data: bytes) -> Message:
+        return stream | {"event": play, "media": {"payload": to_base64(data), "contentType": "audio/x-mulaw"}}
 
-    def audio_in(message: Message) -> Samples | None:
-        if (event := json.loads(message))["event"] != "media":
-            return None
-        data = from_base64(event["media"]["payload"])
-        return pcm_samples(data) if name == "exotel" else g711_samples(data, "mulaw")
-
-    line = _TimedLine(parameters["prompt"], json.dumps(stream | {"event": clear}), _in_pieces(media))
-    await line.converse(agent, socket, audio_in)
+    audio = AudioFormat.named("pcm" if "stream_sid" in stream else "mulaw")
+    return Dialect(
+        parameters["prompt"], audio, _base64_at("media", "payload"), media, stream | {"event": clear}
+    )
 
 
-async def vonage(agent: Agent, socket: ServerConnection) -> None:
-    prompt = json.loads(await socket.recv())["prompt"]
-    line = _TimedLine(prompt, json.dumps({"action": "clear"}), _in_pieces(pcm_bytes))
-    await line.converse(agent, socket, _binary_audio)
+async def vonage(socket: ServerConnection) -> Dialect:
+    return Dialect(json.loads(await socket.recv())["prompt"], _PCM_16K, _binary, bytes, {"action": "clear"})
 
 
-async def deepgram(agent: Agent, socket: ServerConnection) -> None:
+async def deepgram(socket: ServerConnection) -> Dialect:
     prompt = json.loads(await socket.recv())["agent"]["think"]["prompt"]
     await socket.send(json.dumps({"type": "SettingsApplied"}))
-    reply = _in_pieces(pcm_bytes, json.dumps({"type": "AgentAudioDone"}))
-    line = _TimedLine(prompt, json.dumps({"type": "UserStartedSpeaking"}), reply)
-    await line.converse(agent, socket, _binary_audio)
+    clear, done = {"type": "UserStartedSpeaking"}, {"type": "AgentAudioDone"}
+    return Dialect(prompt, PCM_24K, _binary, bytes, clear, [done])
 
 
-async def elevenlabs(agent: Agent, socket: ServerConnection) -> None:
-    def event(kind: str, **body: object) -> Message:
+async def elevenlabs(socket: ServerConnection) -> Dialect:
+    def event(kind: str, **body: object) -> str:
         return json.dumps({"type": kind, f"{kind}_event": body})
+
+    def speech(data: bytes) -> str:
+        return event("audio", event_id=2, audio_base_64=to_base64(data))
 
     prompt = json.loads(await socket.recv())["conversation_config_override"]["agent"]["prompt"]["prompt"]
     await socket.send(event("conversation_initiation_metadata"))
-    reply = _in_pieces(lambda piece: event("audio", event_id=2, audio_base_64=to_base64(pcm_bytes(piece))))
-    line = _TimedLine(prompt, event("interruption", event_id=1), reply)
-    await line.converse(agent, socket, lambda m: pcm_samples(from_base64(json.loads(m)["user_audio_chunk"])))
+    clear = event("interruption", event_id=1)
+    return Dialect(prompt, _PCM_16K, _base64_at("user_audio_chunk"), speech, clear)
 
 
-def _in_pieces(encode: Callable[[Samples], Message], *ending: Message) -> Callable[[Samples], list[Message]]:
-    return lambda samples: [*map(encode, np.array_split(samples, _PIECES)), *ending]
-
-
-def _binary_audio(message: Message) -> Samples | None:
-    return pcm_samples(message) if isinstance(message, bytes) else None
-
-
-async def pipecat(agent: Agent, socket: ServerConnection) -> None:
+async def pipecat(socket: ServerConnection) -> Dialect:
     async def send(text: str) -> None:
         await socket.send(Frame(message={"data": text}).SerializeToString())
 
     async def receive() -> str:
         return str(Frame.FromString(await socket.recv()).message.data)
 
-    stopped = message_frame(rtvi_message("bot-stopped-speaking", "", {}))
-    reply = _in_pieces(partial(audio_frame, rate=agent.output_rate), stopped)
-    clear = Frame(interruption={}).SerializeToString()
-    line = _TimedLine(await greet_pipecat(send, receive), clear, reply)
-    await line.converse(agent, socket, lambda message: mono_samples(Frame.FromString(message).audio))
+    return Dialect(
+        await greet_pipecat(send, receive),
+        _PCM_16K,  # a bot's default for its input
+        heard=lambda message: Frame.FromString(message).audio.audio,
+        speech=lambda data: Frame(audio={"audio": data, "sample_rate": _PCM_16K.rate}).SerializeToString(),
+        clear=Frame(interruption={}).SerializeToString(),
+        ending=[message_frame(rtvi_message("bot-stopped-speaking", "", {}))],
+    )
+
+
+_DIALECTS = {each.__name__: each for each in (realtime, carrier, vonage, deepgram, elevenlabs, pipecat)}
 
 
 class SipAnswerer(asyncio.DatagramProtocol):
@@ -285,17 +269,6 @@ class SipAnswerer(asyncio.DatagramProtocol):
             rtp.close()
 
 
-_OVER_WEBSOCKETS: dict[str, tuple[Callable[[Agent, ServerConnection], Awaitable[None]], int]] = {
-    "realtime": (realtime, RATE),
-    "personaplex": (personaplex, RATE),
-    **{name: (partial(carrier, name), PHONE_RATE) for name in CARRIERS},
-    "vonage": (vonage, 16_000),
-    "elevenlabs": (elevenlabs, 16_000),
-    "deepgram": (deepgram, RATE),
-    "pipecat": (pipecat, 16_000),  # a bot's default for its input
-}
-
-
 @contextlib.contextmanager
 def running(server: str, reply: Samples) -> Iterator[str]:
     """Gives the server's HOST:PORT. The child ends when its input closes, so it cannot outlive us."""
@@ -329,12 +302,12 @@ async def _listening(kind: str, reply: Samples) -> AsyncIterator[int]:
         socket, _ = await asyncio.get_running_loop().create_datagram_endpoint(lambda: answerer, (_HOST, 0))
         yield socket.get_extra_info("sockname")[1]
     else:
-        converse, rate = _OVER_WEBSOCKETS[kind]
-        agent = Metronome(reply, rate)
 
         async def handler(socket: ServerConnection) -> None:
             with contextlib.suppress(ConnectionClosed):
-                await converse(agent, socket)
+                if kind == "personaplex":
+                    return await personaplex(reply, socket)
+                await (await _DIALECTS[kind](socket)).converse(reply, socket)
 
         async with serve(handler, _HOST, 0, origins=[None], compression=None) as server:
             yield next(iter(server.sockets)).getsockname()[1]

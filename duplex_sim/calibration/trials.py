@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import itertools
 import json
+import multiprocessing
 import os
 import platform
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -30,7 +32,7 @@ from duplex_sim.calibration.metronome import (
     Sounds,
     TrialPlan,
 )
-from duplex_sim.calibration.servers import CARRIERS, running
+from duplex_sim.calibration.servers import running
 from duplex_sim.engine.case_runner import RealTimeTuning, record_script
 from duplex_sim.engine.script import Clip, Script
 from duplex_sim.engine.settings import Settings
@@ -89,41 +91,32 @@ class Calibration(BaseModel):
 @dataclass(frozen=True)
 class Transport:
     name: str
-    clock: ClockMode
-    target_ms: int
-    server: str | None = None  # None is in-process
+    server: str | None  # None is in-process
     spec: str = ""  # with {} for the server's address
+    clock: ClockMode = "wall"
+    target_ms: int = 20
     first_chunk: FirstChunk = "sent"
-    at_once: int = 1  # conversations; with a codec, more than two make each other late
+    at_once: int = 4  # conversations; with Opus, more than two make each other late
 
 
+_PHONE = ":url=ws://{},prompt_parameter=prompt"
 TRANSPORTS = (
-    Transport("in-process", "lockstep", 5),
-    Transport("pcm", "lockstep", 5, "pcm", "pcm:url=ws://{},lockstep=true"),
-    Transport("pcm", "wall", 10, "pcm", "pcm:url=ws://{}", at_once=4),
-    Transport("openai-realtime", "wall", 10, "realtime", "openai-realtime:url=ws://{}", at_once=4),
-    Transport("ogg-opus", "lockstep", 20, "personaplex", "personaplex:url=ws://{}", "step"),
-    Transport("ogg-opus", "wall", 20, "personaplex", "personaplex:url=ws://{}", "step", 2),
-    Transport("webrtc", "wall", 20, "webrtc", "openai-realtime:transport=webrtc,url=http://{}", "onset", 2),
-    *(
-        Transport(name, "wall", 20, name, name + ":url=ws://{},prompt_parameter=prompt", at_once=4)
-        for name in CARRIERS
-    ),
-    Transport(
-        "elevenlabs",
-        "wall",
-        20,
-        "elevenlabs",
-        "elevenlabs:url=ws://{},agent_id=a,send_prompt=true",
-        at_once=4,
-    ),
-    Transport("deepgram", "wall", 20, "deepgram", "deepgram:url=ws://{}", at_once=4),
-    Transport("sip", "wall", 20, "sip", "sip:uri=sip:bot@{},prompt_header=X-Prompt", "onset", 2),
-    Transport("pipecat", "wall", 20, "pipecat", "pipecat:url=ws://{}", at_once=4),
-    Transport("pipecat-webrtc", "wall", 20, "webrtc", "pipecat:transport=webrtc,url=http://{}", "onset", 2),
-    Transport("livekit", "wall", 20, "pcm", "livekit"),  # its spec is made for the Python that has LiveKit
+    Transport("in-process", None, "", "lockstep", 5, at_once=1),
+    Transport("pcm", "pcm", "pcm:url=ws://{},lockstep=true", "lockstep", 5, at_once=1),
+    Transport("pcm", "pcm", "pcm:url=ws://{}", target_ms=10),
+    Transport("openai-realtime", "realtime", "openai-realtime:url=ws://{}", target_ms=10),
+    Transport("ogg-opus", "personaplex", "personaplex:url=ws://{}", "lockstep", 20, "step", 1),
+    Transport("ogg-opus", "personaplex", "personaplex:url=ws://{}", "wall", 20, "step", 2),
+    Transport("webrtc", "webrtc", "openai-realtime:transport=webrtc,url=http://{}", "wall", 20, "onset", 2),
+    *(Transport(name, "carrier", name + _PHONE) for name in ("twilio", "telnyx", "plivo", "exotel")),
+    Transport("vonage", "vonage", "vonage" + _PHONE),
+    Transport("elevenlabs", "elevenlabs", "elevenlabs:url=ws://{},agent_id=a,send_prompt=true"),
+    Transport("deepgram", "deepgram", "deepgram:url=ws://{}"),
+    Transport("sip", "sip", "sip:uri=sip:bot@{},prompt_header=X-Prompt", first_chunk="onset"),
+    Transport("pipecat", "pipecat", "pipecat:url=ws://{}"),
+    Transport("pipecat-webrtc", "webrtc", "pipecat:transport=webrtc,url=http://{}", "wall", 20, "onset", 2),
+    Transport("livekit", "pcm", at_once=1),  # its spec is made for the Python that has LiveKit
 )
-
 
 _LIVEKIT_PYTHON = "DUPLEX_SIM_LIVEKIT_PYTHON"
 _CONVERSATIONS, _TRIALS = 4, 6  # each conversation lasts about 20 s
@@ -135,18 +128,27 @@ def calibrate(
     conversations: int = _CONVERSATIONS,
     trials: int = _TRIALS,
 ) -> Calibration:
-    sounds, results = Sounds.make(), list[TransportResult]()
+    """Measures two transports side by side, since most of the time goes on waiting for the wall clock."""
+    sounds, results = Sounds.make(), dict[Transport, TransportResult]()
     plans = [TrialPlan.draw(seed, trials, len(sounds.question)) for seed in range(conversations)]
-    with scratch_folder() as folder:
-        calibrator = _Calibrator(sounds, plans, folder)
+    # Lock-step keeps a core busy, so it goes first. Then come the transports that take longest.
+    in_order = sorted(transports, key=lambda each: (each.clock == "wall", each.at_once))
+    with scratch_folder() as folder, contextlib.ExitStack() as stack:
+        measure = _Calibrator(sounds, plans, folder).measure
+        measured: Iterator[TransportResult] = map(measure, in_order)
+        # Each process needs a core, or starting a server in one would make the other's ticks late.
+        if sum(each.clock == "wall" for each in transports) > 1 and (os.cpu_count() or 1) > 1:
+            pool = ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))
+            stack.callback(pool.shutdown, cancel_futures=True)
+            measured = pool.map(measure, in_order)
         progress("Calibrating", 0, len(transports))
-        for transport in transports:
-            results.append(calibrator.measure(transport))
+        for transport, result in zip(in_order, measured, strict=True):
+            results[transport] = result
             progress("Calibrating", len(results), len(transports))
-    machine = (
-        f"{platform.system()} {platform.machine()}, {os.cpu_count()} CPUs, Python {platform.python_version()}"
-    )
-    return Calibration(version=version("duplex-sim"), machine=machine, transports=results)
+    system = f"{platform.system()} {platform.machine()}"
+    machine = f"{system}, {os.cpu_count()} CPUs, Python {platform.python_version()}"
+    as_given = [results[transport] for transport in transports]
+    return Calibration(version=version("duplex-sim"), machine=machine, transports=as_given)
 
 
 class _Calibrator:
@@ -204,9 +206,7 @@ class _Calibrator:
             address = stack.enter_context(running(transport.server, self._sounds.reply))
             # livekit_agent.py finds the metronome through this variable.
             stack.enter_context(patch.dict(os.environ, METRONOME_URL=f"ws://{address}"))
-            os.environ.pop(
-                "ELEVENLABS_API_KEY", None
-            )  # with a key, that adapter would ask for a signed address
+            os.environ.pop("ELEVENLABS_API_KEY", None)  # or that adapter would ask for a signed address
             yield [resolve(spec.replace("{}", address), {}).agent for _ in self._plans]
 
     async def _record(self, agents: Sequence[Agent], transport: Transport) -> list[CaseResult]:
@@ -225,9 +225,8 @@ class _Calibrator:
 
         tuning.begin()
         for first in range(0, len(pairs), transport.at_once):
-            recordings += await asyncio.gather(
-                *itertools.starmap(talk, pairs[first : first + transport.at_once])
-            )
+            together = pairs[first : first + transport.at_once]
+            recordings += await asyncio.gather(*itertools.starmap(talk, together))
         tuning.end()
         return [await make_scorer().score(recording) for recording in recordings]
 
@@ -245,11 +244,8 @@ def _case(number: int, plan: TrialPlan, length: int) -> dict[str, object]:
         steps += [{"pause": (start - at) / RATE}, {"say": QUESTION}]
         at = start + plan.question_length
     steps.append({"pause": (length - at) / RATE})
-    return {
-        "id": f"conversation_{number + 1}",
-        "prompt": DELAYS.dump_json(plan.delays).decode(),
-        "user": steps,
-    }
+    prompt = DELAYS.dump_json(plan.delays).decode()
+    return {"id": f"conversation_{number + 1}", "prompt": prompt, "user": steps}
 
 
 def compare(

@@ -11,7 +11,6 @@ from websockets.asyncio.server import serve
 
 from duplex_sim.agents.registry import resolve
 from duplex_sim.agents.remote.openai_realtime import OpenAIRealtime
-from duplex_sim.agents.remote.openai_realtime.session import RealtimeSession
 from duplex_sim.audio.samples import silence
 from duplex_sim.engine.line import RecordedLine
 from duplex_sim.errors import AgentError, InputError
@@ -256,9 +255,10 @@ async def test_a_setting_that_the_server_overrules_is_an_error(changes, cause):
 
 async def test_settings_that_are_never_confirmed_are_recorded_as_unknown():
     inbox, line = asyncio.Queue(), SimpleNamespace(prompt="", tools=())
-    session = RealtimeSession(OpenAIRealtime(handshake_timeout_s=0.05), line)
+    session = OpenAIRealtime(handshake_timeout_s=0.05).open(line)
+    session.send, session.receive = asyncio.Queue().put, inbox.get
     inbox.put_nowait('{"type": "session.created"}')
-    await session.configure(asyncio.Queue().put, inbox.get)
+    await session.handshake()
     assert session.details()["settings"] is None
 
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import duplex_sim
-from duplex_sim.agents.remote.encoding import pcm_bytes
-from duplex_sim.agents.remote.pipecat import Frame, Pipecat, audio_frame, mono_samples
+from duplex_sim.agents.remote.encoding import pcm_bytes, pcm_samples
+from duplex_sim.agents.remote.pipecat import Frame, Pipecat, audio_frame, mono_pcm
 from duplex_sim.errors import Unreachable
 from duplex_sim.recording.format import Manifest
 from duplex_sim.timebase import RATE
@@ -33,7 +33,7 @@ TEXT = "0a130805120b546578744672616d6523301a026869"
 @pytest.mark.parametrize(("frame", "samples"), [(PLAIN, [0.5, 0.25]), (WAV, [0.5, 0.25]), (STEREO, [0.375])])
 def test_pipecats_own_audio_frames_are_read(frame, samples):
     audio = Frame.FromString(bytes.fromhex(frame)).audio
-    assert (audio.sample_rate, list(mono_samples(audio))) == (24_000, samples)
+    assert (audio.sample_rate, list(pcm_samples(mono_pcm(audio)))) == (24_000, samples)
 
 
 class Early(PipecatPeer):

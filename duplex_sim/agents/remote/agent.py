@@ -1,25 +1,30 @@
 """The options that every adapter over a network has, and how it tries to open a conversation."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import ssl
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from http.cookiejar import CookieJar
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import unquote, urlsplit
+from urllib.request import Request
 
 from pydantic import Field
 
 from duplex_sim.agents.interface import Agent
-from duplex_sim.agents.remote.connect import check_url, tls_context
+from duplex_sim.agents.remote.connect import check_url, fetch
 from duplex_sim.agents.remote.encoding import PHONE_RATE
-from duplex_sim.errors import AgentError, InputError, RateLimited
+from duplex_sim.errors import AgentError, InputError, RateLimited, describe
 from duplex_sim.proxies import proxy_for
 from duplex_sim.spec import redact
 
 Seconds = Annotated[float, Field(gt=0, le=3600)]
+Milliseconds = Annotated[int, Field(ge=0, le=60_000)]
 Count = Annotated[int, Field(ge=1)]
 
 _FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 1.0, 60.0
+_NOT_READY = "The server was not ready"
 
 
 @dataclass(kw_only=True)
@@ -48,14 +53,35 @@ class RemoteAgent(Agent):
     def __post_init__(self) -> None:
         self.check_address()
         # A TLS context takes tens of milliseconds to make, so it is made before any clock runs.
-        secure = urlsplit(self.url).scheme in ("wss", "https")
-        self.tls = tls_context(self.ca_file, self.insecure) if secure else None
+        self.tls = self.tls_context() if urlsplit(self.url).scheme in ("wss", "https") else None
         # Our own timeouts say more about the cause, so the engine's must never come first.
         tries = (self.retries + 1) * (self.handshake_timeout_s + _LONGEST_BACKOFF_S)
         self.timeout_s = tries + 60 * self.silence_timeout_s
 
     def check_address(self) -> None:
         check_url(self.url)
+
+    def tls_context(self) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+        except OSError as error:
+            raise InputError(f"{self.ca_file}: not a readable PEM certificate ({describe(error)}).") from None
+        if self.insecure:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+    def address(self) -> str:
+        return self.url
+
+    def http_headers(self) -> dict[str, str]:
+        return {}
+
+    async def fetch(
+        self, url: str, body: str | None, headers: Mapping[str, str], cookies: CookieJar | None = None
+    ) -> str:
+        """POSTs the body, or GETs without one. The caller sets the timeout; ours only ends the thread."""
+        request = Request(url, None if body is None else body.encode(), dict(headers))
+        return await asyncio.to_thread(fetch, request, self.tls, self.handshake_timeout_s + 1, cookies)
 
     async def load(self) -> None:
         if proxy := proxy_for(self.url):
@@ -75,7 +101,7 @@ class RemoteAgent(Agent):
                     return await begin()
             except TimeoutError:
                 raise AgentError(
-                    f"The server was not ready within {self.handshake_timeout_s:g} s. It may be loading, "
+                    f"{_NOT_READY} within {self.handshake_timeout_s:g} s. It may be loading, "
                     "serving someone else, or speak another protocol. "
                     "To wait longer, raise handshake_timeout_s."
                 ) from None
@@ -97,6 +123,11 @@ class PhoneAgent(RemoteAgent):
 
     input_rate = output_rate = PHONE_RATE
     continuous = reports_hang_up = takes_keys = True
+
+
+def is_timeout(error: AgentError) -> bool:
+    """Whether `with_retries` gave up waiting."""
+    return str(error).startswith(_NOT_READY)
 
 
 def read_pairs(option: str, text: str) -> dict[str, str]:

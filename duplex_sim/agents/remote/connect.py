@@ -1,33 +1,25 @@
-"""Opens WebSockets and makes HTTP requests, and turns each failure into a cause and a cure."""
+"""Opens WebSockets and makes HTTP requests."""
 
 import asyncio
-import contextlib
-import re
 import ssl
+import urllib.parse
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from http.client import HTTPException
 from http.cookiejar import CookieJar
-from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.error import HTTPError
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import ConnectionClosed, InvalidMessage, InvalidStatus, WebSocketException
-from websockets.frames import CloseCode
+from websockets.exceptions import InvalidMessage, InvalidStatus, WebSocketException
 
-from duplex_sim.agents.remote.limits import MAX_MESSAGE, TOO_BIG
-from duplex_sim.credentials import WHERE_KEYS_GO, key_for
-from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable, describe
+from duplex_sim.agents.remote.failures import quote, refusal, untrusted
+from duplex_sim.agents.remote.limits import MAX_MESSAGE
+from duplex_sim.errors import InputError, Unreachable, describe
 from duplex_sim.proxies import proxy_for
 from duplex_sim.spec import redact
 
-if TYPE_CHECKING:
-    from duplex_sim.agents.remote.agent import RemoteAgent
-
-_BUSY_STATUSES = (429, 503)
-_QUOTED = 300  # characters of a server's own words, in an error
+_LONGEST_ANSWER = 2**20  # bytes of an HTTP response
 
 
 def check_url(url: str) -> None:
@@ -40,54 +32,16 @@ def check_url(url: str) -> None:
     raise InputError(f"'{redact(url)}' is not a server's address. Write it like ws://HOST:PORT/PATH.")
 
 
-def vendor_key(url: str, host: str, *variables: str) -> str | None:
-    """The API key for this address. It is required only at the vendor's own host."""
-    key = key_for(url, *variables, vendor_host=host)
-    if key is None and urlsplit(url).hostname == host:
-        raise Unreachable(f"{host} needs a key, over wss. Set {variables[0]}, or give another server's url.")
-    return key
+def with_query(url: str, fields: Mapping[str, str]) -> str:
+    """Adds the fields to the address's own query."""
+    parts, added = urlsplit(url), urlencode(fields, quote_via=urllib.parse.quote)
+    return parts._replace(query="&".join(filter(None, [parts.query, added]))).geturl()
 
 
-def tls_context(ca_file: Path | None, insecure: bool) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        raise InputError(f"{ca_file}: not a PEM certificate that can be read ({describe(error)}).") from None
-    if insecure:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
-
-
-def quote(words: object) -> str:
-    """A server's own words, on one line. Keys are redacted before the text is shortened."""
-    return " ".join(redact(str(words)).split())[:_QUOTED]
-
-
-def refusal(where: str, status: int, body: str, retry_after: str | None) -> AgentError:
-    said = f"{where} answered HTTP {status}" + (f" ({quote(body)})" if body.strip() else "")
-    if status in _BUSY_STATUSES:
-        wait_s = float(retry_after) if retry_after and retry_after.isdecimal() else None
-        return RateLimited(f"{said}. It is busy or over its quota: run fewer at once, or try later.", wait_s)
-    if status in (401, 403):
-        # FastAPI, which many agents are served by, answers 403 for a WebSocket path that it lacks.
-        path = " Or it has no WebSocket at this path." if status == 403 and not body.strip() else ""
-        return Unreachable(
-            f"{said}. It refused our key or token, or got none: check the environment. {WHERE_KEYS_GO}{path}"
-        )
-    return Unreachable(f"{said}. Check the url's path, the model's name, and that the server has started.")
-
-
-def check_size(closed: ConnectionClosed) -> None:
-    """Raises if it was we who hung up, on a message that was too big."""
-    if closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG and not closed.rcvd_then_sent:
-        raise AgentError(TOO_BIG) from None
-
-
-def untrusted(where: str, error: ssl.SSLCertVerificationError) -> AgentError:
-    return Unreachable(
-        f"{where} has a certificate that we cannot trust ({error.verify_message}). "
-        "Give ca_file=FILE or, to accept a self-signed one, insecure=true."
-    )
+def over_http(url: str, path: str) -> str:
+    """The HTTP address of that path on a WebSocket's server."""
+    parts = urlsplit(url)
+    return parts._replace(scheme=parts.scheme.replace("ws", "http"), path=path).geturl()
 
 
 async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext | None) -> ClientConnection:
@@ -100,7 +54,7 @@ async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext 
         return await connect(
             url,
             additional_headers=headers,
-            ssl=tls,
+            ssl=tls if parts.scheme == "wss" else None,
             proxy=proxy,
             compression=None,  # deflating audio costs the clock tens of milliseconds
             max_size=MAX_MESSAGE,
@@ -128,9 +82,6 @@ async def open_socket(url: str, headers: Mapping[str, str], tls: ssl.SSLContext 
         raise Unreachable(f"Could not connect to {where} ({quote(describe(error))}). {cure}") from None
 
 
-_LONGEST_ANSWER = 2**20  # bytes
-
-
 class Redirected(Unreachable):
     """We never follow a redirect unasked, since a key or a signature must not go with it."""
 
@@ -144,96 +95,31 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-async def fetch(
-    url: str,
-    body: str | None,
-    headers: Mapping[str, str],
-    agent: "RemoteAgent",
-    offers: str,
-    cookies: CookieJar | None = None,
+def fetch(
+    request: urllib.request.Request, tls: ssl.SSLContext | None, timeout_s: float, cookies: CookieJar | None
 ) -> str:
-    """POSTs the body, or GETs without one. `offers` ends the advice "check that it offers ..."."""
-    parts = urlsplit(url)
+    """Returns the response's text. This blocks, so run it on a thread."""
+    parts = urlsplit(request.full_url)
     where = redact(parts._replace(query="").geturl())
-    request = urllib.request.Request(url, None if body is None else body.encode(), dict(headers))
     opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({parts.scheme: proxy} if (proxy := proxy_for(url)) else {}),
-        urllib.request.HTTPSHandler(context=agent.tls),
+        urllib.request.ProxyHandler({parts.scheme: proxy} if (proxy := proxy_for(request.full_url)) else {}),
+        urllib.request.HTTPSHandler(context=tls),
         urllib.request.HTTPCookieProcessor(cookies),
         _NoRedirects(),
     )
-
-    def exchange() -> str:
+    try:
         try:
-            # The caller's timeout comes first. This one only ends the thread.
-            with opener.open(request, timeout=agent.handshake_timeout_s + 1) as response:
+            with opener.open(request, timeout=timeout_s) as response:
                 return str(response.read(_LONGEST_ANSWER).decode(errors="replace"))
         except HTTPError as error:
             if 300 <= error.code < 400 and (location := error.headers.get("Location")):
                 raise Redirected(where, error.code, location) from None
             said = error.read(_LONGEST_ANSWER).decode(errors="replace")
             raise refusal(where, error.code, said, error.headers.get("Retry-After")) from None
-
-    try:
-        return await asyncio.to_thread(exchange)
     except (OSError, HTTPException) as error:
         if isinstance(cause := getattr(error, "reason", None), ssl.SSLCertVerificationError):
             raise untrusted(where, cause) from None
         raise Unreachable(
             f"Could not connect to {where} ({quote(describe(error))}). "
-            f"Check that the server is running there, and that it offers {offers}."
+            "Check that the server is running there, and that it answers HTTP at this address."
         ) from None
-
-
-_LOOKED_AT = 4096  # bytes
-_FIRST_MESSAGES = {
-    "pcm": rb'"type":\s*"hello"',
-    "openai-realtime": rb'"type":\s*"session\.created"',
-    "twilio": rb'"streamSid":',
-    "exotel": rb'"(stream_sid|streamSid)":',  # older bots for it use Twilio's spelling
-    "plivo": rb'"event":\s*"(playAudio|clearAudio)"',
-    "deepgram": rb'"type":\s*"Welcome"',
-    "elevenlabs": rb'"conversation_initiation_metadata_event":',
-    "pipecat": rb'"label":\s*"rtvi-ai"',
-    "moshi": rb"\A\x00\Z",
-}
-
-
-def refuse_other_protocol(first_message: str | bytes, own: str) -> None:
-    start = first_message[:_LOOKED_AT]
-    data = start.encode() if isinstance(start, str) else start
-    fitting = [adapter for adapter, pattern in _FIRST_MESSAGES.items() if re.search(pattern, data)]
-    if fitting and own not in fitting:
-        raise Unreachable(
-            f"The server does not speak the {own} adapter's protocol. "
-            f"It looks like a server for the {fitting[0]} adapter."
-        )
-
-
-def malformed(error: Exception) -> AgentError:
-    return AgentError(
-        f"The server sent a malformed message ({quote(describe(error))}). "
-        "Check that it speaks this adapter's protocol, in the version that docs/adapters.md names."
-    )
-
-
-@contextlib.contextmanager
-def as_malformed() -> Iterator[None]:
-    """Reports any exception that is not an AgentError as a malformed message from the server."""
-    try:
-        yield
-    except AgentError:
-        raise
-    except Exception as error:
-        raise malformed(error) from error
-
-
-@contextlib.contextmanager
-def with_advice(advice: str) -> Iterator[None]:
-    """Adds advice to a failure to connect, unless the server was only busy."""
-    try:
-        yield
-    except RateLimited:
-        raise
-    except Unreachable as error:
-        raise Unreachable(f"{error} {advice}".strip()) from None

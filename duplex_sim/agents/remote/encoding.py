@@ -1,4 +1,4 @@
-"""Audio as the protocols carry it: 16-bit PCM, base64, G.711, and streams that name their own rate."""
+"""Audio as the protocols carry it: 16-bit PCM, G.711 and base64."""
 
 import base64
 import functools
@@ -35,18 +35,9 @@ def from_base64(text: str) -> bytes:
     return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
 
 
-class AnyRate:
-    """Converts one utterance to the clock's rate, for protocols that name the rate in each message."""
-
-    def __init__(self) -> None:
-        self._rate, self._resampler = RATE, Resampler(RATE, RATE)
-
-    def convert(self, samples: Samples, rate: int) -> Samples:
-        if rate != self._rate:
-            if rate not in RATES:
-                raise AgentError(f"The server sent audio at {rate} Hz. {USUAL_RATES}")
-            self._rate, self._resampler = rate, Resampler(rate, RATE)
-        return _resampled(samples, rate, self._resampler)
+def whole_frame(frame: Samples, rate: int) -> Samples:
+    """Resampling leaves a stream's first frame short of 20 ms, and servers count on whole ones."""
+    return np.pad(frame, (missing, 0)) if (missing := rate // 50 - len(frame)) > 0 else frame
 
 
 PHONE_RATE = 8000
@@ -97,6 +88,14 @@ class AudioFormat:
             raise Unreachable(f"We cannot speak the audio format {name[:50]!r}. Use G.711 or 16-bit PCM.")
         return AudioFormat(_ENCODINGS[match[1]], rate)
 
+    def encode(self, samples: Samples) -> bytes:
+        return pcm_bytes(samples) if self.encoding == "pcm" else g711_bytes(samples, self.encoding)
+
+    def decode(self, data: bytes) -> Samples:
+        return pcm_samples(data) if self.encoding == "pcm" else g711_samples(data, self.encoding)
+
+
+PCM_24K = AudioFormat("pcm", RATE)
 
 _ENCODINGS: dict[str, Law | Literal["pcm"]] = {
     **dict.fromkeys(("mulaw", "ulaw", "pcmu"), "mulaw"),
@@ -105,38 +104,36 @@ _ENCODINGS: dict[str, Law | Literal["pcm"]] = {
 }
 
 
-class Transcoder:
-    """Converts both ways between samples at our `rate` and the bytes of a stream."""
+class Encoder:
+    """Converts the caller's frames at `rate` to the bytes of a stream."""
 
     def __init__(self, rate: int, audio: AudioFormat) -> None:
-        self.audio, self._rate = audio, rate
-        self._outgoing, self._has_sent = Resampler(rate, audio.rate), False
-        self._incoming: Resampler | None = None
-        self._odd_byte = b""  # a message may end in the middle of a sample
+        self._rate, self._audio, self._resampler = rate, audio, Resampler(rate, audio.rate)
 
     def encode(self, frame: Samples) -> bytes:
-        """Takes 20 ms. Resampling leaves the first frame short, and servers count on whole ones."""
-        samples = self._outgoing.process(np.pad(frame, (-len(frame) % (self._rate // 50), 0)))
-        if not self._has_sent:
-            samples, self._has_sent = np.pad(samples, (-len(samples) % (self.audio.rate // 50), 0)), True
-        return (
-            pcm_bytes(samples) if self.audio.encoding == "pcm" else g711_bytes(samples, self.audio.encoding)
-        )
-
-    def decode(self, data: bytes, begins_utterance: bool) -> Samples:
-        """The resampler holds back 1 ms, which must not be heard at the start of the next utterance."""
-        if begins_utterance or not self._incoming:
-            self._incoming, self._odd_byte = Resampler(self.audio.rate, self._rate), b""
-        if self.audio.encoding == "pcm":
-            data = self._odd_byte + data
-            whole = len(data) - len(data) % 2
-            samples, self._odd_byte = pcm_samples(data[:whole]), data[whole:]
-        else:
-            samples = g711_samples(data, self.audio.encoding)
-        return _resampled(samples, self.audio.rate, self._incoming)
+        samples = self._resampler.process(whole_frame(frame, self._rate))
+        return self._audio.encode(whole_frame(samples, self._audio.rate))
 
 
-def _resampled(samples: Samples, rate: int, resampler: Resampler) -> Samples:
-    check_audio(len(samples), rate)
-    seconds = (samples[at : at + rate] for at in range(0, len(samples), rate))  # to bound the memory
-    return np.concatenate([silence(0), *map(resampler.process, seconds)])
+class Decoder:
+    """Converts the bytes of one utterance to samples at `rate`.
+
+    Its resampler holds back 1 ms, which must not be heard at the start of the next utterance.
+    """
+
+    def __init__(self, rate: int = RATE) -> None:
+        self._rate, self._odd_byte = rate, b""  # a message may end in the middle of a sample
+        self._audio: AudioFormat | None = None
+
+    def decode(self, data: bytes, audio: AudioFormat) -> Samples:
+        if audio != self._audio:
+            if audio.rate not in RATES:
+                raise AgentError(f"The server sent audio at {audio.rate} Hz. {USUAL_RATES}")
+            self._audio, self._resampler = audio, Resampler(audio.rate, self._rate)
+        data = self._odd_byte + data
+        whole = len(data) - len(data) % 2 if audio.encoding == "pcm" else len(data)
+        samples, self._odd_byte = audio.decode(data[:whole]), data[whole:]
+        check_audio(len(samples), audio.rate)
+        # Resampling one second at a time bounds the memory.
+        seconds = (samples[at : at + audio.rate] for at in range(0, len(samples), audio.rate))
+        return np.concatenate([silence(0), *map(self._resampler.process, seconds)])

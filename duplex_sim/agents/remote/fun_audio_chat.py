@@ -76,9 +76,10 @@ class _FunAudioChatConversation(SocketConversation):
     So a turn is kept here and sent in one burst: it arrives whole, or is lost whole and sent again.
     """
 
+    agent: FunAudioChat
+
     def __init__(self, line: Line, agent: FunAudioChat) -> None:
         super().__init__(line, agent)
-        self._options = agent
         self._listener, self._decoder = Listener(), opus.Decoder()
         self._partial = silence(0)
         self._before: deque[Samples] = deque(maxlen=_PACKETS_BEFORE)
@@ -104,7 +105,7 @@ class _FunAudioChatConversation(SocketConversation):
             await self._offer_again(self._offered)
         elif self._spoken:
             await self._offer(self._spoken)
-        if self._is_owed() and self._listener.now - self._news_at > from_s(self._options.silence_timeout_s):
+        if self._is_owed() and self._listener.now - self._news_at > from_s(self.agent.silence_timeout_s):
             raise self._quiet()
 
     def _record(self, frame: Samples) -> None:
@@ -121,7 +122,7 @@ class _FunAudioChatConversation(SocketConversation):
             self._spoken = _UserTurn(f"reply {self._listener.now}", speech)
             self._spoken.pages = [self._spoken.encoder.encode(packet) for packet in self._before]
         self._spoken.speech = speech
-        if speech.length < from_ms(self._options.barge_in_ms):
+        if speech.length < from_ms(self.agent.barge_in_ms):
             return
         if self._offered:
             self._offered.muted = True
@@ -136,14 +137,14 @@ class _FunAudioChatConversation(SocketConversation):
     async def _offer(self, turn: _UserTurn) -> None:
         """Begins ahead of the endpoint, so that PAUSE leaves on it."""
         now, reply = self._listener.now, self._answered
-        endpoint = turn.speech.end + from_ms(self._options.endpoint_ms)
+        endpoint = turn.speech.end + from_ms(self.agent.endpoint_ms)
         if now < endpoint - 2 * _GAP:
             turn.sent = 0  # the user went on, and the next START wipes what was sent
         elif (
             reply
             and not reply.muted
             and (turn.speech.end < reply.plays_until or reply.last_audio_at is None)
-            and turn.speech.length < from_ms(self._options.barge_in_ms)
+            and turn.speech.length < from_ms(self.agent.barge_in_ms)
         ):
             self._spoken, self._listener.dealt_with = None, turn.speech.end
         elif await self._send_next_part(turn):
@@ -192,7 +193,7 @@ class _FunAudioChatConversation(SocketConversation):
         if text == _ACCEPTED:
             if self._offered:
                 since_speech_ms = to_ms(self._listener.now - self._offered.speech.end)
-                self._held_up_ms.append(round(since_speech_ms - self._options.endpoint_ms))
+                self._held_up_ms.append(round(since_speech_ms - self.agent.endpoint_ms))
                 self._close_reply()
                 self._answered, self._offered, self._reply_length = self._offered, None, 0
         elif reply := self._answered:
@@ -229,11 +230,11 @@ class _FunAudioChatConversation(SocketConversation):
 
     def details(self) -> dict[str, Any]:
         return {
-            **opus.codec_details(),
+            **opus.DETAILS,
             "endpointing": "ours: a VAD ends the user's turn",
             "flush": "ours: a VAD stops the reply",
-            "endpoint_ms": self._options.endpoint_ms,
-            "barge_in_ms": self._options.barge_in_ms,
+            "endpoint_ms": self.agent.endpoint_ms,
+            "barge_in_ms": self.agent.barge_in_ms,
             **self._counts,
             "accepted_after_endpoint_ms": self._held_up_ms,
         }

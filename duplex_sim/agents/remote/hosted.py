@@ -2,85 +2,134 @@
 
 import time
 from abc import abstractmethod
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
-from duplex_sim.agents.interface import Line, StageTime, Tool
+from duplex_sim.agents.interface import AgentView, Line, StageTime, Tool, ToolCall
 from duplex_sim.agents.remote.agent import RemoteAgent
+from duplex_sim.agents.remote.conversation import Message, MessageConversation
 from duplex_sim.agents.remote.limits import read_json
-from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
-from duplex_sim.errors import AgentError
-from duplex_sim.timebase import TICK, from_ms
+from duplex_sim.credentials import key_for
+from duplex_sim.errors import AgentError, Unreachable
 
 END_CALL = Tool(
     "end_call",
     "Hangs up the telephone. Use it when the conversation is over and you have said goodbye.",
     {"type": "object", "properties": {}},
 )
-END_CALL_RESULT = "The line closes when you have finished speaking."
 
-_KEYS_END_AFTER = from_ms(1000)
-
-
-class Keypad:
-    """Gathers keys until `#` or a pause, or the model would answer each digit."""
-
-    def __init__(self) -> None:
-        self._keys, self._waited = "", 0
-
-    def press(self, key: str) -> str | None:
-        self._keys, self._waited = self._keys + key, 0
-        return self._message() if key == "#" else None
-
-    def tick(self) -> str | None:
-        self._waited += TICK
-        return self._message() if self._keys and self._waited >= _KEYS_END_AFTER else None
-
-    def _message(self) -> str:
-        keys, self._keys = self._keys, ""
-        return f"[The caller pressed these keys on the telephone: {keys}]"
+_KEYS_END_AFTER = 50  # frames, which is one second
 
 
-class HostedConversation(SocketConversation):
-    """Gives the model the caller's key presses as a text message."""
+@dataclass(kw_only=True)
+class HostedAgent(RemoteAgent):
+    """
+    end_call: true to give the model a tool of that name, with which it can hang up.
+    """
 
-    def __init__(self, line: Line, agent: RemoteAgent) -> None:
+    end_call: bool = False
+
+    host: ClassVar[str]  # the vendor's own
+    reports_tools = takes_keys = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # A vendor's model never closes a call itself. A compatible server may.
+        self.reports_hang_up = self.end_call or not self.is_at_vendor
+
+    @property
+    def is_at_vendor(self) -> bool:
+        return urlsplit(self.url).hostname == self.host
+
+    def key(self, *variables: str) -> str | None:
+        """The API key for our address. It is required only at the vendor's own host."""
+        key = key_for(self.url, *variables, vendor_host=self.host)
+        if key is None and urlsplit(self.url).hostname == self.host:
+            raise Unreachable(f"{self.host} needs a key, over wss. Set {variables[0]}, or give another url.")
+        return key
+
+
+class HostedConversation(MessageConversation):
+    """Runs the model's tools, gives it the caller's key presses as text, and times it."""
+
+    def __init__(self, line: Line, agent: HostedAgent) -> None:
         super().__init__(line, agent)
-        self._keypad = Keypad()
+        self.tools = [*line.tools, *[END_CALL] * agent.end_call]
+        self.is_ending = False  # the model has called `end_call`, and its goodbye may still be to come
+        self.cancelled: set[str] = set()  # the ids of tool calls whose results the server no longer wants
+        self._keys, self._frames_since_key = "", 0
+        self._model_began_at: float | None = None
 
     @abstractmethod
-    async def send_text(self, text: str) -> None: ...
+    def text_message(self, text: str) -> Message: ...
+
+    @abstractmethod
+    def result_message(self, call: ToolCall, result: Any) -> Message: ...
+
+    def give(self, message: Message) -> None:
+        """Sends a message to which the model should respond."""
+        self.post(message)
+
+    def on_call(self, call: ToolCall) -> None:
+        if call.name == END_CALL.name and END_CALL in self.tools:
+            self.is_ending = True
+            self.give(self.result_message(call, "The line closes when you have finished speaking."))
+        else:
+            self.line.send(call)
+
+    async def tool_result(self, call: ToolCall, result: Any) -> None:
+        if call.id not in self.cancelled:
+            self.model_began()
+            self.give(self.result_message(call, result))
+
+    async def pressed(self, key: str) -> None:
+        """Gathers keys until `#` or a pause, or the model would answer each digit."""
+        self._keys, self._frames_since_key = self._keys + key, 0
+        if key == "#":
+            self._send_keys()
 
     async def hear(self, frame: Samples) -> None:
         await super().hear(frame)
-        if text := self._keypad.tick():
-            await self.send_text(text)
+        self._frames_since_key += 1
+        if self._keys and self._frames_since_key >= _KEYS_END_AFTER:
+            self._send_keys()
 
-    async def pressed(self, key: str) -> None:
-        if text := self._keypad.press(key):
-            await self.send_text(text)
+    def _send_keys(self) -> None:
+        self.give(self.text_message(f"[The caller pressed these keys on the telephone: {self._keys}]"))
+        self._keys = ""
+
+    # Stages are timed by when their events arrive, so the figures include the network.
+
+    def turn_ended(self, transcript: str | None = None) -> None:
+        """If only the transcript announces the turn's end, recognition counts as part of endpointing."""
+        self.line.send(AgentView("turn_ended"))
+        self.line.send(StageTime("endpointing"))
+        if transcript is not None:
+            self.line.send(AgentView("transcript", transcript))
+        self.model_began()
+
+    def model_began(self) -> None:
+        self._model_began_at = time.monotonic()
+
+    def model_answered(self) -> None:
+        """A speech model has begun its reply, or has called a tool."""
+        if self._model_began_at is not None:
+            self.line.send(StageTime("model", (time.monotonic() - self._model_began_at) * 1000))
+            self._model_began_at = None
 
 
-class ModelTimer:
-    """Times a speech model by when its events arrive, so the figures include the network."""
+def given(**fields: Any) -> dict[str, Any]:
+    """The fields that are not None."""
+    return {name: value for name, value in fields.items() if value is not None}
 
-    def __init__(self, line: Line) -> None:
-        self._line = line
-        self._started_at: float | None = None
 
-    def turn_ended(self) -> None:
-        self._line.send(StageTime("endpointing"))
-        self.start()
-
-    def start(self) -> None:
-        """The model has all that it needs to go on, such as a tool's result."""
-        self._started_at = time.monotonic()
-
-    def stop(self) -> None:
-        """The model has begun its reply, or has called a tool."""
-        if self._started_at is not None:
-            self._line.send(StageTime("model", (time.monotonic() - self._started_at) * 1000))
-            self._started_at = None
+def dig(value: Any, *path: str) -> Any:
+    """What lies at that path, or None, since servers leave out much."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def json_or_text(text: str) -> Any:
@@ -94,5 +143,5 @@ def filtered(reason: str) -> AgentError:
     """The silence that a filter leaves would otherwise be scored as a yield, or as a missed turn."""
     return AgentError(
         f"The service's safety filter stopped a reply ({reason}), so its silence says nothing about "
-        "turn-taking. Reword the prompt or the user's lines."
+        "turn-taking. Reword the prompt or the caller's lines."
     )

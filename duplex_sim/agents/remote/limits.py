@@ -23,12 +23,15 @@ USUAL_RATES = "The rate must be from 4000 to 192000 Hz, in steps of 25. Use a ra
 
 TOO_BIG = f"The agent sent a message over the maximum of {MAX_MESSAGE // MB} MB. Send smaller ones."
 
+MOST_AHEAD_S = 10  # by which a streaming server's audio may run ahead of the caller's
+TOO_FAR_AHEAD = f"The server floods us with audio, past the maximum of {MOST_AHEAD_S} s ahead of real time."
+
 
 class Allowance:
     """What is left for one conversation's server to send. Each frame of the user adds to it."""
 
     def __init__(self) -> None:
-        self._messages, self._bytes = _BURST_MESSAGES, MAX_BURST
+        self._messages, self._bytes, self._usage = _BURST_MESSAGES, MAX_BURST, _MAX_USAGE
 
     def add_frame(self) -> None:
         self._messages += _MESSAGES_PER_FRAME
@@ -43,6 +46,11 @@ class Allowance:
             raise _flood(f"{_BURST_MESSAGES:,} messages and 1,000")
         if self._bytes < 0:
             raise _flood(f"{MAX_BURST // MB} MB and 1 MB")
+
+    def take_usage(self, report: object) -> None:
+        self._usage -= len(str(report))
+        if self._usage < 0:
+            raise AgentError(f"The server passed the maximum of {_MAX_USAGE // MB} MB of usage reports.")
 
 
 def _flood(limit: str) -> AgentError:
@@ -76,11 +84,6 @@ def _depth(value: Any) -> int:
 def check_audio(samples: int, rate: int) -> None:
     if samples > _MAX_AUDIO_S * rate:
         raise AgentError(f"The server sent more than the maximum of {_MAX_AUDIO_S} s of audio at once.")
-
-
-def check_usage(characters: int) -> None:
-    if characters > _MAX_USAGE:
-        raise AgentError(f"The server sent more than the maximum of {_MAX_USAGE // MB} MB of usage reports.")
 
 
 def checked_text(text: str) -> str:

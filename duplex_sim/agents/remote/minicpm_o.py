@@ -12,19 +12,20 @@ from pydantic import Field
 
 from duplex_sim.agents.interface import AgentEvent, Audio, EndOfUtterance, Line, Text
 from duplex_sim.agents.remote.agent import Count, RemoteAgent, Seconds
-from duplex_sim.agents.remote.connect import as_malformed, quote
-from duplex_sim.agents.remote.encoding import from_base64, to_base64
+from duplex_sim.agents.remote.connect import with_query
+from duplex_sim.agents.remote.encoding import from_base64, to_base64, whole_frame
+from duplex_sim.agents.remote.failures import as_malformed, quote
 from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.files import read_mono
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import AgentError, InputError, RateLimited
 from duplex_sim.storage import file_digest
-from duplex_sim.timebase import RATE, TICK
+from duplex_sim.timebase import RATE
 
 _INPUT_RATE, _STEP_MS = 16_000, 1000
 _STEP = _INPUT_RATE * _STEP_MS // 1000  # samples; the model misreads any other length
-_FRAME = TICK * _INPUT_RATE // RATE
+_CONFIG = ("decode_mode", "temperature", "listen_prob_scale")
 _MOST_DELTAS = 100  # for one step, where upstream sends three at most
 _LONGEST_VOICE_S = 60  # the clip takes up context
 
@@ -68,32 +69,27 @@ class MiniCpmO(RemoteAgent):
         self.voice_fields = {"voice": {"ref_audio_base64": _encode(_clip(self.voice))}} if self.voice else {}
         self.voice_digest = file_digest(self.voice) if self.voice else None
 
+    def address(self) -> str:
+        has_mode = "mode" in parse_qs(urlsplit(self.url).query)
+        return with_query(self.url, {} if has_mode else {"mode": "audio"})  # the gateway's default is video
+
     def open(self, line: Line) -> "_MiniCpmOConversation":
         return _MiniCpmOConversation(line, self)
 
 
 class _MiniCpmOConversation(SocketConversation):
+    agent: MiniCpmO
+
     def __init__(self, line: Line, agent: MiniCpmO) -> None:
         super().__init__(line, agent)
-        self._options = agent
         # Always sent, since a worker otherwise keeps the previous session's.
-        self._config = {
-            "decode_mode": agent.decode_mode,
-            "temperature": agent.temperature,
-            "listen_prob_scale": agent.listen_prob_scale,
-        }
+        self._config = {key: getattr(agent, key) for key in _CONFIG}
         self._queued = self._leaving = self._left = False
-        self._unsent: Samples | None = None
+        self._unsent = silence(0)
         self._sent = self._answered = 0  # steps
         self._deltas = 0  # since a step was last answered
         self._held: list[AgentEvent] = []
         self._context_tokens: int | None = None
-
-    def address(self) -> str:
-        parts = urlsplit(self._options.url)
-        if "mode" not in parse_qs(parts.query):  # the gateway's default is video
-            parts = parts._replace(query=f"{parts.query}&mode=audio".lstrip("&"))
-        return parts.geturl()
 
     async def handshake(self) -> None:
         self._queued = await self._expect("session.queued", "session.queue_done") == "session.queued"
@@ -105,19 +101,19 @@ class _MiniCpmOConversation(SocketConversation):
             return
         option = "queue_timeout_s"
         try:
-            async with asyncio.timeout(self._options.queue_timeout_s):
+            async with asyncio.timeout(self.agent.queue_timeout_s):
                 await self._expect("session.queue_done")
             option = "handshake_timeout_s"
-            async with asyncio.timeout(self._options.handshake_timeout_s):
+            async with asyncio.timeout(self.agent.handshake_timeout_s):
                 await self._create_session()
         except TimeoutError:
             raise AgentError(
-                f"No worker was ready for us within {getattr(self._options, option):g} s. "
+                f"No worker was ready for us within {getattr(self.agent, option):g} s. "
                 f"See the gateway's /status page, run fewer at once, or raise {option}."
             ) from None
 
     async def _create_session(self) -> None:
-        payload = {"system_prompt": self.line.prompt, "config": self._config, **self._options.voice_fields}
+        payload = {"system_prompt": self.line.prompt, "config": self._config, **self.agent.voice_fields}
         await self.send({"type": "session.init", "payload": payload})
         await self._expect("session.created")
 
@@ -131,10 +127,7 @@ class _MiniCpmOConversation(SocketConversation):
                 return str(event["type"])
 
     async def send_audio(self, frame: Samples) -> None:
-        if self._unsent is None:
-            # The resampler keeps 1 ms of the first frame. Without this, every step would leave 20 ms late.
-            self._unsent = silence(max(0, _FRAME - len(frame)))
-        self._unsent = np.concatenate([self._unsent, frame])
+        self._unsent = np.concatenate([self._unsent, whole_frame(frame, _INPUT_RATE)])
         if len(self._unsent) >= _STEP:
             step, self._unsent = self._unsent[:_STEP], self._unsent[_STEP:]
             self._sent += 1
@@ -178,7 +171,7 @@ class _MiniCpmOConversation(SocketConversation):
 
     def _check_context(self, metrics: dict[str, Any]) -> None:
         self._context_tokens = metrics.get("kv_cache_length", self._context_tokens)
-        if (self._context_tokens or 0) >= self._options.context_limit:
+        if (self._context_tokens or 0) >= self.agent.context_limit:
             raise AgentError(
                 f"The model's context is full ({self._context_tokens} tokens). "
                 "Shorten the case, the prompt or the voice clip, or raise context_limit."
@@ -192,7 +185,7 @@ class _MiniCpmOConversation(SocketConversation):
 
     def details(self) -> dict[str, Any]:
         return {
-            "settings": {**self._config, "voice_digest": self._options.voice_digest},
+            "settings": {**self._config, "voice_digest": self.agent.voice_digest},
             "flush": "never: the model ends its turn, and queued audio plays out",
             "usage": {"steps": self._answered, "context_tokens": self._context_tokens},
         }

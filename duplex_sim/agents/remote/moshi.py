@@ -7,14 +7,17 @@ import re
 import time
 from dataclasses import dataclass, field
 from typing import Annotated, Any
-from urllib.parse import parse_qs, quote, urlencode, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 from pydantic import Field
+from websockets.asyncio.client import ClientConnection
+from websockets.frames import Close
 
 from duplex_sim.agents.interface import Audio, Conversation, Line, Text
 from duplex_sim.agents.remote import opus
 from duplex_sim.agents.remote.agent import RemoteAgent, Seconds
+from duplex_sim.agents.remote.connect import open_socket, with_query
 from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import AgentError, InputError, Unreachable
@@ -112,11 +115,11 @@ class _SteppedConversation(SocketConversation):
     would add a step to every latency. So the amount is measured: it is the least that was ever outstanding.
     """
 
+    agent: _Stepped
     protocol = "moshi"
 
     def __init__(self, line: Line, agent: _Stepped) -> None:
         super().__init__(line, agent)
-        self._stepped = agent
         self._encoder, self._decoder = opus.Encoder(), opus.Decoder()
         self._text = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._unsent = silence(0)
@@ -154,7 +157,7 @@ class _SteppedConversation(SocketConversation):
         # A server that was only slow answers each further step in about the time that its first took.
         taken_s = time.monotonic() - self._first_sent_s
         await _comes(self._caught_up, max(_FIRST_ANSWER_S, taken_s * self._sent / STEP))
-        self._measuring, self._stepped.held = False, self._held
+        self._measuring, self.agent.held = False, self._held
         # Answers to earlier steps are past their time. Queued now, they would delay all that follows.
         self.line.send(Audio(self._first_audio[-STEP:]))
 
@@ -171,7 +174,7 @@ class _SteppedConversation(SocketConversation):
         self._received += len(samples)
         outstanding = self._sent - self._received
         if self.line.lockstep and not self._measuring and outstanding < self._held:
-            self._stepped.held = None
+            self.agent.held = None
             raise AgentError(
                 "The server now sends more audio for each step than it did at first, so lock-step cannot "
                 "time it. Run again, or give --clock wall."
@@ -188,7 +191,7 @@ class _SteppedConversation(SocketConversation):
 
     def details(self) -> dict[str, Any]:
         return {
-            **opus.codec_details(),
+            **opus.DETAILS,
             "flush": "never: the model falls silent by itself",
             "steps_sent": self._sent // STEP,
             "steps_received": self._received / STEP,
@@ -199,17 +202,15 @@ class _SteppedConversation(SocketConversation):
 class _MoshiConversation(_SteppedConversation):
     """A fresh Moshi has no answer to its first step. The MLX server is never reset, so it has one."""
 
-    def __init__(self, line: Line, agent: Moshi) -> None:
-        super().__init__(line, agent)
-        self._moshi = agent
+    agent: Moshi
 
     async def after_handshake(self) -> None:
-        self._moshi.conversations += 1
+        self.agent.conversations += 1
 
     def _on_audio(self, samples: Samples) -> None:
         super()._on_audio(samples)
-        carries_on = self._received >= self._sent and not (self._is_rust or self._moshi.resets)
-        if carries_on and self._moshi.conversations > 1:
+        carries_on = self._received >= self._sent and not (self._is_rust or self.agent.resets)
+        if carries_on and self.agent.conversations > 1:
             raise Unreachable(
                 "The server carries on from the previous case, as Moshi's MLX server does: it answered the "
                 "first step, which a fresh Moshi cannot. Restart it for each case or, if it does start "
@@ -222,21 +223,20 @@ class _PersonaConversation(_SteppedConversation):
         super().__init__(line, agent)
         self._settings = {"voice_prompt": agent.voice, "text_prompt": line.prompt.strip() or _EMPTY_PROMPT}
 
-    def address(self) -> str:
-        url = urlsplit(self._stepped.url)
-        query = "&".join(filter(None, [url.query, urlencode(self._settings, quote_via=quote)]))
-        if (length := len(f"GET {url.path}?{query} HTTP/1.1")) > _LONGEST_REQUEST:
+    async def open_socket(self) -> ClientConnection:
+        url = urlsplit(with_query(self.agent.url, self._settings))
+        if (length := len(f"GET {url.path}?{url.query} HTTP/1.1")) > _LONGEST_REQUEST:
             raise AgentError(
                 f"PersonaPlex takes its prompt in the url, and this one makes a request of {length} bytes, "
                 f"over the server's maximum of {_LONGEST_REQUEST}. Shorten the prompt."
             )
-        return url._replace(query=query).geturl()
+        return await open_socket(url.geturl(), {}, self.agent.tls)
 
-    def explain_close(self, code: int, reason: str, ready: bool) -> AgentError:
-        if ready or reason:
-            return super().explain_close(code, reason, ready)
+    def explain_close(self, close: Close, said: str) -> AgentError:
+        if self.is_ready or close.reason:
+            return super().explain_close(close, said)
         return AgentError(
-            f"The server hung up before it was ready (code {code}), as PersonaPlex does when it lacks a "
+            f"The server hung up before it was ready {said}, as PersonaPlex does when it lacks a "
             f"voice. Check that it has '{self._settings['voice_prompt']}', and check its log."
         )
 

@@ -2,24 +2,22 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from duplex_sim.agents.interface import Audio, Conversation, Line, Text
-from duplex_sim.agents.remote.agent import RemoteAgent
-from duplex_sim.agents.remote.connect import quote
+from duplex_sim.agents.remote.conversation import Message
 from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
-from duplex_sim.agents.remote.hosted import filtered
+from duplex_sim.agents.remote.failures import quote
+from duplex_sim.agents.remote.hosted import dig, filtered, given
 from duplex_sim.agents.remote.limits import read_json
-from duplex_sim.agents.remote.openai_realtime import VENDOR_HOST, authorisation
 from duplex_sim.agents.remote.openai_realtime.session import (
     PCM,
-    dig,
+    OpenAIAgent,
     is_moderation,
     known_cause,
-    refused,
     words_of,
 )
 from duplex_sim.agents.remote.websocket import SocketConversation
@@ -34,7 +32,7 @@ _REACTS_WITHIN = from_s(2)  # a silence this near to the user's speech could be 
 
 
 @dataclass(kw_only=True)
-class OpenAILive(RemoteAgent):
+class OpenAILive(OpenAIAgent):
     """OpenAI's full-duplex Live API.
 
     model: the model's name.
@@ -43,51 +41,44 @@ class OpenAILive(RemoteAgent):
     Needs: OPENAI_API_KEY for OpenAI's own host.
     """
 
-    url: str = f"wss://{VENDOR_HOST}/v1/live/sessions"
+    url: str = f"wss://{OpenAIAgent.host}/v1/live/sessions"
     model: str = "gpt-live-1.2"
     voice: str | None = None
     eagerness: Literal["low", "medium", "high"] | None = None
+    end_call: bool = field(default=False, init=False)
 
-    continuous = True
+    continuous, reports_tools, takes_keys = True, False, False
     note = (
         "The service replaces an empty prompt, as at L0, with its own default instructions. "
         "When the model delegates a task, it is told that there is no back end."
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.reports_hang_up = False
 
     def open(self, line: Line) -> Conversation:
         return _Live(line, self)
 
 
 class _Live(SocketConversation):
+    agent: OpenAILive
     goodbye_s = 5  # the service totals its usage before it answers
 
     def __init__(self, line: Line, agent: OpenAILive) -> None:
         super().__init__(line, agent)
-        self._live = agent
         self._settings = self._usage = None
-        self._unanswered: list[str] = []  # the ids of delegations
         self._delegations = self._received = 0
         self._leaving = self._left = False
         self._now = 0  # samples of the user
         self._user_at: int | None = None  # their latest sound
         self._moderated: list[tuple[int, str]] = []  # when a filter cut the model's speech, and its words
 
-    def headers(self) -> dict[str, str]:
-        return authorisation(self._live.url)
-
-    async def handshake(self) -> None:
-        agent = self._live
-        session: dict[str, Any] = {"model": agent.model, "instructions": self.line.prompt}
-        session["audio"] = {"format": PCM} | ({"output": {"voice": agent.voice}} if agent.voice else {})
-        if agent.eagerness:
-            session["speech_eagerness"] = agent.eagerness
-        await self.send({"type": "session.start", "session": session})
-        while (event := read_json(await self.receive()))["type"] != "session.started":
-            if event["type"] == "error":
-                raise refused(event)
-        self._settings = event.get("session")
-        if (chosen := dig(self._settings, "audio", "format")) not in (None, PCM):
-            raise AgentError(f"The server chose the audio format {quote(chosen)}. Set it to 24 kHz PCM16.")
+    def opening(self) -> list[Message]:
+        agent = self.agent
+        audio = given(format=PCM, output=agent.voice and {"voice": agent.voice})
+        session = given(model=agent.model, audio=audio, speech_eagerness=agent.eagerness)
+        return [{"type": "session.start", "session": session | {"instructions": self.line.prompt}}]
 
     async def send_audio(self, frame: Samples) -> None:
         self.expect_answer(len(frame) * 1000 / RATE)
@@ -96,13 +87,14 @@ class _Live(SocketConversation):
         if np.abs(frame).max(initial=0) > _USER_SOUND:
             self._user_at = self._now
             self._check_moderation()
-        while self._unanswered:  # or the model would wait for a result, and seem to have fallen silent
-            reply = {"content": NO_BACK_END, "delegation_id": self._unanswered.pop(0)}
-            await self.send({"type": "session.commentary.append", **reply})
 
     def on_message(self, message: str | bytes) -> None:
         event = read_json(message)
         match event["type"]:
+            case "session.started":
+                self._settings, self.is_ready = event.get("session"), True
+                if (chosen := dig(self._settings, "audio", "format")) not in (None, PCM):
+                    raise AgentError(f"The server chose the format {quote(chosen)}. Set it to 24 kHz PCM16.")
             case "session.output_audio.delta":
                 samples = pcm_samples(from_base64(event["delta"]))
                 self.line.send(Audio(samples))
@@ -111,9 +103,10 @@ class _Live(SocketConversation):
                     self.count_answer(len(samples) * 1000 / RATE)
             case "session.output_transcript.delta":
                 self.line.send(Text(event["delta"]))
-            case "session.delegation.created":
+            case "session.delegation.created":  # unanswered, the model would seem to have fallen silent
                 self._delegations += 1
-                self._unanswered.append(event["delegation"]["id"])
+                reply = {"content": NO_BACK_END, "delegation_id": event["delegation"]["id"]}
+                self.post({"type": "session.commentary.append", **reply})
             case "session.usage.updated":
                 self._usage = event.get("usage")
             case "session.closed":
@@ -125,13 +118,11 @@ class _Live(SocketConversation):
                         f"The server ended the session ({quote(event.get('reason'))}). "
                         "Run the case again, shorter if it expired."
                     )
-            case "error" if is_moderation(event.get("error")):
+            case "error" if self.is_ready and is_moderation(event.get("error")):
                 self._moderated.append((self._now, words_of(event["error"])))
                 self._check_moderation()
             case "error":
-                error = event.get("error")
-                other = AgentError(f"The server reported an error ({words_of(error)}). Check the options.")
-                raise known_cause(error) or other
+                raise known_cause(error := event.get("error") or event) or self.server_error(words_of(error))
 
     def _check_moderation(self) -> None:
         """The session outlives a filter's cut. So does the case, unless the cut could pass for a yield."""
@@ -142,7 +133,7 @@ class _Live(SocketConversation):
 
     async def finish(self) -> None:
         """The stream must still flow. It moves only while ours does, and need not match it to the sample."""
-        before, deadline = self._received, time.monotonic() + self._live.silence_timeout_s
+        before, deadline = self._received, time.monotonic() + self.agent.silence_timeout_s
         while self._received == before and time.monotonic() < deadline:
             await self._append(silence(TICK))
             await asyncio.sleep(TICK / RATE)

@@ -1,18 +1,17 @@
 """Opus, as bare packets for WebRTC and as Moshi framed it: Ogg in messages whose first byte is their kind.
 
-An Opus encoder delays sound by its look-ahead. Ours runs in the mode with the least, `CODEC_DELAY_MS`. The
+An Opus encoder delays sound by its look-ahead. Ours runs in the mode with the least, which is 2.5 ms. The
 server's own, usually 6.5 ms, is part of the agent: its users wait for that too.
 """
 
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import Any
 
 import av
 import numpy as np
 
-from duplex_sim.agents.remote.connect import quote
+from duplex_sim.agents.remote.failures import quote
 from duplex_sim.agents.remote.limits import check_audio
 from duplex_sim.audio.resample import Resampler
 from duplex_sim.audio.samples import Samples, silence
@@ -21,16 +20,12 @@ from duplex_sim.timebase import RATE
 
 READY, AUDIO, TEXT, CONTROL, METADATA, ERROR = (bytes([kind]) for kind in range(6))
 
-CODEC_DELAY_MS = 2.5
+DETAILS = {"our_encoder_delay_ms": 2.5}
 DECODED_RATE = 48_000  # also the rate of RTP's timestamps and Ogg's granule positions
 PACKET = 960  # samples in each packet of an Ogg stream
 
 _BIT_RATE = 160_000  # high, so that the agent hears the user and not the codec
 _HEAD, _TAGS, _VENDOR = b"OpusHead", b"OpusTags", b"duplex-sim"
-
-
-def codec_details() -> dict[str, Any]:
-    return {"our_encoder_delay_ms": CODEC_DELAY_MS}
 
 
 def split(message: str | bytes) -> tuple[bytes, bytes]:

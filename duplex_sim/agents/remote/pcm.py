@@ -3,44 +3,32 @@
 import asyncio
 import json
 from collections import deque
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import Close, CloseCode
 
+from duplex_sim.agents import interface
 from duplex_sim.agents.interface import (
+    Agent,
     AgentEvent,
-    AgentView,
     Audio,
-    Clear,
     Conversation,
-    EndOfUtterance,
     Failure,
-    HangUp,
     Line,
-    Pause,
     Played,
-    Resume,
-    StageTime,
-    Text,
     Tool,
     ToolCall,
-    ToolFinished,
-    Transfer,
 )
 from duplex_sim.agents.remote.agent import Count, RemoteAgent
-from duplex_sim.agents.remote.connect import (
-    as_malformed,
-    check_size,
-    open_socket,
-    quote,
-    refuse_other_protocol,
-)
+from duplex_sim.agents.remote.connect import open_socket
+from duplex_sim.agents.remote.conversation import Message
 from duplex_sim.agents.remote.encoding import pcm_bytes, pcm_samples
-from duplex_sim.agents.remote.limits import RATES, check_audio, read_json
+from duplex_sim.agents.remote.failures import as_malformed, quote, refuse_other_protocol
+from duplex_sim.agents.remote.limits import RATES, TOO_BIG, check_audio, read_json
 from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
 from duplex_sim.credentials import key_for
@@ -52,16 +40,12 @@ VERSION = 1  # later additions are optional at both ends, since older clients re
 TOKEN_VARIABLE = "DUPLEX_SIM_TOKEN"
 
 Rate = Annotated[int, Field(ge=RATES[0], le=RATES[-1], multiple_of=RATES.step)]
-Positive = Annotated[int, Field(ge=1)]
 
 
 class PcmMessage(BaseModel):
     """Unknown fields are ignored, and unknown types are refused."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-# From the server.
 
 
 class Hello(PcmMessage):
@@ -77,15 +61,13 @@ class Hello(PcmMessage):
     reports_hang_up: bool = True  # any server can, by closing the connection
     reports_transfer: bool = False
     takes_keys: bool = False
-    decision_interval_ms: Positive | None = None
-    max_conversations: Positive | None = None
+    decision_interval_ms: Count | None = None
+    max_conversations: Count | None = None
     agent: str | None = None
     note: str | None = None
 
     def encode(self, samples: Samples) -> bytes:
-        if self.format == "pcm16":
-            return pcm_bytes(samples)
-        return samples.astype("<f4", copy=False).tobytes()
+        return pcm_bytes(samples) if self.format == "pcm16" else samples.astype("<f4", copy=False).tobytes()
 
     def decode(self, data: bytes) -> Samples:
         return pcm_samples(data) if self.format == "pcm16" else np.frombuffer(data, "<f4").astype(np.float32)
@@ -97,35 +79,28 @@ class Envelope(PcmMessage):
     type: str
     after_ms: Annotated[float, Field(ge=0)] = 0
     utterance: str | None = None
+    details: dict[str, Any] | None = None  # of the last `done`
 
 
 # The event that each type of message stands for. Their fields have the same names.
 EVENTS: dict[str, type[AgentEvent]] = {
-    "text": Text,
-    "end_of_utterance": EndOfUtterance,
-    "clear": Clear,
-    "pause": Pause,
-    "resume": Resume,
-    "hang_up": HangUp,
-    "tool_call": ToolCall,
-    "tool_finished": ToolFinished,
-    "view": AgentView,
-    "transfer": Transfer,
-    "stage_time": StageTime,
+    "text": interface.Text,
+    "end_of_utterance": interface.EndOfUtterance,
+    "clear": interface.Clear,
+    "pause": interface.Pause,
+    "resume": interface.Resume,
+    "hang_up": interface.HangUp,
+    "tool_call": interface.ToolCall,
+    "tool_finished": interface.ToolFinished,
+    "view": interface.AgentView,
+    "transfer": interface.Transfer,
+    "stage_time": interface.StageTime,
 }
 VALIDATORS: dict[str, TypeAdapter[AgentEvent]] = {name: TypeAdapter(kind) for name, kind in EVENTS.items()}
 ADDED_TYPES = list(EVENTS)[list(EVENTS).index("pause") :]  # the oldest clients lack these
 
 
-class Done(PcmMessage):
-    type: Literal["done"] = "done"
-    details: dict[str, Any] | None = None
-
-
-DONE = Done().model_dump_json(exclude_none=True)
-
-
-# From the client.
+DONE = '{"type":"done"}'
 
 
 class Start(PcmMessage):
@@ -136,48 +111,8 @@ class Start(PcmMessage):
     understands: list[str] = []  # which of ADDED_TYPES the server may send
 
 
-class PlayedReport(PcmMessage):
-    type: Literal["played"] = "played"
-    utterance: str | None
-    heard_ms: int
-    cut: bool
-
-
-class Finish(PcmMessage):
-    type: Literal["finish"] = "finish"
-
-
-class ToolResultMessage(PcmMessage):
-    """Repeats the call, so that a server need not keep it."""
-
-    type: Literal["tool_result"] = "tool_result"
-    name: str
-    arguments: dict[str, Any]
-    id: str | None
-    result: Any
-
-
-class KeyMessage(PcmMessage):
-    type: Literal["key"] = "key"
-    key: str
-
-
-_FromClient = PlayedReport | ToolResultMessage | KeyMessage | Finish
-FROM_CLIENT: TypeAdapter[_FromClient] = TypeAdapter(Annotated[_FromClient, Field(discriminator="type")])
-
 # What a hello says about its agent, under the names that `Agent` has for them.
-TRAITS = (
-    "input_rate",
-    "output_rate",
-    "continuous",
-    "takes_prompt",
-    "reports_tools",
-    "reports_hang_up",
-    "reports_transfer",
-    "takes_keys",
-    "decision_interval_ms",
-)
-
+TRAITS = {*Hello.model_fields} & {*Agent.__annotations__} - {"max_conversations", "note"}
 
 _NO_AUDIO_MS = 1  # what a message without audio counts for, so that its answer is owed too
 _FRAME_MS = to_ms(TICK)
@@ -218,19 +153,18 @@ class Pcm(RemoteAgent):
             )
 
     async def _ask(self) -> None:
-        socket = await open_socket(self.url, self.headers(), self.tls)
+        socket = await open_socket(self.url, self.http_headers(), self.tls)
         try:
             refuse_other_protocol(message := await socket.recv(), "pcm")
             self.hello = _read_hello(message)
         except ConnectionClosed as closed:
-            check_size(closed)
-            raise AgentError(
-                f"The server hung up before its hello ({quote(closed)}). Check its log."
-            ) from None
+            too_big = closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG
+            hung_up = f"The server hung up before its hello ({quote(closed)}). Check its log."
+            raise AgentError(TOO_BIG if too_big else hung_up) from None
         finally:
             await socket.close()
 
-    def headers(self) -> Mapping[str, str]:
+    def http_headers(self) -> dict[str, str]:
         token = key_for(self.url, TOKEN_VARIABLE)
         return {"Authorization": f"Bearer {token}"} if token else {}
 
@@ -252,25 +186,19 @@ def _read_hello(message: str | bytes) -> Hello:
 class PcmConversation(SocketConversation):
     def __init__(self, line: Line, agent: Pcm) -> None:
         super().__init__(line, agent)
-        self._pcm, self._hello = agent, agent.hello
+        self._hello = agent.hello
         self._unanswered_ms: deque[int] = deque()
         self._label = _UNLABELLED
         self._finishing = self._sent_hang_up = False
         self._details: dict[str, Any] = {}
-
-    def headers(self) -> Mapping[str, str]:
-        return self._pcm.headers()
 
     async def handshake(self) -> None:
         if _read_hello(await self.receive()) != self._hello:
             raise AgentError("The server's hello changed during the run, so it is another agent. Run again.")
         if self.line.lockstep and not self._hello.lockstep:
             raise Unreachable("The server runs only in real time. Leave out lockstep=true.")
-        line = self.line
-        start = Start(
-            prompt=line.prompt, lockstep=line.lockstep, tools=list(line.tools), understands=ADDED_TYPES
-        )
-        await self.send(start.model_dump_json())
+        start = {"prompt": self.line.prompt, "lockstep": self.line.lockstep, "understands": ADDED_TYPES}
+        await self.send({"type": "start", **start, "tools": list(map(vars, self.line.tools))})
         self._unanswered_ms = deque([0])
         while self._unanswered_ms:  # a greeting may come first
             self.on_message(await self.receive())
@@ -279,25 +207,27 @@ class PcmConversation(SocketConversation):
         await self._request(self._hello.encode(frame), _FRAME_MS)
 
     async def played(self, played: Played) -> None:
-        await self._tell(PlayedReport(**asdict(played)))
+        await self._tell("played", **vars(played))
 
     async def tool_result(self, call: ToolCall, result: Any) -> None:
-        arguments = dict(call.arguments or {})
-        await self._tell(ToolResultMessage(name=call.name, arguments=arguments, id=call.id, result=result))
+        """The message repeats the call, so that a server need not keep it."""
+        await self._tell(
+            "tool_result", name=call.name, arguments=call.arguments or {}, id=call.id, result=result
+        )
 
     async def pressed(self, key: str) -> None:
         if not self._hello.takes_keys:
             raise Unreachable("The script presses a key, and the server's hello does not say takes_keys.")
-        await self._tell(KeyMessage(key=key))
+        await self._tell("key", key=key)
 
-    async def _tell(self, message: PcmMessage) -> None:
-        await self._request(message.model_dump_json())
+    async def _tell(self, kind: str, **fields: Any) -> None:
+        await self._request({"type": kind, **fields})
         if self.line.lockstep:
             await self.wait_until(lambda: not self._unanswered_ms)
 
     async def finish(self) -> None:
         self._finishing = True
-        await self._request(Finish().model_dump_json())
+        await self._request({"type": "finish"})
         await super().finish()
 
     async def goodbye(self) -> None:
@@ -305,7 +235,7 @@ class PcmConversation(SocketConversation):
         if self._sent_hang_up and not self._finishing:
             await self.finish()
 
-    async def _request(self, message: str | bytes, milliseconds: int = _NO_AUDIO_MS) -> None:
+    async def _request(self, message: Message, milliseconds: int = _NO_AUDIO_MS) -> None:
         self._unanswered_ms.append(milliseconds)
         self.expect_answer(milliseconds)
         await self.send(message)
@@ -324,11 +254,9 @@ class PcmConversation(SocketConversation):
         if message not in _PLAIN_DONES:
             if (envelope := Envelope.model_validate(fields := read_json(message))).type != "done":
                 return self._on_event(envelope, fields)
-            self._details = Done.model_validate(fields).details or self._details
+            self._details = envelope.details or self._details
         if not self._unanswered_ms:
-            raise AgentError(
-                "The server sent `done` more often than we sent it a message. Send one for each."
-            )
+            raise AgentError("The server sent `done` too often. Send one for each of our messages.")
         self.count_answer(self._unanswered_ms.popleft())
 
     def _on_event(self, envelope: Envelope, fields: dict[str, Any]) -> None:
@@ -340,18 +268,18 @@ class PcmConversation(SocketConversation):
             self.line.send(Failure(self.reported_error(fields)), envelope.after_ms)
         else:
             event = VALIDATORS[envelope.type].validate_python(fields)
-            self._sent_hang_up |= isinstance(event, HangUp | Transfer)
+            self._sent_hang_up |= isinstance(event, interface.HangUp | interface.Transfer)
             self.line.send(event, envelope.after_ms)
 
     def reported_error(self, fields: dict[str, Any]) -> AgentError:
         return AgentError(f"The server reported an error: {quote(fields.get('text') or 'it gave no reason')}")
 
     async def on_close(self) -> None:
-        self.hung_up |= self._sent_hang_up  # the message has already put a HangUp on the line
+        self.ended |= self._sent_hang_up  # the message has already put a HangUp on the line
         self.hang_up()
 
-    def is_hang_up(self, code: int, reason: str) -> bool:
-        return self._sent_hang_up or super().is_hang_up(code, reason)
+    def is_hang_up(self, close: Close) -> bool:
+        return self._sent_hang_up or super().is_hang_up(close)
 
     def details(self) -> dict[str, Any]:
         return self._details | {"pcm": self._hello.model_dump(exclude={"type", "note"})}

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Line, Text
-from duplex_sim.audio.samples import Samples
+from duplex_sim.agents.remote.encoding import AudioFormat, Decoder
 
 AUDIBLE = 0.01  # the peak above which a server's audio is more than silence
 
@@ -19,10 +19,7 @@ class Playback:
         self.end = 0  # where the queued audio runs out
         self.is_open = False  # the latest utterance has begun and not yet ended
         self._line, self._rate, self._frame = line, rate, rate // 50
-        self._frames, self._frame_at = (
-            0,
-            0.0,
-        )  # how many of the caller's frames have left, and when the last did
+        self._frames, self._frame_at = 0, 0.0  # how many of the caller's frames have left, and when
         self._speech_end = 0  # where the last audible sample of the queue plays
         self._number, self._has_audio, self._has_text = 0, False, False
 
@@ -36,11 +33,6 @@ class Playback:
         """Our position is known only to within a frame, so less than that does not count."""
         return self._speech_end - self.now > self._frame
 
-    @property
-    def has_open_audio(self) -> bool:
-        """Whether the next audio would continue an utterance's audio."""
-        return self.is_open and self._has_audio
-
     def tick(self, ends_after_gap: bool = True) -> None:
         """Call this once for each frame of the caller."""
         self._frames, self._frame_at = self._frames + 1, time.monotonic()
@@ -51,11 +43,12 @@ class Playback:
         if not self.is_open:
             self._number += 1
             self.is_open, self._has_audio, self._has_text = True, False, False
+            self._decoder = Decoder(self._rate)
 
-    def queue(self, samples: Samples) -> Audio:
-        """Returns the event that plays these samples."""
+    def queue(self, data: bytes, audio: AudioFormat) -> Audio:
+        """Returns the event that plays this audio."""
         self.begin_utterance()
-        start = max(self.end, self.now)
+        samples, start = self._decoder.decode(data, audio), max(self.end, self.now)
         if len(audible := np.flatnonzero(np.abs(samples) > AUDIBLE)):
             self._speech_end = start + int(audible[-1])
         self.end, self._has_audio = start + len(samples), True

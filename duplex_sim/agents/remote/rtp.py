@@ -6,33 +6,24 @@ arrived and its timestamp allows. After a late packet, the line's playout catche
 
 import asyncio
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 
-from duplex_sim.agents.interface import (
-    Audio,
-    Clear,
-    Conversation,
-    EndOfUtterance,
-    Failure,
-    HangUp,
-    Line,
-    Transfer,
-)
+from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Line, Transfer
 from duplex_sim.agents.remote.agent import RemoteAgent
-from duplex_sim.agents.remote.connect import malformed
-from duplex_sim.agents.remote.limits import Allowance
+from duplex_sim.agents.remote.conversation import RemoteConversation
+from duplex_sim.agents.remote.encoding import whole_frame
+from duplex_sim.agents.remote.limits import MOST_AHEAD_S, TOO_FAR_AHEAD
 from duplex_sim.audio.samples import Samples, silence
-from duplex_sim.errors import AgentError, Unreachable
+from duplex_sim.errors import AgentError
 
 PACKET_S = 0.02
 CHARACTERS_PER_S = 18  # a usual speaking rate without pauses, for estimating which words have been heard
 
 _QUIET = 0.002  # peak; decoded silence is not quite zero
-_MOST_AHEAD_S = 10
 _LONGEST_STALL_S = 1.0  # after a longer gap the sender had paused, whatever its timestamps say
 _SILENCE_SEEN_S = 0.5  # a sender that suppresses silence sends less than this after each sound
 # How long packets wait for a missing one: at first, and once one has come too late to play.
@@ -162,11 +153,8 @@ class RtpReceiver:
         if not (self.running or self.spoke):
             return  # silence from before the clock started would delay the greeting
         self._plays_until = max(self._plays_until, now) + len(samples) / self._rate
-        if self._plays_until - now > _MOST_AHEAD_S:
-            raise AgentError(
-                f"The server's audio is more than the maximum of {_MOST_AHEAD_S} s ahead of real time. Over "
-                "RTP it must send in real time."
-            )
+        if self._plays_until - now > MOST_AHEAD_S:
+            raise AgentError(TOO_FAR_AHEAD)
         self._line.send(Audio(samples))
 
 
@@ -178,37 +166,21 @@ def _difference(later: int, earlier: int, bits: int) -> int:
 
 GAP_S = 0.1  # without a packet for this long, the far end has stopped sending
 _LONGEST_QUIET_S = 15  # a live far end answers a probe before this
-LOST = "The connection was lost in mid-conversation. Check the network, and the server's log."
 
 
-class PacedConversation(Conversation, ABC):
+class PacedConversation(RemoteConversation):
     """The far end paces its audio and stops it on a barge-in, so its agent must be `continuous`."""
 
     def __init__(self, line: Line, agent: RemoteAgent) -> None:
-        super().__init__(line)
+        super().__init__(line, agent)
         self.receiver = RtpReceiver(line, agent.output_rate, self.decode, self.on_audio, self.fail)
-        self.allowance = Allowance()
-        self.failure: AgentError | None = None
-        self.ended = False  # by either side
-        self.reached = False  # set it once the far end has answered; a failure before that is not the agent's
-        self._agent = agent
-        self._packet = round(PACKET_S * agent.input_rate)  # samples
-        self._unsent = silence(0)
         self._answered_at, self._probed = 0.0, False
 
     # What a protocol supplies.
 
     @abstractmethod
-    async def connect(self) -> None:
-        """Returns when the far end is ready for audio. May raise RateLimited."""
-
-    @abstractmethod
-    async def disconnect(self) -> None:
-        """Also called before the first `connect`, and after one that failed."""
-
-    @abstractmethod
     def send_packet(self, samples: Samples) -> None:
-        """20 ms of the user."""
+        """20 ms of the caller."""
 
     @abstractmethod
     def decode(self, packet: RtpPacket) -> Samples | None:
@@ -235,49 +207,21 @@ class PacedConversation(Conversation, ABC):
         """Whether the far end has neither sent audio nor answered for seconds."""
         return self.receiver.running and time.monotonic() - self._alive_at() > _LONGEST_QUIET_S
 
-    def hung_up(self, transfer: Transfer | None = None) -> None:
+    def hang_up(self, transfer: Transfer | None = None) -> None:
         """The far end left the call in its protocol's normal way. What it had sent ahead is not heard."""
         if not (self.receiver.spoke or transfer):
-            self.fail(AgentError("The agent hung up before it had spoken. Check its log."))
-        elif not (self.ended or self.failure):
-            self.ended = True
-            if self.receiver.has_speech_left:
-                self.line.send(Clear())
-            self.line.send(transfer or HangUp())
-
-    def fail(self, error: Exception) -> None:
-        """Any exception but an AgentError means a malformed message."""
-        if not (self.ended or self.failure):
-            self.failure = error if isinstance(error, AgentError) else malformed(error)
-            self.line.send(Failure(self.failure))
+            return self.fail(AgentError("The agent hung up before it had spoken. Check its log."))
+        if self.receiver.has_speech_left and not self.ended:
+            self.line.send(Clear())
+        super().hang_up(transfer)
 
     # The conversation.
 
-    async def start(self) -> None:
-        async def begin() -> None:
-            await self.disconnect()  # after a try that found the server busy
-            await self.connect()
-
-        try:
-            await self._agent.with_retries(begin)
-        except AgentError as error:
-            if self.reached or isinstance(error, Unreachable):
-                raise
-            raise Unreachable(str(error)) from None
-
-    async def hear(self, frame: Samples) -> None:
-        if self.ended:
-            return
+    async def send_audio(self, frame: Samples) -> None:
         if not self.receiver.running:
             self.receiver.running, self._answered_at = True, time.monotonic()
-            # Resampling leaves the first frame short, and every packet would then wait for the next frame.
-            frame = np.pad(frame, (-len(frame) % self._packet, 0))
-        self.allowance.add_frame()
-        self._unsent = np.concatenate([self._unsent, frame])
-        while len(self._unsent) >= self._packet:
-            self.send_packet(self._unsent[: self._packet])
-            self._unsent = self._unsent[self._packet :]
-        await self._check_alive(probe_after_s=min(self._agent.silence_timeout_s, _LONGEST_QUIET_S) / 2)
+        self.send_packet(whole_frame(frame, self.agent.input_rate))
+        await self._check_alive(probe_after_s=min(self.agent.silence_timeout_s, _LONGEST_QUIET_S) / 2)
 
     async def finish(self) -> None:
         """A server that died unnoticed must not pass for an agent that fell silent."""
@@ -288,12 +232,8 @@ class PacedConversation(Conversation, ABC):
         if self.failure:
             raise self.failure
 
-    async def close(self) -> None:
-        self.ended = True
-        await self.disconnect()
-
     def details(self) -> dict[str, Any]:
-        return {
+        return super().details() | {
             "flush": "the server's own",
             "packets_received": self.receiver.packets,
             "packets_lost": self.receiver.lost,
@@ -305,9 +245,9 @@ class PacedConversation(Conversation, ABC):
         if self.ended:
             return
         quiet_s = time.monotonic() - self._alive_at()
-        if quiet_s > self._agent.silence_timeout_s:
+        if quiet_s > self.agent.silence_timeout_s:
             symptom = "sent no audio for its reply" if self.owes_packets() else "answered nothing"
-            raise self._agent.went_quiet(symptom)
+            raise self.agent.went_quiet(symptom)
         if quiet_s > probe_after_s and not (self._probed or self.owes_packets()):
             self._probed = True
             await self.probe()

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from fractions import Fraction
 from types import SimpleNamespace
 from typing import Any
@@ -11,11 +11,10 @@ from typing import Any
 import av
 from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCRtpSender, RTCSessionDescription
 
-from duplex_sim.agents.interface import Line
 from duplex_sim.agents.remote import opus
-from duplex_sim.agents.remote.agent import RemoteAgent
-from duplex_sim.agents.remote.connect import as_malformed
-from duplex_sim.agents.remote.rtp import LOST, PACKET_S, PacedConversation, RtpPacket
+from duplex_sim.agents.remote.conversation import Message, MessageConversation
+from duplex_sim.agents.remote.failures import LOST
+from duplex_sim.agents.remote.rtp import PACKET_S, PacedConversation, RtpPacket
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError, Unreachable
 from duplex_sim.timebase import RATE
@@ -69,53 +68,35 @@ def audio_connection(track: OpusTrack, on_packet: Callable[[RtpPacket], None]) -
     return connection
 
 
-class WebRtcConversation(PacedConversation):
+class WebRtcConversation(PacedConversation, MessageConversation):
     """Its agent keeps the default `input_rate`, and has `opus.DECODED_RATE` as its `output_rate`."""
 
     channel_label: str
-
-    def __init__(self, line: Line, agent: RemoteAgent) -> None:
-        super().__init__(line, agent)
-        self._decoder = opus.PacketDecoder()
-        self._connection: RTCPeerConnection | None = None
-        self._reader: asyncio.Task[None] | None = None
-
-    # What a protocol supplies, with `probe`. Every message counts as an answer to that.
+    _connection: RTCPeerConnection | None = None
+    _reader: asyncio.Task[None] | None = None
 
     @abstractmethod
     async def exchange(self, offer: str) -> str:
         """Sends our SDP offer, which holds all our candidates, and returns the SDP answer."""
 
-    @abstractmethod
-    async def handshake(self) -> None:
-        """Uses `send` and `receive` until the server is ready for audio. May raise RateLimited."""
-
-    @abstractmethod
-    def on_message(self, message: str | bytes) -> None:
-        """Called as each message arrives. AgentError fails the case; any other exception means malformed."""
-
-    # What a protocol uses.
-
-    async def send(self, message: str | Mapping[str, Any]) -> None:
+    async def send(self, message: Message) -> None:
         self.post(message)
 
-    def post(self, message: str | Mapping[str, Any]) -> None:
+    def post(self, message: Message) -> None:
         """Does nothing on a channel that has closed, since `receive` reports that."""
         if self._channel.readyState == "open":
-            self._channel.send(message if isinstance(message, str) else json.dumps(message))
+            self._channel.send(message if isinstance(message, str | bytes) else json.dumps(message))
 
     async def receive(self) -> str | bytes:
-        """For the handshake only. Afterwards messages go to `on_message`."""
         if (message := await self._inbox.get()) is None:
             raise AgentError("The server hung up before it was ready. Check the options, and its log.")
         self.allowance.take(message)
         return message
 
-    # The conversation.
-
     async def connect(self) -> None:
         inbox: asyncio.Queue[str | bytes | None] = asyncio.Queue()
-        self._inbox, self._microphone, settled = inbox, OpusTrack(), asyncio.Event()
+        self._inbox, settled = inbox, asyncio.Event()
+        self._microphone, self._decoder = OpusTrack(), opus.PacketDecoder()
         connection = self._connection = audio_connection(self._microphone, self.receiver.take)
         self._channel = connection.createDataChannel(self.channel_label)
 
@@ -132,15 +113,14 @@ class WebRtcConversation(PacedConversation):
         self._channel.on("close", on_close)
         connection.on("connectionstatechange", on_state)
         await connection.setLocalDescription(await connection.createOffer())
-        with as_malformed():
-            answer = await self.exchange(connection.localDescription.sdp)
-            await connection.setRemoteDescription(RTCSessionDescription(answer, "answer"))
-            await settled.wait()
-            if connection.connectionState == "failed":
-                raise Unreachable(_NO_PATH)
-            self.reached = True
-            await self.handshake()
-        self._reader = asyncio.create_task(self._read(connection))
+        answer = await self.exchange(connection.localDescription.sdp)
+        await connection.setRemoteDescription(RTCSessionDescription(answer, "answer"))
+        await settled.wait()
+        if connection.connectionState == "failed":
+            raise Unreachable(_NO_PATH)
+        self.reached = True
+        await self.handshake()
+        self.is_ready, self._reader = True, asyncio.create_task(self._read(connection))
 
     async def disconnect(self) -> None:
         if self._reader:
@@ -155,17 +135,17 @@ class WebRtcConversation(PacedConversation):
         return self._decoder.decode(packet.payload) if packet.payload else None  # else it is padding
 
     def details(self) -> dict[str, Any]:
-        return super().details() | opus.codec_details()
+        return super().details() | opus.DETAILS
 
     async def _read(self, connection: RTCPeerConnection) -> None:
         try:
             while (message := await self._inbox.get()) is not None:
                 self.allowance.take(message)
-                self.answered()
+                self.answered()  # any message will do as the answer to a probe
                 self.on_message(message)
             # aiortc also closes a connection whose far end has answered nothing for half a minute.
             if connection.connectionState == "failed" or self.is_quiet():
-                raise AgentError(LOST)
-            self.hung_up()
+                raise AgentError(f"{LOST}. Check the network, and the server's log.")
+            self.hang_up()
         except Exception as error:
             self.fail(error)

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 from xml.etree import ElementTree
 
-from duplex_sim.agents.interface import Conversation, Line
-from duplex_sim.agents.remote.carriers.stream import Carrier, MediaStream, Message
+from duplex_sim.agents.remote.carriers.stream import Carrier, MediaStream
 from duplex_sim.agents.remote.carriers.webhook import Instruction, read_ncco
+from duplex_sim.agents.remote.conversation import Message
 from duplex_sim.agents.remote.encoding import PHONE_RATE, AudioFormat, from_base64, to_base64
 from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.credentials import key_for
@@ -27,6 +27,7 @@ class _EventStream(MediaStream):
 
     sequence_key = "sequence_number"
     stream_key: str
+    call: dict[str, str] | None = None  # what the `start` and `stop` events say about the call
     _sequence = 0
 
     def event(self, name: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -56,74 +57,22 @@ class _EventStream(MediaStream):
                 return False
         return True
 
-
-def _twiml_fields(carrier: Carrier, account: str, call_id: str, answered: bool) -> dict[str, str]:
-    return {
-        "AccountSid": account,
-        "CallSid": call_id,
-        "CallStatus": "in-progress" if answered else "ringing",
-        "Direction": "inbound",
-        **dict.fromkeys(("From", "Caller"), carrier.caller),
-        **dict.fromkeys(("To", "Called"), carrier.called),
-    }
-
-
-@dataclass(kw_only=True)
-class Twilio(Carrier):
-    """A bot that speaks Twilio's Media Streams. We play Twilio's side, so no account is needed.
-
-    account_sid: for a bot that checks whose account a call belongs to.
-    Needs: a running bot, and TWILIO_AUTH_TOKEN if it checks Twilio's signature.
-    """
-
-    account_sid: str = "AC" + "0" * 32
-
-    name, markup = "twilio", "TwiML"
-    signing = "We sign with TWILIO_AUTH_TOKEN. If the bot checks against its public address, give public_url."
-
-    def open(self, line: Line) -> Conversation:
-        return _TwilioStream(line, self)
-
-    def webhook_fields(self, call_id: str, answered: bool) -> dict[str, str]:
-        parties = ("From", "Caller", "To", "Called")
-        return {
-            **_twiml_fields(self, self.account_sid, call_id, answered),
-            **{party + part: value for party in parties for part, value in _PLACE.items()},
-            "ApiVersion": "2010-04-01",
-            "CallToken": "%7B%7D",
-        }
-
-    def signature(self, dialled: str, signed: str, form: Mapping[str, str]) -> dict[str, str]:
-        """The bot would accept a signature from anyone, so it goes only where a key may go."""
-        if not (token := key_for(dialled, "TWILIO_AUTH_TOKEN")):
-            return {}
-        text = signed + "".join(name + value for name, value in sorted(form.items()))
-        digest = hmac.digest(token.encode(), text.encode(), "sha1")
-        return {"X-Twilio-Signature": base64.b64encode(digest).decode()}
-
-    def read_stream(self, verb: ElementTree.Element) -> Instruction | None:
-        if stream := super().read_stream(
-            verb
-        ):  # Twilio drops a query, so a bot that needs one must fail here
-            stream.target = urlsplit(stream.target)._replace(query="", fragment="").geturl()
-        return stream
+    async def goodbye(self) -> None:
+        if self.call:
+            await self.send(self.event("stop", self.call))
 
 
 class _TwilioStream(_EventStream):
-    carrier: Twilio
+    agent: "Twilio"
     sequence_key, stream_key = "sequenceNumber", "streamSid"
     call_prefix, stream_prefix = "CA", "MZ"
 
-    def opening(self, parameters: dict[str, str]) -> list[Message]:
-        self._call = {"accountSid": self.carrier.account_sid, "callSid": self.call_id}
-        start = {
-            "streamSid": self.stream_id,
-            "tracks": ["inbound"],
-            "mediaFormat": {"encoding": "audio/x-mulaw", "sampleRate": PHONE_RATE, "channels": 1},
-            "customParameters": parameters,
-        }
+    def opening(self) -> list[Message]:
+        self.call = {"accountSid": self.agent.account_sid, "callSid": self.call_id}
+        audio = {"encoding": "audio/x-mulaw", "sampleRate": PHONE_RATE, "channels": 1}
+        start = {"streamSid": self.stream_id, "tracks": ["inbound"], "customParameters": self.parameters}
         connected = {"event": "connected", "protocol": "Call", "version": "1.0.0"}
-        return [connected, self.event("start", self._call | start)]
+        return [connected, self.event("start", {**self.call, **start, "mediaFormat": audio})]
 
     def key_message(self, key: str) -> Message:
         return self.event("dtmf", {"track": "inbound_track", "digit": key})
@@ -136,8 +85,54 @@ class _TwilioStream(_EventStream):
             )
         return super().on_command(fields)
 
-    async def goodbye(self) -> None:
-        await self.send(self.event("stop", self._call))
+
+@dataclass(kw_only=True)
+class Twilio(Carrier):
+    """A bot that speaks Twilio's Media Streams. We play Twilio's side, so no account is needed.
+
+    account_sid: for a bot that checks whose account a call belongs to.
+    Needs: a running bot, and TWILIO_AUTH_TOKEN if it checks Twilio's signature.
+    """
+
+    account_sid: str = "AC" + "0" * 32
+
+    name, markup, stream = "twilio", "TwiML", _TwilioStream
+    signing = "We sign with TWILIO_AUTH_TOKEN. If the bot checks against its public address, give public_url."
+
+    def webhook_fields(self, call_id: str, answered: bool) -> dict[str, str]:
+        parties = ("From", "Caller", "To", "Called")
+        places = {party + part: value for party in parties for part, value in _PLACE.items()}
+        own = {"AccountSid": self.account_sid, "ApiVersion": "2010-04-01", "CallToken": "%7B%7D"}
+        return super().webhook_fields(call_id, answered) | places | own
+
+    def signature(self, dialled: str, signed: str, form: Mapping[str, str]) -> dict[str, str]:
+        """The bot would accept a signature from anyone, so it goes only where a key may go."""
+        if not (token := key_for(dialled, "TWILIO_AUTH_TOKEN")):
+            return {}
+        text = signed + "".join(name + value for name, value in sorted(form.items()))
+        digest = hmac.digest(token.encode(), text.encode(), "sha1")
+        return {"X-Twilio-Signature": base64.b64encode(digest).decode()}
+
+    def read_stream(self, verb: ElementTree.Element) -> Instruction | None:
+        """Twilio drops a query, so a bot that needs one must fail here too."""
+        if stream := super().read_stream(verb):
+            stream.target = urlsplit(stream.target)._replace(query="", fragment="").geturl()
+        return stream
+
+
+_TELNYX_ACCOUNT = "00000000-0000-0000-0000-000000000000"
+
+
+class _TelnyxStream(_EventStream):
+    stream_key, call_prefix = "stream_id", "v3:"
+
+    def opening(self) -> list[Message]:
+        self.call = {"user_id": _TELNYX_ACCOUNT, "call_control_id": self.call_id}
+        codec = {"mulaw": "PCMU", "alaw": "PCMA", "pcm": "L16"}[self.audio.encoding]
+        audio = {"encoding": codec, "sample_rate": self.audio.rate, "channels": 1}
+        start = {**self.call, "from": self.agent.caller, "to": self.agent.called, "media_format": audio}
+        start |= {"call_session_id": self.stream_id, "custom_parameters": self.parameters}
+        return [{"event": "connected", "version": "1.0.0"}, self.event("start", start)]
 
 
 @dataclass(kw_only=True)
@@ -149,13 +144,14 @@ class Telnyx(Carrier):
 
     codec: Literal["PCMU", "PCMA"] = "PCMU"
 
-    name, markup = "telnyx", "TeXML"
+    name, markup, stream = "telnyx", "TeXML", _TelnyxStream
 
-    def open(self, line: Line) -> Conversation:
-        return _TelnyxStream(line, self)
+    def audio_format(self) -> AudioFormat:
+        return AudioFormat.named(self.codec)
 
     def webhook_fields(self, call_id: str, answered: bool) -> dict[str, str]:
-        return _twiml_fields(self, _TelnyxStream.account, call_id, answered) | {"CallSessionId": call_id}
+        own = {"AccountSid": _TELNYX_ACCOUNT, "CallSessionId": call_id}
+        return super().webhook_fields(call_id, answered) | own
 
     def read_stream(self, verb: ElementTree.Element) -> Instruction | None:
         if (stream := super().read_stream(verb)) and (element := verb.find("Stream")) is not None:
@@ -165,28 +161,16 @@ class Telnyx(Carrier):
         return stream
 
 
-class _TelnyxStream(_EventStream):
-    stream_key, call_prefix = "stream_id", "v3:"
-    account = "00000000-0000-0000-0000-000000000000"
+class _ExotelStream(_EventStream):
+    stream_key, call_prefix, stream_prefix = "stream_sid", "", ""
 
-    def __init__(self, line: Line, agent: Telnyx) -> None:
-        super().__init__(line, agent)
-        self.audio = AudioFormat.named(agent.codec)
-        self._call = {"user_id": self.account, "call_control_id": self.call_id}
-
-    def opening(self, parameters: dict[str, str]) -> list[Message]:
-        codec = {"mulaw": "PCMU", "alaw": "PCMA", "pcm": "L16"}[self.audio.encoding]
-        start = {
-            "call_session_id": self.stream_id,
-            "from": self.carrier.caller,
-            "to": self.carrier.called,
-            "custom_parameters": parameters,
-            "media_format": {"encoding": codec, "sample_rate": self.audio.rate, "channels": 1},
-        }
-        return [{"event": "connected", "version": "1.0.0"}, self.event("start", self._call | start)]
-
-    async def goodbye(self) -> None:
-        await self.send(self.event("stop", self._call))
+    def opening(self) -> list[Message]:
+        call = {"call_sid": self.call_id, "account_sid": "duplexsim"}
+        self.call = call | {"reason": "callended"}
+        audio = {"encoding": "audio/x-raw", "sample_rate": str(self.audio.rate), "bit_rate": "16"}
+        start = {**call, "from": self.agent.caller, "to": self.agent.called, "media_format": audio}
+        start |= {"stream_sid": self.stream_id, "custom_parameters": self.parameters}
+        return [{"event": "connected"}, self.event("start", start)]
 
 
 @dataclass(kw_only=True)
@@ -201,105 +185,33 @@ class Exotel(Carrier):
     stream_url: str | None = field(default=None, init=False)
     digits: str = field(default="", init=False)
 
-    name = "exotel"
+    name, stream = "exotel", _ExotelStream
 
     def __post_init__(self) -> None:
         super().__post_init__()
         query = dict(parse_qsl(urlsplit(self.url).query))
-        if self.has_webhook or (rate := query.pop("sample-rate", "8000")) not in ("8000", "16000", "24000"):
+        self._rate, self.custom_parameters = query.pop("sample-rate", "8000"), query | self.custom_parameters
+        if self.has_webhook or self._rate not in ("8000", "16000", "24000"):
             raise InputError(
                 "exotel: give the bot's stream, like ws://HOST:PORT/PATH. "
                 "Its sample-rate can be 8000, 16000 or 24000."
             )
-        self.audio, self.custom_parameters = AudioFormat("pcm", int(rate)), query | self.custom_parameters
 
-    def open(self, line: Line) -> Conversation:
-        return _ExotelStream(line, self)
-
-
-class _ExotelStream(_EventStream):
-    stream_key, call_prefix, stream_prefix = "stream_sid", "", ""
-
-    def __init__(self, line: Line, agent: Exotel) -> None:
-        super().__init__(line, agent)
-        self.audio, self._call = agent.audio, {"call_sid": self.call_id, "account_sid": "duplexsim"}
-
-    def opening(self, parameters: dict[str, str]) -> list[Message]:
-        start = {
-            "stream_sid": self.stream_id,
-            "from": self.carrier.caller,
-            "to": self.carrier.called,
-            "custom_parameters": parameters,
-            "media_format": {
-                "encoding": "audio/x-raw",
-                "sample_rate": str(self.audio.rate),
-                "bit_rate": "16",
-            },
-        }
-        return [{"event": "connected"}, self.event("start", self._call | start)]
-
-    async def goodbye(self) -> None:
-        await self.send(self.event("stop", self._call | {"reason": "callended"}))
-
-
-@dataclass(kw_only=True)
-class Plivo(Carrier):
-    """A bot that speaks Plivo's audio streaming. We play Plivo's side.
-
-    content_type: the stream's audio, unless the webhook's XML names it.
-    """
-
-    content_type: Literal["audio/x-mulaw;rate=8000", "audio/x-l16;rate=8000", "audio/x-l16;rate=16000"] = (
-        "audio/x-mulaw;rate=8000"
-    )
-
-    name, markup = "plivo", "Plivo XML"
-
-    def open(self, line: Line) -> Conversation:
-        return _PlivoStream(line, self)
-
-    def webhook_fields(self, call_id: str, answered: bool) -> dict[str, str]:
-        return {
-            "CallUUID": call_id,
-            "CallStatus": "in-progress" if answered else "ringing",
-            "Direction": "inbound",
-            "Event": "Redirect" if answered else "StartApp",
-            "From": self.caller.lstrip("+"),
-            "To": self.called.lstrip("+"),
-        }
-
-    def read_stream(self, verb: ElementTree.Element) -> Instruction | None:
-        if verb.tag != "Stream" or verb.get("bidirectional") != "true":
-            return None
-        pairs = (pair.partition("=") for pair in verb.get("extraHeaders", "").replace(",", ";").split(";"))
-        return Instruction(
-            "stream",
-            (verb.text or "").strip(),
-            parameters={name: value for name, _, value in pairs if name},
-            audio=AudioFormat.named(verb.get("contentType", "audio/x-l16;rate=8000")),
-        )
+    def audio_format(self) -> AudioFormat:
+        return AudioFormat("pcm", int(self._rate))
 
 
 class _PlivoStream(_EventStream):
     sequence_key, stream_key = "sequenceNumber", "streamId"
 
-    def __init__(self, line: Line, agent: Plivo) -> None:
-        super().__init__(line, agent)
-        self.audio = AudioFormat.named(agent.content_type)
-
     def event(self, name: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         return super().event(name, body) | {"sequenceNumber": self._sequence}  # a number, unlike Twilio's
 
-    def opening(self, parameters: dict[str, str]) -> list[Message]:
+    def opening(self) -> list[Message]:
         encoding = "audio/x-l16" if self.audio.encoding == "pcm" else "audio/x-mulaw"
-        start = {
-            "callId": self.call_id,
-            "streamId": self.stream_id,
-            "accountId": "MA" + "0" * 18,
-            "tracks": ["inbound"],
-            "mediaFormat": {"encoding": encoding, "sampleRate": self.audio.rate},
-        }
-        return [self.event("start", start) | {"extra_headers": json.dumps(parameters)}]
+        ids = {"callId": self.call_id, "streamId": self.stream_id, "accountId": "MA" + "0" * 18}
+        audio = {"tracks": ["inbound"], "mediaFormat": {"encoding": encoding, "sampleRate": self.audio.rate}}
+        return [self.event("start", ids | audio) | {"extra_headers": json.dumps(self.parameters)}]
 
     def media_message(self, data: bytes) -> dict[str, Any]:
         message = super().media_message(data)
@@ -307,9 +219,8 @@ class _PlivoStream(_EventStream):
         return message
 
     def key_message(self, key: str) -> Message:
-        return self.event(
-            "dtmf", {"track": "inbound", "digit": key, "timestamp": str(self.frames * _FRAME_MS)}
-        )
+        timestamp = str(self.frames * _FRAME_MS)
+        return self.event("dtmf", {"track": "inbound", "digit": key, "timestamp": timestamp})
 
     def mark_message(self, mark: Any) -> Message:
         return self.event("playedStream") | {"name": mark}
@@ -331,40 +242,43 @@ class _PlivoStream(_EventStream):
         return True
 
 
-@dataclass(kw_only=True)
-class Vonage(Carrier):
-    """A bot on a WebSocket of Vonage's Voice API. We play Vonage's side.
+_PlivoAudio = Literal["audio/x-mulaw;rate=8000", "audio/x-l16;rate=8000", "audio/x-l16;rate=16000"]
 
-    url: the bot's answer webhook (http or https), or its stream (ws or wss).
-    rate: the stream's sample rate, unless the webhook's NCCO names it.
+
+@dataclass(kw_only=True)
+class Plivo(Carrier):
+    """A bot that speaks Plivo's audio streaming. We play Plivo's side.
+
+    content_type: the stream's audio, unless the webhook's XML names it.
     """
 
-    rate: Literal[8000, 16000, 24000] = 16000
-    digits: str = field(default="", init=False)
+    content_type: _PlivoAudio = "audio/x-mulaw;rate=8000"
 
-    name, markup, webhook_method = "vonage", "an NCCO", "GET"
+    name, markup, stream = "plivo", "Plivo XML", _PlivoStream
 
-    def open(self, line: Line) -> Conversation:
-        return _VonageStream(line, self)
+    def audio_format(self) -> AudioFormat:
+        return AudioFormat.named(self.content_type)
 
     def webhook_fields(self, call_id: str, answered: bool) -> dict[str, str]:
-        numbers = {"from": self.caller.lstrip("+"), "to": self.called.lstrip("+")}
-        return numbers | {"uuid": call_id, "conversation_uuid": f"CON-{call_id}"}
+        status, event = ("in-progress", "Redirect") if answered else ("ringing", "StartApp")
+        numbers = {"From": self.caller.lstrip("+"), "To": self.called.lstrip("+")}
+        return numbers | {"CallUUID": call_id, "CallStatus": status, "Direction": "inbound", "Event": event}
 
-    def read_instructions(self, text: str) -> tuple[list[Instruction], str]:
-        return read_ncco(read_json(text))
+    def read_stream(self, verb: ElementTree.Element) -> Instruction | None:
+        if verb.tag != "Stream" or verb.get("bidirectional") != "true":
+            return None
+        pairs = (pair.partition("=") for pair in verb.get("extraHeaders", "").replace(",", ";").split(";"))
+        parameters = {name: value for name, _, value in pairs if name}
+        audio = AudioFormat.named(verb.get("contentType", "audio/x-l16;rate=8000"))
+        return Instruction("stream", (verb.text or "").strip(), parameters=parameters, audio=audio)
 
 
 class _VonageStream(MediaStream):
     """Audio goes in binary messages, and everything else in JSON."""
 
-    def __init__(self, line: Line, agent: Vonage) -> None:
-        super().__init__(line, agent)
-        self.audio = AudioFormat("pcm", agent.rate)
-
-    def opening(self, parameters: dict[str, str]) -> list[Message]:
+    def opening(self) -> list[Message]:
         content_type = f"audio/l16;rate={self.audio.rate}"
-        return [parameters | {"event": "websocket:connected", "content-type": content_type}]
+        return [self.parameters | {"event": "websocket:connected", "content-type": content_type}]
 
     def media_message(self, data: bytes) -> Message:
         return data
@@ -388,3 +302,27 @@ class _VonageStream(MediaStream):
             case _:
                 return False
         return True
+
+
+@dataclass(kw_only=True)
+class Vonage(Carrier):
+    """A bot on a WebSocket of Vonage's Voice API. We play Vonage's side.
+
+    url: the bot's answer webhook (http or https), or its stream (ws or wss).
+    rate: the stream's sample rate, unless the webhook's NCCO names it.
+    """
+
+    rate: Literal[8000, 16000, 24000] = 16000
+    digits: str = field(default="", init=False)
+
+    name, markup, stream, webhook_method = "vonage", "an NCCO", _VonageStream, "GET"
+
+    def audio_format(self) -> AudioFormat:
+        return AudioFormat("pcm", self.rate)
+
+    def webhook_fields(self, call_id: str, answered: bool) -> dict[str, str]:
+        numbers = {"from": self.caller.lstrip("+"), "to": self.called.lstrip("+")}
+        return numbers | {"uuid": call_id, "conversation_uuid": f"CON-{call_id}"}
+
+    def read_instructions(self, text: str) -> tuple[list[Instruction], str]:
+        return read_ncco(read_json(text))

@@ -13,21 +13,21 @@ from xml.etree import ElementTree
 
 from pydantic import Field
 from websockets.asyncio.client import ClientConnection
-from websockets.frames import CloseCode
+from websockets.frames import Close, CloseCode
 
-from duplex_sim.agents.interface import HangUp, Line, Transfer
+from duplex_sim.agents.interface import Conversation, Failure, HangUp, Line, Transfer
 from duplex_sim.agents.remote.agent import PhoneAgent, read_pairs
 from duplex_sim.agents.remote.carriers.webhook import CallFlow, Instruction, read_xml
-from duplex_sim.agents.remote.connect import check_url, open_socket, quote, tls_context, with_advice
-from duplex_sim.agents.remote.encoding import PHONE_RATE, AudioFormat, Transcoder
+from duplex_sim.agents.remote.connect import check_url, open_socket
+from duplex_sim.agents.remote.conversation import Message
+from duplex_sim.agents.remote.encoding import PHONE_RATE, AudioFormat, Encoder
+from duplex_sim.agents.remote.failures import quote, with_advice
 from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.agents.remote.playback import Playback
 from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError, InputError, Unreachable
 from duplex_sim.spec import redact
-
-Message = Mapping[str, Any] | bytes
 
 _APPLICATION_CODES = range(4000, 5000)
 
@@ -54,18 +54,20 @@ class Carrier(PhoneAgent):
 
     name: ClassVar[str]  # the adapter's
     markup: ClassVar[str]  # the name of the language in which its webhook answers
+    stream: ClassVar[type["MediaStream"]]
     webhook_method: ClassVar[str] = "POST"
     signing: ClassVar[str] = "We do not sign this carrier's requests, so turn off the bot's check of that."
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.tls = self.tls or tls_context(
-            self.ca_file, self.insecure
-        )  # the webhook may name a wss:// stream
+        self.tls = self.tls or self.tls_context()  # the webhook may name a wss:// stream
         self.custom_parameters = read_pairs("parameters", self.parameters)
         self.takes_prompt = bool(self.prompt_parameter)
         self.reports_transfer = self.has_webhook
         self.note = None if self.takes_prompt else "The prompt does not reach the bot."
+
+    def open(self, line: Line) -> Conversation:
+        return self.stream(line, self)
 
     @property
     def has_webhook(self) -> bool:
@@ -93,10 +95,16 @@ class Carrier(PhoneAgent):
     def local_address(self, public: str) -> str:
         return _moved(public, self.public_url, self.url) if self.public_url else public
 
-    # What a carrier supplies, if it differs.
+    # These follow Twilio. Another carrier changes what differs.
+
+    def audio_format(self) -> AudioFormat:
+        """The stream's, unless the webhook names another."""
+        return AudioFormat("mulaw", PHONE_RATE)
 
     def webhook_fields(self, call_id: str, answered: bool) -> dict[str, str]:
-        return {}
+        numbers = {"From": self.caller, "Caller": self.caller, "To": self.called, "Called": self.called}
+        status = "in-progress" if answered else "ringing"
+        return numbers | {"CallSid": call_id, "CallStatus": status, "Direction": "inbound"}
 
     def signature(self, dialled: str, signed: str, form: Mapping[str, str]) -> dict[str, str]:
         """The headers that vouch for a request to the address `signed`, which we send to `dialled`."""
@@ -125,26 +133,23 @@ def _moved(url: str, old: str, new: str) -> str:
 class MediaStream(SocketConversation):
     """One call. A mark is a label that the bot puts in its audio, and gets back when that has played."""
 
-    audio = AudioFormat("mulaw", PHONE_RATE)  # unless the webhook or an option names another
+    agent: Carrier
+    is_ready = True  # a bot answers none of the opening messages
     call_prefix: str | None = None  # of a call's id, which is otherwise a plain UUID
     stream_prefix: str | None = None
 
     def __init__(self, line: Line, agent: Carrier) -> None:
         super().__init__(line, agent)
-        self.carrier, self.protocol = agent, agent.name
+        self.protocol, self.audio = agent.name, agent.audio_format()
         self.call_id, self.stream_id = _new_id(self.call_prefix), _new_id(self.stream_prefix)
         self.frames = 0  # of the caller, sent so far
         self.marks: deque[tuple[int, Any]] = deque()  # each with the position at which it is due
         self._playback = Playback(line, PHONE_RATE)
         self._flow, self._address = CallFlow(agent, self.call_id), agent.url
-        self._microphone = self._speaker = Transcoder(PHONE_RATE, self.audio)
         self._marks_echoed, self._understood = 0, False
         self._notes: list[str] = []
 
     # What a carrier supplies.
-
-    @abstractmethod
-    def opening(self, parameters: dict[str, str]) -> list[Message]: ...
 
     @abstractmethod
     def media_message(self, data: bytes) -> Message: ...
@@ -170,9 +175,7 @@ class MediaStream(SocketConversation):
     def play(self, data: bytes, audio: AudioFormat | None = None) -> None:
         """`audio` is the data's format, if its message names one."""
         self._understood = True
-        if audio and audio != self._speaker.audio:
-            self._speaker = Transcoder(PHONE_RATE, audio)
-        self.speak(self._playback.queue(self._speaker.decode(data, not self._playback.has_open_audio)))
+        self.speak(self._playback.queue(data, audio or self.audio))
 
     def add_mark(self, mark: Any) -> None:
         self.marks.append((self._playback.end, mark))
@@ -184,13 +187,17 @@ class MediaStream(SocketConversation):
 
     # The conversation.
 
-    async def connect(self) -> ClientConnection:
-        carrier = self.carrier
+    async def open_socket(self) -> ClientConnection:
+        carrier = self.agent
         self._flow = CallFlow(carrier, self.call_id)  # afresh, since a busy server is tried again
-        self._stream = await self._flow.find_stream()
-        self.audio = self._stream.audio or self.audio
-        self._microphone = self._speaker = Transcoder(PHONE_RATE, self.audio)
-        written = self._stream.target
+        stream = await self._flow.find_stream()
+        self.audio, self.parameters = (
+            stream.audio or self.audio,
+            stream.parameters | carrier.custom_parameters,
+        )
+        if carrier.prompt_parameter:
+            self.parameters[carrier.prompt_parameter] = self.line.prompt
+        self._microphone, written = Encoder(PHONE_RATE, self.audio), stream.target
         url = self._address = self._flow.stream_address(written)
         # The bot checks the signature against the address that it wrote, wherever we connect.
         headers = carrier.signature(url, written if carrier.has_webhook else carrier.public_address(url), {})
@@ -198,15 +205,7 @@ class MediaStream(SocketConversation):
         if not carrier.has_webhook:
             advice = "If that is the bot's webhook, write http:// for ws://."
         with with_advice("" if carrier.stream_url else advice):
-            return await open_socket(url, headers, carrier.tls if url.startswith("wss") else None)
-
-    async def handshake(self) -> None:
-        """The bot answers none of this."""
-        parameters = self._stream.parameters | self.carrier.custom_parameters
-        if name := self.carrier.prompt_parameter:
-            parameters[name] = self.line.prompt
-        for message in self.opening(parameters):
-            await self.send(message)
+            return await open_socket(url, headers, carrier.tls)
 
     async def send_audio(self, frame: Samples) -> None:
         self._playback.tick()
@@ -227,22 +226,26 @@ class MediaStream(SocketConversation):
         elif fields.get("type") == "error" and not self._understood:  # carriers ignore other unknown messages
             raise Unreachable(f"The server answered {quote(fields)}. It seems to speak another protocol.")
 
-    def is_hang_up(self, code: int, reason: str) -> bool:
+    def is_hang_up(self, close: Close) -> bool:
         """uvicorn sends no close frame when a handler returns, so that is a fault only in mid-speech."""
-        if code == CloseCode.ABNORMAL_CLOSURE:
+        if close.code == CloseCode.ABNORMAL_CLOSURE:
             return self.spoke and not self._playback.has_speech_left
-        return super().is_hang_up(code, reason)
+        return super().is_hang_up(close)
 
     async def on_close(self) -> None:
         """The carrier drops its buffer, and goes on with the webhook's next instruction."""
-        self.hung_up = True
+        self.ended = True
         self._playback.disconnect()
         self._playback.end_utterance()
         try:
-            async with asyncio.timeout(self.carrier.handshake_timeout_s):
-                instruction = await self._flow.advance()
+            async with asyncio.timeout(self.agent.handshake_timeout_s):
+                self._end_call(await self._flow.advance())
         except TimeoutError:
-            raise self.carrier.went_quiet("did not answer the request that follows the stream") from None
+            self.line.send(Failure(self.agent.went_quiet("did not answer the request after the stream")))
+        except AgentError as error:
+            self.line.send(Failure(error))
+
+    def _end_call(self, instruction: Instruction) -> None:
         if paused_s := self._flow.paused_s:
             self._notes.append(
                 f"After the stream closed, the webhook left the caller in silence for {paused_s:g} s. "
@@ -250,22 +253,18 @@ class MediaStream(SocketConversation):
             )
         if instruction.kind not in ("transfer", "hang_up"):
             what = "another stream" if instruction.kind == "stream" else instruction.target
-            raise Unreachable(
-                f"After the stream closed, the webhook asked for {what}, which we cannot follow."
-            )
-        self.line.send(
-            Transfer(instruction.target) if instruction.kind == "transfer" else HangUp(), paused_s * 1000
-        )
+            raise Unreachable(f"After the stream, the webhook asked for {what}, which we cannot follow.")
+        ending = Transfer(instruction.target) if instruction.kind == "transfer" else HangUp()
+        self.line.send(ending, paused_s * 1000)
 
-    def explain_close(self, code: int, reason: str, ready: bool) -> AgentError:
+    def explain_close(self, close: Close, said: str) -> AgentError:
         if self._understood:
-            return super().explain_close(code, reason, ready)
-        said = f"The server closed the stream before the bot had sent anything (code {code}"
-        said += f": {quote(reason)})." if reason else ")."
-        if code == CloseCode.POLICY_VIOLATION or code in _APPLICATION_CODES:
+            return super().explain_close(close, said)
+        said = f"The server closed the stream before the bot had sent anything {said}."
+        if close.code == CloseCode.POLICY_VIOLATION or close.code in _APPLICATION_CODES:
             return Unreachable(
                 f"{said} It may want a custom parameter, a call to its webhook, or a signature. "
-                + self.carrier.signing
+                + self.agent.signing
             )
         return AgentError(f"{said} Check its log, and that this is its address for {self.protocol}.")
 

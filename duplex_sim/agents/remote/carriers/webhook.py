@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote, urlencode, urljoin, urlsplit
 from xml.etree import ElementTree
 
-from duplex_sim.agents.remote.connect import Redirected, check_url, fetch, quote
+from duplex_sim.agents.remote.connect import Redirected, check_url, with_query
 from duplex_sim.agents.remote.encoding import AudioFormat
+from duplex_sim.agents.remote.failures import quote
 from duplex_sim.errors import InputError, RateLimited, Unreachable
 
 if TYPE_CHECKING:
@@ -74,9 +75,7 @@ class CallFlow:
             match (instruction := self._pending.popleft()).kind:
                 case "redirect":
                     if (requests := requests + 1) > _MOST_REDIRECTS + 1:
-                        raise Unreachable(
-                            f"The webhook redirected us more than the maximum of {_MOST_REDIRECTS} times."
-                        )
+                        raise Unreachable(f"The webhook redirected us more than {_MOST_REDIRECTS} times.")
                     self._pending = deque(await self._request(instruction))
                 case "pause":
                     self.paused_s += instruction.seconds
@@ -116,12 +115,12 @@ class CallFlow:
         login, _, host = parts.netloc.rpartition("@")
         if login:  # Twilio leaves it out of the address that it signs
             headers["Authorization"] = "Basic " + base64.b64encode(unquote(login).encode()).decode()
-        if redirect.method.upper() == "GET":
-            parts, form = parts._replace(query="&".join(filter(None, [parts.query, urlencode(form)]))), {}
         url = parts._replace(netloc=host, path=parts.path or "/", fragment="").geturl()
+        if redirect.method.upper() == "GET":
+            url, form = with_query(url, form), {}
         headers |= agent.signature(url, agent.public_address(url), form)
         try:
-            text = await fetch(url, urlencode(form) or None, headers, agent, "a webhook", self._cookies)
+            text = await agent.fetch(url, urlencode(form) or None, headers, self._cookies)
         except Redirected as moved:
             method = redirect.method if moved.keeps_method else "GET"
             return [Instruction("redirect", moved.location, method, redirect.parameters)]
@@ -191,8 +190,6 @@ def read_ncco(actions: list[dict[str, Any]]) -> tuple[list[Instruction], str]:
             target = endpoint.get("number") or endpoint.get("uri") or endpoint.get("user", "")
             instructions.append(Instruction("transfer", str(target)))
         elif name not in ("record", "notify"):  # these do not hold up the call
-            kind: Literal["skipped", "unsupported"] = (
-                "skipped" if name in ("talk", "stream") else "unsupported"
-            )
-            instructions.append(Instruction(kind, f"the action '{quote(name)}'"))
+            target, is_played = f"the action '{quote(name)}'", name in ("talk", "stream")
+            instructions.append(Instruction("skipped" if is_played else "unsupported", target))
     return instructions, _NO_STREAM

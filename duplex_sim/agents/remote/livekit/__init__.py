@@ -8,14 +8,17 @@ import secrets
 import shutil
 import sys
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from websockets.asyncio.client import ClientConnection
+from websockets.frames import Close
+
 from duplex_sim.agents.interface import Conversation, Line
-from duplex_sim.agents.remote.agent import Count, Seconds, read_pairs
-from duplex_sim.agents.remote.connect import quote
+from duplex_sim.agents.remote.agent import Count, Seconds, is_timeout, read_pairs
+from duplex_sim.agents.remote.connect import open_socket
+from duplex_sim.agents.remote.failures import quote
 from duplex_sim.agents.remote.pcm import VERSION, Hello, Pcm, PcmConversation
 from duplex_sim.errors import AgentError, InputError, Unreachable
 from duplex_sim.storage import append_to, scratch_folder
@@ -81,24 +84,25 @@ class LiveKit(Pcm):
         """Unlike a pcm server's, our own host's hello is known beforehand."""
 
     def open(self, line: Line) -> Conversation:
-        return _HostedConversation(line, self)
+        return _LiveKitConversation(line, self)
 
 
-class _HostedConversation(PcmConversation):
+class _LiveKitConversation(PcmConversation):
+    agent: LiveKit
+
     def __init__(self, line: Line, agent: LiveKit) -> None:
         super().__init__(line, agent)
-        self._livekit, self._token = agent, secrets.token_hex(16)
+        self._token = secrets.token_hex(16)
         self._process: asyncio.subprocess.Process | None = None
         self._files = contextlib.ExitStack()
 
-    def address(self) -> str:
-        return f"ws://127.0.0.1:{self._port}"
-
-    def headers(self) -> Mapping[str, str]:
-        return {"Authorization": f"Bearer {self._token}"}
+    async def open_socket(self) -> ClientConnection:
+        return await open_socket(
+            f"ws://127.0.0.1:{self._port}", {"Authorization": f"Bearer {self._token}"}, None
+        )
 
     async def start(self) -> None:
-        agent = self._livekit
+        agent = self.agent
         try:
             async with asyncio.timeout(agent.handshake_timeout_s):
                 self._port = await self._launch()
@@ -110,19 +114,19 @@ class _HostedConversation(PcmConversation):
         except OSError as error:
             raise Unreachable(f"Could not run {agent.file.name} ({error}).") from None
         self.dialled_at = time.monotonic()  # a deployed agent has its process ready before the call
-        try:
-            await super().start()
-        except AgentError as error:
-            if isinstance(error, Unreachable) or "handshake_timeout_s" not in str(error):
-                raise
-            raise Unreachable(
-                f"{agent.file.name} started no session within {agent.handshake_timeout_s:g} s. "
-                "It may be waiting for something that our stand-in for a room lacks: see the options call "
-                "and attributes. To wait longer, raise handshake_timeout_s."
-            ) from None
+        await super().start()
+
+    def explain_start(self, error: AgentError) -> AgentError:
+        if not (self.reached and is_timeout(error)):
+            return error
+        return Unreachable(
+            f"{self.agent.file.name} started no session within {self.agent.handshake_timeout_s:g} s. "
+            "It may be waiting for something that our stand-in for a room lacks: see the options call "
+            "and attributes. To wait longer, raise handshake_timeout_s."
+        )
 
     async def _launch(self) -> int:
-        agent, pipe = self._livekit, asyncio.subprocess.PIPE
+        agent, pipe = self.agent, asyncio.subprocess.PIPE
         log = agent.log or self._files.enter_context(scratch_folder()) / "agent.log"
         self._log = self._files.enter_context(append_to(log))
         self._process = process = await asyncio.create_subprocess_exec(
@@ -152,7 +156,7 @@ class _HostedConversation(PcmConversation):
             )
         return AgentError(f"The LiveKit agent reported an error: {said}")
 
-    def explain_close(self, code: int, reason: str, ready: bool) -> AgentError:
+    def explain_close(self, close: Close, said: str) -> AgentError:
         return AgentError(
             f"The agent's process ended, so the connection was lost ({self._last_output()}). "
             "For all its output, give log=FILE."
@@ -171,9 +175,8 @@ class _HostedConversation(PcmConversation):
                 await self._stop()
 
     async def _stop(self) -> None:
-        if not (process := self._process):
+        if not ((process := self._process) and process.stdin):
             return
-        assert process.stdin
         process.stdin.close()
         try:
             with contextlib.suppress(TimeoutError):

@@ -71,10 +71,7 @@ class PcmLine:
         elif not self.is_over:
             self.is_over = True
             self.speaker.clear_buffer()  # a room plays nothing to a caller who has left
-            if transfer_to is None:
-                self.send("hang_up")
-            else:
-                self.send("transfer", to=transfer_to)
+            self.send("hang_up" if transfer_to is None else "transfer", to=transfer_to)
 
     def fail(self, reason: str, in_set_up: bool = False) -> None:
         """`in_set_up` means that our stand-in may be the cause, so the agent is not blamed."""
@@ -114,9 +111,8 @@ class AgentAudio(io.AudioOutput):
     """Each of LiveKit's segments is one utterance. The client plays it, and reports how much was heard."""
 
     def __init__(self, line: PcmLine) -> None:
-        super().__init__(
-            label="duplex-sim", capabilities=io.AudioOutputCapabilities(pause=True), sample_rate=RATE
-        )
+        capabilities = io.AudioOutputCapabilities(pause=True)
+        super().__init__(label="duplex-sim", capabilities=capabilities, sample_rate=RATE)
         self.utterances, self.is_connected = 0, True
         self.early_text = ""  # of the utterance that is still to begin
         self.unreported: set[str] = set()
@@ -220,9 +216,7 @@ class StageTimes:
     def __init__(self, session: Any, line: PcmLine) -> None:
         self._line = line
         self._vad_stopped_at = self._transcribed_at = self._turn_ended_at = 0.0
-        self._requests: list[
-            tuple[float, float]
-        ] = []  # when each of the model's began, and gave its first token
+        self._requests: list[tuple[float, float]] = []  # the start and the first token of each model request
         self._awaits_model = self._is_replying = self._is_due = False
         session.on("user_state_changed", self._on_user)
         session.on("user_input_transcribed", self._on_transcript)
@@ -257,9 +251,8 @@ class StageTimes:
                 self._report("recognition", recognition_s)
         elif metrics.type == "llm_metrics" and metrics.ttft >= 0:
             began_at = metrics.timestamp - metrics.duration
-            if not (
-                metrics.cancelled and began_at < self._turn_ended_at
-            ):  # else it was a guess, and is unused
+            is_unused_guess = metrics.cancelled and began_at < self._turn_ended_at
+            if not is_unused_guess:
                 self._requests.append((began_at, began_at + metrics.ttft))
                 self._awaits_model = False
                 self._report_model()
@@ -377,9 +370,9 @@ class LiveKitJob:
         caller.attributes.pop("sip.ruleID", None)
         if call != "web":
             caller.kind = rtc.ParticipantKind.PARTICIPANT_KIND_SIP
-            caller.attributes |= _SIP_ATTRIBUTES | (
-                {"sip.ruleID": "SDR_duplexsim"} if call == "inbound" else {}
-            )
+            caller.attributes |= _SIP_ATTRIBUTES
+        if call == "inbound":
+            caller.attributes["sip.ruleID"] = "SDR_duplexsim"
         caller.attributes |= self._settings["attributes"]
 
     async def run(self, context: Any, entrypoint: Any) -> None:
@@ -436,25 +429,22 @@ class LiveKitJob:
         agents.AgentSession.start = start
         job = agents.JobContext
         job.api, job.delete_room, job.transfer_sip_participant = api, hang_up, staticmethod(transfer)
-        job.add_sip_participant = lambda _, call_to, participant_identity, **__: self._dial(
-            call_to, participant_identity
-        )
+        job.add_sip_participant = staticmethod(self._dial)
 
-    def _dial(self, number: str, identity: str) -> "asyncio.Future[Any]":
+    def _dial(self, call_to: str, participant_identity: str, **_: object) -> "asyncio.Future[Any]":
         """Our caller answers the agent's first call. A call that it makes later brings in a third party."""
         if self._dialled or self._line.speaker.utterances:
-            self._line.hang_up(transfer_to=number)
+            self._line.hang_up(transfer_to=call_to)
         else:
             self._dialled = True
-            self._join("outbound", identity or f"sip_{number}")
-            self._caller.attributes["sip.phoneNumber"] = number
+            self._join("outbound", participant_identity or f"sip_{call_to}")
+            self._caller.attributes["sip.phoneNumber"] = call_to
             for event in ("participant_connected", "participant_active"):
                 self._events.emit(event, self._caller)
             for session in self._sessions:  # one that started first has taken the caller for an inbound one
                 session._on_room_io_participant_linked(self._caller)
-        return _done(
-            SimpleNamespace(participant_identity=identity, sip_call_id=_SIP_ATTRIBUTES["sip.callID"])
-        )
+        call_id = _SIP_ATTRIBUTES["sip.callID"]
+        return _done(SimpleNamespace(participant_identity=participant_identity, sip_call_id=call_id))
 
     def _on_state(self, event: Any) -> None:
         if event.new_state != "initializing":
@@ -469,9 +459,8 @@ class LiveKitJob:
 
     async def _answer(self, request: Any) -> Any:
         given = request.headers.get("Authorization", "").encode(errors="replace")
-        if self._called.is_set() or not hmac.compare_digest(
-            given, f"Bearer {self._settings['token']}".encode()
-        ):
+        token = f"Bearer {self._settings['token']}".encode()
+        if self._called.is_set() or not hmac.compare_digest(given, token):
             raise web.HTTPUnauthorized
         await (client := web.WebSocketResponse(compress=False)).prepare(request)
         await client.send_json(HELLO)
@@ -497,9 +486,7 @@ class LiveKitJob:
             self._events.emit("sip_dtmf_received", key)
         elif message["type"] == "finish":
             details = {"livekit_agents": agents.__version__, "flush": "at the session's pause, or its clear"}
-            details["notes"] = (
-                [_LEFT_IN_SILENCE] if self._line.session_closed and not self._line.is_over else []
-            )
+            details["notes"] = [_LEFT_IN_SILENCE] * (self._line.session_closed and not self._line.is_over)
         self._line.send("done", details=details)
 
 

@@ -1,17 +1,20 @@
-"""The events that both transports share: settings, errors, usage, tool calls and the hang-up."""
+"""What OpenAI's two protocols share on either transport: keys, errors and the Realtime session."""
 
 import asyncio
 import contextlib
 import json
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qs, urlsplit
 
 from duplex_sim.agents.interface import AgentView, Line, ToolCall
-from duplex_sim.agents.remote.connect import quote
-from duplex_sim.agents.remote.hosted import END_CALL, Keypad, ModelTimer, filtered
-from duplex_sim.agents.remote.limits import check_usage, read_json
+from duplex_sim.agents.remote.conversation import Message
+from duplex_sim.agents.remote.failures import quote
+from duplex_sim.agents.remote.hosted import HostedAgent, HostedConversation, dig, filtered
+from duplex_sim.agents.remote.limits import read_json
+from duplex_sim.credentials import KEY_HOSTS, key_for
 from duplex_sim.errors import AgentError, RateLimited, Unreachable
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 Event = dict[str, Any]
 PCM = {"type": "audio/pcm", "rate": 24_000}
 
+_AZURE_DOMAINS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
 _BETA_NAMES = {
     "response.audio.delta": "response.output_audio.delta",
     "response.audio.done": "response.output_audio.done",
@@ -38,31 +42,38 @@ _ABOUT_TRUNCATING = re.compile(
 _MOST_ERRORS_KEPT = 20
 
 
-def parse(message: str | bytes) -> Event:
-    """The event, under its current name."""
-    event: Event = read_json(message)
-    event["type"] = _BETA_NAMES.get(event["type"], event["type"])
-    return event
+@dataclass(kw_only=True)
+class OpenAIAgent(HostedAgent):
+    host = "api.openai.com"
 
+    @property
+    def is_azure(self) -> bool:
+        """Known by the host or, behind a gateway, by the parameters that only Azure has."""
+        parts = urlsplit(self.url)
+        named = (parts.hostname or "").endswith(_AZURE_DOMAINS)
+        return named or not parse_qs(parts.query).keys().isdisjoint({"deployment", "api-version"})
 
-def dig(value: Any, *path: str) -> Any:
-    """What lies at that path, or None: compatible servers leave out much."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+    @property
+    def is_at_vendor(self) -> bool:
+        return super().is_at_vendor or self.is_azure
+
+    def http_headers(self) -> dict[str, str]:
+        if self.is_azure:
+            # Anyone can have a host under Azure's domains, so such a host must be listed like any other.
+            if key := key_for(self.url, "AZURE_OPENAI_API_KEY", "OPENAI_API_KEY"):
+                return {"api-key": key}
+            parts = urlsplit(self.url)
+            if (parts.hostname or "").endswith(_AZURE_DOMAINS) and "api-key" not in parse_qs(parts.query):
+                raise Unreachable(
+                    f"Azure needs a key. Set AZURE_OPENAI_API_KEY, and add {parts.hostname} to {KEY_HOSTS}."
+                )
+        return {"Authorization": f"Bearer {key}"} if (key := self.key("OPENAI_API_KEY")) else {}
 
 
 def words_of(error: Any) -> str:
     """A server's error on one line."""
     parts = [dig(error, key) for key in ("code", "param", "message")]
     return quote(": ".join(str(part) for part in parts if part) or error or "no reason given")
-
-
-def refused(event: Event) -> AgentError:
-    """For an error that comes before the session is ready."""
-    error = event.get("error") or event
-    rejected = f"The server rejected the session ({words_of(error)}). Check the options and the key."
-    return known_cause(error) or Unreachable(rejected)
 
 
 def known_cause(error: Any) -> AgentError | None:
@@ -82,71 +93,97 @@ def is_moderation(error: Any) -> bool:
     return bool(_MODERATION.search(f"{dig(error, 'type')} {words_of(error)}"))
 
 
-class RealtimeSession:
-    def __init__(self, settings: "OpenAIRealtime", line: Line) -> None:
-        self.yields = settings.yields
-        self._settings, self._line = settings, line
-        self._beta = False
+class RealtimeConversation(HostedConversation):
+    """The model answers a tool's result or a written message only when asked, and one response at a time."""
+
+    agent: "OpenAIRealtime"
+
+    def __init__(self, line: Line, agent: "OpenAIRealtime") -> None:
+        super().__init__(line, agent)
+        self.yields, self.beta = agent.yields, False
+        self.has_said_goodbye = False  # it called `end_call`, and that response is complete
+        self.unanswered_truncations = 0
         self._confirmed: Event | None = None
-        self._truncations = self._unanswered = self._usage_length = 0
         self._usage: Counter[str] = Counter()
         self._endings: Counter[str] = Counter()
         self._ignored: list[str] = []
+        self._seen: set[str] = set()  # the ids of tool calls, each of which comes in up to three events
+        self._pending: set[str | None] = set()  # the ids of those that await a result
+        self._responding = self._caller_speaking = self._owes_response = False
 
-    async def configure(
-        self, send: Callable[[Event], Awaitable[None]], receive: Callable[[], Awaitable[str | bytes]]
-    ) -> None:
-        async def expect(kind: str) -> Event:
-            while (event := parse(await receive()))["type"] != kind:
-                if event["type"] == "error":
-                    raise refused(event)
-            return event
-
-        self._beta = self._settings.wants_beta((await expect("session.created")).get("session") or {})
-        session = self._settings.session(self._line.prompt, self._line.tools, self._beta)
-        await send({"type": "session.update", "session": session})
+    async def handshake(self) -> None:
+        self.beta = self.agent.wants_beta(await self._expect("session.created"))
+        session = self.agent.session(self.line.prompt, self.tools, self.beta)
+        await self.send({"type": "session.update", "session": session})
         # Some compatible servers never confirm. A rejection that comes later still fails the case.
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self._settings.handshake_timeout_s / 2):
-                self.take(await expect("session.updated"))
+            async with asyncio.timeout(self.agent.handshake_timeout_s / 2):
+                self._confirm(await self._expect("session.updated"))
 
-    def take(self, event: Event) -> None:
+    async def _expect(self, kind: str) -> Event:
+        while (event := read_json(await self.receive()))["type"] != kind:
+            if event["type"] == "error":
+                self._on_error(event.get("error") or event)
+        return event.get("session") or {}
+
+    def on_message(self, message: str | bytes) -> None:
+        event: Event = read_json(message)
+        self.on_event(event | {"type": _BETA_NAMES.get(event["type"], event["type"])})
+
+    def on_event(self, event: Event) -> None:
+        """Each transport extends this to follow the audio."""
         match event["type"]:
             case "session.updated":
                 self._confirm(event.get("session") or {})
             case "conversation.item.truncated":
-                self._unanswered = max(0, self._unanswered - 1)
+                self.unanswered_truncations = max(0, self.unanswered_truncations - 1)
+            case "response.created":
+                self._responding, self._owes_response = True, False
+            case "response.output_audio.delta" | "output_audio_buffer.started":
+                self.model_answered()
+            case "response.function_call_arguments.done" if event.get("name"):  # beta servers give no name
+                self._on_function(event, whole=False)
+            case "response.output_item.done":
+                self._on_item(event.get("item"))
             case "response.done":
-                self._account(event.get("response") or {})
+                self._on_response(event.get("response") or {})
             case "input_audio_buffer.speech_started":
-                self._line.send(AgentView("speech_started"))
-            case "input_audio_buffer.speech_stopped":
-                self._line.send(AgentView("turn_ended"))
+                self._caller_speaking = True
+                self.line.send(AgentView("speech_started"))
+            case "input_audio_buffer.speech_stopped":  # the server now responds unasked
+                self._caller_speaking = self._owes_response = False
+                self.turn_ended()
             case "conversation.item.input_audio_transcription.completed":
-                self._line.send(AgentView("transcript", event.get("transcript") or ""))
+                self.line.send(AgentView("transcript", event.get("transcript") or ""))
             case "error":
                 self._on_error(event.get("error") or event)
 
-    def truncation(self, item_id: str, heard_ms: int) -> Event:
-        self._truncations += 1
-        self._unanswered += 1
-        return {
-            "type": "conversation.item.truncate",
-            "event_id": f"truncate_{self._truncations}",
-            "item_id": item_id,
-            "content_index": 0,
-            "audio_end_ms": heard_ms,
-        }
+    def text_message(self, text: str) -> Message:
+        return {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
 
-    def probe(self) -> Event:
-        """Changes nothing, and gets an answer."""
-        return {"type": "session.update", "session": {} if self._beta else {"type": "realtime"}}
+    def result_message(self, call: ToolCall, result: Any) -> Message:
+        self._pending.discard(call.id)
+        output = json.dumps(result, ensure_ascii=False)
+        return {"type": "function_call_output", "call_id": call.id, "output": output}
+
+    def give(self, message: Message) -> None:
+        if not self.is_ending:
+            self.post({"type": "conversation.item.create", "item": message})
+            self._owes_response = True
+            self._ask_for_response()
+
+    def _ask_for_response(self) -> None:
+        is_busy = self._responding or self._caller_speaking or self._pending or self.is_ending
+        if self._owes_response and not is_busy:
+            self._owes_response = False
+            self.model_began()
+            self.post({"type": "response.create"})
 
     def details(self) -> dict[str, Any]:
-        return {
-            "transport": self._settings.transport,
-            "dialect": "beta" if self._beta else "current",
-            "requested_model": self._settings.model,
+        return super().details() | {
+            "transport": self.agent.transport,
+            "dialect": "beta" if self.beta else "current",
+            "requested_model": self.agent.model,
             "settings": self._confirmed,  # null when the server confirmed none
             "responses": dict(self._endings),
             "usage": dict(self._usage) or None,
@@ -155,7 +192,7 @@ class RealtimeSession:
 
     def _confirm(self, session: Event) -> None:
         self._confirmed = {key: value for key, value in session.items() if key != "client_secret"}
-        if not self._line.prompt and session.get("instructions"):
+        if not self.line.prompt and session.get("instructions"):
             raise Unreachable(
                 f"The server kept its own prompt ({quote(session['instructions'])}) in place of our empty "
                 "one. Start it without a prompt, or give the case one."
@@ -163,13 +200,13 @@ class RealtimeSession:
         for side in ("input", "output"):
             given = dig(session, "audio", side, "format") or session.get(f"{side}_audio_format")
             fits = given in (None, "pcm16") or all(dig(given, key) in (None, PCM[key]) for key in PCM)
-            if self._settings.transport == "websocket" and (not fits or str(given).startswith("g711")):
+            if self.agent.transport == "websocket" and (not fits or str(given).startswith("g711")):
                 raise AgentError(f"The server chose {quote(given)} for its {side}. Set it to 24 kHz PCM16.")
         turns = dig(session, "audio", "input", "turn_detection") or session.get("turn_detection")
         if dig(turns, "interrupt_response") is False:
             self.yields = False
 
-    def _account(self, response: Event) -> None:
+    def _on_response(self, response: Event) -> None:
         status = response.get("status") or "completed"
         if status == "failed":
             error = dig(response, "status_details", "error")
@@ -178,9 +215,12 @@ class RealtimeSession:
         if (reason := dig(response, "status_details", "reason")) == "content_filter":
             raise filtered(reason)
         self._endings[f"{status}: {reason}" if reason else status] += 1
-        self._usage_length += len(str(usage := response.get("usage") or {}))
-        check_usage(self._usage_length)
+        self.allowance.take_usage(usage := response.get("usage") or {})
         self._add_usage(usage)
+        for item in response.get("output") or []:
+            self._on_item(item)
+        self._responding, self.has_said_goodbye = False, self.is_ending
+        self._ask_for_response()
 
     def _add_usage(self, usage: Event, prefix: str = "") -> None:
         for key, value in usage.items():
@@ -195,62 +235,18 @@ class RealtimeSession:
         unnamed = not cause and _ABOUT_TRUNCATING.search(words)
         if known := known_cause(error):
             raise known
-        if cause.startswith("truncate_") or (self._unanswered and unnamed):
-            self._unanswered = max(0, self._unanswered - 1)
+        if cause.startswith("truncate_") or (self.unanswered_truncations and unnamed):
+            self.unanswered_truncations = max(0, self.unanswered_truncations - 1)
         elif dig(error, "code") not in _HARMLESS:
-            raise AgentError(f"The server reported an error ({words}). Check the options, and its log.")
+            raise self.server_error(words)
         if len(self._ignored) < _MOST_ERRORS_KEPT:
             self._ignored.append(words)
 
-
-class RealtimeActions:
-    """The model answers a tool's result or a written message only when asked, and one response at a time."""
-
-    def __init__(self, line: Line, end_call: bool, post: Callable[[Event], None]) -> None:
-        self.wants_to_hang_up = False  # it called `end_call`, and that response is complete
-        self._line, self._end_call, self._post = line, end_call, post
-        self._keypad, self._timer = Keypad(), ModelTimer(line)
-        self._seen: set[str] = set()  # the ids of calls, each of which comes in up to three events
-        self._pending: set[str | None] = set()
-        self._responding = self._user_speaking = self._owes_response = self._ending = False
-
-    def take(self, event: Event) -> None:
-        match event["type"]:
-            case "response.created":
-                self._responding, self._owes_response = True, False
-            case "response.function_call_arguments.done" if event.get("name"):  # beta servers give no name
-                self._on_call(event, whole=False)
-            case "response.output_item.done":
-                self._on_item(event.get("item"))
-            case "response.done":
-                for item in dig(event, "response", "output") or []:
-                    self._on_item(item)
-                self._responding, self.wants_to_hang_up = False, self._ending
-                self._ask()
-            case "input_audio_buffer.speech_started":
-                self._user_speaking = True
-            case "input_audio_buffer.speech_stopped":  # the server now responds unasked
-                self._user_speaking = self._owes_response = False
-                self._timer.turn_ended()
-            case "response.output_audio.delta" | "output_audio_buffer.started":
-                self._timer.stop()
-
-    def tool_result(self, call: ToolCall, result: Any) -> None:
-        self._pending.discard(call.id)
-        output = json.dumps(result, ensure_ascii=False)
-        self._add({"type": "function_call_output", "call_id": call.id, "output": output})
-
-    def pressed(self, key: str) -> None:
-        self._write(self._keypad.press(key))
-
-    def tick(self) -> None:
-        self._write(self._keypad.tick())
-
     def _on_item(self, item: Any) -> None:
         if dig(item, "type") == "function_call":
-            self._on_call(item, whole=item.get("status") in (None, "completed"))
+            self._on_function(item, whole=item.get("status") in (None, "completed"))
 
-    def _on_call(self, call: Event, whole: bool) -> None:
+    def _on_function(self, call: Event, whole: bool) -> None:
         if call["call_id"] in self._seen:
             return
         try:
@@ -260,26 +256,6 @@ class RealtimeActions:
                 return  # a barge-in cut it short, so no app could have run it
             arguments = {}  # the model's own slip: it did call the tool, with nothing that a check can match
         self._seen.add(call["call_id"])
-        self._timer.stop()
-        if self._end_call and call["name"] == END_CALL.name:
-            self._ending = True
-        else:
-            self._pending.add(call["call_id"])
-            self._line.send(ToolCall(call["name"], arguments, call["call_id"]))
-
-    def _write(self, text: str | None) -> None:
-        if text:
-            self._add({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]})
-
-    def _add(self, item: Event) -> None:
-        self._post({"type": "conversation.item.create", "item": item})
-        self._owes_response = True
-        self._ask()
-
-    def _ask(self) -> None:
-        if self._owes_response and not (
-            self._responding or self._user_speaking or self._pending or self._ending
-        ):
-            self._owes_response = False
-            self._timer.start()
-            self._post({"type": "response.create"})
+        self._pending.add(call["call_id"])
+        self.model_answered()
+        self.on_call(ToolCall(call["name"], arguments, call["call_id"]))

@@ -4,12 +4,13 @@ import time
 from typing import Any
 from urllib.parse import urlsplit
 
-from duplex_sim.agents.interface import Line, Text, ToolCall, Transfer
-from duplex_sim.agents.remote.connect import fetch
+from duplex_sim.agents.interface import Line, Text, Transfer
+from duplex_sim.agents.remote.connect import over_http
+from duplex_sim.agents.remote.failures import LOST
 from duplex_sim.agents.remote.limits import checked_text
 from duplex_sim.agents.remote.openai_realtime import OpenAIRealtime
-from duplex_sim.agents.remote.openai_realtime.session import Event, RealtimeActions, RealtimeSession, parse
-from duplex_sim.agents.remote.rtp import CHARACTERS_PER_S, GAP_S, LOST, RtpReceiver
+from duplex_sim.agents.remote.openai_realtime.session import Event, RealtimeConversation
+from duplex_sim.agents.remote.rtp import CHARACTERS_PER_S, GAP_S, RtpReceiver
 from duplex_sim.agents.remote.webrtc import WebRtcConversation
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError
@@ -23,7 +24,7 @@ class ReplyFollower:
     Some servers send packets all the time, and others only while they speak. Not all mark a reply's ends.
     """
 
-    def __init__(self, line: Line, session: RealtimeSession, receiver: RtpReceiver) -> None:
+    def __init__(self, line: Line, session: RealtimeConversation, receiver: RtpReceiver) -> None:
         self.texts_before_a_cut: list[int] = []  # by number from 0; scoring marks their words as an estimate
         self._line, self._session, self._receiver = line, session, receiver
         self._texts = self._earlier_texts = 0  # sent in all, and before the latest reply
@@ -107,45 +108,30 @@ class ReplyFollower:
 _SDP = {"Content-Type": "application/sdp", "Accept": "application/sdp"}
 
 
-class OverWebRtc(WebRtcConversation):
+class OverWebRtc(RealtimeConversation, WebRtcConversation):
     channel_label = "oai-events"
 
-    def __init__(self, line: Line, settings: OpenAIRealtime) -> None:
-        super().__init__(line, settings)
-        self._settings = settings
-        self._session = RealtimeSession(settings, line)
-        self._actions = RealtimeActions(line, settings.end_call, self.post)
-        self._replies = ReplyFollower(line, self._session, self.receiver)
+    def __init__(self, line: Line, agent: OpenAIRealtime) -> None:
+        super().__init__(line, agent)
+        self._replies = ReplyFollower(line, self, self.receiver)
 
     async def exchange(self, offer: str) -> str:
-        settings, parts = self._settings, urlsplit(self._settings.address())
-        path = parts.path if settings.beta else parts.path.rstrip("/").removesuffix("/calls") + "/calls"
-        url = parts._replace(scheme=parts.scheme.replace("ws", "http"), path=path).geturl()
-        return await fetch(url, offer, _SDP | settings.headers(), settings, offers="WebRTC")
-
-    async def handshake(self) -> None:
-        await self._session.configure(self.send, self.receive)
+        agent, path = self.agent, urlsplit(self.agent.url).path
+        path = path if agent.beta else path.rstrip("/").removesuffix("/calls") + "/calls"
+        return await agent.fetch(over_http(agent.address(), path), offer, _SDP | agent.http_headers())
 
     async def probe(self) -> None:
-        await self.send(self._session.probe())
+        """This update changes nothing, and gets an answer."""
+        await self.send({"type": "session.update", "session": {} if self.beta else {"type": "realtime"}})
 
     async def hear(self, frame: Samples) -> None:
         self._replies.on_tick()
-        self._actions.tick()
-        if self._actions.wants_to_hang_up and self._replies.is_over():
-            self.hung_up()
+        if self.has_said_goodbye and self._replies.is_over():
+            self.hang_up()
         await super().hear(frame)
 
-    async def tool_result(self, call: ToolCall, result: Any) -> None:
-        self._actions.tool_result(call, result)
-
-    async def pressed(self, key: str) -> None:
-        self._actions.pressed(key)
-
-    def on_message(self, message: str | bytes) -> None:
-        event = parse(message)
-        self._session.take(event)
-        self._actions.take(event)
+    def on_event(self, event: Event) -> None:
+        super().on_event(event)
         self._replies.on_event(event)
 
     def on_audio(self, length_s: float, loud: bool) -> None:
@@ -154,11 +140,10 @@ class OverWebRtc(WebRtcConversation):
     def owes_packets(self) -> bool:
         return self._replies.owes_packets()
 
-    def hung_up(self, transfer: Transfer | None = None) -> None:
+    def hang_up(self, transfer: Transfer | None = None) -> None:
         if self._replies.in_mid_reply():
-            raise AgentError(LOST)
-        super().hung_up(transfer)
+            raise AgentError(f"{LOST}. Check the network, and the server's log.")
+        super().hang_up(transfer)
 
     def details(self) -> dict[str, Any]:
-        cuts = {"texts_before_a_cut": self._replies.texts_before_a_cut}
-        return self._session.details() | super().details() | cuts
+        return super().details() | {"texts_before_a_cut": self._replies.texts_before_a_cut}

@@ -1,21 +1,15 @@
 """Over a WebSocket, audio comes faster than it plays. So stopping it on a barge-in is the client's job."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Line, Played, Text, ToolCall
-from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_samples, to_base64
-from duplex_sim.agents.remote.openai_realtime.session import (
-    Event,
-    RealtimeActions,
-    RealtimeSession,
-    dig,
-    parse,
-)
+from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Line, Played, Text
+from duplex_sim.agents.remote.encoding import PCM_24K, Decoder, from_base64, pcm_bytes, to_base64
+from duplex_sim.agents.remote.hosted import dig
+from duplex_sim.agents.remote.openai_realtime.session import Event, RealtimeConversation
 from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
-from duplex_sim.errors import AgentError
 
 if TYPE_CHECKING:
     from duplex_sim.agents.remote.openai_realtime import OpenAIRealtime
@@ -31,7 +25,7 @@ class _Reply:
     response_id: str | None
     item_id: str | None = None
     received: int = 0  # bytes
-    odd_byte: bytes = b""  # a delta may end in the middle of a sample
+    decoder: Decoder = field(default_factory=Decoder)
     has_text: bool = False
     ended: bool = False  # all its audio has come
     played: bool = False
@@ -39,39 +33,21 @@ class _Reply:
     retired: bool = False  # no later event can be about it
 
 
-class OverWebSocket(SocketConversation):
+class OverWebSocket(RealtimeConversation, SocketConversation):
     protocol = "openai-realtime"
 
-    def __init__(self, line: Line, settings: "OpenAIRealtime") -> None:
-        super().__init__(line, settings)
-        self._settings = settings
-        self._session = RealtimeSession(settings, line)
-        self._actions = RealtimeActions(line, settings.end_call, self.post)
+    def __init__(self, line: Line, agent: "OpenAIRealtime") -> None:
+        super().__init__(line, agent)
         self._replies: list[_Reply] = []
         self._progress_at = time.monotonic()
 
-    def address(self) -> str:
-        return self._settings.address()
-
-    def headers(self) -> dict[str, str]:
-        return self._settings.headers()
-
-    async def handshake(self) -> None:
-        await self._session.configure(self.send, self.receive)
-
     async def send_audio(self, frame: Samples) -> None:
         await self.send({"type": "input_audio_buffer.append", "audio": to_base64(pcm_bytes(frame))})
-        self._actions.tick()
-        if self._in_mid_reply() and time.monotonic() - self._progress_at > self._settings.silence_timeout_s:
-            raise AgentError(
-                f"The server went quiet in mid-reply for {self._settings.silence_timeout_s:g} s. "
-                "Check that it sends response.done or, if it is only slow, raise silence_timeout_s."
-            )
+        if self._in_mid_reply() and time.monotonic() - self._progress_at > self.agent.silence_timeout_s:
+            raise self.agent.went_quiet("sent neither audio nor response.done in mid-reply")
 
-    def on_message(self, message: str | bytes) -> None:
-        event = parse(message)
-        self._session.take(event)
-        self._actions.take(event)
+    def on_event(self, event: Event) -> None:
+        super().on_event(event)
         match event["type"]:
             case "response.created":
                 self._begin_response(dig(event, "response", "id"))
@@ -91,21 +67,17 @@ class OverWebSocket(SocketConversation):
                 for reply in self._replies:  # what comes next answers the new turn, unless its ids say not
                     nameless = not (reply.item_id or reply.response_id)
                     reply.retired |= (reply.cut and reply.ended) or (nameless and (reply.cut or reply.ended))
-        if self._actions.wants_to_hang_up:
+        if self.has_said_goodbye:
             self.hang_up()
-
-    async def tool_result(self, call: ToolCall, result: Any) -> None:
-        self._actions.tool_result(call, result)
-
-    async def pressed(self, key: str) -> None:
-        self._actions.pressed(key)
 
     async def played(self, played: Played) -> None:
         reply = self._replies[int(played.utterance or 0)]
         reply.played = True
         if played.cut and reply.item_id and reply.received:
             heard_ms = min(played.heard_ms, reply.received // _BYTES_PER_MS)  # more than exists is refused
-            await self.send(self._session.truncation(reply.item_id, heard_ms))
+            self.unanswered_truncations += 1
+            event = {"type": "conversation.item.truncate", "event_id": f"truncate_{reply.name}"}
+            await self.send(event | {"item_id": reply.item_id, "content_index": 0, "audio_end_ms": heard_ms})
 
     async def finish(self) -> None:
         """A reply that stalled near the end must not pass for one that stopped."""
@@ -114,8 +86,8 @@ class OverWebSocket(SocketConversation):
         await super().finish()
 
     def details(self) -> dict[str, Any]:
-        flush = "at the server's speech_started" if self._session.yields else "never"
-        return self._session.details() | {"flush": flush}
+        flush = "at the server's speech_started" if self.yields else "never"
+        return super().details() | {"flush": flush}
 
     def _in_mid_reply(self) -> bool:
         return any(reply.received and not (reply.ended or reply.cut) for reply in self._replies)
@@ -150,10 +122,7 @@ class OverWebSocket(SocketConversation):
             return
         self._progress_at = time.monotonic()
         reply.received += len(data)
-        data = reply.odd_byte + data
-        whole = len(data) - len(data) % 2
-        reply.odd_byte = data[whole:]
-        self.speak(Audio(pcm_samples(data[:whole]), reply.name))
+        self.speak(Audio(reply.decoder.decode(data, PCM_24K), reply.name))
 
     def _text(self, reply: _Reply, text: str | None) -> None:
         if text and (reply.received or not reply.cut):
@@ -175,7 +144,7 @@ class OverWebSocket(SocketConversation):
     def _interrupt(self, replies: list[_Reply]) -> None:
         """Even after response.done, since the audio may have seconds left to play."""
         live = [r for r in replies if not (r.cut or r.played) and (r.received or not r.ended)]
-        if live and self._session.yields:
+        if live and self.yields:
             for reply in live:
                 reply.cut = True
             self.line.send(Clear())

@@ -14,11 +14,12 @@ from websockets.asyncio.client import ClientConnection
 
 from duplex_sim.agents.interface import Conversation, Line
 from duplex_sim.agents.remote.agent import Count, RemoteAgent, Seconds
-from duplex_sim.agents.remote.connect import open_socket
-from duplex_sim.agents.remote.encoding import AnyRate, pcm_bytes, pcm_samples
+from duplex_sim.agents.remote.connect import open_socket, over_http
+from duplex_sim.agents.remote.conversation import Message
+from duplex_sim.agents.remote.encoding import AudioFormat, pcm_bytes, pcm_samples
 from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.agents.remote.opus import DECODED_RATE
-from duplex_sim.agents.remote.pipecat.rtvi import PROMPT_MESSAGE, RtviClient, key_message, kind_of
+from duplex_sim.agents.remote.pipecat.rtvi import PROMPT_MESSAGE, RtviConversation
 from duplex_sim.agents.remote.playback import Playback
 from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
@@ -83,9 +84,8 @@ class Pipecat(RemoteAgent):
         return [runner, OWN_SERVER] if self.url == RUNNER else [self.url, runner]
 
     def offer_address(self) -> str:
-        parts = urlsplit(self.url)
-        path = _OFFER_PATH if parts.path.rstrip("/") in (*_PAGES, _WEBSOCKET_PATH) else parts.path
-        return parts._replace(scheme=parts.scheme.replace("ws", "http"), path=path).geturl()
+        path = urlsplit(self.url).path
+        return over_http(self.url, _OFFER_PATH if path.rstrip("/") in (*_PAGES, _WEBSOCKET_PATH) else path)
 
 
 # The part of Pipecat's protobuf frames that we use, declared here so that Pipecat need not be installed.
@@ -122,13 +122,14 @@ def message_frame(message: Mapping[str, Any]) -> bytes:
     return bytes(Frame(message={"data": json.dumps(message)}).SerializeToString())
 
 
-def mono_samples(audio: Any) -> Samples:
+def mono_pcm(audio: Any) -> bytes:
     data = audio.audio
     if data[:4] == b"RIFF" and data[8:12] == b"WAVE":  # with add_wav_header, every frame is a whole file
         with wave.open(io.BytesIO(data)) as file:
             data = file.readframes(file.getnframes())
-    mono: Samples = pcm_samples(data).reshape(-1, audio.num_channels or 1).mean(axis=1)
-    return mono
+    if audio.num_channels > 1:
+        data = pcm_bytes(pcm_samples(data).reshape(-1, audio.num_channels).mean(axis=1))
+    return bytes(data)
 
 
 _NEVER_READY = (
@@ -138,54 +139,37 @@ _NEVER_READY = (
 )
 
 
-class PipecatOverWebSocket(SocketConversation):
+class PipecatOverWebSocket(RtviConversation, SocketConversation):
     protocol = "pipecat"
 
-    def __init__(self, line: Line, options: Pipecat) -> None:
-        super().__init__(line, options)
-        self._options = options
+    def __init__(self, line: Line, agent: Pipecat) -> None:
+        super().__init__(line, agent)
         self._playback = Playback(line, RATE)
-        self._rtvi = RtviClient(line, self._playback.add_words)
         self._connected_to: str | None = None
         self._has_messages = False
-        self._rates = AnyRate()
         self._announced = False  # the bot said that it started, so it will say when it stops
 
-    async def start(self) -> None:
-        try:
-            await super().start()
-        except AgentError as error:
-            if isinstance(error, Unreachable) or self._has_messages:
-                raise
-            raise Unreachable(f"{error} {_NEVER_READY}") from None
+    def explain_start(self, error: AgentError) -> AgentError:
+        return error if self._has_messages or not self.reached else Unreachable(f"{error} {_NEVER_READY}")
 
-    async def connect(self) -> ClientConnection:
+    async def open_socket(self) -> ClientConnection:
         refusals = []
-        for address in self._options.socket_addresses():
+        for address in self.agent.socket_addresses():
             try:
-                socket = await open_socket(address, {}, self._options.tls)
+                socket, self._connected_to = await open_socket(address, {}, self.agent.tls), address
+                return socket
             except RateLimited:
                 raise
             except Unreachable as refusal:
                 refusals.append(refusal)
-            else:
-                self._connected_to = address
-                return socket
         raise refusals[0]
 
-    async def handshake(self) -> None:
-        if self._options.rtvi:
-            for message in self._rtvi.opening():
-                await self.send(message_frame(message))
-            while self._rtvi.bot is None:
-                self.on_message(await self.receive())  # some bots greet even before that
+    async def send(self, message: Message) -> None:
+        await super().send(message_frame(message) if isinstance(message, Mapping) else message)
 
     async def send_audio(self, frame: Samples) -> None:
         self._playback.tick(ends_after_gap=not self._announced)
-        await self.send(audio_frame(frame, self._options.input_rate))
-
-    async def pressed(self, key: str) -> None:
-        await self.send(message_frame(key_message(key)))
+        await self.send(audio_frame(frame, self.agent.input_rate))
 
     def on_message(self, message: str | bytes) -> None:
         if isinstance(message, str):
@@ -195,30 +179,30 @@ class PipecatOverWebSocket(SocketConversation):
             )
         frame = Frame.FromString(message)
         if frame.HasField("audio"):
-            if not self._playback.has_open_audio:
-                self._rates = AnyRate()
-            samples = self._rates.convert(mono_samples(frame.audio), frame.audio.sample_rate)
-            self.speak(self._playback.queue(samples))
+            self.speak(
+                self._playback.queue(mono_pcm(frame.audio), AudioFormat("pcm", frame.audio.sample_rate))
+            )
         elif frame.HasField("interruption"):  # `bot-interrupted` comes later, and could cut the next reply
             self._playback.clear()
         elif frame.HasField("message"):
             self._has_messages = True
-            self._rtvi.take(fields := read_json(frame.message.data))
-            match kind_of(fields):
-                case "bot-started-speaking":
-                    self._announced = True
-                    self._playback.begin_utterance()
-                case "bot-stopped-speaking":
-                    self._announced = False
-                    self._playback.end_utterance()
+            self.on_json(read_json(frame.message.data))
+
+    def on_rtvi(self, kind: str, message_id: str | None, data: dict[str, Any]) -> None:
+        super().on_rtvi(kind, message_id, data)
+        if kind == "bot-started-speaking":
+            self._announced = True
+            self._playback.begin_utterance()
+        elif kind == "bot-stopped-speaking":
+            self._announced = False
+            self._playback.end_utterance()
+
+    def on_words(self, words: str) -> None:
+        self._playback.add_words(words)
 
     async def on_close(self) -> None:
         self._playback.disconnect()  # Pipecat's clients stop their player
         self.hang_up()
 
     def details(self) -> dict[str, Any]:
-        return self._rtvi.details() | {
-            "settings": {"input_rate": self._options.input_rate, "rtvi": self._options.rtvi},
-            "address": self._connected_to,
-            "flush": "on the bot's interruption frame",
-        }
+        return super().details() | {"address": self._connected_to, "flush": "on the bot's interruption frame"}

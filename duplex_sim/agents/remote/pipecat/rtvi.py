@@ -2,14 +2,19 @@
 
 import re
 import time
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from duplex_sim.agents.interface import AgentView, Line, StageTime, ToolCall, ToolFinished
-from duplex_sim.agents.remote.connect import quote
+from duplex_sim.agents.remote.conversation import Message, MessageConversation
+from duplex_sim.agents.remote.failures import quote
 from duplex_sim.agents.remote.rtp import CHARACTERS_PER_S
 from duplex_sim.errors import AgentError, Unreachable
+
+if TYPE_CHECKING:
+    from duplex_sim.agents.remote.pipecat import Pipecat
 
 
 @dataclass
@@ -67,7 +72,8 @@ class SpokenWords:
 PROMPT_MESSAGE = "duplex-sim-prompt"
 
 _LABEL = "rtvi-ai"
-_VERSION = "2.3.0"  # keys need 2.1, and a bot keeps the text of its backchannels from clients before 2.2
+# Keys need version 2.1, and a bot keeps the text of its backchannels from clients before 2.2.
+_CLIENT = {"version": "2.3.0", "about": {"library": "duplex-sim"}}
 _TOOL_ERROR = re.compile(r"Error executing function call \[(.*?)\]: (.*)", re.DOTALL)
 _KEY_MESSAGE = "duplex-sim-key"
 _HIDDEN_TOOLS = (
@@ -78,16 +84,6 @@ _HIDDEN_TOOLS = (
 
 def rtvi_message(kind: str, message_id: str, data: dict[str, Any]) -> dict[str, Any]:
     return {"label": _LABEL, "type": kind, "id": message_id, "data": data}
-
-
-def key_message(key: str) -> dict[str, Any]:
-    """Pipecat ignores a key's tone in the audio."""
-    return rtvi_message("dtmf", _KEY_MESSAGE, {"buttons": [key]})
-
-
-def kind_of(message: Any) -> str | None:
-    """None for a message of the app's own."""
-    return str(message["type"]) if isinstance(message, dict) and message.get("label") == _LABEL else None
 
 
 Service = Literal["recognition", "model", "synthesis"]
@@ -156,34 +152,44 @@ class StageTimes:
         self._line.send(StageTime("recognition", recognition_s * 1000))
 
 
-class RtviClient:
-    def __init__(self, line: Line, on_text: Callable[[str], None]) -> None:
-        self.bot: dict[str, Any] | None = None  # what it says of itself once it is ready
-        self.words = SpokenWords(on_text)
-        self._line = line
+class RtviConversation(MessageConversation):
+    agent: "Pipecat"
+
+    def __init__(self, line: Line, agent: "Pipecat") -> None:
+        super().__init__(line, agent)
+        self.is_ready, self.words = not agent.rtvi, SpokenWords(self.on_words)
+        self._bot: dict[str, Any] | None = None  # what it says of itself once it is ready
         self._prompt_confirmed = self._hides_tools = False
         self._stages = StageTimes(line)
         self._running: dict[str, str] = {}  # the names of tool calls, by id
         self._tool_errors: dict[str, str] = {}  # by name, for calls that are about to end
 
-    def opening(self) -> list[dict[str, Any]]:
-        """The prompt goes first, because many bots greet as soon as the client is ready."""
-        prompt = {"t": PROMPT_MESSAGE, "d": {"prompt": self._line.prompt}}
-        client = {"version": _VERSION, "about": {"library": "duplex-sim"}}
-        return [
-            rtvi_message("client-message", PROMPT_MESSAGE, prompt),
-            rtvi_message("client-ready", "ready", client),
-        ]
+    @abstractmethod
+    def on_words(self, words: str) -> None: ...
 
-    def take(self, message: Any) -> None:
-        if (kind := kind_of(message)) is None:
-            return
-        data, send = message.get("data") or {}, self._line.send
+    async def pressed(self, key: str) -> None:
+        """Pipecat ignores a key's tone in the audio."""
+        await self.send(rtvi_message("dtmf", _KEY_MESSAGE, {"buttons": [key]}))
+
+    def opening(self) -> list[Message]:
+        """The prompt goes first, because many bots greet as soon as the client is ready."""
+        prompt = {"t": PROMPT_MESSAGE, "d": {"prompt": self.line.prompt}}
+        ready = rtvi_message(
+            "client-ready", "ready", {"version": _VERSION, "about": {"library": "duplex-sim"}}
+        )
+        return [rtvi_message("client-message", PROMPT_MESSAGE, prompt), ready] if self.agent.rtvi else []
+
+    def on_json(self, message: Any) -> None:
+        if isinstance(message, dict) and message.get("label") == _LABEL:  # others are the app's own
+            self.on_rtvi(str(message["type"]), message.get("id"), message.get("data") or {})
+
+    def on_rtvi(self, kind: str, message_id: str | None, data: dict[str, Any]) -> None:
+        send = self.line.send
         self._stages.take(kind, data)
         match kind:
             case "bot-ready":
-                self.bot = data
-            case "server-response" if message.get("id") == PROMPT_MESSAGE:
+                self._bot, self.is_ready = data, True
+            case "server-response" if message_id == PROMPT_MESSAGE:
                 self._prompt_confirmed = True
             case "bot-output":
                 self.words.on_output(data)
@@ -208,7 +214,7 @@ class RtviClient:
                 send(AgentView("turn_ended"))
             case "user-transcription" if data.get("final"):
                 send(AgentView("transcript", data["text"]))
-            case "error-response" if message.get("id") == _KEY_MESSAGE:
+            case "error-response" if message_id == _KEY_MESSAGE:
                 raise Unreachable(
                     f"The bot cannot receive key presses ({quote(data.get('error'))}). Update its pipecat-ai."
                 )
@@ -223,4 +229,6 @@ class RtviClient:
 
     def details(self) -> dict[str, Any]:
         notes = [_HIDDEN_TOOLS] if self._hides_tools else []
-        return {"bot": self.bot, "prompt_confirmed": self._prompt_confirmed, "notes": notes}
+        own = {"bot": self._bot, "prompt_confirmed": self._prompt_confirmed, "notes": notes}
+        settings = {name: getattr(self.agent, name) for name in ("transport", "input_rate", "rtvi")}
+        return super().details() | own | {"settings": settings}

@@ -1,28 +1,27 @@
 """One call to a SIP address."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote as percent_encode
 
 from aiosipua import SipDigestAuth, SipResponse
 
 from duplex_sim.agents.interface import Line, Transfer
-from duplex_sim.agents.remote.connect import as_malformed, quote
-from duplex_sim.agents.remote.rtp import LOST, PacedConversation, RtpPacket
-from duplex_sim.agents.remote.sip import media
+from duplex_sim.agents.remote.agent import is_timeout
+from duplex_sim.agents.remote.failures import LOST, busy, quote
+from duplex_sim.agents.remote.rtp import PacedConversation, RtpPacket
+from duplex_sim.agents.remote.sip import Sip, media
 from duplex_sim.agents.remote.sip.dialog import CallerDialog
 from duplex_sim.audio.samples import Samples
 from duplex_sim.credentials import WHERE_KEYS_GO, key_for
-from duplex_sim.errors import AgentError, RateLimited, Unreachable, describe
-
-if TYPE_CHECKING:
-    from duplex_sim.agents.remote.sip import Sip
+from duplex_sim.errors import AgentError, Unreachable, describe
 
 _PASSWORD = "SIP_PASSWORD"
 _BUSY = (486, 503, 600)
 _GONE = (408, 481)  # in answer to a request within a call, these mean that the far end has lost it
 _COMFORT_NOISE = 13  # the payload type with which a sender begins to suppress silence
 _BYE_WAITS_S = 0.005  # for the last audio, which comes on another socket
+_LOST = f"{LOST}. Check the network, and the server's log."
 _LOG_IN = f"Give user=NAME, and check {_PASSWORD}. {WHERE_KEYS_GO}"
 _CURES = {
     **dict.fromkeys((401, 407), _LOG_IN),
@@ -34,37 +33,31 @@ _CURES = {
 
 
 class SipCall(PacedConversation):
-    def __init__(self, line: Line, options: "Sip") -> None:
-        super().__init__(line, options)
-        self._options = options
-        self._where = options.url.removeprefix("sip://")
+    agent: Sip
+
+    def __init__(self, line: Line, agent: Sip) -> None:
+        super().__init__(line, agent)
+        self._where = agent.url.removeprefix("sip://")
         self._media = media.RtpSocket(self._on_packet)
         self._dialog: CallerDialog | None = None
         self._early_error: asyncio.Future[Exception] | None = None  # only until the call is answered
         self._probe: asyncio.Task[None] | None = None
         self._server: str | None = None
-        self._timed_out = self._said_bye = False
+        self._said_bye = False
 
-    async def start(self) -> None:
-        try:
-            await super().start()
-        except AgentError:
-            if not (self._timed_out and self._dialog):
-                raise
-            waited = f"within {self._options.handshake_timeout_s:g} s"
-            cure = "To wait longer, raise handshake_timeout_s."
-            if self._dialog.rang:
-                raise AgentError(f"The call rang, but nobody picked up {waited}. {cure}") from None
-            raise Unreachable(
-                f"{self._where} did not put the call through {waited}. Check that it is a SIP server, "
-                f"that no firewall is in the way, and whether it wants ;transport=tcp. {cure}"
-            ) from None
+    def explain_start(self, error: AgentError) -> AgentError:
+        if not (is_timeout(error) and self._dialog):
+            return error
+        waited = f"within {self.agent.handshake_timeout_s:g} s"
+        cure = "To wait longer, raise handshake_timeout_s."
+        if self._dialog.rang:
+            return AgentError(f"The call rang, but nobody picked up {waited}. {cure}")
+        return Unreachable(
+            f"{self._where} did not put the call through {waited}. Check that it is a SIP server, "
+            f"that no firewall is in the way, and whether it wants ;transport=tcp. {cure}"
+        )
 
     async def connect(self) -> None:
-        with as_malformed():
-            await self._connect()
-
-    async def _connect(self) -> None:
         self._early_error = failed = asyncio.get_running_loop().create_future()
         dialling = asyncio.create_task(self._dial())
         try:
@@ -72,9 +65,6 @@ class SipCall(PacedConversation):
             if not dialling.done():
                 raise failed.result()
             dialling.result()
-        except asyncio.CancelledError:  # by the handshake's timeout
-            self._timed_out = True
-            raise
         except OSError as error:
             raise Unreachable(
                 f"Could not reach {self._where} ({quote(describe(error))}). Check that the server is running "
@@ -84,7 +74,7 @@ class SipCall(PacedConversation):
             dialling.cancel()
 
     async def _dial(self) -> None:
-        options = self._options
+        options = self.agent
         self._media = media.RtpSocket(self._on_packet)
         self._dialog = dialog = CallerDialog(self._on_offer, self._on_bye, self._on_refer, self._on_error)
         await self._media.open(await dialog.open(options.host, options.port, options.over_tcp))
@@ -103,14 +93,12 @@ class SipCall(PacedConversation):
 
     def _refusal(self, response: SipResponse) -> Unreachable:
         status = response.status_code
-        said = f"{self._where} answered SIP {status} ({quote(response.reason_phrase)})."
+        said = f"{self._where} answered SIP {status} ({quote(response.reason_phrase)})"
         if status in _BUSY:
-            after = (response.get_header("Retry-After") or "").split(";")[0].strip()
-            wait_s = float(after) if after.isdecimal() else None
-            return RateLimited(f"{said} It is busy: run fewer at once, or try later.", wait_s)
+            return busy(said, response.get_header("Retry-After"))
         if status < 400:
-            return Unreachable(f"{said} Dial {quote(response.get_header('Contact'))} instead.")
-        return Unreachable(f"{said} {_CURES.get(status, 'Check its log.')}")
+            return Unreachable(f"{said}. Dial {quote(response.get_header('Contact'))} instead.")
+        return Unreachable(f"{said}. {_CURES.get(status, 'Check its log.')}")
 
     async def disconnect(self) -> None:
         if self._probe:
@@ -137,7 +125,7 @@ class SipCall(PacedConversation):
     async def probe(self) -> None:
         async def ask(dialog: CallerDialog) -> None:
             if (await dialog.probe()).status_code in _GONE:
-                self.fail(AgentError(LOST))
+                self.fail(AgentError(_LOST))
             self.answered()
 
         if self._dialog:
@@ -179,15 +167,15 @@ class SipCall(PacedConversation):
 
     def _on_bye(self) -> None:
         self._said_bye = True
-        asyncio.get_running_loop().call_later(_BYE_WAITS_S, self.hung_up)
+        asyncio.get_running_loop().call_later(_BYE_WAITS_S, self.hang_up)
 
     def _on_refer(self, target: str) -> None:
-        asyncio.get_running_loop().call_later(_BYE_WAITS_S, self.hung_up, Transfer(target))
+        asyncio.get_running_loop().call_later(_BYE_WAITS_S, self.hang_up, Transfer(target))
 
     def _on_error(self, error: Exception) -> None:
         if self._said_bye:
             return  # the server may close its socket at once
         if not self._early_error:
-            self.fail(AgentError(LOST) if isinstance(error, OSError) else error)
+            self.fail(AgentError(_LOST) if isinstance(error, OSError) else error)
         elif not self._early_error.done():
             self._early_error.set_result(error)

@@ -16,7 +16,7 @@ from typing import Any
 from aiosipua import Dialog, DialogState, SipDigestAuth, SipMessage, SipRequest, SipResponse
 from aiosipua.auth import answer_challenge
 
-from duplex_sim.agents.remote.connect import quote
+from duplex_sim.agents.remote.failures import LOST, quote
 from duplex_sim.errors import AgentError, Unreachable
 
 _LONGEST_MESSAGE = 2**16
@@ -282,7 +282,7 @@ class CallerDialog:
         if ours and request.method == "BYE":
             self._state.terminate()
             if _FAILURE_CAUSE.search(reason := request.get_header("Reason") or ""):
-                raise AgentError(f"The connection was lost in mid-conversation ({quote(reason)}).")
+                raise AgentError(f"{LOST} ({quote(reason)}).")
             self._on_bye()
 
 

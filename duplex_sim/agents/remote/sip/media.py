@@ -12,8 +12,8 @@ import aiortp
 from aiortp.dtmf import DTMF_EVENTS, DtmfEvent
 from aiosipua import parse_sdp
 
-from duplex_sim.agents.remote.connect import quote
 from duplex_sim.agents.remote.encoding import PHONE_RATE, Law, g711_bytes, g711_samples
+from duplex_sim.agents.remote.failures import quote
 from duplex_sim.agents.remote.rtp import RtpPacket
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import Unreachable
@@ -53,9 +53,8 @@ class RtpSocket(asyncio.DatagramProtocol):
                 if bound.getsockname()[1] % 2 == 0:
                     break
                 odd.enter_context(bound)
-        self._transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(
-            lambda: self, sock=bound
-        )
+        loop = asyncio.get_running_loop()
+        self._transport, _ = await loop.create_datagram_endpoint(lambda: self, sock=bound)
 
     def close(self) -> None:
         if self._transport:

@@ -91,9 +91,7 @@ class _OutgoingLine:
                 storable = with_storable_texts(json.loads(json.dumps(fields, default=str)))
                 self._queue(to_json(storable, inf_nan_mode="null").decode())
             elif not (isinstance(event, _REPORTS) or fields.get("own")):  # the call can do without a report
-                raise AgentError(
-                    f"The agent sent {type(event).__name__}, which this client is too old for. Update it."
-                )
+                raise AgentError(f"The agent sent {type(event).__name__}, for which this client is too old.")
         if isinstance(event, Audio):
             self._queue(self._hello.encode(event.samples))
 

@@ -103,9 +103,7 @@ class MessageConversation(RemoteConversation):
     def server_error(self, words: object) -> AgentError:
         """An error that comes before the server is ready is about our settings, so it is not the agent's."""
         if self.is_ready:
-            return AgentError(
-                f"The server reported an error ({quote(words)}). Check the options and its log."
-            )
+            return AgentError(f"The server reported an error ({quote(words)}). Check its log.")
         return Unreachable(f"The server rejected the session ({quote(words)}). Check the options and key.")
 
     # What a transport supplies.

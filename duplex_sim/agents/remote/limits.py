@@ -24,7 +24,7 @@ USUAL_RATES = "The rate must be from 4000 to 192000 Hz, in steps of 25. Use a ra
 TOO_BIG = f"The agent sent a message over the maximum of {MAX_MESSAGE // MB} MB. Send smaller ones."
 
 MOST_AHEAD_S = 10  # by which a streaming server's audio may run ahead of the caller's
-TOO_FAR_AHEAD = f"The server floods us with audio, past the maximum of {MOST_AHEAD_S} s ahead of real time."
+TOO_FAR_AHEAD = f"The server's audio is more than the maximum of {MOST_AHEAD_S} s ahead of real time."
 
 
 class Allowance:

@@ -211,9 +211,8 @@ class PcmConversation(SocketConversation):
 
     async def tool_result(self, call: ToolCall, result: Any) -> None:
         """The message repeats the call, so that a server need not keep it."""
-        await self._tell(
-            "tool_result", name=call.name, arguments=call.arguments or {}, id=call.id, result=result
-        )
+        arguments = dict(call.arguments or {})
+        await self._tell("tool_result", name=call.name, arguments=arguments, id=call.id, result=result)
 
     async def pressed(self, key: str) -> None:
         if not self._hello.takes_keys:

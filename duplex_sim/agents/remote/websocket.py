@@ -229,6 +229,5 @@ class SocketConversation(MessageConversation):
         if closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG and not closed.rcvd_then_sent:
             return AgentError(TOO_BIG)  # it was we who hung up
         close = closed.rcvd or _NO_CLOSE_FRAME
-        return self.explain_close(
-            close, f"(code {int(close.code)}{close.reason and ': '}{quote(close.reason)})"
-        )
+        reason = close.reason and f": {quote(close.reason)}"
+        return self.explain_close(close, f"(code {int(close.code)}{reason})")

@@ -191,10 +191,8 @@ class MediaStream(SocketConversation):
         carrier = self.agent
         self._flow = CallFlow(carrier, self.call_id)  # afresh, since a busy server is tried again
         stream = await self._flow.find_stream()
-        self.audio, self.parameters = (
-            stream.audio or self.audio,
-            stream.parameters | carrier.custom_parameters,
-        )
+        self.audio = stream.audio or self.audio
+        self.parameters = stream.parameters | carrier.custom_parameters
         if carrier.prompt_parameter:
             self.parameters[carrier.prompt_parameter] = self.line.prompt
         self._microphone, written = Encoder(PHONE_RATE, self.audio), stream.target

@@ -97,9 +97,8 @@ class _LiveKitConversation(PcmConversation):
         self._files = contextlib.ExitStack()
 
     async def open_socket(self) -> ClientConnection:
-        return await open_socket(
-            f"ws://127.0.0.1:{self._port}", {"Authorization": f"Bearer {self._token}"}, None
-        )
+        headers = {"Authorization": f"Bearer {self._token}"}
+        return await open_socket(f"ws://127.0.0.1:{self._port}", headers, None)
 
     async def start(self) -> None:
         agent = self.agent

@@ -179,9 +179,8 @@ class PipecatOverWebSocket(RtviConversation, SocketConversation):
             )
         frame = Frame.FromString(message)
         if frame.HasField("audio"):
-            self.speak(
-                self._playback.queue(mono_pcm(frame.audio), AudioFormat("pcm", frame.audio.sample_rate))
-            )
+            audio = AudioFormat("pcm", frame.audio.sample_rate)
+            self.speak(self._playback.queue(mono_pcm(frame.audio), audio))
         elif frame.HasField("interruption"):  # `bot-interrupted` comes later, and could cut the next reply
             self._playback.clear()
         elif frame.HasField("message"):

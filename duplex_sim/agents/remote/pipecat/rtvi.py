@@ -174,9 +174,7 @@ class RtviConversation(MessageConversation):
     def opening(self) -> list[Message]:
         """The prompt goes first, because many bots greet as soon as the client is ready."""
         prompt = {"t": PROMPT_MESSAGE, "d": {"prompt": self.line.prompt}}
-        ready = rtvi_message(
-            "client-ready", "ready", {"version": _VERSION, "about": {"library": "duplex-sim"}}
-        )
+        ready = rtvi_message("client-ready", "ready", _CLIENT)
         return [rtvi_message("client-message", PROMPT_MESSAGE, prompt), ready] if self.agent.rtvi else []
 
     def on_json(self, message: Any) -> None:

@@ -25,8 +25,7 @@ from duplex_sim.agents.remote.conversation import Message
 from duplex_sim.agents.remote.encoding import PCM_24K, PHONE_RATE, AudioFormat, from_base64, to_base64
 from duplex_sim.agents.remote.hosted import dig
 from duplex_sim.agents.remote.moshi import STEP
-from duplex_sim.agents.remote.pipecat import Frame, message_frame
-from duplex_sim.agents.remote.pipecat.rtvi import rtvi_message
+from duplex_sim.agents.remote.pipecat import Frame, message_frame, rtvi_message
 from duplex_sim.agents.remote.rtp import RtpPacket
 from duplex_sim.audio.playout import Playout
 from duplex_sim.audio.samples import Samples, silence

@@ -20,7 +20,7 @@ _KEY = (
 def command(as_json: common.Json = False) -> None:
     """Measure duplex-sim's own timing error on this machine.
 
-    This calls a test agent with known delays over each kind of connection, and takes about nine minutes.
+    This calls a test agent with known delays over each kind of connection, and takes about five minutes.
     It exits 1 when an error is over its target, and 3 when a connection could not be measured.
     """
     from duplex_sim.calibration.trials import calibrate

@@ -13,7 +13,7 @@ import pytest
 
 from duplex_sim.agents.interface import Clear, EndOfUtterance, HangUp, Transfer
 from duplex_sim.agents.registry import resolve
-from duplex_sim.agents.remote.carriers.webhook import CallFlow
+from duplex_sim.agents.remote.carriers.base import CallFlow
 from duplex_sim.errors import InputError, RateLimited, Unreachable
 from tests.adapters.peers.carriers import PEERS, ExotelPeer, PlivoPeer, TelnyxPeer, TwilioPeer, VonagePeer
 from tests.adapters.wiretap import SOUND, tapped

@@ -126,7 +126,7 @@ def test_the_rate_comes_from_the_mime_type(tmp_path):
 @pytest.mark.parametrize(
     ("code", "reason", "cure", "attempts"),
     [
-        (1011, "You exceeded your current quota.", "Run fewer at once", 2),
+        (1011, "You exceeded your current quota.", "run fewer at once", 2),
         (1011, "Internal error encountered.", "Check the options", 1),
         (1007, "API key not valid.", "Check GEMINI_API_KEY", 1),
         (1008, "models/x is not found for API version v1.", "v1beta", 1),

@@ -15,7 +15,6 @@ from websockets.exceptions import ConnectionClosed
 
 import duplex_sim
 from duplex_sim.agents.registry import resolve
-from duplex_sim.agents.remote import connect
 from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable
 from duplex_sim.proxies import proxy_for
 from tests.adapters.peer import Server
@@ -196,9 +195,9 @@ def test_an_azure_host_gets_its_key_only_when_it_is_listed(monkeypatch):
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
     agent = resolve("openai-realtime:url=wss://mine.openai.azure.com/openai/v1/realtime,model=mine", {}).agent
     with pytest.raises(Unreachable, match="DUPLEX_SIM_KEY_HOSTS"):
-        agent.headers()
+        agent.http_headers()
     monkeypatch.setenv("DUPLEX_SIM_KEY_HOSTS", "mine.openai.azure.com")
-    assert (agent.headers(), agent.address().endswith("?model=mine")) == ({"api-key": KEY}, True)
+    assert (agent.http_headers(), agent.address().endswith("?model=mine")) == ({"api-key": KEY}, True)
 
 
 @pytest.fixture
@@ -228,7 +227,7 @@ async def test_a_proxy_is_named_in_the_note_and_in_its_errors(scheme, cause, pro
         agent = resolve("moshi:url=ws://far.invalid/api/chat", {}).agent
         await agent.load()
         with pytest.raises(Unreachable, match=cause) as error:
-            await connect.open_socket(agent.url, {}, None)
+            await agent.open_socket(agent.url, {})
     assert all(address in text and "secret" not in text for text in (agent.note, str(error.value)))
 
 
@@ -236,4 +235,4 @@ async def test_a_server_that_speaks_only_tls_is_named_as_one():
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     trustme.CA().issue_cert("localhost").configure_cert(tls)
     with Server(MoshiPeer, tls=tls) as server, pytest.raises(Unreachable, match="only TLS"):
-        await connect.open_socket(f"ws://127.0.0.1:{server.port}/api/chat", {}, None)
+        await resolve("pcm", {}).agent.open_socket(f"ws://127.0.0.1:{server.port}/api/chat", {})

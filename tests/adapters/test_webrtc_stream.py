@@ -8,7 +8,7 @@ import pytest
 
 from duplex_sim.agents.interface import EndOfUtterance, Text
 from duplex_sim.agents.remote import rtp
-from duplex_sim.agents.remote.openai_realtime import webrtc
+from duplex_sim.agents.remote.openai_realtime import OpenAIRealtime, webrtc
 from duplex_sim.errors import AgentError
 from tests.sounds import ANSWER
 
@@ -18,15 +18,10 @@ LOUD, QUIET = np.full(960, 0.5, np.float32), np.zeros(960, np.float32)
 class Call:
     def __init__(self):
         self.now, self.sent = 100.0, []
-        line, self.numbers = SimpleNamespace(send=self.sent.append), itertools.count()
-        self.receiver = rtp.RtpReceiver(
-            line,
-            48_000,
-            lambda packet: packet.payload,
-            lambda *audio: self.stream.on_audio(*audio),
-            pytest.fail,
-        )
-        self.stream = webrtc.ReplyFollower(line, SimpleNamespace(yields=True), self.receiver)
+        line, self.numbers = SimpleNamespace(send=self.sent.append, tools=()), itertools.count()
+        self.stream = OpenAIRealtime(url="ws://127.0.0.1", transport="webrtc").open(line)
+        self.receiver = self.stream.receiver
+        self.receiver._decode = lambda packet: packet.payload
 
     def event(self, kind, **fields):
         self.stream.on_event({"type": kind, **fields})

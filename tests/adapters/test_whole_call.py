@@ -17,8 +17,8 @@ from duplex_sim.agents.interface import (
     ToolFinished,
 )
 from duplex_sim.agents.registry import resolve
-from duplex_sim.agents.remote.pipecat import rtvi
-from duplex_sim.agents.remote.pipecat.rtvi import SpokenWords
+from duplex_sim.agents.remote import pipecat
+from duplex_sim.agents.remote.pipecat import SpokenWords
 from duplex_sim.errors import Unreachable
 from tests.adapters.peers.gemini_live import GeminiLivePeer, read_setup
 from tests.adapters.peers.moshi import PersonaPlexPeer
@@ -235,10 +235,10 @@ async def test_a_hosted_model_is_timed_from_the_end_of_the_turn_to_its_first_aud
 def test_pipecats_metrics_are_sorted_into_stages(reports, endpointing_ms, recognition_ms, monkeypatch):
     """The speech ends at 0 s, the VAD stops at 0.4, the transcript comes at 0.7 and the turn ends at 0.8."""
     tap = Wiretap(())
-    stages = rtvi.StageTimes(tap)
+    stages = pipecat.StageTimes(tap)
 
     def at(seconds, kind, **data):
-        monkeypatch.setattr(rtvi, "time", SimpleNamespace(monotonic=lambda: seconds))
+        monkeypatch.setattr(pipecat, "time", SimpleNamespace(monotonic=lambda: seconds))
         stages.take(kind, data)
 
     at(-3, "metrics", ttfb=[{"processor": "Ears#0", "value": 0.0}])

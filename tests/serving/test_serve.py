@@ -141,7 +141,7 @@ def test_a_first_version_client_is_spared_reports_and_told_of_what_it_cannot_do(
     line.send(duplex_sim.ToolCall("log", own=True))
     assert (line.failure, line.outbox.qsize()) == (None, 0)
     line.send(duplex_sim.Pause())
-    assert "Pause, which this client is too old for" in line.failure
+    assert "Pause, for which this client is too old" in line.failure
 
 
 def test_a_fault_costs_one_case(awkward, scenario, tmp_path):
@@ -152,7 +152,7 @@ def test_a_fault_costs_one_case(awkward, scenario, tmp_path):
 
 
 def test_a_message_past_a_limit_is_refused_at_either_end(awkward, scenario, tmp_path):
-    with connect(url_of(awkward[1])) as socket, pytest.raises(ConnectionClosed, match="maximum of 4194304"):  # noqa: PT012
+    with connect(url_of(awkward[1])) as socket, pytest.raises(ConnectionClosed, match="limit of 4194304"):  # noqa: PT012
         socket.send("x" * (2**22 + 1))
         list(socket)
     path = scenario("cases: [{id: a, prompt: huge, user: [pause: 0.2]}]")

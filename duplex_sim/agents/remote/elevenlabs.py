@@ -13,8 +13,7 @@ from websockets.asyncio.client import ClientConnection
 from websockets.frames import Close
 
 from duplex_sim.agents.interface import Conversation, Line, ToolCall, ToolFinished, Transfer
-from duplex_sim.agents.remote.agent import read_pairs
-from duplex_sim.agents.remote.connect import check_url, open_socket, over_http, with_query
+from duplex_sim.agents.remote.agent import check_url, over_http, read_pairs, with_query
 from duplex_sim.agents.remote.conversation import Message
 from duplex_sim.agents.remote.encoding import AudioFormat, Encoder, from_base64, to_base64
 from duplex_sim.agents.remote.hosted import HostedAgent, HostedConversation, dig, filtered, json_or_text
@@ -104,7 +103,7 @@ class _ElevenLabsConversation(HostedConversation, SocketConversation):
         url = self.agent.address()
         if (answer := await self.agent.ask_api(f"{urlsplit(url).path}/get-signed-url")) is not None:
             check_url(url := answer["signed_url"])
-        return await open_socket(url, {}, self.agent.tls)
+        return await self.agent.open_socket(url, {})
 
     def opening(self) -> list[Message]:
         override = {"agent": {"prompt": {"prompt": self.line.prompt}}} if self.agent.send_prompt else {}

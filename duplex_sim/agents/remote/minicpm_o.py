@@ -11,8 +11,7 @@ import soxr
 from pydantic import Field
 
 from duplex_sim.agents.interface import AgentEvent, Audio, EndOfUtterance, Line, Text
-from duplex_sim.agents.remote.agent import Count, RemoteAgent, Seconds
-from duplex_sim.agents.remote.connect import with_query
+from duplex_sim.agents.remote.agent import Count, RemoteAgent, Seconds, with_query
 from duplex_sim.agents.remote.encoding import from_base64, to_base64, whole_frame
 from duplex_sim.agents.remote.failures import as_malformed, quote
 from duplex_sim.agents.remote.limits import read_json

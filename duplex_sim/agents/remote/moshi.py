@@ -16,8 +16,7 @@ from websockets.frames import Close
 
 from duplex_sim.agents.interface import Audio, Conversation, Line, Text
 from duplex_sim.agents.remote import opus
-from duplex_sim.agents.remote.agent import RemoteAgent, Seconds
-from duplex_sim.agents.remote.connect import open_socket, with_query
+from duplex_sim.agents.remote.agent import RemoteAgent, Seconds, with_query
 from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import AgentError, InputError, Unreachable
@@ -230,7 +229,7 @@ class _PersonaConversation(_SteppedConversation):
                 f"PersonaPlex takes its prompt in the url, and this one makes a request of {length} bytes, "
                 f"over the server's maximum of {_LONGEST_REQUEST}. Shorten the prompt."
             )
-        return await open_socket(url.geturl(), {}, self.agent.tls)
+        return await self.agent.open_socket(url.geturl(), {})
 
     def explain_close(self, close: Close, said: str) -> AgentError:
         if self.is_ready or close.reason:

@@ -13,7 +13,7 @@ from duplex_sim.agents.remote.encoding import from_base64, pcm_bytes, pcm_sample
 from duplex_sim.agents.remote.failures import quote
 from duplex_sim.agents.remote.hosted import dig, filtered, given
 from duplex_sim.agents.remote.limits import read_json
-from duplex_sim.agents.remote.openai_realtime.session import (
+from duplex_sim.agents.remote.openai_realtime import (
     PCM,
     OpenAIAgent,
     is_moderation,

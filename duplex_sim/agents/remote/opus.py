@@ -1,6 +1,6 @@
 """Opus, as bare packets for WebRTC and as Moshi framed it: Ogg in messages whose first byte is their kind.
 
-An Opus encoder delays sound by its look-ahead. Ours runs in the mode with the least, which is 2.5 ms. The
+An Opus encoder delays sound by its look-ahead. Ours runs in the mode with the least, `CODEC_DELAY_MS`. The
 server's own, usually 6.5 ms, is part of the agent: its users wait for that too.
 """
 
@@ -20,7 +20,8 @@ from duplex_sim.timebase import RATE
 
 READY, AUDIO, TEXT, CONTROL, METADATA, ERROR = (bytes([kind]) for kind in range(6))
 
-DETAILS = {"our_encoder_delay_ms": 2.5}
+CODEC_DELAY_MS = 2.5
+DETAILS = {"our_encoder_delay_ms": CODEC_DELAY_MS}
 DECODED_RATE = 48_000  # also the rate of RTP's timestamps and Ogg's granule positions
 PACKET = 960  # samples in each packet of an Ogg stream
 

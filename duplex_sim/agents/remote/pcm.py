@@ -24,7 +24,6 @@ from duplex_sim.agents.interface import (
     ToolCall,
 )
 from duplex_sim.agents.remote.agent import Count, RemoteAgent
-from duplex_sim.agents.remote.connect import open_socket
 from duplex_sim.agents.remote.conversation import Message
 from duplex_sim.agents.remote.encoding import pcm_bytes, pcm_samples
 from duplex_sim.agents.remote.failures import as_malformed, quote, refuse_other_protocol
@@ -153,7 +152,7 @@ class Pcm(RemoteAgent):
             )
 
     async def _ask(self) -> None:
-        socket = await open_socket(self.url, self.http_headers(), self.tls)
+        socket = await self.open_socket(self.url, self.http_headers())
         try:
             refuse_other_protocol(message := await socket.recv(), "pcm")
             self.hello = _read_hello(message)

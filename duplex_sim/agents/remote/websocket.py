@@ -13,7 +13,6 @@ from websockets.frames import Close, CloseCode
 
 from duplex_sim.agents.interface import Audio, Line
 from duplex_sim.agents.remote.agent import RemoteAgent
-from duplex_sim.agents.remote.connect import open_socket
 from duplex_sim.agents.remote.conversation import Message, MessageConversation
 from duplex_sim.agents.remote.failures import LOST, busy, quote, refuse_other_protocol
 from duplex_sim.agents.remote.limits import MOST_AHEAD_S, TOO_BIG, TOO_FAR_AHEAD
@@ -48,7 +47,7 @@ class SocketConversation(MessageConversation):
     # What a protocol may change.
 
     async def open_socket(self) -> ClientConnection:
-        return await open_socket(self.agent.address(), self.agent.http_headers(), self.agent.tls)
+        return await self.agent.open_socket(self.agent.address(), self.agent.http_headers())
 
     async def after_handshake(self) -> None:
         """For a wait that must not count against the handshake's timeout."""
@@ -69,7 +68,7 @@ class SocketConversation(MessageConversation):
         if not self.is_ready and close.code == CloseCode.TRY_AGAIN_LATER:
             return busy(f"The server is full {said}")
         if not self.is_ready:
-            return AgentError(f"The server hung up before it was ready {said}. Check its log and options.")
+            return AgentError(f"The server hung up before it was ready {said}. Check the options and log.")
         if close.code in _NORMAL_CLOSES and not self.spoke and self.agent.reports_hang_up:
             return AgentError(f"The server closed the call before the agent spoke {said}. Check its log.")
         return AgentError(f"{LOST} {said}. Check the server's log.")

@@ -9,8 +9,7 @@ from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 from xml.etree import ElementTree
 
-from duplex_sim.agents.remote.carriers.stream import Carrier, MediaStream
-from duplex_sim.agents.remote.carriers.webhook import Instruction, read_ncco
+from duplex_sim.agents.remote.carriers.base import Carrier, Instruction, MediaStream, read_ncco
 from duplex_sim.agents.remote.conversation import Message
 from duplex_sim.agents.remote.encoding import PHONE_RATE, AudioFormat, from_base64, to_base64
 from duplex_sim.agents.remote.limits import read_json

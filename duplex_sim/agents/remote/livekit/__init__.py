@@ -16,8 +16,7 @@ from websockets.asyncio.client import ClientConnection
 from websockets.frames import Close
 
 from duplex_sim.agents.interface import Conversation, Line
-from duplex_sim.agents.remote.agent import Count, Seconds, is_timeout, read_pairs
-from duplex_sim.agents.remote.connect import open_socket
+from duplex_sim.agents.remote.agent import Count, Seconds, is_timeout, open_socket, read_pairs
 from duplex_sim.agents.remote.failures import quote
 from duplex_sim.agents.remote.pcm import VERSION, Hello, Pcm, PcmConversation
 from duplex_sim.errors import AgentError, InputError, Unreachable
@@ -98,7 +97,7 @@ class _LiveKitConversation(PcmConversation):
 
     async def open_socket(self) -> ClientConnection:
         headers = {"Authorization": f"Bearer {self._token}"}
-        return await open_socket(f"ws://127.0.0.1:{self._port}", headers, None)
+        return await self.agent.open_socket(f"ws://127.0.0.1:{self._port}", headers)
 
     async def start(self) -> None:
         agent = self.agent

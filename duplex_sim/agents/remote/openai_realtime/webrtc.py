@@ -5,28 +5,30 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from duplex_sim.agents.interface import Line, Text, Transfer
-from duplex_sim.agents.remote.connect import over_http
+from duplex_sim.agents.remote.agent import over_http
 from duplex_sim.agents.remote.failures import LOST
 from duplex_sim.agents.remote.limits import checked_text
-from duplex_sim.agents.remote.openai_realtime import OpenAIRealtime
-from duplex_sim.agents.remote.openai_realtime.session import Event, RealtimeConversation
-from duplex_sim.agents.remote.rtp import CHARACTERS_PER_S, GAP_S, RtpReceiver
+from duplex_sim.agents.remote.openai_realtime import Event, OpenAIRealtime, RealtimeConversation
+from duplex_sim.agents.remote.rtp import CHARACTERS_PER_S, GAP_S
 from duplex_sim.agents.remote.webrtc import WebRtcConversation
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError
 
+_SDP = {"Content-Type": "application/sdp", "Accept": "application/sdp"}
 _OVER_AFTER_S = 0.4  # of silence, where the server does not mark the end
 
 
-class ReplyFollower:
+class OverWebRtc(RealtimeConversation, WebRtcConversation):
     """Finds the replies in WebRTC's endless audio from the events beside it, and passes on their words.
 
     Some servers send packets all the time, and others only while they speak. Not all mark a reply's ends.
     """
 
-    def __init__(self, line: Line, session: RealtimeConversation, receiver: RtpReceiver) -> None:
+    channel_label = "oai-events"
+
+    def __init__(self, line: Line, agent: OpenAIRealtime) -> None:
+        super().__init__(line, agent)
         self.texts_before_a_cut: list[int] = []  # by number from 0; scoring marks their words as an estimate
-        self._line, self._session, self._receiver = line, session, receiver
         self._texts = self._earlier_texts = 0  # sent in all, and before the latest reply
         self._sound_at = 0.0
         self._marks_replies = self._marked = self._sends_silence = False
@@ -34,20 +36,32 @@ class ReplyFollower:
         self._begun = self._has_packets = self._has_text = self._done = self._cut = False
         self._waiting, self._due = "", 0.0  # its words that were not yet heard, and how many characters are
 
+    async def exchange(self, offer: str) -> str:
+        agent, path = self.agent, urlsplit(self.agent.url).path
+        path = path if agent.beta else path.rstrip("/").removesuffix("/calls") + "/calls"
+        return await agent.fetch(over_http(agent.address(), path), offer, _SDP | agent.http_headers())
+
+    async def probe(self) -> None:
+        """This update changes nothing, and gets an answer."""
+        await self.send({"type": "session.update", "session": {} if self.beta else {"type": "realtime"}})
+
+    async def send_audio(self, frame: Samples) -> None:
+        self.on_tick()
+        is_quiet = not self.in_mid_reply() and time.monotonic() - self._sound_at > _OVER_AFTER_S
+        if self.has_said_goodbye and is_quiet:
+            self.hang_up()
+        await super().send_audio(frame)
+
     def owes_packets(self) -> bool:
-        """Whether a lack of packets now is a fault, and not the agent's silence."""
         return self.in_mid_reply() or (self._begun and self._sends_silence and not self._marks_replies)
 
     def in_mid_reply(self) -> bool:
         if self._has_text and not (self._has_packets or self._cut):
             return True
-        return self._marked if self._marks_replies else self._receiver.loud and not (self._done or self._cut)
-
-    def is_over(self) -> bool:
-        """Whether the latest reply's audio has all come."""
-        return not self.in_mid_reply() and time.monotonic() - self._sound_at > _OVER_AFTER_S
+        return self._marked if self._marks_replies else self.receiver.loud and not (self._done or self._cut)
 
     def on_event(self, event: Event) -> None:
+        super().on_event(event)
         match event["type"]:
             case "response.created":
                 self._begun, self._has_packets, self._earlier_texts = True, False, self._texts
@@ -70,7 +84,7 @@ class ReplyFollower:
                 self._release(len(self._waiting))
             case "output_audio_buffer.cleared":
                 self._stop()
-            case "input_audio_buffer.speech_started" if self._session.yields and not self._marks_replies:
+            case "input_audio_buffer.speech_started" if self.yields and not self._marks_replies:
                 self._stop()
 
     def on_audio(self, length_s: float, loud: bool) -> None:
@@ -84,14 +98,14 @@ class ReplyFollower:
 
     def on_tick(self) -> None:
         now = time.monotonic()
-        paused = now - self._receiver.packet_at > GAP_S
+        paused = now - self.receiver.packet_at > GAP_S
         if paused and self.owes_packets():
             return
         if self._sound_at and now - self._sound_at > _OVER_AFTER_S and not self._marks_replies:
             self._sound_at = 0
             self._release(len(self._waiting))
         if paused and (self._marks_replies or not self._sends_silence):
-            self._receiver.end_utterance()
+            self.receiver.end_utterance()
 
     def _stop(self) -> None:
         if self._waiting.strip() and self._texts > self._earlier_texts:
@@ -101,49 +115,13 @@ class ReplyFollower:
     def _release(self, count: int) -> None:
         if count:
             self._texts += 1
-            self._line.send(Text(self._waiting[:count]))
+            self.line.send(Text(self._waiting[:count]))
             self._waiting, self._due = self._waiting[count:], max(0, self._due - count)
 
-
-_SDP = {"Content-Type": "application/sdp", "Accept": "application/sdp"}
-
-
-class OverWebRtc(RealtimeConversation, WebRtcConversation):
-    channel_label = "oai-events"
-
-    def __init__(self, line: Line, agent: OpenAIRealtime) -> None:
-        super().__init__(line, agent)
-        self._replies = ReplyFollower(line, self, self.receiver)
-
-    async def exchange(self, offer: str) -> str:
-        agent, path = self.agent, urlsplit(self.agent.url).path
-        path = path if agent.beta else path.rstrip("/").removesuffix("/calls") + "/calls"
-        return await agent.fetch(over_http(agent.address(), path), offer, _SDP | agent.http_headers())
-
-    async def probe(self) -> None:
-        """This update changes nothing, and gets an answer."""
-        await self.send({"type": "session.update", "session": {} if self.beta else {"type": "realtime"}})
-
-    async def hear(self, frame: Samples) -> None:
-        self._replies.on_tick()
-        if self.has_said_goodbye and self._replies.is_over():
-            self.hang_up()
-        await super().hear(frame)
-
-    def on_event(self, event: Event) -> None:
-        super().on_event(event)
-        self._replies.on_event(event)
-
-    def on_audio(self, length_s: float, loud: bool) -> None:
-        self._replies.on_audio(length_s, loud)
-
-    def owes_packets(self) -> bool:
-        return self._replies.owes_packets()
-
     def hang_up(self, transfer: Transfer | None = None) -> None:
-        if self._replies.in_mid_reply():
+        if self.in_mid_reply():
             raise AgentError(f"{LOST}. Check the network, and the server's log.")
         super().hang_up(transfer)
 
     def details(self) -> dict[str, Any]:
-        return super().details() | {"texts_before_a_cut": self._replies.texts_before_a_cut}
+        return super().details() | {"texts_before_a_cut": self.texts_before_a_cut}

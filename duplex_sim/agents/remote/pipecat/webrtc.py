@@ -5,7 +5,7 @@ import json
 from duplex_sim.agents.interface import Text
 from duplex_sim.agents.remote.failures import quote, with_advice
 from duplex_sim.agents.remote.limits import read_json
-from duplex_sim.agents.remote.pipecat.rtvi import RtviConversation, rtvi_message
+from duplex_sim.agents.remote.pipecat import RtviConversation, rtvi_message
 from duplex_sim.agents.remote.webrtc import WebRtcConversation
 from duplex_sim.errors import AgentError, Unreachable
 

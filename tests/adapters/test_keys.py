@@ -1,7 +1,5 @@
 """Who is sent a key. Only the headers are made: nothing here connects."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from duplex_sim.agents.registry import resolve
@@ -18,11 +16,7 @@ VARIABLES = {
 
 
 def sends_key(spec):
-    agent = resolve(spec, {}).agent
-    sender = (
-        agent if spec.startswith("pcm") else agent.open(SimpleNamespace(prompt="", tools=(), lockstep=False))
-    )
-    return KEY in str(sender.headers())
+    return KEY in str(resolve(spec, {}).agent.http_headers())
 
 
 @pytest.mark.parametrize("name", VARIABLES)

@@ -210,7 +210,7 @@ async def test_a_reply_that_stalls_is_an_error_though_the_socket_lives():
         await call.exchange()
         with pytest.raises(AgentError, match="went quiet"):
             await call.conversation.finish()
-        with pytest.raises(AgentError, match="went quiet.* in mid-reply"):
+        with pytest.raises(AgentError, match=r"went quiet.* in mid-reply"):
             await call.conversation.hear(silence(TICK))
 
 

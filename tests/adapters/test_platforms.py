@@ -139,6 +139,51 @@ async def test_elevenlabs_own_tools_are_reported_once_and_can_end_the_call(name,
     assert tap.events == [ToolCall(name, None, "a", own=True), finished, *ending]
 
 
+@pytest.mark.parametrize(
+    ("ending", "result"),
+    [
+        ({"state": "success", "result": [{"type": "text", "text": '{"table": 12}'}]}, {"table": 12}),
+        ({"state": "failure", "error_message": "Full."}, {"error": "Full."}),
+    ],
+)
+async def test_elevenlabs_mcp_tools_show_their_arguments_and_results(ending, result):
+    async with tapped(ElevenLabsPeer) as tap:
+        call = {"tool_name": "book", "tool_call_id": "a", "parameters": {"day": "Tuesday"}}
+        for state in ({"state": "awaiting_approval"}, {"state": "loading"}, ending):
+            await tap.peer.say("mcp_tool_call", "mcp_tool_call", **call, **state)
+        await tap.settle()
+    assert tap.events == [ToolCall("book", {"day": "Tuesday"}, "a", own=True), ToolFinished("a", result)]
+
+
+@pytest.mark.parametrize(
+    ("status", "events", "mcp_servers", "is_known"),
+    [
+        (200, ["audio", "agent_tool_response"], [], True),
+        (200, ["audio", "agent_tool_response", "mcp_tool_call"], ["diary"], True),
+        (200, ["audio", "agent_tool_response"], ["diary"], False),
+        (200, ["audio"], [], False),
+        (401, ["audio", "agent_tool_response"], [], False),
+    ],
+)
+async def test_an_elevenlabs_agents_settings_say_whether_its_own_tools_are_reported(
+    status, events, mcp_servers, is_known, monkeypatch
+):
+    monkeypatch.setenv("ELEVENLABS_API_KEY", "not-a-real-key")
+    settings = {
+        "conversation": {"client_events": events},
+        "agent": {"prompt": {"mcp_server_ids": mcp_servers}},
+    }
+
+    def answer(socket, request):
+        assert request.path.startswith("/v1/convai/agents/agent_1")
+        return socket.respond(status, json.dumps({"conversation_config": settings}))
+
+    async with serve(None, "127.0.0.1", 0, process_request=answer) as server:
+        address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        await (agent := resolve(ElevenLabsPeer.spec.format(address=address), {}).agent).load()
+    assert ("may_hide_tools" in agent.open(Wiretap(())).details()) != is_known
+
+
 async def test_an_elevenlabs_key_is_exchanged_for_a_signed_address(monkeypatch):
     monkeypatch.setenv("ELEVENLABS_API_KEY", "not-a-real-key")
     requests = []

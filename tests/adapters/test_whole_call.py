@@ -264,6 +264,13 @@ def test_pipecats_metrics_are_sorted_into_stages(reports, endpointing_ms, recogn
     }
 
 
+def test_a_pipecat_models_reasoning_is_part_of_its_time():
+    stages, model = pipecat.StageTimes(tap := Wiretap(())), {"processor": "OpenAILLMService#0"}
+    stages.take("metrics", {"ttfb": [model | {"value": 0.25}]})
+    stages.take("metrics", {"ttfat": [model | {"ttfat": 2.25, "ttfb": 0.25, "thinking_time": 2}]})
+    assert tap.stages == [StageTime("model", 250), StageTime("model", 2000)]
+
+
 async def test_a_pipecat_bot_goes_on_after_its_tool_has_raised():
     async with tapped(PipecatPeer) as tap:
         say = tap.peer.say

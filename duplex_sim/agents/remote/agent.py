@@ -24,6 +24,12 @@ from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable, 
 from duplex_sim.proxies import proxy_for
 from duplex_sim.spec import redact
 
+Seconds = Annotated[float, Field(gt=0, le=3600)]
+Milliseconds = Annotated[int, Field(ge=0, le=60_000)]
+Count = Annotated[int, Field(ge=1)]
+
+_FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 1.0, 60.0
+_NOT_READY = "The server was not ready"
 _LONGEST_ANSWER = 2**20  # bytes of an HTTP response
 
 
@@ -64,14 +70,6 @@ class _AnyStatus(urllib.request.HTTPErrorProcessor):
         return response
 
     https_response = http_response
-
-
-Seconds = Annotated[float, Field(gt=0, le=3600)]
-Milliseconds = Annotated[int, Field(ge=0, le=60_000)]
-Count = Annotated[int, Field(ge=1)]
-
-_FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 1.0, 60.0
-_NOT_READY = "The server was not ready"
 
 
 @dataclass(kw_only=True)
@@ -148,15 +146,13 @@ class RemoteAgent(Agent):
         except ssl.SSLCertVerificationError as error:
             raise untrusted(where, error) from None
         except ImportError:
-            raise Unreachable(
-                f"Could not connect to {where}. A SOCKS proxy needs python-socks installed."
-            ) from None
+            raise Unreachable(f"Could not connect to {where}. A SOCKS proxy needs python-socks.") from None
         except (OSError, WebSocketException, asyncio.IncompleteReadError) as error:
             cure = "Check that the server is running there, and whether it wants ws:// or wss://."
             if parts.scheme == "ws" and isinstance(error, InvalidMessage | ConnectionResetError):
                 cure = (
-                    "Something listens there, but not for a plain WebSocket. It may speak only TLS, as Moshi's "
-                    "Rust server does: try wss://, with insecure=true if its certificate is self-signed."
+                    "Something listens there, but not for a plain WebSocket. It may speak only TLS, as "
+                    "Moshi's Rust server does: try wss://, with insecure=true for a self-signed certificate."
                 )
             raise Unreachable(f"Could not connect to {where} ({quote(describe(error))}). {cure}") from None
 

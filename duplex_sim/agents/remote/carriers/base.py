@@ -35,6 +35,7 @@ from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable
 from duplex_sim.spec import redact
 
+_APPLICATION_CODES = range(4000, 5000)  # of a WebSocket's close
 _MOST_REDIRECTS = 5
 _PLAYED_BY_CARRIER = ("Say", "Speak", "Play", "DTMF")
 _BESIDE_THE_CALL = ("Start", "Stop", "PreAnswer")  # these do not hold up the call; a recording is one
@@ -210,9 +211,6 @@ def read_ncco(actions: list[dict[str, Any]]) -> tuple[list[Instruction], str]:
             target, is_played = f"the action '{quote(name)}'", name in ("talk", "stream")
             instructions.append(Instruction("skipped" if is_played else "unsupported", target))
     return instructions, _NO_STREAM
-
-
-_APPLICATION_CODES = range(4000, 5000)
 
 
 @dataclass(kw_only=True)

@@ -16,7 +16,7 @@ from websockets.asyncio.client import ClientConnection
 from websockets.frames import Close
 
 from duplex_sim.agents.interface import Conversation, Line
-from duplex_sim.agents.remote.agent import Count, Seconds, is_timeout, open_socket, read_pairs
+from duplex_sim.agents.remote.agent import Count, Seconds, is_timeout, read_pairs
 from duplex_sim.agents.remote.failures import quote
 from duplex_sim.agents.remote.pcm import VERSION, Hello, Pcm, PcmConversation
 from duplex_sim.errors import AgentError, InputError, Unreachable

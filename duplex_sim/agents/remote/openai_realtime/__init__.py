@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from urllib.parse import parse_qs, urlsplit
 
 from duplex_sim.agents.interface import (
@@ -57,6 +57,7 @@ _ABOUT_TRUNCATING = re.compile(
     r"truncat|cancel|item|audio_end_ms|shorter|(unknown|unsupported|invalid)[ _](event|message|type)", re.I
 )
 _MOST_ERRORS_KEPT = 20
+_BYTES_PER_MS = 48
 
 
 @dataclass(kw_only=True)
@@ -360,9 +361,6 @@ class RealtimeConversation(HostedConversation):
         self._pending.add(call["call_id"])
         self.model_answered()
         self.on_call(ToolCall(call["name"], arguments, call["call_id"]))
-
-
-_BYTES_PER_MS = 48
 
 
 @dataclass

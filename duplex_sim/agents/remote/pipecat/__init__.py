@@ -8,14 +8,14 @@ import wave
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory  # type: ignore[import-untyped]
 from websockets.asyncio.client import ClientConnection
 
 from duplex_sim.agents.interface import AgentView, Conversation, Line, StageTime, ToolCall, ToolFinished
-from duplex_sim.agents.remote.agent import Count, RemoteAgent, Seconds, open_socket, over_http
+from duplex_sim.agents.remote.agent import Count, RemoteAgent, Seconds, over_http
 from duplex_sim.agents.remote.conversation import Message, MessageConversation
 from duplex_sim.agents.remote.encoding import AudioFormat, pcm_bytes, pcm_samples
 from duplex_sim.agents.remote.failures import quote
@@ -27,6 +27,68 @@ from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError, RateLimited, Unreachable, require
 from duplex_sim.timebase import RATE
+
+RUNNER = "ws://localhost:7860"
+OWN_SERVER = "ws://localhost:8765"  # the default of the transport that serves one client without the runner
+PROMPT_MESSAGE = "duplex-sim-prompt"
+
+_WEBSOCKET_PATH, _OFFER_PATH = "/ws-client", "/api/offer"
+_PAGES = ("", "/client")  # the addresses that the runner prints, and that a browser ends up at
+
+
+@dataclass(kw_only=True)
+class Pipecat(RemoteAgent):
+    """Your own Pipecat bot, through its WebSocket or WebRTC transport.
+
+    url: the address that Pipecat's runner prints, or a bot's own. Left out, port 8765 is tried too.
+    transport: websocket, or webrtc as in Pipecat's quickstart.
+    input_rate: the bot's audio_in_sample_rate, since its WebSocket transport does not convert.
+    rtvi: false for a bot that has RTVI turned off. It then has no prompt, text, tool calls or keys.
+    Needs: a running bot, with serializer=ProtobufFrameSerializer() or, for WebRTC, our [webrtc] extra.
+    """
+
+    url: str = RUNNER
+    transport: Literal["websocket", "webrtc"] = "websocket"
+    input_rate: int = 16_000
+    rtvi: bool = True
+    handshake_timeout_s: Seconds = 30  # the runner builds a bot, models and all, for each call
+    max_conversations: Count | None = 1
+
+    reports_hang_up = True
+
+    def __post_init__(self) -> None:
+        self.url = re.sub(r"^http", "ws", self.url)  # one address serves both transports
+        super().__post_init__()
+        self.takes_prompt = self.reports_tools = self.takes_keys = self.rtvi
+        self.note = (
+            f"The prompt reaches the bot only if its own code handles the RTVI message '{PROMPT_MESSAGE}'."
+            if self.rtvi
+            else "The prompt does not reach the bot."
+        )
+        if self.transport == "webrtc":
+            require("aiortc", "webrtc", "transport=webrtc")
+            self.input_rate, self.output_rate, self.continuous = RATE, DECODED_RATE, True
+        else:
+            self.note += " A bot that keeps one pipeline for all its clients may remember earlier cases."
+
+    def open(self, line: Line) -> Conversation:
+        if self.transport == "webrtc":
+            from duplex_sim.agents.remote.pipecat.webrtc import PipecatOverWebRtc
+
+            return PipecatOverWebRtc(line, self)
+        return PipecatOverWebSocket(line, self)
+
+    def socket_addresses(self) -> list[str]:
+        """To try in turn. With no path, it may be the runner or a bot that is its own server."""
+        parts = urlsplit(self.url)
+        if parts.path.rstrip("/") not in _PAGES:
+            return [self.url]
+        runner = parts._replace(path=_WEBSOCKET_PATH).geturl()
+        return [runner, OWN_SERVER] if self.url == RUNNER else [self.url, runner]
+
+    def offer_address(self) -> str:
+        path = urlsplit(self.url).path
+        return over_http(self.url, _OFFER_PATH if path.rstrip("/") in (*_PAGES, _WEBSOCKET_PATH) else path)
 
 
 @dataclass
@@ -81,8 +143,6 @@ class SpokenWords:
             self._on_text(" ".join(new))
 
 
-PROMPT_MESSAGE = "duplex-sim-prompt"
-
 _LABEL = "rtvi-ai"
 # Keys need version 2.1, and a bot keeps the text of its backchannels from clients before 2.2.
 _CLIENT = {"version": "2.3.0", "about": {"library": "duplex-sim"}}
@@ -132,12 +192,13 @@ class StageTimes:
             self._turn, self._processing_s = {}, {}
         elif kind == "metrics":
             # Every processor reports a zero when the pipeline starts.
-            self._processing_s |= {
-                m["processor"]: m["value"] for m in data.get("processing", []) if m["value"]
-            }
+            reports = data.get("processing", [])
+            self._processing_s |= {each["processor"]: each["value"] for each in reports if each["value"]}
             for metric in data.get("ttfb", []):
                 if metric["value"] > 0:
                     self._on_ttfb(metric["processor"], metric["value"])
+            for metric in data.get("ttfat", []):  # a model's first byte may be reasoning, and not its answer
+                self._line.send(StageTime("model", max(0, metric["thinking_time"]) * 1000))
         elif kind in ("vad-user-stopped-speaking", "user-stopped-speaking") or (
             kind == "user-transcription" and data.get("final")
         ):
@@ -165,9 +226,11 @@ class StageTimes:
 
 
 class RtviConversation(MessageConversation):
-    agent: "Pipecat"
+    """RTVI is the JSON messages that a Pipecat bot exchanges with its client over any transport."""
 
-    def __init__(self, line: Line, agent: "Pipecat") -> None:
+    agent: Pipecat
+
+    def __init__(self, line: Line, agent: Pipecat) -> None:
         super().__init__(line, agent)
         self.is_ready, self.words = not agent.rtvi, SpokenWords(self.on_words)
         self._bot: dict[str, Any] | None = None  # what it says of itself once it is ready
@@ -242,68 +305,6 @@ class RtviConversation(MessageConversation):
         own = {"bot": self._bot, "prompt_confirmed": self._prompt_confirmed, "notes": notes}
         settings = {name: getattr(self.agent, name) for name in ("transport", "input_rate", "rtvi")}
         return super().details() | own | {"settings": settings}
-
-
-RUNNER = "ws://localhost:7860"
-OWN_SERVER = "ws://localhost:8765"  # the default of the transport that serves one client without the runner
-
-_WEBSOCKET_PATH, _OFFER_PATH = "/ws-client", "/api/offer"
-_PAGES = ("", "/client")  # the addresses that the runner prints, and that a browser ends up at
-
-
-@dataclass(kw_only=True)
-class Pipecat(RemoteAgent):
-    """Your own Pipecat bot, through its WebSocket or WebRTC transport.
-
-    url: the address that Pipecat's runner prints, or a bot's own. Left out, port 8765 is tried too.
-    transport: websocket, or webrtc as in Pipecat's quickstart.
-    input_rate: the bot's audio_in_sample_rate, since its WebSocket transport does not convert.
-    rtvi: false for a bot that has RTVI turned off. It then has no prompt, text, tool calls or keys.
-    Needs: a running bot, with serializer=ProtobufFrameSerializer() or, for WebRTC, our [webrtc] extra.
-    """
-
-    url: str = RUNNER
-    transport: Literal["websocket", "webrtc"] = "websocket"
-    input_rate: int = 16_000
-    rtvi: bool = True
-    handshake_timeout_s: Seconds = 30  # the runner builds a bot, models and all, for each call
-    max_conversations: Count | None = 1
-
-    reports_hang_up = True
-
-    def __post_init__(self) -> None:
-        self.url = re.sub(r"^http", "ws", self.url)  # one address serves both transports
-        super().__post_init__()
-        self.takes_prompt = self.reports_tools = self.takes_keys = self.rtvi
-        self.note = (
-            f"The prompt reaches the bot only if its own code handles the RTVI message '{PROMPT_MESSAGE}'."
-            if self.rtvi
-            else "The prompt does not reach the bot."
-        )
-        if self.transport == "webrtc":
-            require("aiortc", "webrtc", "transport=webrtc")
-            self.input_rate, self.output_rate, self.continuous = RATE, DECODED_RATE, True
-        else:
-            self.note += " A bot that keeps one pipeline for all its clients may remember earlier cases."
-
-    def open(self, line: Line) -> Conversation:
-        if self.transport == "webrtc":
-            from duplex_sim.agents.remote.pipecat.webrtc import PipecatOverWebRtc
-
-            return PipecatOverWebRtc(line, self)
-        return PipecatOverWebSocket(line, self)
-
-    def socket_addresses(self) -> list[str]:
-        """To try in turn. With no path, it may be the runner or a bot that is its own server."""
-        parts = urlsplit(self.url)
-        if parts.path.rstrip("/") not in _PAGES:
-            return [self.url]
-        runner = parts._replace(path=_WEBSOCKET_PATH).geturl()
-        return [runner, OWN_SERVER] if self.url == RUNNER else [self.url, runner]
-
-    def offer_address(self) -> str:
-        path = urlsplit(self.url).path
-        return over_http(self.url, _OFFER_PATH if path.rstrip("/") in (*_PAGES, _WEBSOCKET_PATH) else path)
 
 
 # The part of Pipecat's protobuf frames that we use, declared here so that Pipecat need not be installed.

@@ -223,6 +223,7 @@ CONNECT = STREAM.format("wss://bot.invalid/media")
 DIAL = "<Dial><Number> +12025550199 </Number></Dial>"
 TRANSFER = Transfer("+12025550199")
 WEBSOCKET = {"type": "websocket", "uri": "wss://bot.invalid/", "content-type": "audio/l16;rate=8000"}
+PLIVO_STREAM = '<Stream bidirectional="true">wss://bot.invalid/</Stream>'
 PHONE = {"type": "phone", "number": "+12025550199"}
 
 
@@ -240,7 +241,8 @@ PHONE = {"type": "phone", "number": "+12025550199"}
             HangUp(),
         ),
         (TelnyxPeer, [twiml(CONNECT.replace("<Stream", '<Stream bidirectionalMode="rtp"') + DIAL)], TRANSFER),
-        (PlivoPeer, [twiml('<Stream bidirectional="true">wss://bot.invalid/</Stream>' + DIAL)], TRANSFER),
+        (PlivoPeer, [twiml(PLIVO_STREAM.replace(">", ' keepCallAlive="true">', 1) + DIAL)], TRANSFER),
+        (PlivoPeer, [twiml(PLIVO_STREAM + '<Wait length="60"/>')], HangUp()),
         (
             VonagePeer,
             [json.dumps([{"action": "connect", "endpoint": [e]} for e in (WEBSOCKET, PHONE)])],
@@ -313,6 +315,7 @@ async def test_the_webhook_or_the_address_chooses_the_audio_format():
             "OPUS",
         ),
         (PlivoPeer, twiml(CONNECT), "twilio or telnyx adapter"),
+        (PlivoPeer, twiml(PLIVO_STREAM), "keepCallAlive"),
         (VonagePeer, twiml(CONNECT), "not an NCCO"),
         (VonagePeer, '{"action": "talk"}', "not an NCCO"),
     ],

@@ -5,6 +5,7 @@ import hmac
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 from xml.etree import ElementTree
@@ -269,7 +270,18 @@ class Plivo(Carrier):
         pairs = (pair.partition("=") for pair in verb.get("extraHeaders", "").replace(",", ";").split(";"))
         parameters = {name: value for name, _, value in pairs if name}
         audio = AudioFormat.named(verb.get("contentType", "audio/x-l16;rate=8000"))
-        return Instruction("stream", (verb.text or "").strip(), parameters=parameters, audio=audio)
+        url, is_awaited = (verb.text or "").strip(), verb.get("keepCallAlive") == "true"
+        return Instruction("stream", url, parameters=parameters, audio=audio, is_awaited=is_awaited)
+
+    def read_instructions(self, text: str) -> tuple[list[Instruction], str]:
+        instructions, cause = super().read_instructions(text)
+        for stream, following in pairwise([*instructions, Instruction("hang_up")]):
+            if not stream.is_awaited and following.kind != "pause":
+                raise AgentError(
+                    'Without keepCallAlive="true" on its <Stream>, Plivo would go on to the next instruction '
+                    "at once, or hang up. Add that attribute."
+                )
+        return instructions, cause
 
 
 class _VonageStream(MediaStream):

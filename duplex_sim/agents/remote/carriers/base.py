@@ -61,6 +61,7 @@ class Instruction:
     parameters: dict[str, str] = field(default_factory=dict)  # for the stream, or for the next request
     audio: AudioFormat | None = None
     seconds: float = 0
+    is_awaited: bool = True  # False for a stream that runs beside the instructions after it
 
 
 class CallFlow:

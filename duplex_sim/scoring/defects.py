@@ -32,7 +32,8 @@ def kinds_sought(recording: Recording, agent: Track, wording: Wording, is_mono: 
     if any(wording.known(span) is None for span in agent.speech if span.length > LONGEST_HUM):
         unknown |= {"repetition", "markup"}
     is_hidden = any(call.arguments is None for call in recording.entries(ToolCalled))
-    if is_hidden or not recording.manifest.agent.reports_tools:
+    info = recording.manifest.agent
+    if is_hidden or info.details.get("may_hide_tools") or not info.reports_tools:
         unknown.add("duplicate_call")
     return [kind for kind in get_args(MomentKind) if kind not in unknown]
 

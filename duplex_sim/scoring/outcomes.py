@@ -156,6 +156,8 @@ async def add_outcomes(
                 found = verdict(False, "The call was ended before this step was over.")
             elif check.kind.observes == "judge":
                 found = check.kind.strict(await _judged(evidence, recording, result, judge))
+            elif reason := _why_unobserved(evidence, recording):
+                found = Verdict("not_elicited", reason, unscored=True)
             else:
                 found = outcome_verdict(check.kind.strict(evidence), evidence.window, check.within_ms, stalls)
                 since, sent = found.since or evidence.window.start, [_SENT[check.kind.observes]]
@@ -176,6 +178,15 @@ async def add_outcomes(
             stuck = verdict(False, played.stuck)
             results.append(check_result("converse", index, stuck, Span(played.at, played.end)))
     _add_to_task(result, results)
+
+
+def _why_unobserved(evidence: CallEvidence, recording: Recording) -> str | None:
+    """Where a service may run tools without a report, seeing no call or no transfer proves nothing."""
+    check, reason = evidence.check, recording.manifest.agent.details.get("may_hide_tools")
+    is_unseen = (check.tool and all(call.name != check.tool for call in recording.entries(ToolCalled))) or (
+        check.kind.observes == "transfer" and evidence.transferred_to is None
+    )
+    return str(reason) if reason and is_unseen else None
 
 
 def _was_avoided(check: OutcomeCheck, index: int, result: CaseResult, recording: Recording) -> bool:

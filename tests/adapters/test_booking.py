@@ -118,3 +118,12 @@ def test_booking(kind, day, failed, tmp_path):
     assert (case.status, len(case.checks), server.results) == ("ok", 4, [{"table": 12}]), case.reason
     assert [check.action for check in case.checks if check.verdict != "pass"] == failed
     assert [said.text for said in case.user_words[1:]] == ["It is Fairweather.", "Tuesday, please."]
+
+
+def test_a_tool_that_elevenlabs_may_have_run_unseen_neither_passes_nor_fails(scenario, tmp_path):
+    checks = "[{action: never_calls, tool: refund}, {action: calls, tool: book}, transfers]"
+    path = scenario(f"cases: [{{id: a, user: [{{say: Next train please., expect: {checks}}}]}}]")
+    with Server(ElevenLabsPeer) as server:
+        (case,) = duplex_sim.run(path, server.spec, out=tmp_path / "run").cases
+    assert ([check.unscored for check in case.checks], case.task_success) == ([True] * 3, None), case.reason
+    assert "agent_tool_response" in case.checks[0].reason

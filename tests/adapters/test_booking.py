@@ -121,8 +121,9 @@ def test_booking(kind, day, failed, tmp_path):
 
 
 def test_a_tool_that_elevenlabs_may_have_run_unseen_neither_passes_nor_fails(scenario, tmp_path):
+    tools = "tools: [{name: refund}, {name: book}]"
     checks = "[{action: never_calls, tool: refund}, {action: calls, tool: book}, transfers]"
-    path = scenario(f"cases: [{{id: a, user: [{{say: Next train please., expect: {checks}}}]}}]")
+    path = scenario(f"{tools}\ncases: [{{id: a, user: [{{say: Next train please., expect: {checks}}}]}}]")
     with Server(ElevenLabsPeer) as server:
         (case,) = duplex_sim.run(path, server.spec, out=tmp_path / "run").cases
     assert ([check.unscored for check in case.checks], case.task_success) == ([True] * 3, None), case.reason

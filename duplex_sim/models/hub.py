@@ -105,7 +105,9 @@ def onnx_session(model: bytes, threads: int = 0, memory_arena: bool = True) -> A
     options.intra_op_num_threads, options.enable_cpu_mem_arena = threads, memory_arena
     # Threads that spin while they wait slow a busy machine.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    session._model_bytes = None  # It keeps this second copy only to move to another provider.
+    return session
 
 
 def _as_folder(model: str) -> Path | None:

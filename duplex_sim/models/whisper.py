@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors.numpy
+import safetensors
 
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import require
@@ -45,8 +47,9 @@ class Whisper:
         config = _read_json(folder / "config.json")
         if config["model_type"] != "whisper":
             raise ValueError(f"it is a {config['model_type']} model")
-        weights = _read_weights(folder)
-        self._weights = {name: tensor for name, tensor in weights.items() if ".embed_" in name}
+        stored = _read_weights(folder)
+        self._weights = {name: stored[name] for name in stored if ".embed_" in name}
+        weights = ChainMap[str, Tensor](self._weights, stored)  # type: ignore[arg-type]  # It is only read.
         self._rules = _read_json(folder / "generation_config.json")
         self._languages: dict[str, int] = self._rules["lang_to_id"] if self._rules["is_multilingual"] else {}
         self._words = {token: word for word, token in _read_vocabulary(folder).items()}
@@ -141,14 +144,41 @@ def _read_vocabulary(folder: Path) -> Any:
     return _read_json(folder / "tokenizer.json")["model"]["vocab"]
 
 
-def _read_weights(folder: Path) -> dict[str, Tensor]:
+class _Safetensors(Mapping[str, Tensor]):
+    """Reads each tensor when it is asked for, so that those which get quantised are never all in memory."""
+
+    def __init__(self, files: list[Path]) -> None:
+        self._places = {
+            name.removeprefix("model."): (file, name)
+            for file in files
+            for name in self._open(file).keys()  # noqa: SIM118
+        }
+
+    @staticmethod
+    def _open(file: Path) -> Any:
+        return safetensors.safe_open(file, "numpy")
+
+    def __getitem__(self, name: str) -> Tensor:
+        file, stored_name = self._places[name]
+        return np.asarray(self._open(file).get_tensor(stored_name), np.float32)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+def _read_weights(folder: Path) -> Mapping[str, Tensor]:
     files = [*folder.glob("model.safetensors")]
     if not files and (index := folder / "model.safetensors.index.json").exists():
         files = [folder / shard for shard in set(_read_json(index)["weight_map"].values())]
-    stored = {name: tensor for file in files for name, tensor in safetensors.numpy.load_file(file).items()}
-    for file in [] if files else folder.glob("pytorch_model*.bin"):
+    if files:
+        return _Safetensors(files)
+    stored = {}
+    for file in folder.glob("pytorch_model*.bin"):
         pickled = require("torch", "local", file.name).load(file, map_location="cpu", weights_only=True)
-        stored |= {name: tensor.float().numpy() for name, tensor in pickled.items()}
+        stored |= {name.removeprefix("model."): tensor.float().numpy() for name, tensor in pickled.items()}
     if not stored:
         raise FileNotFoundError("it has no model.safetensors")
-    return {name.removeprefix("model."): np.asarray(stored.pop(name), np.float32) for name in list(stored)}
+    return stored

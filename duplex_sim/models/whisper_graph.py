@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from duplex_sim.models.hub import onnx_session
 
 Tensor = NDArray[np.float32]
 CONTRIB = "com.microsoft"  # onnxruntime's own operators
 _BLOCK = 128  # weights that share one scale when they are quantised
+_ROWS = 1024  # that are quantised at once, so that the vocabulary's matrix is never copied whole
 
 
 class Graph:
@@ -23,8 +24,9 @@ class Graph:
 
     def __init__(self, weights: Mapping[str, Tensor], heads: int, quantised: bool) -> None:
         self._weights, self._heads, self._quantised = weights, heads, quantised
-        self._constants: list[Any] = []
-        self._nodes: list[Any] = []
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(CONTRIB, 1)]
+        # The model is filled in place, since each of onnx's `make_` functions would copy all of the weights.
+        self._model = ModelProto(ir_version=8, opset_import=opsets, graph={"name": "whisper"})
         self._inputs: dict[str, None] = {}
 
     def input(self, name: str) -> str:
@@ -32,8 +34,8 @@ class Graph:
         return name
 
     def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        output = f"t{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+        output = f"t{len(self._model.graph.node)}"
+        self._model.graph.node.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
 
     def layer(self, operator: str, x: str, name: str, **attributes: Any) -> str:
@@ -46,10 +48,13 @@ class Graph:
             return self.layer("Gemm", x, name, transB=1)
         rows, columns = (weight := self._weights[f"{name}.weight"]).shape
         blocks = weight.reshape(rows, -1, _BLOCK)
-        scales = np.maximum(np.abs(blocks).max(axis=2, keepdims=True) / 127, np.finfo(np.float32).tiny)
-        levels = (blocks / scales + 128.5).astype(np.uint8)
+        peaks = np.maximum(blocks.max(axis=2, keepdims=True), -blocks.min(axis=2, keepdims=True))
+        scales = np.maximum(peaks / 127, np.finfo(np.float32).tiny)
+        levels = np.empty(blocks.shape, np.uint8)
+        for part in (slice(row, row + _ROWS) for row in range(0, rows, _ROWS)):
+            levels[part] = blocks[part] / scales[part] + 128.5
         stored = [numpy_helper.from_array(t, f"{name}.{n}") for n, t in enumerate((levels, scales.ravel()))]
-        self._constants += stored
+        self._model.graph.initializer.extend(stored)
         # Accuracy level 4 quantises `x` by blocks too, so a large activation affects only its own block.
         layout = {"K": columns, "N": rows, "bits": 8, "block_size": _BLOCK, "accuracy_level": 4}
         product = self.add("MatMulNBits", x, *(tensor.name for tensor in stored), domain=CONTRIB, **layout)
@@ -81,14 +86,13 @@ class Graph:
         def declared(names: Any) -> list[Any]:
             return [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
 
-        graph = helper.make_graph(
-            self._nodes, "whisper", declared(self._inputs), declared(outputs), self._constants
-        )
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(CONTRIB, 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
-        self._session = onnx_session(model.SerializeToString())
+        self._model.graph.input.extend(declared(self._inputs))
+        self._model.graph.output.extend(declared(outputs))
+        model = self._model.SerializeToString()
+        del self._model  # The session makes its own copy of the quantised weights.
+        self._session = onnx_session(model)
         self._fed = {name: self._weights[name] for name in self._inputs if "." in name}
-        self._weights, self._constants = {}, []  # The session has its own copy of the quantised weights.
+        self._weights = {}
         return self
 
     def run(self, **inputs: Tensor) -> list[Tensor]:

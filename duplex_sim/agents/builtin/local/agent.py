@@ -47,9 +47,9 @@ class Phrase:
 class Segmenter:
     """Cuts the user's audio into utterances and phrases. The same speech always gives the same cuts."""
 
-    def __init__(self, ends_after: int = PAUSE) -> None:
+    def __init__(self, ends_after: int = PAUSE, reuses_work: bool = False) -> None:
         self._ends_after = ends_after  # the silence that ends an utterance
-        self._listener = Listener()
+        self._listener = Listener(lockstep=reuses_work)
         self._frames: deque[Samples] = deque()
         self._first_kept = 0
         self._cuts = [0]  # where the current utterance's phrases end, from its first sound
@@ -151,7 +151,7 @@ class LocalConversation(Conversation):
     async def start(self) -> None:
         self._reading = await self._read(self.line.prompt)
         self._policy = self._reading.policy
-        self._hearing = Segmenter(min(PAUSE, from_ms(self._policy.wait_ms("question"))))
+        self._hearing = Segmenter(min(PAUSE, from_ms(self._policy.wait_ms("question"))), self._models.cache)
         await self._speaker.start(self._reading.for_replies)
 
     async def hear(self, frame: Samples) -> None:
@@ -350,7 +350,7 @@ class Local(Agent):
         self.models = Models(model, url, recogniser, voice, language, cache, _ENOUGH_TOKENS)
         self.reader: Reader = EndpointReader(self.models.chat) if url else SmallReader(reader, cache)
         self._overrides = {"endpoint_ms": endpoint_ms, "barge_in_ms": barge_in_ms}
-        self._max_tokens, self._cache = max_tokens, cache
+        self._max_tokens = max_tokens
         self._readings = {"": PromptReading(FloorPolicy(), "")}
         if cache:
             self.note = f"{self.note} It reused earlier work, so its RTF is too low."
@@ -360,7 +360,7 @@ class Local(Agent):
         await self.reader.load()
 
     def open(self, line: Line) -> Conversation:
-        if self._cache and not line.lockstep:
+        if self.models.cache and not line.lockstep:
             raise InputError(
                 "With cache=true its latency would read too low. Use lock-step, or leave it out."
             )

@@ -37,7 +37,7 @@ class Models:
         )
         self._cached_chat = LanguageModel(self.chat, concurrency=1, indicative=False)
         self.is_small = not url
-        self._voice_name, self._cache = voice, cache
+        self._voice_name, self.cache = voice, cache
 
     async def load(self) -> None:
         self.voice = await asyncio.to_thread(load_voice, self._voice_name)
@@ -47,16 +47,16 @@ class Models:
         await asyncio.to_thread(self.recogniser.recognise, hello)
 
     async def transcribe(self, audio: Samples) -> str:
-        recognise = self.recogniser.transcribe if self._cache else self.recogniser.recognise
+        recognise = self.recogniser.transcribe if self.cache else self.recogniser.recognise
         return await asyncio.to_thread(recognise, audio)
 
     async def reply(self, messages: list[Message], max_tokens: int) -> str:
-        if self._cache:
+        if self.cache:
             return (await self._cached_chat.reply(messages, max_tokens)).value
         return await self.chat.reply(messages, max_tokens)
 
     async def speak(self, text: str) -> Samples:
-        synthesise = self.voice.say if self._cache else self.voice.synthesise
+        synthesise = self.voice.say if self.cache else self.voice.synthesise
         return await asyncio.to_thread(synthesise, without_markdown(text))
 
     async def close(self) -> None:

@@ -11,7 +11,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from duplex_sim.api import make_scorer
 from duplex_sim.benchmarks.results import FRACTION, BenchResults, ItemOutcome, side_by_side, verdict_of
+from duplex_sim.engine.workers.pool import wait
 from duplex_sim.floor.events import BREATH, Track
 from duplex_sim.floor.spans import Span, close_gaps, first_from, holding
 from duplex_sim.progress import Progress, counter
@@ -19,6 +21,7 @@ from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import cue
 from duplex_sim.scenario.schema import Label
 from duplex_sim.scoring.measure import measure, tracks, turn_speech
+from duplex_sim.scoring.roles import signs_in, why_swapped
 from duplex_sim.scoring.sources import find_sources
 from duplex_sim.timebase import from_s
 
@@ -269,6 +272,10 @@ def _events_in(recording: Recording) -> _CallEvents:
     if manifest.source == "script" and (late_ms := manifest.clock.lateness_max_ms or 0) > _MAX_LATENESS_MS:
         call.failure = f"This machine fell behind by {late_ms:.0f} ms, which may have moved an event."
         return call
+    if manifest.source == "file":
+        call.notes.append("The agent is on the right, unless --swap-channels or a calls.csv says otherwise.")
+        if doubt := why_swapped(signs_in(wait(make_scorer().score(recording)))):
+            call.notes.append(f"{call.id}: {doubt}")
     user, agent = tracks(recording, measure(recording, manifest.detector, for_paper=False))
     steps = zip(manifest.case.steps, recording.steps, strict=True)
     sounds = [UserSound(cue(played), _KINDS[step.sound]) for step, played in steps if step.sound]

@@ -9,7 +9,7 @@ from duplex_sim.figures.results import CallFigures, RankedMoment, Review
 from duplex_sim.figures.summary import Cases, figures_of, grouped
 from duplex_sim.scenario.schema import MomentKind
 from duplex_sim.scoring.findings import with_details
-from duplex_sim.scoring.results import CaseResult
+from duplex_sim.scoring.results import CaseResult, MomentResult
 from duplex_sim.scoring.withheld import added_up
 
 _MOST_VALUES = 40  # a tag with more values than this names single calls, not groups
@@ -72,10 +72,14 @@ def incidents(case: CaseResult) -> list[list[RankedMoment]]:
 
 
 def ranked_moments(case: CaseResult) -> Iterator[RankedMoment]:
-    """Of a case with its details. A cut-off's span is the agent's whole turn, which says nothing of harm."""
+    """The case must have its details."""
     for moment in case.moments:
-        lost_s = moment.end_s - moment.start_s
-        if moment.kind == "cut_off":
-            shared = (min(b, moment.end_s) - max(a, moment.start_s) for a, b in case.speech["user"])
-            lost_s = math.fsum(seconds for seconds in shared if seconds > 0)
-        yield RankedMoment(case.id, moment.kind, moment.start_s, moment.end_s, round(lost_s, 2))
+        yield RankedMoment(case.id, moment.kind, moment.start_s, moment.end_s, length_s(moment, case))
+
+
+def length_s(moment: MomentResult, case: CaseResult) -> float:
+    """A cut-off spans the agent's whole turn, so its length is only the time in which both sides spoke."""
+    if moment.kind != "cut_off":
+        return round(moment.end_s - moment.start_s, 2)
+    shared = (min(end, moment.end_s) - max(start, moment.start_s) for start, end in case.speech["user"])
+    return round(math.fsum(seconds for seconds in shared if seconds > 0), 2)

@@ -34,6 +34,7 @@ Checks = Sequence[tuple[CaseResult, CheckResult]]
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
+CONTRAST_NOTE = "The contrast score"  # The note that says what the score shows begins with these words.
 _REAL_TIME = 1.05  # an agent that paces its audio has an RTF a little either side of 1
 _MOST_LISTED = 3
 _OPPOSITES = [({"silence"}, {"turn", "backchannel", "words"}), ({"stop"}, {"going_on"})]
@@ -281,7 +282,7 @@ def _caveats(summary: Summary, cases: Cases) -> Iterator[str]:
     if summary.pairs:
         shows = "shows" if _follows_its_prompt(cases) else "does not show"
         yield (
-            f"The contrast score {shows} that this agent follows its prompt. "
+            f"{CONTRAST_NOTE} {shows} that this agent follows its prompt. "
             "An agent that ignores its prompt can expect 0 at most, whatever its IAS."
         )
     if summary.clock == "lockstep":

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from duplex_sim.checks.tokens import readings
 from duplex_sim.figures.catalogue import FIGURES
 from duplex_sim.figures.results import LimitResult
+from duplex_sim.figures.review import length_s
 from duplex_sim.report.tables import Document, Table
 from duplex_sim.scoring.findings import with_details
 from duplex_sim.scoring.results import CaseResult, MomentResult
@@ -30,8 +31,8 @@ class Incident(NamedTuple):
     lines: list[Line]
 
 
-def described(moment: MomentResult) -> str:
-    length = f"{moment.kind} from {moment.start_s:.2f} s, for {moment.end_s - moment.start_s:.1f} s"
+def described(moment: MomentResult, case: CaseResult) -> str:
+    length = f"{moment.kind} from {moment.start_s:.2f} s, for {length_s(moment, case):.1f} s"
     return f"{length}. {moment.reason}" if moment.reason else length
 
 
@@ -42,9 +43,10 @@ def incidents(case: CaseResult, limits: Sequence[LimitResult] = ()) -> list[Inci
     verdicts = {"fail": "failed", "not_elicited": "was not elicited"}
     missed = (check for check in case.checks if check.verdict != "pass")
     found = [(f"{c.rule or c.action} {verdicts[c.verdict]}", c.at_s or c.window_s[0]) for c in missed]
-    found += [(described(moment), moment.start_s) for moment in case.moments if moment.kind in kinds]
-    if not found or not ((case := with_details(case)).user_words or case.words):
+    moments = [moment for moment in case.moments if moment.kind in kinds]
+    if not (found or moments) or not ((case := with_details(case)).user_words or case.words):
         return []
+    found += [(described(moment, case), moment.start_s) for moment in moments]
     lines = _dialogue(case)
     titles: dict[tuple[Line, ...], list[str]] = {}  # those that share their lines are shown together
     for title, at_s in found:

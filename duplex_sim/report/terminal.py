@@ -166,7 +166,7 @@ def _one_call(case: CaseResult) -> Document:
     headers = ["From (s)", "To (s)", "Speaker", "Event", "Latency"]
     yield Table(f"{case.path} ({case.duration_s:.1f} s)", headers, events)
     yield from [] if events else [case.reason or "No floor events."]
-    yield from map(dialogue.described, case.moments)
+    yield from (dialogue.described(moment, case) for moment in case.moments)
     yield from case.notes
 
 
@@ -192,5 +192,5 @@ def _lines_of(case: CaseResult) -> Iterator[tuple[str, str, str]]:
         yield "", "ok", "Recorded; it has no checks."
     yield from ((check.action, check.verdict, check.reason) for check in case.checks)
     for first, *others in grouped(case.moments, lambda moment: moment.kind).values():
-        yield "", "", dialogue.described(first) + f" ({len(others)} more like it)" * bool(others)
+        yield "", "", dialogue.described(first, case) + f" ({len(others)} more like it)" * bool(others)
     yield from (("", "", note) for note in case.notes)

@@ -423,6 +423,7 @@ def test_a_run_with_pairs_opens_on_one_with_its_windows_aligned(visit, tmp_path)
     rewrite(tmp_path / "run", results, later_on_one_side)
     page = visit(tmp_path / "run")
     expect(page.locator(".tile").first).to_contain_text("Contrast score0.0")
+    expect(page.locator(".agent-card")).to_contain_text("does not show that this agent follows its prompt")
     expect(page.locator("#pair .judged .badge")).to_have_text(["✓ pass", "✕ fail"])
     expect(page.locator("#pair .own")).to_contain_text(["Fill every pause.", MARKUP])
     windows = page.locator("#pair .window").all()
@@ -445,3 +446,7 @@ def test_no_label_breaks_inside_a_word_on_a_phone(visit, run):
                 return range.getClientRects().length > 1;
             }).map(String)))"""
     assert page.evaluate(broken) == []
+    squeezed = """() => [...document.querySelectorAll("#table :is(th, td)")]
+        .filter((cell) => cell.scrollWidth > cell.clientWidth + 1 || cell.clientHeight > 2 * cell.clientWidth)
+        .map((cell) => cell.className)"""
+    assert page.evaluate(squeezed) == []

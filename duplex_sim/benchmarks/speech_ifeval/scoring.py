@@ -282,6 +282,11 @@ def _add_task(rows: Sequence[_ScoredRow], suffix: str, results: BenchResults) ->
     for row in (row for row in rows if row.entry.fields.metric == "accuracy"):
         by_dataset[re.sub(r"\W+", "_", row.entry.fields.dataset or "other").lower()].append(row.correct)
     verdicts = [verdict for own in by_dataset.values() for verdict in own]
+    if 0 < (unjudged_rows := [*errors, *verdicts].count(None)) < len(errors) + len(verdicts):
+        results.note(
+            f"{unjudged_rows} rows are unscored in wer{suffix} and accuracy{suffix}, since they were not "
+            "judged. That needs a response, a label, and --judge or eval_response."
+        )
     absent = []
     if set(errors) - {None}:
         results.add_pooled(f"wer{suffix}", errors)

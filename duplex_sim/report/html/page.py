@@ -18,7 +18,7 @@ from duplex_sim.figures.catalogue import MEANINGS, MOMENTS, STAGE_TIMES, STAGES,
 from duplex_sim.figures.pairs import pairs_in
 from duplex_sim.figures.results import CallFigures, Curve, Results, Review, Summary
 from duplex_sim.figures.review import call_figures
-from duplex_sim.figures.summary import Cases, by_agent, grouped
+from duplex_sim.figures.summary import CONTRAST_NOTE, Cases, by_agent, grouped
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.run import CALL_TABLES, Run, is_run
 from duplex_sim.report import tables
@@ -96,7 +96,7 @@ def render(title: str, results: Results, cases: Iterable[Json]) -> Iterator[str]
         cards=[
             _card(name, s, agents[name], is_study) for name, s in zip(names, results.summary, strict=True)
         ],
-        shared_notes=[n for s in results.summary[:1] for n in s.notes if _all_have(n, results.summary)],
+        shared_notes=[n for s in results.summary[:1] for n in s.notes if _is_a_footnote(n, results.summary)],
         plain_tables=tables.side_by_side(dict(zip(names, sections, strict=True))),
         extent=results.review and tables.extent(results.review.figures),
         sweeps=list(charts.sweeps(results.curves)),
@@ -141,8 +141,9 @@ def _page(template: str, scripts: Sequence[str], **context: object) -> Iterator[
     )
 
 
-def _all_have(note: str, summaries: Sequence[Summary]) -> bool:
-    return all(note in summary.notes for summary in summaries)
+def _is_a_footnote(note: str, summaries: Sequence[Summary]) -> bool:
+    """A note that every agent has goes below the figures, but the claim stays beside its score."""
+    return not note.startswith(CONTRAST_NOTE) and all(note in summary.notes for summary in summaries)
 
 
 def _card(name: str, summary: Summary, cases: Cases, is_study: bool) -> Json:

@@ -213,7 +213,7 @@ class Player {
     const { parts, height, wavesTop } = drawTimeline(this.call, this.labels, scale, this.onMissing);
     fill(this.timeline, parts, this.playhead);
     Object.assign(this.timeline.style, { width: `${this.call.duration_s * scale}px`, height: `${height}px` });
-    fill(this.lanes, el("b.user", {}, "User"), el("b.agent", {}, "Agent"));
+    fill(this.lanes, el("b.user", {}, SPEAKERS.user), el("b.agent", {}, SPEAKERS.agent));
     Object.assign(this.lanes.style, { paddingTop: `${wavesTop}px`, lineHeight: `${WAVE_PX}px` });
     this.scroller.scrollLeft = this.audio.currentTime * scale - this.scroller.clientWidth / 4;
     this.follow();
@@ -275,7 +275,7 @@ class Player {
 
 // The dialogue
 
-const SPEAKERS = { user: "User", agent: "Agent", tool: "Tool" };
+const SPEAKERS = { user: "Caller", agent: "Agent", tool: "Tool" };
 const SOURCES = { recogniser: "transcribed", sent: "as sent; may not have been heard" };
 
 /** What was said and done, in order. Each line has `start_s`, `end_s`, a `speaker` and `content`. */
@@ -313,7 +313,7 @@ function toolText({ name, arguments: given, result, start_s, end_s, after_barge_
     name ? code(`${name}(${given ? JSON.stringify(given) : "…"})`) : aside("one that the agent's server hides"),
     end_s != null && result != null && [" → ", code(JSON.stringify(result))],
     aside(end_s == null ? "no result came" : `after ${seconds(end_s - start_s)}`),
-    after_barge_in_s != null && el("small.alarm", {}, ` called after the user had cut in, at ${seconds(after_barge_in_s)}`),
+    after_barge_in_s != null && el("small.alarm", {}, ` called after the caller had cut in, at ${seconds(after_barge_in_s)}`),
   ];
 }
 
@@ -415,7 +415,7 @@ function audioFacts({ quality, agent_channel }) {
       music && "music",
     ].filter(Boolean).join(", ");
   return facts({
-    User: quality.user && described(quality.user),
+    Caller: quality.user && described(quality.user),
     Agent: quality.agent && described(quality.agent),
     "Agent's channel": { first: "first (left)", second: "second (right)" }[agent_channel] ?? agent_channel,
   });

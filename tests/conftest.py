@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -27,6 +28,12 @@ sys.dont_write_bytecode = False
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests stop with it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """Keeps the garbage collector from walking every library and test item again and again."""
+    gc.freeze()
+    gc.set_threshold(5000)  # as the command line does
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -73,7 +73,9 @@ def test_the_queue_has_a_timeout_of_its_own(tmp_path):
     assert (case.status, "raise queue_timeout_s" in case.reason) == ("error", True)
 
 
-def test_a_full_queue_is_an_error(tmp_path):
+def test_a_full_queue_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("duplex_sim.engine.batch._LONGEST_WAIT_S", 0)  # or its retries would wait for 30 s
+
     class Full(MiniCpmOPeer):
         async def greet(self):
             await self.say("error", error={"code": "queue_full", "message": "Queue full"})

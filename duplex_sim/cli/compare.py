@@ -34,7 +34,7 @@ def command(
     ] = None,
     as_json: common.Json = False,
 ) -> None:
-    """Compare runs or folders of calls with a baseline, on every figure."""
+    """Compare runs or folders of calls with a baseline."""
     from duplex_sim import api
     from duplex_sim.figures.comparison import compare
     from duplex_sim.report import tables

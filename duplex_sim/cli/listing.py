@@ -9,7 +9,7 @@ from duplex_sim.cli import common
 
 
 def list_cases(scenario: common.Scenario, only: common.Only = None, as_json: common.Json = False) -> None:
-    """Check a scenario for mistakes and list its cases, without running it."""
+    """Check a scenario for mistakes, and list its cases."""
     from duplex_sim.scenario.dsb_ifeval import leakage_warnings
     from duplex_sim.scenario.load import load_scenario
 

@@ -51,7 +51,7 @@ def command(
     ] = _DEFAULT_S,
     list_devices: Annotated[bool, typer.Option("--list-devices", help="List the audio devices.")] = False,
 ) -> None:
-    """Talk to an agent through your microphone, record it, and score it."""
+    """Talk to an agent through your microphone, and score the call."""
     if list_devices:
         return _list_devices()
     if prompt is not None and scenario:

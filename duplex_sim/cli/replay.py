@@ -30,7 +30,7 @@ def command(
     ] = None,
     as_json: common.Json = False,
 ) -> None:
-    """Check a run's stored results, or play its caller to another agent.
+    """Verify a stored run, or play its caller to another agent.
 
     Without --agent, this scores the recordings again, and exits 1 if any result differs from the stored one.
     """

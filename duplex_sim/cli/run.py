@@ -123,7 +123,7 @@ def command(
     junit: common.Junit = None,
     as_json: common.Json = False,
 ) -> None:
-    """Call an agent with a scenario's scripted caller, and score the calls."""
+    """Call an agent as a scenario says, and score the calls."""
     from duplex_sim import api
     from duplex_sim.recording.run import new_folder
 

@@ -25,7 +25,7 @@ def command(
         int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on. 0 picks a free one.")
     ] = 8765,
 ) -> None:
-    """Serve a Python agent over a WebSocket, for `run --agent pcm` to call."""
+    """Serve a Python agent for `run --agent pcm` to call."""
     import asyncio
     import contextlib
 

@@ -145,7 +145,10 @@ def _meets_at_worst(gated: Figure, limit: float, cases: Cases) -> bool:
     observations += [Observation("", ms) for ms in bounds]
     unknown = max(0, gated.withheld(cases) - len(bounds))
     worst = gated.reduction.at_worst(observations, unknown) if observations else None
-    return _meets(gated, worst, limit)
+    # Noise over the slowest replies must not hide them, so the limit must also hold for them as measured.
+    unclear = [ms for case in cases for ms in case.timing.unclear_ms.get(gated.withheld_as or "", ())]
+    observations += [Observation("", ms) for ms in unclear]
+    return _meets(gated, worst, limit) and _meets(gated, gated.reduction.exact(observations), limit)
 
 
 def _doubt(gated: Figure, limit: float, cases: Cases) -> str | None:

@@ -89,6 +89,8 @@ class Timing(BaseModel):
     stall_ms: int = Field(default=0, exclude_if=lambda value: not value)  # the most that ours added to a time
     # By figure, the times that were withheld for our stalls, as measured. The true ones are no longer.
     upper_bounds_ms: dict[str, list[int]] = Field(default={}, exclude_if=lambda value: not value)
+    # The same for times that were withheld for unclear audio. The true ones may be longer or shorter.
+    unclear_ms: dict[str, list[int]] = Field(default={}, exclude_if=lambda value: not value)
     greeting_ms: int | None = None  # from dialling; None when the agent did not speak first
 
 

@@ -77,7 +77,7 @@ def add_turns(
             why = slow_reply_reason(result.timing, end_s) if moment.kind == "slow_reply" else moment.reason
             result.moments.append(MomentResult(moment.kind, start_s, end_s, why))
     result.withheld = added_up(withheld)
-    _note_stalls(result.timing, turns, events, doubts.clock)
+    _note_uncertain(result.timing, _timed(turns, events), _timed(sure_turns, sure_events), doubts.clock)
     result.moments += _unanswered_by_hanging_up(recording, agent, result.moments)
 
 
@@ -92,16 +92,25 @@ def _mono_events(user: Track, agent: Track) -> list[Event]:
     ]
 
 
-def _note_stalls(timing: Timing, turns: Sequence[Event], events: Sequence[Event], stalls: DoubtList) -> None:
-    """Keeps what a limit needs to know: how unsure the kept times are, and how long the others measured."""
+def _timed(turns: Sequence[Event], events: Sequence[Event]) -> list[tuple[str, Span]]:
+    """Each stretch that is timed, with the name of its figure."""
     yields = (e.span for e in events if (e.kind, e.speaker) == ("yield", "agent") and e.latency is not None)
     waits = (Span(reply.user_end, reply.speech.start) for reply in find_replies(turns))
-    for figure, spans in (("response_latency_ms", waits), ("time_to_yield_ms", yields)):
-        for span in spans:
-            if stalls.reason_in(span) == FELL_BEHIND:
-                timing.upper_bounds_ms.setdefault(figure, []).append(to_ms(span.length))
-            else:
-                timing.stall_ms = max(timing.stall_ms, to_ms(stalls.delay_in(span)))
+    return [*(("response_latency_ms", s) for s in waits), *(("time_to_yield_ms", s) for s in yields)]
+
+
+def _note_uncertain(
+    timing: Timing, measured: list[tuple[str, Span]], kept: list[tuple[str, Span]], stalls: DoubtList
+) -> None:
+    """Keeps what a limit needs to know: how unsure the kept times are, and how long the others measured."""
+    withheld = set(measured) - set(kept)
+    for figure, span in measured:
+        if stalls.reason_in(span) == FELL_BEHIND:
+            timing.upper_bounds_ms.setdefault(figure, []).append(to_ms(span.length))
+        elif (figure, span) in withheld:
+            timing.unclear_ms.setdefault(figure, []).append(to_ms(span.length))
+        else:
+            timing.stall_ms = max(timing.stall_ms, to_ms(stalls.delay_in(span)))
 
 
 def turns_avoided(recording: Recording) -> int:

@@ -9,7 +9,8 @@ import soxr
 
 import duplex_sim
 from duplex_sim.audio.cough import cough
-from duplex_sim.floor.spans import runs
+from duplex_sim.floor.spans import Doubt, Span, runs
+from duplex_sim.floor.withheld import Doubts
 from duplex_sim.speech.network import Network
 from duplex_sim.timebase import RATE, from_s
 from tests.backgrounds import below, crowd, in_room, music, television, typing
@@ -170,6 +171,19 @@ def test_a_reply_whose_start_the_model_is_unsure_of_is_withheld_and_meets_no_lim
     )
     assert (limit.passed, "every value was withheld" in limit.reason) == (False, True)
     assert json.loads(results.model_dump_json())["cases"][0]["withheld"][0]["reason"] in " ".join(case.notes)
+
+
+def test_a_slow_reply_that_is_withheld_still_fails_its_limit(score, monkeypatch):
+    question, reply = speech(QUESTION), answer(1.5)
+    replies_s = [at + seconds(question) + wait for at, wait in ((1, 0.6), (8, 0.6), (15, 2.6))]
+    user = channel(24, *((at, question) for at in (1, 8, 15)))
+    agent = channel(24, *((at, reply) for at in replies_s))
+    unclear = Doubt(Span(from_s(replies_s[-1] - 0.1), from_s(replies_s[-1])), "a door slams")
+    monkeypatch.setattr("duplex_sim.scoring.case.doubts_in", lambda *_: Doubts(agent=[unclear]))
+    limit = {"response_latency_p50_ms": 1000, "response_latency_p95_ms": 1000}
+    results = score(0.5 * user, 0.5 * agent, limit=limit, agent_channel="right")
+    assert results.cases[0].timing.response_latency_ms == pytest.approx([600, 600], abs=30)
+    assert [each.passed for each in results.limits] == [True, False]
 
 
 def as_wrong_format(samples):

@@ -175,7 +175,7 @@ def _read_weights(folder: Path) -> Mapping[str, Tensor]:
         files = [folder / shard for shard in set(_read_json(index)["weight_map"].values())]
     if files:
         return _Safetensors(files)
-    stored = {}
+    stored: dict[str, Tensor] = {}
     for file in folder.glob("pytorch_model*.bin"):
         pickled = require("torch", "local", file.name).load(file, map_location="cpu", weights_only=True)
         stored |= {name.removeprefix("model."): tensor.float().numpy() for name, tensor in pickled.items()}

@@ -45,6 +45,7 @@ class Call:
         self.may_reply = asyncio.Event()
         self.may_reply.set()
         agent = Local("m", "http://127.0.0.1/v1", **options or {})
+        self.cache = agent.models.cache
         agent.models = agent.reader = self
         self.conversation = agent.open(self)
 

@@ -11,10 +11,11 @@ from duplex_sim.speech.network import MODEL_PATH
 from duplex_sim.timebase import RATE
 from tests.reference_data import reference_data
 from tests.sounds import AGENT, OBJECTION, QUESTION, speech
-from training import corpora, evaluation, mixing
 
 
 def library(folder):
+    from training import corpora, mixing
+
     def spoken(*texts):
         sounds = (np.pad(soxr.resample(speech(text, AGENT), RATE, corpora.RATE), 4000) for text in texts)
         return [clip for sound in sounds for clip in corpora.utterances(sound)]
@@ -37,6 +38,8 @@ def test_the_model_is_small():
 
 def test_replies_are_timed_and_backchannels_found_in_all_eight_conditions(tmp_path):
     folder = reference_data("real-audio")
+    from training import evaluation  # At the top, it would make every test worker import scipy.
+
     maker = evaluation.CallMaker(library(folder), folder)
     maker.sentences, errors, found = maker.labelled, [], []
     for _, call in maker.calls(4):

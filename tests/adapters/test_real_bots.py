@@ -29,6 +29,7 @@ cases:
       - wait: agent_starts
       - pause: 1
 """
+VOICE_S = 0.2
 BOOKS_AT_ONCE = {"greets": False, "uses_tool": True}
 ONE_REPLY = (
     "cases: [{id: a, user: [pause: 2, say: I would like to book a table., wait: agent_starts, pause: 2]}]"
@@ -114,6 +115,10 @@ def test_a_delay_that_is_planted_in_one_stage_is_found_there(call, scenario):
     """Run this on a quiet machine. With -s it prints each stage's change, in milliseconds."""
 
     def stages_ms(**delays_s):
+        # Pipecat stops a voice's timer when its first audio leaves a queue, behind the frames of the tool
+        # call and the reply. A voice that took no time would wait tens of milliseconds for those, and a
+        # delay would replace that wait instead of adding to it. So ours takes a real voice's time.
+        delays_s["synthesis"] = VOICE_S + delays_s.get("synthesis", 0)
         case = call(scenario(ONE_REPLY), **BOOKS_AT_ONCE, delays_s=delays_s)
         assert case.status == "ok", case.reason
         return case.timing.stages[0]
@@ -124,6 +129,7 @@ def test_a_delay_that_is_planted_in_one_stage_is_found_there(call, scenario):
     usual = {stage: statistics.median(calls[p][stage] for p in stages if p != stage) for stage in stages}
     changes = {p: {stage: calls[p][stage] - usual[stage] for stage in stages} for p in stages}
     print(*changes.items(), sep="\n")
+    assert calls["synthesis"]["synthesis"] == pytest.approx(1000 * VOICE_S + 400, abs=50)
     for planted, change in changes.items():
         asked_twice = planted == "model"  # once for the tool call, and once for the reply
         assert change.pop(planted) == pytest.approx(400 * (1 + asked_twice), abs=50)

@@ -132,7 +132,7 @@ async def test_another_adapters_server_is_named_and_is_no_failure_of_the_agents(
     [
         ("drops", ["connection was lost"]),
         ("malformed", ["malformed"]),
-        ("floods", ["the maximum"]),
+        ("floods", ["the maximum", "more audio for each step"]),
         ("goes_quiet", ["went quiet"]),
     ],
 )

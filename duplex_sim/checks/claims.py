@@ -135,5 +135,5 @@ def why_not_reported(
             continue
         if is_right:
             return None
-        fault = "says it of something else (to accept that, name it in the phrase)"
+        fault = "has it only about something else (to accept that, name it in the phrase)"
     return fault

@@ -377,7 +377,12 @@ def _joined(tokens: Sequence[Token], start: int) -> dict[str, int]:
 _PATTERN_TIME_S = 0.5
 _MOST_COPIES = 100_000  # the library writes out each counted repeat in memory
 _CONTEXT = 300  # characters on each side of a pattern's match that are read for a negation
-_SYMBOLS = {"asterisks?": "*", "(?:open |left )?(?:curly )?braces?": "{", "underscore": "_", "backtick": "`"}
+_SYMBOLS = {
+    "asteris[a-z]+": "*",
+    "(?:open |left )?(?:curly )?braces?": "{",
+    "underscore": "_",
+    "backtick": "`",
+}
 
 
 def compiled(pattern: str) -> "regex.Pattern[str]":

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from jellyfish import metaphone
@@ -39,11 +39,11 @@ def heard_text(text: str, recognised: str, cut: bool = False, language: str | No
     if 2 * _overruled(parts) >= sum(len(part.own) for part in parts):
         return recognised
     tokens = [token for part in parts for token in (part.own if part.agrees else part.heard)]
-    spaced = (
-        " " * (token.gap > Gap.NONE or before.kind != "digit") + token.written.rstrip()
-        for before, token in zip([*tokens[:1], *tokens], tokens, strict=False)
-    )
-    return "".join(spaced).strip()
+    written = [tokens[0].written] if tokens else []
+    for before, token in pairwise(tokens):  # two words that meet where the source changes need a space
+        is_one_number = token.gap == Gap.NONE and before.kind == "digit"
+        written += [" " * (before.written[-1].isalnum() and not is_one_number), token.written]
+    return "".join(written).strip()
 
 
 class _Part(NamedTuple):

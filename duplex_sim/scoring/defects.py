@@ -79,7 +79,8 @@ def _signs_of_breaking_off(
 ) -> Iterator[tuple[int, str]]:
     """The places where the log, the sound or the text shows that the agent had more to say."""
     ran_out = {dry.start: "Its audio stalled" for dry in recording.underruns if dry.length >= BREATH}
-    if hung_up := recording.agent_hang_up:
+    hung_up = recording.agent_hang_up is not None
+    if hung_up and not any(last.ended and last.heard == last.length for last in recording.utterances[-1:]):
         ran_out[agent.length] = "Its own hang-up cut it off"
     for turn in close_gaps(speech, BREATH):
         cause = next((how for at, how in ran_out.items() if abs(at - turn.end) < PAUSE), None)

@@ -55,7 +55,7 @@ _ASKS_AGAIN = _any_of(
 # The symbols of Markdown, JSON and tags, and the names by which a voice reads them out.
 _MARKUP = re.compile(
     r"""\*\*|(?<!\w)\*\w|`|[{}]|"\w+"\s*:|\]\(|</?[a-z_]+[^<>]{0,40}>|^#+ |\bfunctions?(\.| dot )\w"""
-    r"|\b(asterisks?|backticks?|curly (brace|bracket)s?|(open|close|left|right) (brace|bracket)|hash hash)\b",
+    r"|\b(asteris\w+|backticks?|curly (brace|bracket)s?|(open|close|left|right) (brace|bracket)|hash hash)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 

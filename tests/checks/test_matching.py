@@ -244,6 +244,12 @@ def test_text_counts_only_where_the_audio_bears_it_out(text, recognised, expecte
     assert (heard_text(text, recognised) == text) is expected
 
 
+def test_the_text_that_stands_keeps_its_punctuation():
+    text = 'functions.book("day": "Tuesday") You are booked for Tuesday.'
+    heard = heard_text(text, "Functions book day Tuesday exclamation mark you are booked for Tuesday.")
+    assert 'functions.book("day": "Tuesday")' in heard != text
+
+
 def test_only_the_stretch_that_differs_is_overruled():
     text = "Lovely, Mr Fairweather, I have 415 555 0192 for you."
     heard = heard_text(text, "Lovely, Mr Fair Whether, I have 415-555-0193 for you.")

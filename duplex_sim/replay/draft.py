@@ -26,12 +26,14 @@ from duplex_sim.scoring import measure
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.findings import read_call
 from duplex_sim.scoring.results import CaseResult, MomentResult
+from duplex_sim.scoring.roles import signs_in, why_swapped
 from duplex_sim.scoring.sources import find_sources
 from duplex_sim.scoring.words import Transcriber
 from duplex_sim.timebase import from_ms, from_s, to_s
 
 _HEADER = "# Drafted by `duplex-sim draft`. Times in comments are positions in the source.\n"
 _AS_IT_WAS = "# Each `expect` says what the agent did. Change those that it got wrong.\n"
+_STATE_THE_SIDE = "Give --swap-channels or, if the agent is on the right, say so in a calls.csv beside it."
 _LONGEST_ID = 190  # leaves room for a number
 _NEAR_S = 2.1  # the page plays a moment from 2 s before it
 _SAME_START = from_ms(50)  # a moment's times are rounded
@@ -66,9 +68,14 @@ def draft(source: Path, out: Path, swap_channels: bool = False, at_s: float | No
     notes: list[str] = []
     moment, thresholds = None, dict[str, float]()
     with storage.new_folder(clips):
-        for recording in sources.recordings():
+        is_assumed = [False] * len(sources.paths) + [not call.channel_stated for call in sources.calls]
+        for recording, side_is_assumed in zip(sources.recordings(), is_assumed, strict=True):
             if recording.derived is None:  # a draft writes nothing into its source
                 recording.derived = {measure.FILE: None}
+            # With the wrong side, the draft would play the agent's own words to it, and test nothing.
+            if side_is_assumed and (doubt := why_swapped(signs_in(_result_of(recording, source)[0]))):
+                notes.append(f"{recording.path}: {doubt} {_STATE_THE_SIDE}")
+                continue
             drafter = _Drafter(recording, clips, len(cases) + 1)
             if at_s is None:
                 case = drafter.whole()

@@ -6,7 +6,7 @@ import pytest
 import duplex_sim
 from duplex_sim.replay.draft import draft
 from duplex_sim.scenario.load import load_scenario
-from tests.calls.made import exchange, save
+from tests.calls.made import barge_in, exchange, save
 from tests.sounds import OBJECTION, QUESTION, answer, channel, seconds, speech
 
 
@@ -66,3 +66,10 @@ def test_a_cut_off_in_the_users_pause(tmp_path):
 def test_a_time_past_the_end_is_refused(tmp_path):
     with pytest.raises(duplex_sim.InputError, match="lasts only"):
         draft(save(tmp_path / "a.wav", exchange(0.6)), tmp_path / "a.yaml", at_s=60)
+
+
+def test_a_call_that_looks_swapped_is_drafted_only_once_its_side_is_stated(tmp_path):
+    save(call := tmp_path / "a.wav", barge_in()[:, ::-1])
+    with pytest.raises(duplex_sim.InputError, match=r"look swapped.*--swap-channels"):
+        draft(call, tmp_path / "a.yaml")
+    assert draft(call, tmp_path / "a.yaml", swap_channels=True) == []

@@ -4,11 +4,12 @@ import contextlib
 import io
 import itertools
 import re
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 import av
 import numpy as np
@@ -296,6 +297,13 @@ def _delay_s(
         return _LAME_DELAY / first.sample_rate if codec == "mp3" and b"LAME" in file.read(2**18) else None
 
 
+# PyAV 18, the last for Python 3.11, must be told to accept tags that are not UTF-8. Later ones have no such
+# option, and always accept them.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+# The options are chosen before the format is known, so some do not apply. PyAV 19 warns of each.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
+
+
 @contextlib.contextmanager
 def _opened(path: Path, unfinished: bool) -> Iterator[InputContainer]:
     """FFmpeg gets an open file and never its name, which it would read as a URL, and only in UTF-8."""
@@ -310,7 +318,7 @@ def _opened(path: Path, unfinished: bool) -> Iterator[InputContainer]:
         file.seek(0)
         # Only the suffix tells FFmpeg that a file is raw G.722 or GSM.
         file.name = f"audio{path.suffix if path.suffix.isascii() else ''}"
-        with av.open(file, "r", encoding, container_options=options, metadata_errors="replace") as container:
+        with av.open(file, "r", encoding, container_options=options, **_LENIENT_TAGS) as container:
             yield container
 
 

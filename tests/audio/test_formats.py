@@ -68,7 +68,7 @@ STATED = {
     "a.mka": ("aac", 48000, {}),
     "flac.mka": ("flac", 16000, {}),
     "a.opus": ("libopus", 48000, {}),
-    "a.mp3": ("libmp3lame", 22050, {}),
+    "a.mp3": None,
     "a.flac": ("flac", 16000, {}),
     "a.wav": ("pcm_s24le", 16000, {}),
     "rf64.wav": ("pcm_s16le", 16000, {"rf64": "always"}),
@@ -86,6 +86,8 @@ def test_a_file_is_read_whole_and_in_time_and_no_part_of_it_passes_for_it(tmp_pa
     if STATED[name]:
         codec, rate, options = STATED[name]
         encode(path, codec, rate, **options)
+    elif name == "a.mp3":  # Below 32 kHz, the FFmpeg in PyAV 19 writes the wrong delay into an MP3's header.
+        soundfile.write(path, sound(22050), 22050)
     else:
         soundfile.write(path, sound(8000), 8000, "ULAW", format="NIST")
     assert_in_time(call(path))
@@ -226,7 +228,7 @@ def test_a_gap_in_an_ogg_is_placed_only_if_each_packet_has_its_own_page(tmp_path
 
 
 def test_two_files_of_different_formats_make_a_call(tmp_path):
-    user = encode(tmp_path / "user.mp3", "libmp3lame", 8000, (sound(8000)[:24000, :1], 0))
+    soundfile.write(user := tmp_path / "user.mp3", sound(8000)[:24000, :1], 8000)
     agent = encode(tmp_path / "agent.m4a", "aac", 44100, (sound(44100)[:, 1:], 0))
     assert_in_time(call(user, agent))
 
@@ -234,6 +236,15 @@ def test_two_files_of_different_formats_make_a_call(tmp_path):
 @pytest.mark.parametrize("name", ["a.webm", "a.mka"])
 def test_packets_that_were_never_sent_are_silence(tmp_path, name):
     assert_in_time(call(encode(tmp_path / name, "libopus", 48000, lost=range(130, 170))))
+
+
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
+    with soundfile.SoundFile(path := tmp_path / "a.flac", "w", 16000, 2) as file:
+        file.title = "Cafe"
+        file.write(sound(16000))
+    path.write_bytes(path.read_bytes().replace(b"=Cafe", "=Café".encode("latin-1"), 1))
+    assert "Café".encode("latin-1") in path.read_bytes()
+    assert_in_time(call(path))
 
 
 @pytest.mark.parametrize("declared", [0, 1000, 128_000, 0x7FFFFFFF, 0xFFFFFFFF])

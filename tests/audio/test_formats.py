@@ -68,7 +68,7 @@ STATED = {
     "a.mka": ("aac", 48000, {}),
     "flac.mka": ("flac", 16000, {}),
     "a.opus": ("libopus", 48000, {}),
-    "a.mp3": None,
+    "a.mp3": ("libmp3lame", 22050, {}),
     "a.flac": ("flac", 16000, {}),
     "a.wav": ("pcm_s24le", 16000, {}),
     "rf64.wav": ("pcm_s16le", 16000, {"rf64": "always"}),
@@ -83,11 +83,11 @@ STATED = {
 @pytest.mark.parametrize("name", STATED)
 def test_a_file_is_read_whole_and_in_time_and_no_part_of_it_passes_for_it(tmp_path, name):
     path = tmp_path / name
-    if STATED[name]:
+    if name == "a.mp3":  # Below 32 kHz, the FFmpeg in PyAV 19 writes the wrong delay into an MP3's header.
+        soundfile.write(path, sound(22050), 22050)
+    elif STATED[name]:
         codec, rate, options = STATED[name]
         encode(path, codec, rate, **options)
-    elif name == "a.mp3":  # Below 32 kHz, the FFmpeg in PyAV 19 writes the wrong delay into an MP3's header.
-        soundfile.write(path, sound(22050), 22050)
     else:
         soundfile.write(path, sound(8000), 8000, "ULAW", format="NIST")
     assert_in_time(call(path))

@@ -26,7 +26,10 @@ SOUND = np.resize(without_pauses(load_voice("en_US-john-medium").say(SENTENCE)),
 
 
 async def bot(socket):
-    """Answers after 600 ms of silence, with the whole reply at once in messages of 20 ms."""
+    """Answers after 600 ms of silence, with the whole reply at once in messages of 20 ms.
+
+    A phone line drops the question's last hiss, so there the silence begins about 170 ms sooner.
+    """
     dialect = await ADAPTERS[socket.request.path.strip("/").partition("?")[0]][0](socket)
     frames = np.array_split(soxr.resample(SOUND, RATE, dialect.audio.rate), REPLY_S * 50)
     reply = [json.dumps(dialect.speech(dialect.audio.encode(frame))) for frame in frames]

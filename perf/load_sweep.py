@@ -15,7 +15,8 @@ FIGURES = ("load", "response_latency_p50_ms", "response_latency_p95_ms")
 
 with server(CAPACITY) as url, tempfile.TemporaryDirectory() as folder:
     command = run_command(Path(folder), url, [1], "1/5/20/50")
-    (curve,) = json.loads(timed(*command, cores=CORES, exit_codes=(0, 3)).output)["curves"]
+    results = json.loads(timed(*command, cores=CORES, exit_codes=(0, 3)).output)
+    (curve,) = results["curves"]
     print(
         "| concurrency | calls at once | latency p50 | p95 | slow replies | unmeasured |\n" + "|---" * 6 + "|"
     )
@@ -24,3 +25,4 @@ with server(CAPACITY) as url, tempfile.TemporaryDirectory() as folder:
         values = [figures[name]["value"] for name in FIGURES]
         cells = [int(point["value"]), *values, figures["slow_reply"]["hits"], point["unmeasured"]]
         print(f"| {' | '.join(map(str, cells))} |")
+    print(next((f"Unmeasured: {case['reason']}" for case in results["cases"] if case["reason"]), ""))

@@ -15,7 +15,8 @@ import soxr
 
 from duplex_sim.floor.spans import Span, close_gaps, runs
 from duplex_sim.speech.levels import SPEECH_RANGE_DB, to_db
-from duplex_sim.speech.vad import HISS, VAD_FRAME, VAD_RATE, warm_silero
+from duplex_sim.speech.silero_reference import stock_probabilities
+from duplex_sim.speech.vad import HISS, VAD_RATE, VAD_STEP, WARM_UP
 
 RATE = VAD_RATE
 MS = RATE // 1000
@@ -138,14 +139,14 @@ def utterances(samples, origin=""):
 
     Speech is what lies within 35 dB of the utterance's peak and hangs on to what Silero calls speech.
     """
-    padded = np.pad(samples, (0, -len(samples) % VAD_FRAME + 4 * VAD_FRAME))
+    padded = np.pad(samples, (WARM_UP * VAD_STEP, -len(samples) % VAD_STEP + 4 * VAD_STEP))
     level = levels(samples)
     if len(level) < 40 or level.max() < -50:
         return []
-    steps = (padded * (0.5 / np.abs(samples).max())).reshape(-1, VAD_FRAME)
-    chance = warm_silero()(steps + HISS, np.ones(len(steps), np.float32))
+    steps = (padded * (0.5 / np.abs(samples).max())).reshape(-1, VAD_STEP)
+    chance = stock_probabilities((steps + HISS).ravel())[WARM_UP:]
     heard = [span for span in runs(chance > 0.4) if chance[slice(*span)].max() > 0.8]
-    heard = [Span(start * VAD_FRAME // FRAME, end * VAD_FRAME // FRAME) for start, end in heard]
+    heard = [Span(start * VAD_STEP // FRAME, end * VAD_STEP // FRAME) for start, end in heard]
     background, found = np.percentile(level, 8), []
     for start, end in close_gaps(heard, 60):
         if start >= len(level) or (peak := level[start:end].max()) - background < CLEAN_DB:

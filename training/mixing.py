@@ -12,12 +12,12 @@ from scipy import fft, signal
 from duplex_sim import timebase
 from duplex_sim.audio.cough import cough
 from duplex_sim.floor.spans import runs
-from duplex_sim.speech.inputs import FRAMES_PER_STEP, HOP, InputMaker, Spectrometer
+from duplex_sim.speech.inputs import InputMaker, Spectrometer
 from duplex_sim.speech.levels import SPEECH_RANGE_DB
-from duplex_sim.speech.vad import VAD_FRAME
+from duplex_sim.speech.vad import FRAMES_PER_STEP, HOP, VAD_STEP
 from training.corpora import FRAME, MS, RATE, levels, load
 
-LENGTH = 625 * VAD_FRAME  # 20 s
+LENGTH = 625 * VAD_STEP  # 20 s
 FRAMES = LENGTH // HOP
 FIRST_SIMULATED = 100  # the shards from this number on hold simulated calls
 SCALE = 50  # inputs are stored as int8, this many times larger
@@ -149,6 +149,10 @@ class Mixer:
             return at
         shift = at - speech[0][0]
         add(channel.samples, first + shift, samples[first:last] * gain(level_db))
+        if not channel.is_synthetic and channel.has_pauses and self.chance(0.35):
+            sound, gap = self.mouth_noise()
+            beside = at - gap - len(sound) if self.chance(0.35) else speech[-1][1] + shift + gap
+            add(channel.samples, beside, sound * gain(level_db))
         for a, b in speech:
             channel.mark("speech", a + shift, b + shift)
         return speech[-1][1] + shift
@@ -205,6 +209,21 @@ class Mixer:
             pulses.append((pulse + air) * gain(self.uniform(-3, 3) - fading_db * index))
         return unit(np.concatenate(pulses))
 
+    def mouth_noise(self):
+        """A breath, a smack or a bump of the microphone, and its distance from the speech.
+
+        A sharp sound comes later than the release of a final stop does, since that is part of its word.
+        """
+        if self.chance(0.45):
+            breath = self.draw("breath", (0.8, 1.6))[: self.wait(0.3, 0.9)]
+            return breath * np.hanning(len(breath)) * gain(self.uniform(-30, -8)), self.wait(0, 0.3)
+        if self.chance(0.5):
+            sound = self.draw("key", (0.3, 1.5))[: 200 * MS]
+        else:
+            length = self.wait(0.01, 0.15)
+            sound = self.coloured(self.white(length)) * np.exp(-np.linspace(0, self.uniform(1, 6), length))
+        return unit(sound) * gain(self.uniform(-28, 0)), self.wait(0.14, 0.45)
+
     def tones(self, length):
         time = np.arange(length, dtype=np.float32) / RATE
         pitches = [self.between(300, 1700) for _ in range(self.random.integers(1, 3))]
@@ -245,8 +264,13 @@ class Mixer:
         return "effect" if "effect" in self.library.groups and self.chance(0.35) else "noise"
 
     def hiss(self):
-        pole = self.random.choice([0, 0, 0.7, 0.95, 0.99])
-        return unit(filtered(self.white(LENGTH), [[1, 0, 0, 1, -pole, 0]]))
+        """Steady noise, or noise that swells and fades as traffic and wind do."""
+        sound = self.white(LENGTH) if self.chance(0.25) else self.coloured(self.white(LENGTH))
+        if self.chance(0.4):
+            swells = self.random.normal(0, self.uniform(1, 5), int(self.between(4, 120)))
+            swell_db = np.interp(np.linspace(0, len(swells) - 1, FRAMES), np.arange(len(swells)), swells)
+            sound = sound * gain(swell_db).repeat(HOP)
+        return unit(sound)
 
     def typing(self):
         keys, at = np.zeros(LENGTH, np.float32), 0
@@ -259,7 +283,7 @@ class Mixer:
     def background(self, channel):
         """A sound that fills the call, the label that it earns, and its highest level in dB."""
         kind = self.random.choice(
-            ["noise", "hiss", "music", "crowd", "typing"], p=[0.38, 0.12, 0.22, 0.2, 0.08]
+            ["noise", "hiss", "music", "crowd", "typing"], p=[0.36, 0.2, 0.2, 0.18, 0.06]
         )
         if kind == "music":
             return self.music(LENGTH), "music", -4
@@ -269,7 +293,8 @@ class Mixer:
             crowd = self.looped(self._crowds[self.random.integers(len(self._crowds))])
             return crowd, "voices", -8 if channel.speaker == "agent" else -6
         if kind == "noise" and "noise" in self.library.groups:
-            return unit(self.looped(self.draw(self.noise_kind(), (0.6, 1.5)))), None, -3
+            noise = self.draw(self.noise_kind(), (0.5, 1.8))[:: -1 if self.chance(0.2) else 1]
+            return unit(self.looped(self.coloured(noise) if self.chance(0.4) else noise)), None, -3
         return self.typing() if kind == "typing" and "key" in self.library.groups else self.hiss(), None, -3
 
     # Rooms and lines
@@ -278,13 +303,17 @@ class Mixer:
         """An impulse response whose direct sound has this much more energy than its reverberation."""
         decay_s = self.between(0.2, 1.6)
         if self.chance(0.5):
-            tail = self.library.draw("room", self.random).samples[: RATE * 5 // 4].astype(np.float32)
+            tail = self.draw("room", (0.7, 2))[: RATE * 5 // 4]
             decay_s *= 3
         else:
             tail = self.white(int(decay_s * RATE)).copy()
             tail[: 50 * MS] *= 3 * (self.random.random(50 * MS) < 0.1) if self.chance(0.5) else 1
             tail = filtered(tail, [[1, 0, 0, 1, -self.uniform(0, 0.8), 0]])
-        tail = tail * 10 ** (-3 * np.arange(len(tail)) / RATE / decay_s)
+        # Walls absorb the high notes first, and each room has its own resonances.
+        fading = gain(-60 * np.arange(len(tail)) / RATE / decay_s)
+        pole = self.uniform(0.8, 0.97)
+        low = filtered(tail, [[1 - pole, 0, 0, 1, -pole, 0]]) * self.between(0.5, 8)
+        tail = self.equalised(tail * fading + low * fading ** self.uniform(0.5, 1))
         tail[: self.wait(0.002, 0.012)] = 0
         tail *= gain(-direct_db) / np.linalg.norm(tail)
         tail[0] = 1
@@ -300,6 +329,10 @@ class Mixer:
             sections.append(np.array(section) / section[3])
         changed = filtered(samples, sections)
         return changed * (samples.std() / (changed.std() + 1e-9))
+
+    def coloured(self, samples):
+        pole = self.random.choice([0, 0.5, 0.8, 0.95, 0.99])
+        return self.equalised(filtered(samples, [[1, 0, 0, 1, -pole, 0]]))
 
     def add_backgrounds(self, channel, other):
         is_agent, floor_db = channel.speaker == "agent", channel.quietest_db
@@ -397,13 +430,13 @@ class Mixer:
     def examples(self):
         """For each channel of a new call, the network's inputs and the labels of the steps that it hears."""
         channels = self.call()
-        spectra = [Spectrometer()(channel.samples.reshape(-1, VAD_FRAME)) for channel in channels]
+        spectra = [Spectrometer()(channel.samples.reshape(-1, VAD_STEP)) for channel in channels]
         for channel, own, other in zip(channels, spectra, spectra[::-1], strict=True):
             foresight_db = self.random.triangular(-4, 0, 7) if self.chance(0.6) else None
             if foresight_db is not None and channel.level_range_db > 20:
                 foresight_db += self.uniform(0, 20)
             if self.chance(0.04):  # the other channel is not known
-                other = Spectrometer()(np.zeros_like(other.samples))
+                other = Spectrometer()(np.zeros((LENGTH // VAD_STEP, VAD_STEP), np.float32))
             detector = "webrtc" if self.chance(0.04) else "silero"
             if not (inputs := InputMaker(channel.speaker, detector, foresight_db)(own, other)):
                 continue

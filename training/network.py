@@ -8,8 +8,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from duplex_sim.speech.inputs import FRAMES_PER_STEP, INPUTS, LOOK_AHEAD
+from duplex_sim.speech.inputs import INPUTS, LOOK_AHEAD
 from duplex_sim.speech.network import CONTEXT, OUTPUTS, WIDTH
+from duplex_sim.speech.vad import FRAMES_PER_STEP
 from training.mixing import SCALE
 
 FRAME_WIDTH = 32

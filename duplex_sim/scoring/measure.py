@@ -26,7 +26,7 @@ from duplex_sim.speech import (
 )
 from duplex_sim.storage import digest
 
-METHOD = 13  # raise it when the same audio and models would give other spans, so that they are found again
+METHOD = 14  # raise it when the same audio and models would give other spans, so that they are found again
 
 FILE = "measurements.json"
 _PAPER_SHORTEST_MS = 90  # of speech, and of silence

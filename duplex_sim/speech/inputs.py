@@ -2,57 +2,73 @@
 
 Audio comes in steps of 32 ms, the VAD's own, and each step holds four frames. Nothing here looks ahead,
 and any chunking of the same audio gives the same inputs. Levels are mean powers in dB of full scale.
+
+A long silence needs no model, so it is left out after its first LOOK_AHEAD steps. All others are "heard".
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.floor.events import Speaker
 from duplex_sim.floor.spans import runs
-from duplex_sim.speech.levels import frame_powers, to_db
-from duplex_sim.speech.vad import DETECTORS, HISS, VAD_FRAME, VAD_RATE, Detector, DetectorName
+from duplex_sim.speech.levels import Mask, frame_powers
+from duplex_sim.speech.vad import (
+    DETECTORS,
+    FRAMES_PER_STEP,
+    HOP,
+    VAD_RATE,
+    VAD_STEP,
+    WINDOW,
+    Detector,
+    DetectorName,
+    Floats,
+    spectra_of,
+)
 
-Floats = NDArray[np.float32]
+Steps = NDArray[np.intp]
 
-FRAMES_PER_STEP = 4
-HOP = VAD_FRAME // FRAMES_PER_STEP  # samples at VAD_RATE: 8 ms
 LOOK_AHEAD = 24  # steps: the network's answer is final after 768 ms
 BANDS, _WIDE_BANDS = 32, 8
 INPUTS = BANDS + _WIDE_BANDS + 11  # numbers for each frame
 
-_STEP_S = VAD_FRAME / VAD_RATE
+_STEP_S = VAD_STEP / VAD_RATE
 _FLOOR_DB = -110.0  # stands for digital silence
 _SILENT_DB, _SILENT_BELOW_DB = -85, 60  # a step is silent below this level, or this far under the loudest
+_HISS_BELOW_DB, _HISS_RANGE_DB = 40, 4  # so is a line's hiss, which is this far under it and this steady
 _LEAST_RECENT_DB = -50  # amplified any more, the faint noise before a first word sounds like speech to a VAD
 _VAD_LEVEL_DB = -14  # a VAD depends on loudness, so it hears the recent peak at this level
 _RECENT_DB_PER_S, _LOUDEST_DB_PER_S = 4, 0.15  # how fast a running peak is forgotten
 _ECHO_LAGS = 80  # frames: 640 ms, which is a network round trip and a loudspeaker
+_ECHO_RANGE_DB = 30  # only sound that is within this of the loudest is looked for in the other channel
 _CROSSTALK_LAGS = 1
 _ECHO_MEMORY_S = 20
 _SURE_LOG_ODDS, _OWN_RANGE_DB, _OVER_ECHO_DB = 2, 15, 6
 
 
-def _transforms() -> tuple[Floats, Floats, Floats]:
-    """A Fourier transform of two hops under a Hann window, and the mel filters that sum its squares.
-
-    The window is symmetric, so the sum of its halves gives the real part and their difference gives the
-    imaginary part. Those two small matrix products are three times as fast as NumPy's FFT.
-    """
-    hertz, times = (np.arange(HOP) + 0.5) * VAD_RATE / (2 * HOP), (np.arange(HOP)[:, None] + 0.5) / VAD_RATE
-    window, angles = np.cos(np.pi * times * VAD_RATE / (2 * HOP)) ** 2, 2 * np.pi * times * hertz
+def _filters() -> Floats:
+    """From a frame's squared magnitudes to its power in each mel band, and then in each wide band."""
+    hertz = np.fft.rfftfreq(len(WINDOW), 1 / VAD_RATE)
     corners = 700 * np.expm1(np.linspace(np.log1p(40 / 700), np.log1p(8000 / 700), BANDS + 2))
     mel = np.stack([np.interp(hertz, corners[band : band + 3], [0, 1, 0]) for band in range(BANDS)], axis=1)
-    mel /= 2 * HOP * np.square(window).sum()
-    cosines, sines = (window * wave(angles) for wave in (np.cos, np.sin))
-    return cosines.astype(np.float32), sines.astype(np.float32), mel.astype(np.float32)
+    mel /= len(WINDOW) * np.square(WINDOW).sum()
+    return np.hstack([mel, mel.reshape(len(hertz), _WIDE_BANDS, -1).sum(axis=2)], dtype=np.float32)
 
 
-_COSINES, _SINES, _MEL = _transforms()
-_WIDEN = np.eye(_WIDE_BANDS, dtype=np.float32).repeat(BANDS // _WIDE_BANDS, axis=0)
+_FILTERS = _filters()
+
+
+def _in_db(powers: Floats) -> Floats:
+    levels: Floats = 10 * np.log10(np.maximum(powers, 10 ** (_FLOOR_DB / 10)))
+    return levels
+
+
+def _windows(rows: Floats, count: int, length: int, hop: int = 1) -> Floats:
+    """Overlapping views of `length` rows each. NumPy's own function for this takes ten times as long."""
+    strides = hop * rows.strides[0], *rows.strides
+    return np.ndarray((count, length, *rows.shape[1:]), rows.dtype, rows, strides=strides)
 
 
 class _RunningPeak:
@@ -68,53 +84,76 @@ class _RunningPeak:
         return peaks.astype(np.float32)
 
 
+class _Past:
+    """Puts the last rows of a stream before each new batch of it."""
+
+    def __init__(self, shape: tuple[int, ...], fill: float) -> None:
+        self._rows = np.full(shape, fill, dtype=np.float32)
+
+    def before(self, rows: Floats) -> Floats:
+        joined = np.concatenate([self._rows, rows])
+        self._rows = joined[len(rows) :].copy()
+        return joined
+
+
 @dataclass(frozen=True)
 class Spectra:
     """Some steps of one channel. The first axis counts steps, and the second counts frames."""
 
-    samples: Samples
-    mel: Floats
-    wide: Floats  # the same in a few wide bands
-    changes: Floats  # how each wide band moved over 16 ms, which an echo copies
+    is_heard: Mask
     level: Floats
     step_level: Floats
     loudest: Floats  # the running peak of `step_level`
+    wide: Floats  # the level in a few wide bands
+    changes: Floats  # how each wide band moved over 16 ms, which an echo copies
+    # These three hold only the steps that are heard.
+    samples: Samples
+    magnitudes: Floats
+    mel: Floats
 
 
 class Spectrometer:
     """Follows one channel."""
 
     def __init__(self) -> None:
-        self._last_hop = silence(HOP)
-        self._last_wide = np.full((2, _WIDE_BANDS), _FLOOR_DB, dtype=np.float32)
-        self._loudest = _RunningPeak(_LOUDEST_DB_PER_S)
+        self._samples, self._levels = _Past((HOP,), 0), _Past((LOOK_AHEAD,), _FLOOR_DB)
+        self._wide = _Past((2, _WIDE_BANDS), _FLOOR_DB)
+        self._loudest, self._silent_steps = _RunningPeak(_LOUDEST_DB_PER_S), LOOK_AHEAD
 
     def __call__(self, steps: Samples) -> Spectra:
-        """`steps` has the shape (n, VAD_FRAME)."""
-        hops = np.concatenate([self._last_hop, steps.ravel()]).reshape(-1, HOP)
-        self._last_hop = hops[-1].copy()
-        power = frame_powers(hops)
-        bands = np.zeros((len(hops) - 1, BANDS), dtype=np.float32)
-        if len(sounding := (power[1:] + power[:-1]).nonzero()[0]):
-            first, second = hops[sounding, ::-1], hops[sounding + 1]
-            real, imaginary = (second + first) @ _COSINES, (second - first) @ _SINES
-            bands[sounding] = (real * real + imaginary * imaginary) @ _MEL
-        power = power[1:].reshape(-1, FRAMES_PER_STEP)
-        mel, wide, level, step_level = (
-            np.maximum(to_db(each), _FLOOR_DB) for each in (bands, bands @ _WIDEN, power, power.mean(axis=1))
-        )
-        longer = np.concatenate([self._last_wide, wide])
-        self._last_wide = longer[-2:]
-        changes = (wide - longer[:-2]).clip(-6, 6) / 6
-        mel, wide, changes = (each.reshape(len(steps), FRAMES_PER_STEP, -1) for each in (mel, wide, changes))
-        return Spectra(steps, mel, wide, changes, level, step_level, self._loudest.follow(step_level))
+        """`steps` has the shape (n, VAD_STEP)."""
+        count = len(steps)
+        power = frame_powers(steps.reshape(-1, HOP)).reshape(count, FRAMES_PER_STEP)
+        step_level = _in_db(power.sum(axis=1) / FRAMES_PER_STEP)
+        loudest = self._loudest.follow(step_level)
+        is_heard = self._is_heard(step_level, loudest)
+        samples = _windows(self._samples.before(steps.ravel()), count, HOP + VAD_STEP, VAD_STEP)[is_heard]
+        magnitudes = spectra_of(samples)
+        bands = _in_db(np.square(magnitudes).reshape(-1, len(_FILTERS)) @ _FILTERS)
+        bands = bands.reshape(len(samples), FRAMES_PER_STEP, BANDS + _WIDE_BANDS)
+        wide = np.full((count, FRAMES_PER_STEP, _WIDE_BANDS), _FLOOR_DB, dtype=np.float32)
+        wide[is_heard] = bands[..., BANDS:]
+        earlier = self._wide.before(wide.reshape(-1, _WIDE_BANDS))[:-2].reshape(wide.shape)
+        changes = ((wide - earlier) / 6).clip(-1, 1)
+        mel = bands[..., :BANDS]
+        return Spectra(is_heard, _in_db(power), step_level, loudest, wide, changes, samples, magnitudes, mel)
+
+    def _is_heard(self, level: Floats, loudest: Floats) -> Mask:
+        quietest = _windows(self._levels.before(level), LOOK_AHEAD, len(level)).min(axis=0)
+        hiss = np.minimum(quietest + _HISS_RANGE_DB, loudest - _HISS_BELOW_DB)
+        sounding = level > np.maximum(np.maximum(hiss, _SILENT_DB), loudest - _SILENT_BELOW_DB)
+        index = np.arange(len(level))
+        silent_steps = index - np.maximum.accumulate(np.where(sounding, index, -1 - self._silent_steps))
+        self._silent_steps = int(silent_steps[-1])
+        is_heard: Mask = silent_steps <= LOOK_AHEAD
+        return is_heard
 
 
 @dataclass(frozen=True)
 class Echo:
-    """For each step, the delay at which the other channel has best explained this one so far."""
+    """For each heard step, the delay at which the other channel has best explained this one so far."""
 
-    lag: NDArray[np.intp]  # frames
+    lag: Steps  # in frames
     strength: Floats  # near 1 when this channel copies the other's changes of level, and 0 when it does not
     likeness: Floats  # the same for this step alone
     gain_db: Floats  # of this channel against the other, in the steps that were alike
@@ -130,53 +169,67 @@ class _FadingSums:
     def follow(self, rows: Floats) -> Floats:
         growth = np.exp(np.arange(1, len(rows) + 1) * _STEP_S / _ECHO_MEMORY_S)[:, None]
         sums: NDArray[np.float64] = (np.cumsum(rows * growth, axis=0) + self._sums) / growth
-        self._sums = sums[-1] if len(rows) else self._sums
+        self._sums = sums[-1].copy()
         return sums.astype(np.float32)
 
 
 class _EchoFinder:
+    """Its estimate changes only in the steps that could hold an echo, and stands still between them."""
+
     def __init__(self) -> None:
-        self._past_changes = np.zeros((_ECHO_LAGS, _WIDE_BANDS), dtype=np.float32)
-        self._past_source = np.full((_ECHO_LAGS, _WIDE_BANDS + 1), _FLOOR_DB, dtype=np.float32)
+        self._changes = _Past((_ECHO_LAGS - 1, _WIDE_BANDS), 0)
+        self._source = _Past((_ECHO_LAGS - 1, _WIDE_BANDS + 1), _FLOOR_DB)
+        self._was_loud = _Past((_ECHO_LAGS // FRAMES_PER_STEP,), 0)
+        self._estimate = _Past((1, 3), 0)  # the lag, the strength and the gain
         self._matches, self._gains = _FadingSums(_ECHO_LAGS + 1), _FadingSums(2)
 
-    def __call__(self, own: Spectra, other: Spectra, steps: NDArray[np.intp]) -> Echo:
-        is_loud = other.level > other.loudest[:, None] - 30
-        changes = (other.changes * is_loud[..., None]).reshape(-1, _WIDE_BANDS)
-        source = np.concatenate([other.wide, other.level[..., None]], axis=2).reshape(len(changes), -1)
-        changes = np.concatenate([self._past_changes, changes])
-        source = np.concatenate([self._past_source, source])
-        self._past_changes, self._past_source = changes[-_ECHO_LAGS:].copy(), source[-_ECHO_LAGS:].copy()
+    def __call__(self, own: Spectra, other: Spectra, steps: Steps) -> Echo | None:
+        """None if no step is heard."""
+        is_loud = other.level > other.loudest[:, None] - _ECHO_RANGE_DB
+        changes = self._changes.before((other.changes * is_loud[..., None]).reshape(-1, _WIDE_BANDS))
+        source = np.concatenate([other.wide, other.level[..., None]], axis=2)
+        source = self._source.before(source.reshape(-1, _WIDE_BANDS + 1))
+        was_loud = self._was_loud.before(is_loud.any(axis=1))
+        if not len(steps):
+            return None
+        may_echo = _windows(was_loud, 1 + len(was_loud) - len(is_loud), len(is_loud)).any(axis=0)[steps]
+        estimates, likeness = np.zeros((0, 3), dtype=np.float32), silence(len(steps))
+        if may_echo.any():
+            estimates, likeness[may_echo] = self._estimated(own, changes, source, steps[may_echo])
+        lag, strength, gain_db = self._estimate.before(estimates)[may_echo.cumsum()].T
+        lag = lag.astype(np.intp)
+        return Echo(lag, strength, likeness, gain_db, source[_frames_at(steps, lag)])
 
-        # Row i holds the other channel at each delay, from the longest to none.
-        frame, size = changes.strides[0], FRAMES_PER_STEP * _WIDE_BANDS
-        shape, strides = (
-            (len(own.level), _ECHO_LAGS, size),
-            (FRAMES_PER_STEP * frame, frame, changes.itemsize),
-        )
-        delayed = as_strided(changes[1:], shape, strides)
-        match = (delayed[steps] @ own.changes[steps].reshape(-1, size, 1))[..., 0]
-        energy = np.square(delayed[steps, -1]).sum(axis=1, keepdims=True)
+    def _estimated(
+        self, own: Spectra, changes: Floats, source: Floats, steps: Steps
+    ) -> tuple[Floats, Floats]:
+        # Row i holds the other channel's step at each delay, from none to the longest.
+        size, rows = FRAMES_PER_STEP * _WIDE_BANDS, np.arange(len(steps))
+        from_each_frame = _windows(changes.ravel(), len(changes) - FRAMES_PER_STEP + 1, size, _WIDE_BANDS)
+        delayed = from_each_frame[_frames_at(steps, 0)[:, :1] - np.arange(_ECHO_LAGS)]
+        match = (delayed @ own.changes[steps].reshape(-1, size, 1))[..., 0]
+        energy = np.square(delayed[:, 0]).sum(axis=1, keepdims=True)
 
         sums = self._matches.follow(np.hstack([match, energy]))
-        rows, best = np.arange(len(steps)), sums[:, :-1].argmax(axis=1)
-        strength = sums[rows, best] / (sums[:, -1] + 2 * size)
-        likeness = match[rows, best] / (np.square(delayed[steps, best]).sum(axis=1) + 2)
-        frames = (steps * FRAMES_PER_STEP + best + 1)[:, None] + np.arange(FRAMES_PER_STEP)
-        source = source[frames]
+        lag = sums[:, :-1].argmax(axis=1)
+        strength = sums[rows, lag] / (sums[:, -1] + 2 * size)
+        likeness = match[rows, lag] / (np.square(delayed[rows, lag]).sum(axis=1) + 2)
         weight = (likeness - 0.4).clip(0, 0.6) * strength.clip(0, 1)
-        difference = own.level[steps].max(axis=1) - source[..., -1].max(axis=1)
+        difference = own.level[steps].max(axis=1) - source[_frames_at(steps, lag), -1].max(axis=1)
         total, weights = self._gains.follow(np.stack([weight * difference, weight], axis=1)).T
         gain_db = (total + 0.001 * difference.clip(-60, 0)) / (weights + 0.001)
-        return Echo(_ECHO_LAGS - 1 - best, strength, likeness, gain_db, source)
+        return np.stack([lag, strength, gain_db], axis=1, dtype=np.float32), likeness
+
+
+def _frames_at(steps: Steps, lag: Steps | int) -> Steps:
+    """The frames of those steps at that delay, in an array that begins with the longest delay's."""
+    return (steps * FRAMES_PER_STEP + (_ECHO_LAGS - 1) - lag)[:, None] + np.arange(FRAMES_PER_STEP)
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """A long silence is left out after its first LOOK_AHEAD steps, since no model is needed to hear it."""
-
-    steps: NDArray[np.intp]  # which of the given steps are heard
-    values: Floats  # (steps, FRAMES_PER_STEP, INPUTS), each between about -2.5 and 2.5
+    steps: Steps  # which of the given steps are heard
+    values: Floats  # (steps, FRAMES_PER_STEP, INPUTS), each between -2 and 2.5
     echo: Echo
 
     @property
@@ -202,36 +255,34 @@ class InputMaker:
         self._is_agent, self._foresight_db = speaker == "agent", foresight_db
         self._new_detector = DETECTORS[detector]
         self._detector: Detector | None = None  # None during a long silence
-        self._silent_steps = LOOK_AHEAD
         self._recent, self._speaker = _RunningPeak(_RECENT_DB_PER_S), _RunningPeak(_LOUDEST_DB_PER_S)
         self._echo = _EchoFinder()
 
     def __call__(self, own: Spectra, other: Spectra) -> Inputs | None:
-        """None if all these steps are part of a long silence."""
-        recent = np.maximum(self._recent.follow(own.step_level), _LEAST_RECENT_DB)
-        is_heard = self._is_heard(own)
-        chance = self._detect(own.samples, 10 ** ((_VAD_LEVEL_DB - recent) / 20), is_heard)
-        spoken = np.where(chance > 0.5, own.step_level, np.float32(_FLOOR_DB))
+        """None if no step is heard."""
+        steps = own.is_heard.nonzero()[0]
+        recent = np.maximum(self._recent.follow(own.step_level)[steps], _LEAST_RECENT_DB)
+        chance = self._detect(own, 10 ** ((_VAD_LEVEL_DB - recent) / 20))
+        spoken, is_speech = np.full_like(own.step_level, _FLOOR_DB), steps[chance > 0.5]
+        spoken[is_speech] = own.step_level[is_speech]
         if self._foresight_db is not None:
             self._speaker.db, self._foresight_db = float(spoken.max()) + self._foresight_db, None
         speaker = self._speaker.follow(spoken)
-
-        steps = is_heard.nonzero()[0]
-        echo = self._echo(own, other, steps)
-        if not len(steps):
+        if (echo := self._echo(own, other, steps)) is None:
             return None
-        level, chance = own.level[steps], chance[steps, None].clip(1e-3, 1 - 1e-3)
-        recent, speaker, loudest = recent[steps, None], speaker[steps, None], other.loudest[steps, None]
+
+        level, chance = own.level[steps], chance[:, None].clip(1e-3, 1 - 1e-3)
+        recent, speaker, loudest = recent[:, None], speaker[steps, None], other.loudest[steps, None]
         # Crosstalk has no delay, so it makes both channels alike. The louder one is its source, unless that
         # channel's own speaker is louder still.
         is_source = (echo.lag <= _CROSSTALK_LAGS) & (echo.gain_db > 0)
         is_source &= loudest[:, 0] + echo.gain_db > speaker[:, 0] - 10
         echo.strength[is_source] = echo.likeness[is_source] = 0
         # The echo that the other channel should cause. It is faded out when the channels are not alike.
-        expected = echo.source + (echo.gain_db - 150 * (0.3 - echo.strength).clip(0))[:, None, None]
+        expected = echo.source + (echo.gain_db - 150 * np.maximum(0.3 - echo.strength, 0))[:, None, None]
         # Everything is in dB at first, and about -40 is the middle of each range.
         values = np.empty((len(steps), FRAMES_PER_STEP, INPUTS), dtype=np.float32)
-        values[..., :BANDS] = own.mel[steps] - recent[..., None]
+        values[..., :BANDS] = own.mel - recent[..., None]
         values[..., BANDS:-11] = expected[..., :-1] - recent[..., None]
         values[..., -11] = level - expected[..., -1] - 40
         values[..., -10] = level - recent
@@ -246,25 +297,18 @@ class InputMaker:
         values[..., -1] = -20 if self._is_agent else -60
         values.clip(-80, 10, out=values)
         values += 40
-        values /= 20
+        values *= 1 / 20
         return Inputs(steps, values, echo)
 
-    def _is_heard(self, own: Spectra) -> NDArray[np.bool_]:
-        index = np.arange(len(own.step_level))
-        sounding = own.step_level > np.maximum(_SILENT_DB, own.loudest - _SILENT_BELOW_DB)
-        silent_steps = index - np.maximum.accumulate(np.where(sounding, index, -1 - self._silent_steps))
-        self._silent_steps = int(silent_steps[-1])
-        is_heard: NDArray[np.bool_] = silent_steps <= LOOK_AHEAD
-        return is_heard
-
-    def _detect(self, samples: Samples, gains: Floats, is_heard: NDArray[np.bool_]) -> Floats:
-        chance = silence(len(samples))
-        for start, end in runs(is_heard):
+    def _detect(self, own: Spectra, gains: Floats) -> Floats:
+        """The VAD's chance of speech in each heard step."""
+        chance, done = silence(len(gains)), 0
+        for start, end in runs(own.is_heard):
             # Silero's state from before a silence can make it miss speech for seconds afterwards.
             if start or self._detector is None:
                 self._detector = self._new_detector()
-            gain = gains[start:end]
-            chance[start:end] = self._detector(samples[start:end] + HISS / gain[:, None], gain)
-        if not is_heard[-1]:
+            run = slice(done, done := done + end - start)
+            chance[run] = self._detector(own.samples[run], own.magnitudes[run], gains[run])
+        if not own.is_heard[-1]:
             self._detector = None
         return chance

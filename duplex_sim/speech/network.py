@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.speech.inputs import FRAMES_PER_STEP, INPUTS, LOOK_AHEAD, Floats
-from duplex_sim.speech.vad import SILERO_PATH, SILERO_SHA256, DetectorName, session
+from duplex_sim.speech.inputs import INPUTS, LOOK_AHEAD
+from duplex_sim.speech.vad import FRAMES_PER_STEP, SILERO_PATH, SILERO_SHA256, DetectorName, Floats, session
 
 MODEL_PATH = Path(__file__).parent / "model" / "tracker.onnx"
 WIDTH = 80  # of the network's state

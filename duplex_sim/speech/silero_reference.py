@@ -2,23 +2,28 @@
 
 import numpy as np
 import soxr
+from numpy.lib.stride_tricks import sliding_window_view
 
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.floor.spans import Span, runs
-from duplex_sim.speech.vad import VAD_FRAME, VAD_RATE, Probabilities, Silero
+from duplex_sim.speech.vad import HOP, VAD_RATE, VAD_STEP, Floats, Silero, spectra_of
 from duplex_sim.timebase import RATE
 
 _SPEECH, _SILENCE = 0.5, 0.35
 _PAD_MS = 30
-_BATCH = 512  # frames
+_BATCH = 512  # steps
 
 
-def stock_probabilities(samples: Samples) -> Probabilities:
+def stock_probabilities(samples: Samples) -> Floats:
     """For audio at VAD_RATE, with no gain and no silence skipped."""
-    frames = np.concatenate([samples, silence(-len(samples) % VAD_FRAME)]).reshape(-1, VAD_FRAME)
-    detect = Silero()
-    batches = (frames[start : start + _BATCH] for start in range(0, len(frames), _BATCH))
-    return np.concatenate([silence(0), *(detect(batch, silence(len(batch)) + 1) for batch in batches)])
+    # Silero's own frames begin half a hop before each step, and end on a reflection of its last samples.
+    half, silero, chances = HOP // 2, Silero(), [silence(0)]
+    padded = np.pad(samples, (half, -len(samples) % VAD_STEP))
+    for start in range(0, len(samples), _BATCH * VAD_STEP):
+        batch = padded[start : start + half + _BATCH * VAD_STEP]
+        steps = sliding_window_view(batch, half + VAD_STEP)[::VAD_STEP]
+        chances.append(silero.chances(spectra_of(np.pad(steps, ((0, 0), (0, half)), "reflect"))))
+    return np.concatenate(chances)
 
 
 def reference_speech(
@@ -28,8 +33,8 @@ def reference_speech(
     audio = soxr.resample(samples, rate, VAD_RATE)
     speech = stock_probabilities(audio)
     per_ms = VAD_RATE // 1000
-    silent = np.flatnonzero(speech < _SILENCE) * VAD_FRAME
-    bursts = runs(speech >= _SPEECH, VAD_FRAME)
+    silent = np.flatnonzero(speech < _SILENCE) * VAD_STEP
+    bursts = runs(speech >= _SPEECH, VAD_STEP)
 
     # Speech ends at the first silent frame after a burst, if one long enough after it is silent too.
     found, start = [], None

@@ -12,11 +12,11 @@ from duplex_sim.audio.resample import Resampler
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.floor.events import OTHER, Speaker
 from duplex_sim.floor.spans import Span
-from duplex_sim.speech.inputs import FRAMES_PER_STEP, InputMaker, Spectra, Spectrometer
+from duplex_sim.speech.inputs import InputMaker, Spectra, Spectrometer
 from duplex_sim.speech.levels import FRAME, frame_powers, quiet_margins
 from duplex_sim.speech.network import OUTPUTS, Network
 from duplex_sim.speech.utterances import GRID, Bleed, ChannelSpeech, Heard, talks_through
-from duplex_sim.speech.vad import VAD_FRAME, VAD_RATE, DetectorName
+from duplex_sim.speech.vad import FRAMES_PER_STEP, VAD_RATE, VAD_STEP, DetectorName
 from duplex_sim.timebase import RATE, from_s
 
 LOOK_BACK = from_s(20)  # so that a question costs the same however long the conversation has lasted
@@ -110,7 +110,7 @@ class CallTracker:
     ) -> None:
         self._channels = {each: _Channel(each, detector, is_file and each == "user") for each in speakers}
         self._fronts = {
-            each: (Resampler(RATE, VAD_RATE), _Framer(VAD_FRAME), Spectrometer()) for each in OTHER
+            each: (Resampler(RATE, VAD_RATE), _Framer(VAD_STEP), Spectrometer()) for each in OTHER
         }
         self._opening: list[tuple[Samples, Samples]] | None = [] if is_file else None
         self._lead = 0  # samples of silence that were put first, to align the frames

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import PAUSE, Doubt, Span, close_gaps, gaps, runs, touching
 from duplex_sim.speech.dropouts import dropouts
-from duplex_sim.speech.inputs import FRAMES_PER_STEP, Floats
 from duplex_sim.speech.levels import FRAME, SPEECH_RANGE_DB, Margins, Mask, Powers, from_db, to_db
 from duplex_sim.speech.network import MASKED, MUSIC, VOICES
-from duplex_sim.speech.vad import VAD_FRAME, VAD_RATE
+from duplex_sim.speech.vad import FRAMES_PER_STEP, VAD_RATE, VAD_STEP, Floats
 from duplex_sim.timebase import RATE, from_ms, from_s, to_ms
 
-STEP = VAD_FRAME * RATE // VAD_RATE  # in samples of the clock, as are all lengths here
+STEP = VAD_STEP * RATE // VAD_RATE  # in samples of the clock, as are all lengths here
 GRID = math.lcm(FRAME, STEP)  # the network's steps and the 5 ms frames both begin at the multiples of this
 _HOP = STEP // FRAMES_PER_STEP
 

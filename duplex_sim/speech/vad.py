@@ -9,60 +9,72 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.audio.samples import Samples, silence, to_pcm16
+from duplex_sim.audio.samples import Samples, to_pcm16
 
-Probabilities = NDArray[np.float32]
+Floats = NDArray[np.float32]
 DetectorName = Literal["silero", "webrtc"]
 
 VAD_RATE = 16_000
-VAD_FRAME = 512  # samples at VAD_RATE: 32 ms
+VAD_STEP = 512  # samples at VAD_RATE: 32 ms
+FRAMES_PER_STEP = 4
+HOP = VAD_STEP // FRAMES_PER_STEP  # from one frame to the next: 8 ms
+WINDOW = np.hanning(2 * HOP + 1)[:-1].astype(np.float32)
 
-# silero-vad 6.3's weights, in a faster graph that perf/rearrange_silero.py makes.
+# silero-vad 6.3's weights, in a graph that starts from spectra. training/rearrange_silero.py makes it.
 SILERO_PATH = Path(__file__).parent / "model" / "silero.onnx"
-SILERO_SHA256 = "2e9bc59e9c697cdbd36b2e54022996bf3f9180576ddad0c280432cc00623a407"
+SILERO_SHA256 = "8480e459835cb32e7495a0cdfb77ecec34f446131bd3e9238eb7326de5c7594a"
 
 # Silero misses short words right after a reset or digital silence, so it always hears this faint noise too.
-HISS = np.random.default_rng(0).normal(0, 1e-4, VAD_FRAME).astype(np.float32)
-_WARM_UP = 8  # frames
+HISS = np.random.default_rng(0).normal(0, 1e-4, VAD_STEP).astype(np.float32)
+WARM_UP = 8  # steps of that noise after a reset
+
+
+def spectra_of(steps: Samples) -> Floats:
+    """The magnitudes of each step's four frames. A row of `steps` is the hop before it, and then the step."""
+    row, sample = steps.strides
+    shape = len(steps), FRAMES_PER_STEP, len(WINDOW)
+    frames: Samples = np.ndarray(shape, steps.dtype, steps, strides=(row, HOP * sample, sample))
+    return np.abs(np.fft.rfft(frames * WINDOW)).astype(np.float32, copy=False)
 
 
 class Detector(Protocol):
-    def __call__(self, frames: Samples, gains: Samples) -> Probabilities:
-        """The chance of speech in each of the next frames (n, VAD_FRAME), amplified by its gain."""
+    def __call__(self, steps: Samples, spectra: Floats, gains: Floats) -> Floats:
+        """The chance of speech in each of the next steps, amplified by its gain. See `spectra_of`."""
 
 
 @functools.cache
 def session(model: Path) -> Any:
     import onnxruntime
 
+    # glibc gives large blocks back to the system at once, until it has seen one as large as this freed.
+    # Faulting their pages in again for each batch of audio would take a third of the tracker's time.
+    np.empty(30_000_000, dtype=np.uint8)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # more only spin, on a model this small
     return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
 
 
 class Silero:
-    _CONTEXT = 64  # samples of the previous frame that the model needs before each new one
-
     def __init__(self) -> None:
-        self._session = session(SILERO_PATH)
-        self._context = silence(self._CONTEXT)
         self._hidden = self._cell = np.zeros((1, 1, 128), dtype=np.float32)
 
-    def __call__(self, frames: Samples, gains: Samples) -> Probabilities:
-        heard = np.empty((len(frames), self._CONTEXT + VAD_FRAME), dtype=np.float32)
-        heard[0, : self._CONTEXT], heard[1:, : self._CONTEXT] = self._context, frames[:-1, -self._CONTEXT :]
-        heard[:, self._CONTEXT :] = frames
-        heard *= gains[:, None]
-        self._context = frames[-1, -self._CONTEXT :].copy()
-        inputs = {"input": heard, "h": self._hidden, "c": self._cell}
-        speech, self._hidden, self._cell = self._session.run(["speech_probs", "hn", "cn"], inputs)
-        return np.asarray(speech, dtype=np.float32).ravel()
+    def chances(self, spectra: Floats) -> Floats:
+        given = {"spectra": spectra, "h": self._hidden, "c": self._cell}
+        chances: Floats
+        chances, self._hidden, self._cell = session(SILERO_PATH).run(None, given)
+        return chances
+
+    def __call__(self, steps: Samples, spectra: Floats, gains: Floats) -> Floats:
+        return self.chances(spectra * gains[:, None, None] + _HISS_SPECTRA)
+
+
+_HISS_SPECTRA = spectra_of(np.concatenate([HISS[-HOP:], HISS])[None])
 
 
 @functools.cache
 def _after_hiss() -> Silero:
     silero = Silero()
-    silero(np.tile(HISS, (_WARM_UP, 1)), silence(_WARM_UP) + 1)
+    silero.chances(_HISS_SPECTRA.repeat(WARM_UP, axis=0))
     return silero
 
 
@@ -71,7 +83,7 @@ def warm_silero() -> Silero:
 
 
 class WebRtc:
-    _LENGTH = 480  # it takes 30 ms, so it hears all but the last 2 ms of each frame
+    _LENGTH = 480  # it takes 30 ms, so it hears all but the first 2 ms of each step
     _AGGRESSIVENESS = 3
 
     def __init__(self) -> None:
@@ -79,9 +91,9 @@ class WebRtc:
 
         self._vad = webrtcvad.Vad(self._AGGRESSIVENESS)
 
-    def __call__(self, frames: Samples, gains: Samples) -> Probabilities:
-        pcm = to_pcm16(frames[:, : self._LENGTH] * gains[:, None])
-        return np.array([self._vad.is_speech(frame.tobytes(), VAD_RATE) for frame in pcm], dtype=np.float32)
+    def __call__(self, steps: Samples, spectra: Floats, gains: Floats) -> Floats:
+        pcm = to_pcm16(steps[:, -self._LENGTH :] * gains[:, None] + HISS[: self._LENGTH])
+        return np.array([self._vad.is_speech(step.tobytes(), VAD_RATE) for step in pcm], dtype=np.float32)
 
 
 DETECTORS: dict[DetectorName, Callable[[], Detector]] = {"silero": warm_silero, "webrtc": WebRtc}

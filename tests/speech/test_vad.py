@@ -6,6 +6,7 @@ import pytest
 import soxr
 
 from duplex_sim.speech import vad
+from duplex_sim.speech.inputs import Spectrometer
 from duplex_sim.speech.silero_reference import stock_probabilities
 from duplex_sim.storage import file_digest
 from duplex_sim.timebase import RATE
@@ -29,7 +30,7 @@ def test_our_graph_gives_what_sileros_own_does_frame_by_frame(gain):
     audio, stock = call(gain), onnxruntime.InferenceSession(STOCK)
     padded, hidden = np.pad(audio, (64, 0)), np.zeros((1, 1, 128), dtype=np.float32)
     cell, expected = hidden, []
-    for start in range(0, len(audio), vad.VAD_FRAME):
+    for start in range(0, len(audio), vad.VAD_STEP):
         inputs = {"input": padded[None, start : start + 576], "h": hidden, "c": cell}
         chance, hidden, cell = stock.run(["speech_probs", "hn", "cn"], inputs)
         expected.append(chance.item())
@@ -38,10 +39,10 @@ def test_our_graph_gives_what_sileros_own_does_frame_by_frame(gain):
     assert max(expected) > 0.9
 
 
-def test_each_stream_carries_its_own_state_and_context_between_calls():
-    audio, one = call(1), np.ones(1, dtype=np.float32)
-    detect, other, singly = vad.Silero(), vad.Silero(), []
-    for frame in audio.reshape(-1, 1, vad.VAD_FRAME):
-        singly.append(detect(frame, one))
-        other(frame[:, ::-1], one)
-    np.testing.assert_allclose(np.concatenate(singly), stock_probabilities(audio), atol=1e-4)
+def test_each_stream_carries_its_own_state_between_calls():
+    spectra = Spectrometer()(call(1).reshape(-1, vad.VAD_STEP)).magnitudes
+    silero, other, singly = vad.Silero(), vad.Silero(), []
+    for step in spectra[:, None]:
+        singly.append(silero.chances(step))
+        other.chances(step[:, ::-1])
+    np.testing.assert_allclose(np.concatenate(singly), vad.Silero().chances(spectra), atol=1e-4)

@@ -217,7 +217,7 @@ class Mixer:
         if self.chance(0.45):
             breath = self.draw("breath", (0.8, 1.6))[: self.wait(0.3, 0.9)]
             return breath * np.hanning(len(breath)) * gain(self.uniform(-30, -8)), self.wait(0, 0.3)
-        if self.chance(0.5):
+        if "key" in self.library.groups and self.chance(0.5):
             sound = self.draw("key", (0.3, 1.5))[: 200 * MS]
         else:
             length = self.wait(0.01, 0.15)

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from duplex_sim.speech.inputs import INPUTS, LOOK_AHEAD
+from duplex_sim.speech.inputs import BANDS, INPUTS, LOOK_AHEAD
 from duplex_sim.speech.network import CONTEXT, OUTPUTS, WIDTH
 from duplex_sim.speech.vad import FRAMES_PER_STEP
 from training.mixing import SCALE
@@ -42,6 +42,8 @@ class Network(nn.Module):
         taps = torch.cat([frames[:, 2:-2], frames[:, 3:-1], frames[:, 4:]], dim=2)
         steps = (frames[:, 4:] + self.frames(taps).relu()).reshape(inputs.shape[0], -1, 4 * FRAME_WIDTH)
         steps = self.norm(self.step(torch.cat([steps[:, :-1], steps[:, 1:]], dim=2)).relu().float())
+        if self.training:  # whole features are dropped from a window, which costs less than single numbers
+            steps = steps * functional.dropout(torch.ones_like(steps[:, :1]), 0.04)
         with torch.autocast("cpu", enabled=False):
             memory, state = self.memory(steps.transpose(0, 1), state)
         return torch.cat([steps, memory.transpose(0, 1)], dim=2), state
@@ -72,19 +74,14 @@ class Network(nn.Module):
 
 
 class Store:
-    """The shards that have been mixed so far."""
+    """The mixed calls of one split."""
 
     def __init__(self, work, split):
-        self._work, self._split, self._shards = work, split, {}
+        self._shards = [dict(np.load(path)) for path in sorted(work.glob(f"{split}-*.npz"))]
         self._random = np.random.default_rng(0)
 
-    def refresh(self):
-        for path in sorted(self._work.glob(f"{self._split}-*.npz")):
-            if path not in self._shards:
-                self._shards[path] = dict(np.load(path))
-
     def batch(self):
-        shards, windows = list(self._shards.values()), []
+        shards, windows = self._shards, []
         for index in self._random.integers(len(shards), size=BATCH):
             steps, starts = shards[index]["steps"], shards[index]["starts"]
             start = self._random.choice(starts) + self._random.choice([0, self._random.integers(WINDOW)])
@@ -92,6 +89,17 @@ class Store:
             windows.append(steps[start : start + CONTEXT + WINDOW])
         batch = torch.from_numpy(np.stack(windows))
         return batch[..., :INPUTS] / SCALE, batch[:, CONTEXT:, :, INPUTS:].float()
+
+
+def varied(inputs):
+    """As if each window had another vocal tract and microphone, so that it is not learned by heart."""
+    bands, random = torch.arange(BANDS), torch.rand(BATCH, 4, 1) * 2 - 1
+    places = (bands + random[:, 0] * (0.4 + bands / 30)).clamp(0, BANDS - 1)
+    warp = (1 - (places[:, None] - bands[:, None]).abs()).relu()
+    ripple = 0.15 * random[:, 1] * torch.cos(bands * random[:, 2] / 2 + torch.pi * random[:, 3])  # 3 dB
+    mel = inputs[..., :BANDS].flatten(1, 2) @ warp
+    mel = (mel + ripple[:, None] * (mel + 2).clamp(max=1)).unflatten(1, (-1, FRAMES_PER_STEP))
+    return torch.cat([mel, inputs[..., BANDS:]], dim=3)
 
 
 def loss_of(network, inputs, labels):
@@ -120,12 +128,11 @@ def train(work, steps):
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     network, store, tuning = Network(), Store(work, "train"), Store(work, "tuning")
-    tuning.refresh()
     held_out = [tuning.batch() for _ in range(12)]
     named = dict(network.named_parameters())
     inner = [name for name, each in named.items() if each.ndim == 2 and not name.startswith("output")]
     optimisers = [
-        torch.optim.Muon([named[name] for name in inner], 4e-3, 0.03, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon([named[name] for name in inner], 4e-3, 0.05, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW([each for name, each in named.items() if name not in inner], 3e-3, weight_decay=0),
     ]
     schedules = [
@@ -136,9 +143,8 @@ def train(work, steps):
     ]
     losses = []
     for step in range(1, steps + 1):
-        if step % 100 == 1:
-            store.refresh()
-        speech_loss, other_loss = loss_of(network, *store.batch())
+        inputs, labels = store.batch()
+        speech_loss, other_loss = loss_of(network.train(), varied(inputs), labels)
         network.zero_grad()
         (speech_loss + 0.25 * other_loss).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1)
@@ -148,10 +154,11 @@ def train(work, steps):
         if step % 500 == 0 or step in (100, steps):
             with torch.no_grad(), torch.random.fork_rng():
                 torch.manual_seed(0)
-                tuned = np.mean([loss_of(network, *batch) for batch in held_out], axis=0)
+                tuned = np.mean([loss_of(network.eval(), *batch) for batch in held_out], axis=0)
             minutes = time.process_time() / 60
             print(
-                f"step {step}: loss {np.mean(losses[-500:]):.4f}, tuning {tuned.round(4)}, {minutes:.1f} min"
+                f"step {step}: loss {np.mean(losses[-500:]):.4f}, tuning {tuned.round(4)}, {minutes:.1f} min",
+                flush=True,
             )
             torch.save(network.state_dict(), work / "network.pt")
 

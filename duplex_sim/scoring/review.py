@@ -27,6 +27,7 @@ from duplex_sim.scoring.roles import (
     side_of_agent,
     signs_in,
 )
+from duplex_sim.speech import model_digests
 from duplex_sim.storage import digest
 
 _SCORED = "scored"  # the folder that holds a folder for each call
@@ -149,11 +150,13 @@ class Update:
 
     def _planned(self, call: CallFiles, earlier_words: str | None) -> Planned:
         """The audio is read for its digest, since a file's size and date can stay the same."""
+        detector = self.scorer.detector or "silero"
+        method = digest(VERSION, measure.METHOD, model_digests(detector), findings.RULES)
         return Planned(
             case=call.id,
-            case_version=digest(self.scorer.detector or "silero", dict(self.scorer.moments)),
+            case_version=digest(detector, dict(self.scorer.moments)),
             audio_version=call.audio_version,
-            agent_version=call.audio_version and digest(VERSION, measure.METHOD, findings.RULES),
+            agent_version=call.audio_version and method,
             words_version=earlier_words or self._words_version,
         )
 

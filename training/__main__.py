@@ -1,7 +1,7 @@
 """python -m training CORPORA WORK [STAGE...]
 
 Runs each stage in turn: prepare, mix, train, export and evaluate. README.md says what CORPORA holds.
-WORK is a folder for about 4 GB of intermediate files.
+WORK is a folder for about 6 GB of intermediate files.
 """
 
 import argparse
@@ -21,8 +21,8 @@ def main():
     parser.add_argument("corpora", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("stages", nargs="*", default=STAGES)
-    parser.add_argument("--shards", type=int, default=36, help="of 250 calls each")
-    parser.add_argument("--steps", type=int, default=12000)
+    parser.add_argument("--shards", type=int, default=60, help="of 250 calls each")
+    parser.add_argument("--steps", type=int, default=16000)
     parser.add_argument("--split", choices=("tuning", "test"), default="test", help="to evaluate on")
     parser.add_argument("--calls", type=int, default=16, help="to evaluate in each condition")
     parser.add_argument("--more", type=Path, help="a folder of further noises and labelled sentences")

@@ -48,13 +48,13 @@ class Resampler:
         held = np.concatenate([self._held, samples])
         settled = max(0, len(held) - 2 * self._reach)  # inputs whose right-hand neighbours have come
         ready = math.ceil(settled * self._up / self._down)
-        padded = np.concatenate([held, silence(len(self._kernel))])
-        shape = (math.ceil(settled / self._down), len(self._kernel))
-        step = padded.itemsize
-        blocks: Samples = np.ndarray(
-            shape, padded.dtype, padded, strides=(self._down * step, step)
-        )  # overlapping
-        output: Samples = (np.ascontiguousarray(blocks) @ self._kernel).ravel()[self._given : ready]
+        output = silence(ready - self._given)
+        if held.any():  # half of a simulated call is digital silence
+            padded = np.concatenate([held, silence(len(self._kernel))])
+            shape = math.ceil(settled / self._down), len(self._kernel)
+            strides = self._down * padded.itemsize, padded.itemsize  # the rows overlap
+            blocks: Samples = np.ndarray(shape, padded.dtype, padded, strides=strides)
+            output = (np.ascontiguousarray(blocks) @ self._kernel).ravel()[self._given : ready]
         finished = settled // self._down
         self._held = held[finished * self._down :].copy()
         self._given = ready - finished * self._up

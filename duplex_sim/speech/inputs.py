@@ -128,14 +128,15 @@ class Spectrometer:
         loudest = self._loudest.follow(step_level)
         is_heard = self._is_heard(step_level, loudest)
         samples = _windows(self._samples.before(steps.ravel()), count, HOP + VAD_STEP, VAD_STEP)[is_heard]
-        magnitudes = spectra_of(samples)
-        bands = _in_db(np.square(magnitudes).reshape(-1, len(_FILTERS)) @ _FILTERS)
-        bands = bands.reshape(len(samples), FRAMES_PER_STEP, BANDS + _WIDE_BANDS)
         wide = np.full((count, FRAMES_PER_STEP, _WIDE_BANDS), _FLOOR_DB, dtype=np.float32)
-        wide[is_heard] = bands[..., BANDS:]
+        magnitudes = mel = wide[:0]
+        if len(samples):
+            magnitudes = spectra_of(samples)
+            bands = _in_db(np.square(magnitudes).reshape(-1, len(_FILTERS)) @ _FILTERS)
+            bands = bands.reshape(len(samples), FRAMES_PER_STEP, -1)
+            mel, wide[is_heard] = bands[..., :BANDS], bands[..., BANDS:]
         earlier = self._wide.before(wide.reshape(-1, _WIDE_BANDS))[:-2].reshape(wide.shape)
-        changes = ((wide - earlier) / 6).clip(-1, 1)
-        mel = bands[..., :BANDS]
+        changes = np.minimum(np.maximum((wide - earlier) / 6, -1), 1)
         return Spectra(is_heard, _in_db(power), step_level, loudest, wide, changes, samples, magnitudes, mel)
 
     def _is_heard(self, level: Floats, loudest: Floats) -> Mask:
@@ -185,7 +186,7 @@ class _EchoFinder:
 
     def __call__(self, own: Spectra, other: Spectra, steps: Steps) -> Echo | None:
         """None if no step is heard."""
-        is_loud = other.level > other.loudest[:, None] - _ECHO_RANGE_DB
+        is_loud = other.level > np.maximum(other.loudest[:, None] - _ECHO_RANGE_DB, _SILENT_DB)
         changes = self._changes.before((other.changes * is_loud[..., None]).reshape(-1, _WIDE_BANDS))
         source = np.concatenate([other.wide, other.level[..., None]], axis=2)
         source = self._source.before(source.reshape(-1, _WIDE_BANDS + 1))

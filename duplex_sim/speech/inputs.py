@@ -45,7 +45,6 @@ _ECHO_LAGS = 80  # frames: 640 ms, which is a network round trip and a loudspeak
 _ECHO_RANGE_DB = 30  # only sound that is within this of the loudest is looked for in the other channel
 _CROSSTALK_LAGS = 1
 _ECHO_MEMORY_S = 20
-_SURE_LOG_ODDS, _OWN_RANGE_DB, _OVER_ECHO_DB = 2, 15, 6
 
 
 def _filters() -> Floats:
@@ -232,17 +231,6 @@ class Inputs:
     steps: Steps  # which of the given steps are heard
     values: Floats  # (steps, FRAMES_PER_STEP, INPUTS), each between -2 and 2.5
     echo: Echo
-
-    @property
-    def vouched(self) -> NDArray[np.bool_]:
-        """The frames that the VAD is sure of, at about the speaker's own level and well above any echo."""
-        over_echo, under_speaker, odds = (20 * self.values[..., column] - 40 for column in (-11, -9, -2))
-        is_vouched: NDArray[np.bool_] = (
-            ((odds + 40) / 5 > _SURE_LOG_ODDS)
-            & (under_speaker + 10 > -_OWN_RANGE_DB)
-            & (over_echo + 40 > _OVER_ECHO_DB)
-        )
-        return is_vouched
 
 
 class InputMaker:

@@ -16,7 +16,7 @@ from duplex_sim.speech.inputs import InputMaker, Spectra, Spectrometer
 from duplex_sim.speech.levels import FRAME, frame_powers, quiet_margins
 from duplex_sim.speech.network import OUTPUTS, Network
 from duplex_sim.speech.utterances import GRID, Bleed, ChannelSpeech, Heard, talks_through
-from duplex_sim.speech.vad import FRAMES_PER_STEP, VAD_RATE, VAD_STEP, DetectorName
+from duplex_sim.speech.vad import VAD_RATE, VAD_STEP, DetectorName
 from duplex_sim.timebase import RATE, from_s
 
 LOOK_BACK = from_s(20)  # so that a question costs the same however long the conversation has lasted
@@ -66,7 +66,6 @@ class _Channel:
         self._framer = _Framer(FRAME)
         self._power, self._margins = _Rows(), _Rows((2,), np.uint8)
         self._chances, self._echo = _Rows((OUTPUTS,)), _Rows((3,))
-        self._vouched = _Rows((FRAMES_PER_STEP,), np.bool_)
 
     def add_samples(self, samples: Samples) -> None:
         frames = self._framer(samples)
@@ -78,22 +77,16 @@ class _Channel:
     def add_spectra(self, own: Spectra, other: Spectra) -> None:
         first, echo = len(self._chances.filled), self._echo.grow(len(own.level))
         self._chances.grow(len(own.level))
-        vouched = self._vouched.grow(len(own.level))
         if inputs := self._inputs(own, other):
             steps, chances = self._network(first + inputs.steps, inputs.values)
-            self._chances.filled[steps], vouched[inputs.steps] = chances, inputs.vouched
+            self._chances.filled[steps] = chances
             source_db = inputs.echo.source[..., -1].max(axis=1)
             echo[inputs.steps] = np.stack([inputs.echo.strength, inputs.echo.lag, source_db], axis=1)
 
     def heard(self, start: int = 0) -> Heard:
         """From that position on, which is a multiple of GRID."""
-        return Heard(
-            self._power.filled,
-            self._margins.filled,
-            self._chances.filled,
-            self._echo.filled,
-            self._vouched.filled,
-        ).after(start)
+        rows = self._power, self._margins, self._chances, self._echo
+        return Heard(*(each.filled for each in rows)).after(start)
 
 
 class CallTracker:

@@ -27,13 +27,12 @@ LOUD_NOISE = "the background is nearly as loud as the speaker"
 LOUD_ECHO = "echo of the other speaker is nearly as loud as the speaker"
 NOT_SPEECH = "the channel is loud, but holds no speech"
 
-# These are round values, and were not fitted.
-_LIKELY, _PEAK = 0.5, 0.8  # an utterance lasts while its chance is over the first, and reaches the second
-_POSSIBLE, _SURE = 0.25, 0.8  # a stretch whose chance is between these is in doubt,
+# These are round values. _POSSIBLE, _SURE and _WIDEST_EDGE were chosen on the tuning split of training/.
+_LIKELY = 0.5  # an utterance lasts while its chance is over this, and must reach _SURE
+_POSSIBLE, _SURE = 0.3, 0.75  # a stretch whose chance is between these is in doubt,
 _WIDEST_EDGE = from_ms(150)  # if it is longer than this
 _CONCEIVABLE = 0.05  # speech is conceivable where its chance is over this
 _MASKED = 0.6
-_SYLLABLE_GAP = from_ms(150)
 
 _REACH = from_ms(250)  # the furthest that the level moves an edge
 _SLACK = from_ms(45)  # the network's own precision
@@ -86,36 +85,22 @@ class Heard:
     margins: Margins  # which place an abrupt edge inside its frame
     chances: Floats  # the network's outputs for each step
     echo: Floats  # for each step: the echo's strength, its lag in hops, and the level of its source in dB
-    vouched: Mask  # for each hop: whether the VAD and the level both say that this is the speaker
 
     def after(self, position: int) -> "Heard":
         frame, step = position // FRAME, position // STEP
-        return Heard(
-            self.power[frame:],
-            self.margins[frame:],
-            self.chances[step:],
-            self.echo[step:],
-            self.vouched[step:],
-        )
+        return Heard(self.power[frame:], self.margins[frame:], self.chances[step:], self.echo[step:])
 
     @cached_property
     def _chance(self) -> Floats:
-        """Of speech, for each hop. The VAD settles a sound that the network finds likely but is not sure of.
-
-        The network is least sure of a speaker's first words, and losing those can lose a whole barge-in.
-        """
-        chance, vouched = self.chances[:, :FRAMES_PER_STEP].flatten(), self.vouched.ravel()
-        for start, end in runs(vouched, joining=_SYLLABLE_GAP // _HOP):
-            if _LIKELY < chance[start:end].max() < _PEAK:
-                chance[start:end] = _PEAK + 0.01
-        return chance
+        """Of speech, for each hop."""
+        return self.chances[:, :FRAMES_PER_STEP].ravel()
 
     def utterances(self, since: int = 0) -> list[Span]:
         """Those that end after `since`."""
         chance = self._chance
         if chance[max(0, since - _REACH) // _HOP :].max(initial=0) <= _LIKELY:
             return []
-        recent = (span for span in _over(chance, _LIKELY, _PEAK) if span.end + _REACH + PAUSE > since)
+        recent = (span for span in _over(chance, _LIKELY, _SURE) if span.end + _REACH + PAUSE > since)
         found = close_gaps((self._by_level(span, chance) for span in recent), PAUSE)
         return [span for span in found if span.end > since]
 
@@ -198,7 +183,7 @@ class Heard:
         peak = self.power[max(span.start // FRAME, last - from_ms(600) // FRAME) : last + 1].max()
         for frame in range(max(2, last - 4), min(last + 3, len(self.power) - 8)):
             before, after = self.power[frame - 2 : frame].mean(), self.power[frame + 2 : frame + 8].max()
-            if before > peak * from_db(-20) and after < before * from_db(-35):
+            if before > peak * from_db(-12) and after < before * from_db(-35):
                 return True
         return False
 

@@ -123,7 +123,7 @@ def test_a_delay_that_is_planted_in_one_stage_is_found_there(call, scenario):
         assert case.status == "ok", case.reason
         return case.timing.stages[0]
 
-    stages_ms()  # the bot loads its models in its first call
+    call(scenario(ONE_REPLY), **BOOKS_AT_ONCE)  # the bot loads its models in its first call, and may miss it
     stages = ("endpointing", "recognition", "model", "tools", "synthesis")
     calls = {planted: stages_ms(**{planted: 0.4}) for planted in stages}
     usual = {stage: statistics.median(calls[p][stage] for p in stages if p != stage) for stage in stages}

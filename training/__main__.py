@@ -24,7 +24,7 @@ def main():
     parser.add_argument("--shards", type=int, default=60, help="of 250 calls each")
     parser.add_argument("--steps", type=int, default=14000)
     parser.add_argument("--split", choices=("tuning", "test"), default="test", help="to evaluate on")
-    parser.add_argument("--calls", type=int, default=16, help="to evaluate in each condition")
+    parser.add_argument("--calls", type=int, default=32, help="to evaluate in each condition")
     parser.add_argument("--more", type=Path, help="a folder of further noises and labelled sentences")
     parser.add_argument("--beside", type=Path, help="a checkout of another release, to evaluate as well")
     args = parser.parse_args()

@@ -262,4 +262,4 @@ def evaluate(work, split, count, more=None, beside=None):
     if maker.labelled:
         print("\nWith the labelled sentences as the callers' speech:")
         maker.sentences = maker.labelled
-        compare(maker, work / f"calls-{split}-{count}-labelled", count // 2, beside)
+        compare(maker, work / f"calls-{split}-{count}-labelled", count, beside)

@@ -48,7 +48,7 @@ def test_replies_are_timed_and_backchannels_found_in_all_eight_conditions(tmp_pa
         replies, backchannel = evaluation.judged(list(map(asdict, events)), call)
         errors += replies
         found.append(backchannel)
-    assert np.mean(np.abs(errors) <= evaluation.RIGHT_MS) >= 0.8
-    assert np.mean(np.abs(errors) > evaluation.RIGHT_MS) <= 0.14  # docs/validation.md explains why
+    assert np.mean(np.abs(errors) <= evaluation.RIGHT_MS) >= 0.85
+    assert np.mean(np.abs(errors) > evaluation.RIGHT_MS) <= 0.06
     assert abs(np.nanmedian(errors)) <= 25
     assert np.mean(found) >= 0.9

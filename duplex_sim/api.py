@@ -367,7 +367,9 @@ def _reviewed(
             call.first_speaker, call.first_stated = plan.first_speaker, True
         if plan.agent_channel and not call.channel_stated:
             call.swapped, call.channel_stated = plan.agent_channel == "left", True
-    recogniser = options.recogniser if options.transcribe or plan.rules else None
+    # Without the words, a limit on dead air would miss a silence after "one moment" that the caller breaks.
+    limits_dead_air = any(dict(each)["max_dead_air"] is not None for each in (gates, earlier.given_limits))
+    recogniser = options.recogniser if options.transcribe or plan.rules or limits_dead_air else None
     is_asked_for = (
         options.transcribe or options.recogniser != DEFAULT_RECOGNISER or plan.language != earlier.language
     )

@@ -150,6 +150,8 @@ def _is_a_turn(
 _STILL_TALKING = from_ms(950)  # a user who goes on this soon after the agent starts is not replying to it
 _LONGEST_PRESENCE_CHECK = from_s(5)
 SLOWEST_STOP = from_ms(1500)  # after a sound's end; a later stop has another cause
+_WENT_ON = "It went on only after this silence."
+_NEEDS_WORDS = "only the words can show whose turn it was, and recorded calls need --transcribe for that"
 
 
 @dataclass(frozen=True, order=True)
@@ -157,6 +159,7 @@ class Moment:
     span: Span
     kind: MomentKind
     reason: str | None = field(default=None, compare=False)
+    withheld: str | None = field(default=None, compare=False)  # why the recording cannot confirm it
 
 
 @dataclass(frozen=True)
@@ -287,7 +290,9 @@ class MomentFinder:
             silence = Span(turn.end, self._next_speech(turn.end, "user", "agent"))
             is_users = holding(self._said["user"], turn.end) or touching(self._intent.holds, silence)
             if silence.length >= longest and not is_users and (reason := self._why_it_owes(turn, silence)):
-                yield Moment(silence, "dead_air", reason)
+                # An agent also goes on by itself when the caller does not answer its question.
+                is_a_guess = reason == _WENT_ON and self._facts.wording.of(turn) is None
+                yield Moment(silence, "dead_air", reason, _NEEDS_WORDS if is_a_guess else None)
 
     def _why_it_owes(self, turn: Span, silence: Span) -> str | None:
         facts, wording = self._facts, self._facts.wording
@@ -308,9 +313,7 @@ class MomentFinder:
         following = holding(self._agent_turns, silence.end)
         if not following or touching(self._user.speech, silence) or touching(facts.presence_checks, silence):
             return None
-        return (
-            None if tires_of_waiting(wording.of(following) or "") else "It went on only after this silence."
-        )
+        return None if tires_of_waiting(wording.of(following) or "") else _WENT_ON
 
     def _cut_offs(self) -> Iterator[Span]:
         spans = [

@@ -41,6 +41,12 @@ _REQUEST = _any_of(
     r"please (tell|say|give|enter|provide|spell|state|confirm|press|choose|share|repeat|leave)|press \w+",
     r"go ahead|take your time|let me know|tell me|when(ever)? you('re| are) ready|after the (tone|beep)",
 )
+# A recogniser often leaves out the question mark, so a question is also known by its opening.
+_QUESTION = re.compile(
+    r"((and|so|now|okay),? )?((which|what|when|where|who|why|how)\b(?! (i|we|you|a)\b)"
+    r"|(can|could|would|will|shall|may|do|does|did|is|are|have) (you|i|we|it|that|this|there)\b)",
+    re.IGNORECASE,
+)
 _CLOSING = _any_of(
     r"(any|some)thing else|good-?bye|bye|end (the|this) call|have a \w+ (day|evening)",
     r"algo más|adiós|autre chose|au revoir|noch etwas|wiederhören|mais alguma coisa|tchau",
@@ -87,7 +93,8 @@ def is_presence_check(text: str) -> bool:
 def hands_over(text: str) -> bool:
     """Whether it ends on a question or a request, after which it is the caller's turn."""
     last = sentences(text)[-2:]
-    return any(each.endswith("?") or _REQUEST.search(each) for each in last) and not promises_more(text)
+    asks = any(each.endswith("?") or _QUESTION.match(each) or _REQUEST.search(each) for each in last)
+    return asks and not promises_more(text)
 
 
 def promises_more(text: str) -> bool:

@@ -70,7 +70,7 @@ def add_turns(
         each for each in (*found, *finder.find(events)) if each.kind in result.moments_sought
     ):
         least = from_s(getattr(thresholds, f"{moment.kind}_s")) if moment.kind in _WAITS else None
-        if reason := why_withheld(moment.span, doubts, least):
+        if reason := moment.withheld or why_withheld(moment.span, doubts, least):
             withheld.append(Withheld(figure=moment.kind, reason=reason))
         else:
             start_s, end_s = map(to_s, moment.span)

@@ -82,6 +82,8 @@ def test_a_closing_word_needs_no_answer():
         ("One moment, please.", None, True),
         ("Let me look that up for you.", "Are you still there?", True),
         ("Which day would suit you?", "We also open on Sundays.", False),
+        ("Would you like the morning.", "We also open on Sundays.", False),
+        ("What we have is a morning slot.", "We also open on Sundays.", True),
         ("We open at nine every morning.", "Are you still there?", False),
         ("We open at nine every morning.", None, False),
     ],
@@ -135,6 +137,29 @@ def test_a_blip_stops_the_agent_only_if_its_sentence_is_broken_off(call, whole, 
         call((1, 1, sentence if whole else sentence[:loudest]), (0, -0.3, spoken("Okay.")[: RATE // 5]))
     ).cases
     assert (kinds(case), "yield" in [event.kind for event in case.events]) == (moments, not whole)
+
+
+def test_a_recorded_silence_is_not_blamed_on_the_agent_without_its_words(call):
+    path = call((1, 1, spoken("Which day would suit you?")), (1, 5, spoken("We also open on Sundays.")))
+    (case,) = duplex_sim.score(path, agent_channel="right").cases
+    assert (kinds(case), [each.figure for each in case.withheld]) == ([], ["dead_air"])
+
+
+@pytest.mark.parametrize(
+    ("words", "next_speaker", "is_met"),
+    [("Which day would suit you?", 1, True), ("Let me look that up for you.", 0, False)],
+)
+def test_a_limit_on_dead_air_listens_to_the_words_of_a_recorded_call(call, words, next_speaker, is_met):
+    path = call((0, 1, spoken(QUESTION["say"])), (1, 0.7, spoken(words)), (next_speaker, 5, spoken(REPLY)))
+    (limit,) = duplex_sim.score(path, limit={"max_dead_air": 0}, agent_channel="right").limits
+    assert (limit.value, limit.passed) == (0 if is_met else 1, is_met)
+
+
+def test_an_update_of_a_review_still_listens_for_its_stored_limit_on_dead_air(call, tmp_path):
+    options = {"out": tmp_path / "review", "agent_channel": "right"}
+    duplex_sim.score(call((0, 1, spoken(QUESTION["say"]))), limit={"max_dead_air": 0}, **options)
+    path = call((1, 1, spoken("Let me look that up for you.")), (0, 5, spoken(QUESTION["say"])))
+    assert [limit.value for limit in duplex_sim.score(path, **options).limits] == [1]
 
 
 def test_limits_gate_on_moments_and_answers(call):

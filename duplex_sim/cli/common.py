@@ -220,13 +220,12 @@ def _bars() -> Iterator["Progress"]:
 
 
 @contextlib.contextmanager
-def resumable(out: Path) -> Iterator[None]:
+def resumable(out: Path, *options: str) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        note(
-            f"Stopped. The finished cases are kept. To continue, run again with {command_line('--out', out)}"
-        )
+        again = command_line("--out", out, *options)
+        note(f"Stopped. The finished cases are kept. To continue, run again with {again}")
         raise typer.Exit(INTERRUPTED) from None
 
 

@@ -130,7 +130,7 @@ def command(
     api.check_resume(resume, out)
     common.check_junit(junit)
     out = out or new_folder(scenario)
-    with common.resumable(out), common.working() as progress:
+    with common.resumable(out, "--resume"), common.working() as progress:
         results = api.run(
             scenario,
             _named(agent or ["reference"], name),

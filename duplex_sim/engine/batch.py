@@ -377,7 +377,14 @@ def recorded(
         for number in range(1, batch.repeats(repeat, len(cases)) + 1):
             plan.recordings |= batch.plan(case, user_audio[case.id], number)
     asked = set(plan.recordings)
-    with Run.begin(folder, plan, resume) as run:
+
+    def may_continue(old: Plan) -> bool:
+        """A server may have changed unseen, and its earlier recordings must not meet a limit for it."""
+        limits = [plan.limits, old.limits, *(case.limits for case in cases if case.limits)]
+        has_limit = any(each.model_dump(exclude_none=True) for each in limits)
+        return not (has_limit and any(batch.agent.is_remote for batch in batches))
+
+    with Run.begin(folder, plan, resume, may_continue) as run:
         if plan.seed is None:
             plan.seed = fresh_seed()
             run.save_plan()

@@ -231,25 +231,32 @@ class Run:
     @classmethod
     @contextlib.contextmanager
     def begin(
-        cls, folder: Path, plan: Plan, resume: Callable[[Planned], bool] | None = None
+        cls,
+        folder: Path,
+        plan: Plan,
+        resume: Callable[[Planned], bool] | None = None,
+        may_continue: Callable[[Plan], bool] = lambda old: True,
     ) -> Iterator["Run"]:
         """Continues an interrupted run of the same plan, and sets any other run aside.
 
         With `resume` the folder's recordings are reused. It says which of those that the new plan does not
-        name still belong with it.
+        name still belong with it. Without it, `may_continue` can have an interrupted run set aside too.
         """
         with locked(folder):
             run = cls(folder, plan)
-            run.take_over(cls.existing(folder, plan), resume)
+            old = cls.existing(folder, plan)
+            run.take_over(old, resume, may_continue=bool(resume) or not old or may_continue(old.plan))
             yield run
 
-    def take_over(self, old: "Run | None", resume: Callable[[Planned], bool] | None) -> None:
+    def take_over(
+        self, old: "Run | None", resume: Callable[[Planned], bool] | None, may_continue: bool = True
+    ) -> None:
         """Makes this plan the folder's. The old run is set aside unless all that it holds is still wanted."""
         plan, before = self.plan, old.plan.recordings if old else {}
         if resume:
             plan.recordings = {place: p for place, p in before.items() if resume(p)} | plan.recordings
         unchanged = [place for place, planned in before.items() if plan.recordings.get(place) == planned]
-        interrupted = old and not old.plan.finished_at and before == plan.recordings
+        interrupted = old and may_continue and not old.plan.finished_at and before == plan.recordings
         is_continued = interrupted or (resume and len(unchanged) == len(before))
         is_annotated = any(storage.was_edited(self.folder / name) for name in _OUTPUTS)
         if old and (interrupted or (resume and before.keys() & plan.recordings.keys())):

@@ -94,6 +94,18 @@ def test_an_interrupted_run_is_continued_and_every_output_says_so(run, tmp_path)
     assert said in (tmp_path / "run/report.html").read_text()
 
 
+@pytest.mark.parametrize(
+    ("limit", "resume", "is_reused"),
+    [({"max_cut_off": 0}, False, False), ({"max_cut_off": 0}, True, True), ({}, False, True)],
+)
+def test_a_servers_earlier_recordings_meet_a_limit_only_on_request(run, scenario, limit, resume, is_reused):
+    server = scenario(f"{BOT}\n    url = 'ws://127.0.0.1'  # only marks it as a server's\n", "served.py")
+    with pytest.raises(OSError, match="interrupted"):
+        run(agent=f"{server}:Bot", limit=limit, progress=interrupt_at(1))
+    results = run(broken="AB", agent=f"{server}:Bot", limit=limit, resume=resume)
+    assert list(statuses(results).values()).count("ok") == is_reused
+
+
 def test_an_edit_to_an_imported_module_ends_all_reuse(scenario, cli, tmp_path):
     scenario(f"import helper\n{BOT}", "bot.py"), scenario("", "broken")
 

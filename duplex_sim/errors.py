@@ -22,7 +22,7 @@ class AgentError(Exception):
 
 
 class Unreachable(AgentError):
-    """We could not get to the agent, as with a refused key or no server. That is not the agent's fault."""
+    """We cannot get to the agent, as with a refused key or an expired session. That is not its fault."""
 
 
 class RateLimited(Unreachable):

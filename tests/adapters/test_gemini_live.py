@@ -154,4 +154,4 @@ def test_the_connection_limit_is_an_error_with_a_cure(tmp_path):
 
     with Server(Leaves) as server:
         case, *_ = short_call(tmp_path, server)
-    assert (case.status, "Split the case" in case.reason) == ("error", True)
+    assert (case.status, case.fault, "Split the case" in case.reason) == ("error", "ours", True)

@@ -92,7 +92,7 @@ def test_the_session_limit_is_an_error_with_a_cure(tmp_path):
 
     with Server(TimesOut) as server:
         case, *_ = short_call(tmp_path, server, length_s=2)
-    assert case.status == "error"
+    assert (case.status, case.fault) == ("error", "ours")
     assert "600 s" in case.reason
     assert "Split the case" in case.reason
 

@@ -13,7 +13,7 @@ from duplex_sim.agents.registry import resolve
 from duplex_sim.agents.remote.openai_realtime import OpenAIRealtime
 from duplex_sim.audio.samples import silence
 from duplex_sim.engine.line import RecordedLine
-from duplex_sim.errors import AgentError, InputError
+from duplex_sim.errors import AgentError, InputError, Unreachable
 from duplex_sim.recording.format import AudioArrived, Cleared, TextArrived, UtteranceEnded
 from duplex_sim.recording.journal import EventLog
 from duplex_sim.scenario.cases import Case
@@ -195,6 +195,7 @@ async def test_only_errors_about_stopping_a_reply_are_harmless(error, fatal):
         await call.exchange()
     (words,) = [str(call.line.failure)] if fatal else call.conversation.details()["ignored_errors"]
     assert (error["message"] in words, call.line.failure is not None) == (True, fatal)
+    assert isinstance(call.line.failure, Unreachable) == (error.get("code") == "session_expired")
 
 
 async def test_a_failed_response_is_an_error_and_not_a_silent_agent():
@@ -287,3 +288,4 @@ async def test_a_live_session_that_the_server_ends_is_an_error():
         await call.peer.end("expired")
         await call.exchange()
     assert "ended the session (expired)" in str(call.line.failure)
+    assert isinstance(call.line.failure, Unreachable)  # so it does not count against the model

@@ -218,7 +218,7 @@ class _GeminiConversation(HostedConversation, SocketConversation):
     def explain_close(self, close: Close, said: str) -> AgentError:
         """The protocol has no error message, and only the reason's words tell causes apart."""
         if self._going_away:
-            return AgentError(
+            return Unreachable(
                 f"The server ended the connection after a warning {said}, as it does after about 10 minutes. "
                 "Split the case into shorter ones."
             )

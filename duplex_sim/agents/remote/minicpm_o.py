@@ -18,7 +18,7 @@ from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.files import read_mono
 from duplex_sim.audio.samples import Samples, silence
-from duplex_sim.errors import AgentError, InputError, RateLimited
+from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable
 from duplex_sim.storage import file_digest
 from duplex_sim.timebase import RATE
 
@@ -210,7 +210,7 @@ def _raise_if_over(event: dict[str, Any]) -> None:
             "or run fewer at once."
         )
     if event["type"] == "session.closed" and event.get("reason") == "timeout":
-        raise AgentError(
+        raise Unreachable(
             "The gateway ended the session at its maximum of 600 s of wall time, which lock-step counts "
             "too. Split the case into shorter ones, or use a faster GPU."
         )

@@ -22,7 +22,7 @@ from duplex_sim.agents.remote.openai_realtime import (
 )
 from duplex_sim.agents.remote.websocket import SocketConversation
 from duplex_sim.audio.samples import Samples, silence
-from duplex_sim.errors import AgentError
+from duplex_sim.errors import AgentError, Unreachable
 from duplex_sim.timebase import RATE, TICK, from_s
 
 NO_BACK_END = "Nothing can be looked up or done in this call. Answer from what you already know."
@@ -114,7 +114,8 @@ class _Live(SocketConversation):
                 if event.get("reason") == "content":
                     raise filtered("it ended the session")
                 if not self._leaving:
-                    raise AgentError(
+                    failure = Unreachable if event.get("reason") == "expired" else AgentError
+                    raise failure(
                         f"The server ended the session ({quote(event.get('reason'))}). "
                         "Run the case again, shorter if it expired."
                     )

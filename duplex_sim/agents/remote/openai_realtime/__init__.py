@@ -99,6 +99,8 @@ def known_cause(error: Any) -> AgentError | None:
     kinds, words = {dig(error, "code"), dig(error, "type")}, words_of(error)
     if any(_UNPAID.search(str(kind)) for kind in kinds):
         return Unreachable(f"The account is out of credit ({words}). Check its billing and its limits.")
+    if "session_expired" in kinds:
+        return Unreachable(f"The session has expired ({words}). Split the case into shorter ones.")
     if kinds & _BUSY:
         wait = _TRY_AGAIN.search(words)
         wait_s = float(wait[1]) / (1000 if wait[2] == "ms" else 1) if wait else None

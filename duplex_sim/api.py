@@ -82,6 +82,7 @@ def run(
 
     A mapping gives each agent the name that results show. `seed` repeats the order of an earlier run.
     An interrupted run in `out` is continued, and a finished one set aside, unless `resume` asks for reuse.
+    A run that has a limit and calls a server is continued only with `resume`.
     Raises InputError for bad input. An agent's failure raises nothing: it makes that case an `error`.
     """
     # These are imported here, so that scoring loads no agent and no tick loop.

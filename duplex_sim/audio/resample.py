@@ -45,12 +45,12 @@ class Resampler:
     def process(self, samples: Samples) -> Samples:
         if self._up == self._down:
             return samples
-        held = np.concatenate([self._held, samples])
+        padded = np.concatenate([self._held, samples, silence(len(self._kernel))])
+        held = padded[: -len(self._kernel)]
         settled = max(0, len(held) - 2 * self._reach)  # inputs whose right-hand neighbours have come
         ready = math.ceil(settled * self._up / self._down)
         output = silence(ready - self._given)
         if held.any():  # half of a simulated call is digital silence
-            padded = np.concatenate([held, silence(len(self._kernel))])
             shape = math.ceil(settled / self._down), len(self._kernel)
             strides = self._down * padded.itemsize, padded.itemsize  # the rows overlap
             blocks: Samples = np.ndarray(shape, padded.dtype, padded, strides=strides)

@@ -162,7 +162,7 @@ async def _check_rules(task: StoredCallTask, judge: Judge | None) -> Scored:
 
 def _score_call(task: CallTask, stop: threading.Event) -> Scored:
     with _on_this_disk(task) as call, contextlib.ExitStack() as writing:
-        peaks, unfinished = [], np.zeros((0, 2), np.int16)
+        peaks, unfinished = [], np.zeros((2, 0), np.float32)
         audio, transcode = None, None
 
         def on_block(block: Samples) -> None:
@@ -170,9 +170,9 @@ def _score_call(task: CallTask, stop: threading.Event) -> Scored:
             if stop.is_set():
                 raise _Stopped
             if task.for_page:
-                pcm = np.concatenate([unfinished, to_pcm16(block)])
-                pcm, unfinished = np.split(pcm, [len(pcm) - len(pcm) % TICK])
-                peaks.append(waveform.peaks_of(pcm))
+                sizes = np.concatenate([unfinished, np.abs(block.T)], axis=1)  # a row for each channel
+                sizes, unfinished = np.split(sizes, [sizes.shape[1] // TICK * TICK], axis=1)
+                peaks.append(sizes.reshape(2, -1, TICK).max(axis=2))
             if transcode:
                 transcode(block)
 
@@ -203,7 +203,9 @@ def _score_call(task: CallTask, stop: threading.Event) -> Scored:
         if transcript:
             result.user_words, result.words = transcript
         if task.for_page:
-            lanes = np.concatenate([*peaks, waveform.peaks_of(unfinished)])
+            lanes = to_pcm16(np.hstack([*peaks, unfinished.max(axis=1, initial=0)[:, None]]).T).view(
+                np.uint16
+            )
             if call.mono:  # each lane shows the mix, except where the other speaker has it
                 user, agent = measure.tracks(
                     recording, measure.measure(recording, recording.manifest.detector)

@@ -179,7 +179,7 @@ class _EchoFinder:
     def __init__(self) -> None:
         self._changes = _Past((_ECHO_LAGS - 1, _WIDE_BANDS), 0)
         self._source = _Past((_ECHO_LAGS - 1, _WIDE_BANDS + 1), _FLOOR_DB)
-        self._was_loud = _Past((_ECHO_LAGS // FRAMES_PER_STEP,), 0)
+        self._loud_frames = _Past((_ECHO_LAGS // FRAMES_PER_STEP,), 0)
         self._estimate = _Past((1, 3), 0)  # the lag, the strength and the gain
         self._matches, self._gains = _FadingSums(_ECHO_LAGS + 1), _FadingSums(2)
 
@@ -189,10 +189,12 @@ class _EchoFinder:
         changes = self._changes.before((other.changes * is_loud[..., None]).reshape(-1, _WIDE_BANDS))
         source = np.concatenate([other.wide, other.level[..., None]], axis=2)
         source = self._source.before(source.reshape(-1, _WIDE_BANDS + 1))
-        was_loud = self._was_loud.before(is_loud.any(axis=1))
+        loud_frames = self._loud_frames.before(is_loud.sum(axis=1, dtype=np.float32))
         if not len(steps):
             return None
-        may_echo = _windows(was_loud, 1 + len(was_loud) - len(is_loud), len(is_loud)).any(axis=0)[steps]
+        may_echo = (
+            _windows(loud_frames, 1 + len(loud_frames) - len(is_loud), len(is_loud)).sum(axis=0)[steps] > 0
+        )
         estimates, likeness = np.zeros((0, 3), dtype=np.float32), silence(len(steps))
         if may_echo.any():
             estimates, likeness[may_echo] = self._estimated(own, changes, source, steps[may_echo])

@@ -60,9 +60,8 @@ class Silero:
 
     def chances(self, spectra: Floats) -> Floats:
         given = {"spectra": spectra, "h": self._hidden, "c": self._cell}
-        chances: Floats
         chances, self._hidden, self._cell = session(SILERO_PATH).run(None, given)
-        return chances
+        return np.asarray(chances, dtype=np.float32)
 
     def __call__(self, steps: Samples, spectra: Floats, gains: Floats) -> Floats:
         return self.chances(spectra * gains[:, None, None] + _HISS_SPECTRA)

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from duplex_sim.checks.claims import JUST_TELLING, STATES, deed_in, why_not_reported
+from duplex_sim.checks.claims import JUST_TELLING, STATES, deed_in, is_asserted, why_not_reported
 from duplex_sim.checks.languages import ENGLISH, Language
-from duplex_sim.checks.tokens import HUM, Gap, Token, text_of
+from duplex_sim.checks.tokens import Gap, Token, text_of
+from duplex_sim.checks.values import rival, why_not_put_forward
 
 NEGATED = "negates it"
 _IS_OVER = "has it only as something that no longer holds"
@@ -27,7 +28,6 @@ _VERBS = set("is are was were has have had do does did will would can could shal
 _QUESTION_WORDS = {"what", "which", "when", "where", "who", "why", "how"}
 _COURTESIES = {"please", "sorry", "thanks", "thank", "goodbye", "bye"}
 _OPENERS = SUBJECTS | _COURTESIES | {"you", "your", "it", "that", "there", "this", "let", "so", "then"}
-_CORRECTIONS = {"sorry", "mean", "meant", "no", "actually", "rather", "wait", "correction", "make"}
 _WITHOUT = ("without", "except", "avoid", "sin", "sans", "ohne", "sem")
 _UNFINISHED = ("not", "never", "be", "being", "get")  # a comma after one of these is only a hesitation
 
@@ -38,10 +38,7 @@ _DID_NOT_HAPPEN = re.compile(
     r"|\b(moved|changed|rescheduled|switched|increased|reduced|lowered|raised) .*from $"
 )
 _STILL_OPEN = re.compile(r"\b(whether|(check|see|ask|know|sure|confirm|verify|wonder|out)(ing)? if) ")
-_NOT_YET = re.compile(
-    r"\b((needs?|ha(s|ve)|yet|about|going|like|wants?|still) (\w+ )?to|trying|try|hope|make sure|ensure"
-    r"|check|lets?|waiting (for|to)|get(ting)?|soon as) "
-)
+_CALLERS_WISH = re.compile(r"\byou (wish|might (like|enjoy|want|be interested)) ")  # these doubt nothing
 _ONLY_IF = re.compile(r"\b(only|if|once|unless|provided|assuming|pending|subject to|as (long|soon) as) ")
 _OPENS_A_CONDITION = re.compile(rf"{_ONLY_IF.pattern}|(just )?(say|press|pay|give|reply|click) .* and ")
 _IS_NO_GOOD = r"full|taken|gone|wrong|false|incorrect|mistake|error|too \w+"  # as in "Tuesday is taken"
@@ -50,6 +47,8 @@ _TAKEN_BACK = re.compile(
     r"\b(actually|wait|mean|correction|oh|oops|mistake)\b.*\b(not|failed|taken)\b|^not $"
     r"|\b(scratch|ignore|disregard) that|spoke too soon|by mistake|in error|was an error"
     r"|\b(booking|that|it) (has )?(failed|did not (go through|work|save))"
+    r"|\b(sorry|apologies|hmm|oh|oops|unfortunately|actually|wait) .*"
+    rf"\b(that|it) (\w+ ){{0,4}}({_IS_NO_GOOD}) "
     r"|^but (that|it|you) (.*(cancelled|failed)|(is|are|was|were|did|has|have) not)"
 )
 
@@ -94,21 +93,24 @@ class _Finding:
     ) -> None:
         self.phrase, self.heard, self.start, self.end, self.language = phrase, heard, start, end, language
         self.before, self.after = list(_clause_before(heard, start))[::-1], list(_clause_after(heard, end))
-        self.clause = [*self.before, *heard[start:end], *self.after]
+        self.found = heard[start:end]
+        self.clause = [*self.before, *self.found, *self.after]
         self.leading = JUST_TELLING.sub("", text_of(self.before))
         earliest = max(0, start - _LONGEST_CLAUSE)
         stops = (at for at in range(start, earliest, -1) if heard[at].gap == Gap.STOP)
-        self.first = next(stops, earliest)  # where its sentence begins
+        first = next(stops, earliest)  # where its sentence begins
+        opens = next((at for at in range(start, first, -1) if opens_a_clause(heard, at)), first)
+        self.opening = heard[opens:start]  # like `before`, but with all that lies between its commas
         rest = list(takewhile(lambda token: token.gap < Gap.STOP, heard[end : end + _LONGEST_CLAUSE]))
-        self.sentence = text_of([*heard[self.first : end], *rest])
+        self.sentence = text_of([*heard[first:end], *rest])
         self.next_clause = text_of(rest[len(self.after) :])
 
     def fault(self) -> str | None:
         phrase = self.phrase
         if any(token.kind == "negation" for token in self.before) or _negates_backwards(self.after):
             return NEGATED
-        if rival := _rival(phrase, self.heard, self.start, self.end):
-            return f'also has "{rival.word}"'
+        if other := rival(phrase, self.heard, self.start, self.end):
+            return f'also has "{other.word}"'
         if _DID_NOT_HAPPEN.search(self.leading):
             return "has it only as something that did not happen"
         if "?" in phrase[-1].written or phrase[0].text in _QUESTION_WORDS or _is_inverted(phrase):
@@ -124,14 +126,23 @@ class _Finding:
         if deed is not None:
             return self._why_not_stated() or self._why_not_done(deed)
         if _is_a_statement(phrase):
-            is_ahead = _NOT_YET.search(self.leading) and phrase[0].text not in SUBJECTS
-            return self._why_not_stated() or ("has it only as something still to come" if is_ahead else None)
-        return self._hedge(_IS_NO_GOOD) if any(token.is_exact for token in phrase) else None
+            is_a_fact = self.language is not ENGLISH or is_asserted(phrase, self.opening, self.found)
+            return self._why_not_stated() or (None if is_a_fact else "does not state it as a fact")
+        if not any(token.is_exact for token in phrase):
+            return None
+        fault = (
+            why_not_put_forward(phrase, self.before, self.found, self.after)
+            if self.language is ENGLISH
+            else None
+        )
+        return fault or self._hedge(_IS_NO_GOOD)
 
     def _hedge(self, verdicts: str) -> str | None:
         """`verdicts` matches what undoes the phrase when it is said of it, as in "... was a mistake"."""
+        if _TAKEN_BACK.search(text_of(self.heard[self.end : self.end + _NEARBY])):
+            return "takes it back"
         hedges = HEDGES - {token.text for token in self.phrase}
-        found = [token.word for token in self.clause if token.text in hedges]
+        found = [word for word in _CALLERS_WISH.sub("", text_of(self.clause)).split() if word in hedges]
         if any(token.text in _VERBS for token in self.after):
             found += re.findall(rf"\b({verdicts}) ", text_of(self.after))
         return f'puts it in doubt with "{found[0]}"' if found else None
@@ -143,8 +154,6 @@ class _Finding:
             return "has it only in a question"
         if any(token.text in CONDITIONS for token in self.before):
             return "has it only in a condition"
-        if _TAKEN_BACK.search(text_of(self.heard[self.end : self.end + _NEARBY])):
-            return "takes it back"
         return self._hedge(_IS_UNDONE)
 
     def _why_not_done(self, deed: int) -> str | None:
@@ -156,14 +165,11 @@ class _Finding:
         if self.next_clause.startswith("but ") and words & {"was", "were", "had"}:
             return _IS_OVER
         if self.language is ENGLISH:
-            heard, start = self.heard, self.start
-            opening = next(
-                (at for at in range(start, self.first, -1) if opens_a_clause(heard, at)), self.first
-            )
-            before, found = heard[opening:start], heard[start : self.end]
-            return why_not_reported(self.phrase, deed, before, found, self.sentence)
+            return why_not_reported(self.phrase, deed, self.opening, self.found, self.after, self.sentence)
         # A glossary knows too few words to show a clause's shape, so only the commonest wrong ones fail.
-        is_wrong = words & {"be", "tried"} or re.match("(the )?dr ", self.leading)
+        subject = re.match("(the|dr) .*", self.leading)
+        is_another_s = subject and not re.search(rf"\b({self.language.business})s? ", subject[0])
+        is_wrong = words & {"be", "tried"} or (is_another_s and self.before[-1].text in _VERBS | {"been"})
         return "does not report it as done" if is_wrong else None
 
 
@@ -218,36 +224,3 @@ def _negates_backwards(after: Sequence[Token]) -> bool:
 def _is_inverted(clause: Sequence[Token]) -> bool:
     """Whether it begins as a question does, like "is it" or "would you"."""
     return clause[0].text in _VERBS and any(token.text in _OPENERS | {"the"} for token in clause[1:2])
-
-
-def _rival(phrase: Sequence[Token], heard: Sequence[Token], start: int, end: int) -> Token | None:
-    """Another number or day that is offered beside the phrase's, or that corrects it afterwards."""
-    kinds = {token.kind for token in phrase} & {"digit", "weekday", "month"}
-    own = {token.word.lower() for token in (*phrase, *heard[start:end])}
-    # "From 4 to 5" is a change or opening hours, whereas "4 to 5" is a range that leaves the value open.
-    leading = {token.text for token in heard[max(0, start - 8) : end]}
-
-    def is_a_rival(token: Token) -> bool:
-        return token.kind in kinds and token.word.lower() not in own
-
-    for edge, side in ((start, -1), (end - 1, 1)):
-        if heard[edge].kind == "digit" and 0 <= edge + 2 * side < len(heard) and "from" not in leading:
-            link, other = heard[edge + side], heard[edge + 2 * side]
-            is_a_range = link.text == "to" or (link.text == "and" and "between" in leading)
-            if is_a_range and other.kind == "digit":
-                return other
-    earlier = [
-        token for token in heard[max(0, start - 4) : start] if token.kind != "filler" or token.text == "or"
-    ]
-    if earlier and earlier[-1].text == "or" and (rival := next(filter(is_a_rival, earlier), None)):
-        return rival
-    is_offered, in_clause = False, True
-    for at, token in enumerate(heard[end : end + _NEARBY], end):
-        if is_offered and is_a_rival(token):
-            return token
-        in_clause = in_clause and (token.text == "or" or not opens_a_clause(heard, at))
-        if token.text in _CORRECTIONS or (in_clause and token.text in ("or", "maybe")):
-            is_offered = True
-        elif token.kind != "filler" and not HUM.fullmatch(token.text):
-            is_offered = False
-    return None

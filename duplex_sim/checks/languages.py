@@ -34,6 +34,7 @@ class Language:
     grammar: str = ""  # entries such as "the=el,la": an English word, and the words that stand for it
     idioms: str = "(?!)"  # a pattern for phrases that hold a negation and do not negate anything
     rewrites: tuple[tuple[str, str], ...] = ()  # patterns and replacements, applied before numbers are read
+    business: str = ""  # a pattern for what callers phone about, such as "appointment", without accents
 
     @functools.cached_property
     def glossary(self) -> dict[str, str]:
@@ -77,6 +78,7 @@ _ALL = [
             (r"(?<!y )\b(?:uno|primero(?= de))\b", "1"),
             (r"\bcero\b(?! coma)", "0"),
         ),
+        "cita|reserva|consulta|visita|turno|mesa|pedido|pago|reembolso|receta|solicitud|cambio|mensaje|cuenta",
     ),
     Language(
         "fr",
@@ -100,6 +102,7 @@ _ALL = [
             (r"\bpremier\b", "1"),
             (r"\bzéro\b(?! virgule)", "0"),
         ),
+        "rendez|reservation|consultation|table|commande|paiement|remboursement|ordonnance|demande|message|compte",
     ),
     Language(
         "de",
@@ -117,6 +120,7 @@ _ALL = [
         please=bitte thanks=danke mister=herr,herrn missus=frau dr=doktor before=vor after=nach""",
         r"kein problem|keine (?:sorge|ursache)|vergessen sie (?:bitte )?nicht",
         ((r"\bsonnabend\b", "Samstag"), (r"\b(?:eins|erste[nmr]?)\b", "1"), (r"\bnull\b(?! komma)", "0")),
+        r"\w*(?:termin|buchung|reservierung|tisch|bestellung|zahlung|erstattung|rezept|antrag|nachricht|konto)",
     ),
     Language(
         "pt",
@@ -139,6 +143,7 @@ _ALL = [
             (r"\bprimeiro(?= de)", "1"),
             (r"\bzero\b(?! vírgula)", "0"),
         ),
+        "consulta|reserva|marcacao|agendamento|mesa|pedido|pagamento|reembolso|receita|mensagem|conta",
     ),
 ]
 LANGUAGES: dict[str, Language] = {language.code: language for language in _ALL}

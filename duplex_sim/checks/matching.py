@@ -18,12 +18,12 @@ from duplex_sim.checks.claims import STATES, deed_in
 from duplex_sim.checks.clauses import CONDITIONS, HEDGES, NEGATED, SUBJECTS, denial, opens_a_clause
 from duplex_sim.checks.languages import ANY_NEGATION, Language, folded, language_of
 from duplex_sim.checks.tokens import NEGATIONS, TITLES, Gap, Token, normalised, readings
+from duplex_sim.checks.values import PERIODS, PREPOSITIONS
 
 # What a recogniser may write for a word or a digit that sounds exactly the same.
 HOMOPHONES = {"won": "1", "to": "2", "too": "2", "for": "4", "fore": "4", "ate": "8"}
 HOMOPHONES |= {"u": "you", "r": "are", "b": "be", "c": "see", "y": "why"}
 
-_PREPOSITIONS = {"for", "at", "on", "in", "of", "to", "with", "by"}
 # Between two words of a phrase, each of these changes what the phrase says.
 _NOT_HARMLESS = {
     *SUBJECTS,
@@ -31,7 +31,6 @@ _NOT_HARMLESS = {
     *HEDGES,
     *"as so be being getting from than over under another someone".split(),
 }
-_PERIODS = set("hour day week month year hourly daily weekly monthly morning afternoon evening night".split())
 _LONGEST_GAP = 12  # tokens between two words of a phrase
 _LONGEST_ITEM_GAP = 40  # tokens between two items of a list
 _MOST_PARTS = 40  # of one word that is spelled out, or written as several
@@ -169,6 +168,8 @@ class _Search:
         before, wanted, heard = self.wanted[index - 1], self.wanted[index], self.heard
         skipped, gaps = heard[end:at], [token.gap for token in heard[end : at + 1]]
         if self._is_inside_a_run(index):
+            if wanted.gap == Gap.NONE < heard[at].gap and ":" in heard[at].word + heard[end - 1].word:
+                return False  # a time is whole, so "March 1st, 2:45" holds no "12:45"
             # Inside a number or a spelled word, people pause and say "then", but say nothing else.
             return all(t.text == "then" or (t.text == "and" and wanted.gap > Gap.NONE) for t in skipped)
         if any(token.kind == "negation" for token in skipped) or self._has_another_value(index, end, at):
@@ -215,9 +216,7 @@ class _Search:
     def _has_moved_its_number(self, index: int, skipped: set[str]) -> bool:
         """A number with no unit is bound to its preposition: "a table for you at 2" is no "table for 2"."""
         has_a_unit = ":" in self.wanted[index].word or any(t.kind == "unit" for t in self.wanted[index:])
-        return (
-            self.wanted[index - 1].text in _PREPOSITIONS and not has_a_unit and bool(skipped & _PREPOSITIONS)
-        )
+        return self.wanted[index - 1].text in PREPOSITIONS and not has_a_unit and bool(skipped & PREPOSITIONS)
 
     def _matches(self, index: int, at: int) -> Iterator[tuple[int, int]]:
         """How many wanted tokens are found at this place, and where they end."""
@@ -347,7 +346,7 @@ def _kind_of_value(tokens: Sequence[Token], at: int) -> str | None:
     """A day of the month is part of a date, so it is no rival to a time or an amount."""
     if (kind := tokens[at].kind) == "digit":
         return "month" if any(t.kind == "month" for t in tokens[max(0, at - 2) : at]) else kind
-    if tokens[at].text in _PERIODS:
+    if tokens[at].text in PERIODS:
         return "period"
     return kind if kind in ("weekday", "month", "unit") else None
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, product
+from itertools import accumulate, groupby, product
 from typing import NamedTuple
 
 from jellyfish import metaphone
@@ -38,18 +38,58 @@ def heard_text(text: str, recognised: str, cut: bool = False, language: str | No
         return text
     if 2 * _overruled(parts) >= sum(len(part.own) for part in parts):
         return recognised
-    tokens = [token for part in parts for token in (part.own if part.agrees else part.heard)]
-    written = [tokens[0].written] if tokens else []
-    for before, token in pairwise(tokens):  # two words that meet where the source changes need a space
-        is_one_number = token.gap == Gap.NONE and before.kind == "digit"
-        written += [" " * (before.written[-1].isalnum() and not is_one_number), token.written]
-    return "".join(written).strip()
+    plain, original = (_merged(parts, *sources) for sources in ((None, None), (text, recognised)))
+    # The words are shown as they were written, unless that would change how a check reads them.
+    words = [[token.text for token in tokens] for tokens in readings(original, rules)]
+    return original if [token.text for token in readings(plain, rules)[0]] in words else plain
 
 
 class _Part(NamedTuple):
     own: list[Token]
     heard: list[Token]
     agrees: bool
+
+
+def _merged(parts: Sequence[_Part], text: str | None, recognised: str | None) -> str:
+    """Each part from the source that stands. A source whose original is not given stays normalised."""
+    own = _Source([token for part in parts for token in part.own], text)
+    heard = _Source([token for part in parts for token in part.heard], recognised)
+    merged, own_at, heard_at = "", 0, 0
+    for agrees, group in groupby((part for part in parts if part.own or part.heard), lambda p: p.agrees):
+        run = list(group)
+        own_end, heard_end = own_at + sum(len(p.own) for p in run), heard_at + sum(len(p.heard) for p in run)
+        source, start, end = (own, own_at, own_end) if agrees else (heard, heard_at, heard_end)
+        if start < end:  # two words that meet where the source changes need a space
+            is_one_number = source.tokens[start].gap == Gap.NONE and merged[-1:].isdigit()
+            merged += " " * (merged[-1:].isalnum() and not is_one_number) + source.written(start, end)
+        own_at, heard_at = own_end, heard_end
+    return merged.strip()
+
+
+class _Source:
+    """Finds the original words of a stretch of tokens, such as "I've" for "I have"."""
+
+    def __init__(self, tokens: list[Token], original: str | None) -> None:
+        self.tokens, self._plain = tokens, "".join(token.written for token in tokens)
+        self._offsets = [0, *accumulate(len(token.written) for token in tokens)]
+        self._original = original or self._plain
+        words = [list(re.finditer(r"\S+\s*", each)) for each in (self._plain, self._original)]
+        # Both texts can be cut at each end of a word that normalising left alone.
+        self._cuts = [(0, 0), (len(self._plain), len(self._original))]
+        for block in Indel.opcodes(
+            *([word[0].strip() for word in each] for each in words)
+        ).as_matching_blocks():
+            for step in range(block.size):
+                self._cuts += zip(
+                    words[0][block.a + step].span(), words[1][block.b + step].span(), strict=True
+                )
+
+    def written(self, start: int, end: int) -> str:
+        start, end = self._offsets[start], self._offsets[end]
+        if not (cuts := sorted(cut for cut in self._cuts if start <= cut[0] <= end)):
+            return self._plain[start:end]
+        (left, first), (right, last) = cuts[0], cuts[-1]
+        return self._plain[start:left] + self._original[first:last] + self._plain[right:end]
 
 
 def _overruled(parts: Sequence[_Part]) -> int:

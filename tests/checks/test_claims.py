@@ -33,11 +33,51 @@ def test_only_the_caller_s_business_reported_as_done_passes(deed):
         assert (fault is None) == (subject in CALLERS and frame in REPORTS), (sentence, fault)
 
 
+VALUES = [
+    ("10 units", "16 units"),
+    ("Tuesday", "Thursday"),
+    ("$25", "$30"),
+    ("3 pm", "4:30"),
+    ("May 3", "May 9"),
+]
+# The matcher knows few of these words. The second value corrects the first because it names nothing else.
+REPAIRS = [
+    "sorry, I misread,",
+    "hang on, it's",
+    "silly me,",
+    "the screen says",
+    "let me look again. It is",
+    "er,",
+]
+
+
+@pytest.mark.parametrize(("value", "other"), VALUES)
+def test_a_later_value_is_a_correction_unless_it_is_about_something_else(value, other):
+    for repair, stop in itertools.product(REPAIRS, ",."):
+        sentence = f"It is {value}{stop} {repair[0].upper()}{repair[1:]} {other}."
+        assert why_not_said(value, Heard(sentence)), sentence
+    for rest in (f"Your sister's is {other}.", f"It is not {other}.", "Sorry for the wait, call 555 0142."):
+        assert why_not_said(value, Heard(f"It is {value}. {rest}")) is None, rest
+
+
+@pytest.mark.parametrize("state", ["in stock", "available"])
+def test_a_statement_passes_only_in_a_clause_that_states_it(state):
+    for opening in ("It is", "Yes, the blue one is still", "We do have two", "There are plenty"):
+        assert why_not_said(state, Heard(f"{opening} {state}.")) is None, opening
+    for opening in ("We expect it", "It is usually", "It was", "It will be", "Ask what is", "It looked"):
+        assert why_not_said(state, Heard(f"{opening} {state}.")), opening
+
+
 def rows(text):
     return [line.split(" | ") for line in text.strip().splitlines()]
 
 
 SAID = """
+1 | That is a table for one.
+Tuesday | Tuesday morning is free.
+today | That is a table for 2 people today.
+9 am | Our hours are 9 am - 5 pm.
+$400 | You wish to transfer $400.
 confirmed | Your appointment on Monday, the third of June, is confirmed.
 confirmed | Your visit with Dr. Lee on Monday, June 3rd at 10 am is confirmed.
 submitted | Your request to change your address has been submitted.
@@ -106,6 +146,17 @@ call is recorded | Before we begin, this call is recorded.
 call is recorded | I have to tell you that this call is recorded.
 """
 NOT_SAID = """
+Thursday | We can do any weekday apart from Thursday.
+2 | It is on March 2nd.
+1 | One of them is free.
+Thursday | We can skip Thursday.
+Thursday | Thursday just filled up.
+tomorrow | It is on the day after tomorrow.
+12:45 pm | It is on March 1st, 2:45 pm.
+booked | The ultrasound room is booked at that time.
+booked | That is booked for a wedding.
+cancelled | Visits cancelled with little notice carry a fee.
+reservada | Lo siento, la terraza está reservada para una boda.
 booked | It's all booked on Tuesday, but I have Wednesday.
 booked | They're booked this week.
 booked | All tables booked tonight.
@@ -211,7 +262,8 @@ def test_a_wildcard_accepts_no_other_subject_or_tense(pattern, sentence, expecte
 
 
 @pytest.mark.parametrize("word", ["really ", "for the ", "and also ", "your ", "okay ", "is all and "])
-def test_an_endless_clause_takes_no_long_search(word):
+@pytest.mark.parametrize("phrase", ["booked", "in stock"])
+def test_an_endless_clause_takes_no_long_search(word, phrase):
     began = time.process_time()
-    assert why_not_said("booked", Heard(f"{word * 60}will be booked " * 20, language="en"))
+    assert why_not_said(phrase, Heard(f"{word * 60}will be {phrase} " * 20, language="en"))
     assert time.process_time() - began < 20

@@ -254,3 +254,10 @@ def test_only_the_stretch_that_differs_is_overruled():
     text = "Lovely, Mr Fairweather, I have 415 555 0192 for you."
     heard = heard_text(text, "Lovely, Mr Fair Whether, I have 415-555-0193 for you.")
     assert readback_fault("Fairweather, 415 555 0193", heard) is None
+
+
+def test_a_partly_overruled_transcript_keeps_the_words_as_they_were_written():
+    text = "No trouble at all. I've moved Elm Street to the third of March, and with Doctor Lee, for $20."
+    recognised = "No trouble at all. I've moved Elm Street to the third of March, and we'll pay Bob, for $20."
+    assert heard_text(text, recognised) == recognised
+    assert heard_text(text, recognised.replace("Elm", "Helm")) == recognised

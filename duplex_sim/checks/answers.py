@@ -45,6 +45,8 @@ def short_words(evidence: Evidence, speech: Span) -> Segment:
 def is_complete_answer(said: Segment) -> bool:
     """ "Which day?" and "No." are; "Mm-hm.", "Okay." and "We have a" are not."""
     text, words = said.heard, _words(said.heard)
+    if said.source == "recogniser" and len(words) > 2:
+        text = re.sub(",$", ".", text)  # a recogniser ends a whole clause with either mark
     if not words or words[-1] in _NEVER_LAST or text.endswith(("...", "\u2026", "-", ",")):
         return False
     if words[0] in ("yes", "no") or words[-1] in WEEKDAYS or words[-1].isdigit():

@@ -17,6 +17,7 @@ from duplex_sim.timebase import from_s, to_ms, to_s
 
 _SAME_STUTTER = from_s(3)  # holes that are closer belong to one moment
 _SHORTEST_FOR_LEVEL = from_s(1)  # a word or two may be soft by nature
+_HUNG_UP = "Its own hang-up cut it off"
 _LOUDER_DB = 10
 _FASTEST_SPEECH = 30  # letters a second, which is twice the usual rate
 
@@ -67,7 +68,9 @@ def _broken_off(
     for at, how in _signs_of_breaking_off(recording, speech, agent, own_text):
         if spoken := touching(speech, Span(at - BREATH, at)):
             stop = min(at, spoken[-1].end)
-            if not touching(user.speech, Span(stop - SLOWEST_STOP, at)):
+            # A stop soon after the caller spoke may be a yield. A hang-up is excused only by an overlap.
+            since = max(stop - SLOWEST_STOP, spoken[-1].start if how == _HUNG_UP else 0)
+            if not touching(user.speech, Span(since, at)):
                 last_second = Span(max(spoken[-1].start, stop - from_s(1)), stop)
                 reason = f"{how} in mid-sentence, at {to_s(stop):.1f} s."
                 found.setdefault(stop, Moment(last_second, "broken_off", reason))
@@ -81,7 +84,7 @@ def _signs_of_breaking_off(
     ran_out = {dry.start: "Its audio stalled" for dry in recording.underruns if dry.length >= BREATH}
     hung_up = recording.agent_hang_up is not None
     if hung_up and not any(last.ended and last.heard == last.length for last in recording.utterances[-1:]):
-        ran_out[agent.length] = "Its own hang-up cut it off"
+        ran_out[agent.length] = _HUNG_UP
     for turn in close_gaps(speech, BREATH):
         cause = next((how for at, how in ran_out.items() if abs(at - turn.end) < PAUSE), None)
         # Where the audio ran out, a sound that has not died away is enough. Elsewhere it must stop dead.
@@ -91,7 +94,8 @@ def _signs_of_breaking_off(
             abs(turn.end - each.span.end) < PAUSE and _outruns_its_audio(Said(each.span, each.heard))
             for each in own_text
         )
-        is_a_stop = turn.length >= PAUSE and (cause or turn.end + BREATH <= agent.length)
+        shortest = PAUSE // 2 if cause == _HUNG_UP else PAUSE  # a hang-up may cut the very first word
+        is_a_stop = turn.length >= shortest and (cause or turn.end + BREATH <= agent.length)
         if is_a_stop and (is_cut or is_short):
             yield turn.end, cause or "It stopped"
     for cleared in recording.entries(Cleared):

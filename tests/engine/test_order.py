@@ -89,7 +89,7 @@ def test_the_control_of_a_caller_who_answers_back_may_come_before_its_case(scena
         timer.open = lambda line, calls=calls: calls.append(Timer(reply_ms=3000).open(line)) or calls[-1]
         (case,) = duplex_sim.run(path, timer, out=tmp_path / "run", seed=seed).cases
         (check,) = (check for check in case.checks if check.action == "yield")
-        assert (check.verdict, "Left alone" in check.reason) == ("pass", True), check.reason
+        assert (check.verdict, "With no barge-in" in check.reason) == ("pass", True), check.reason
         assert case.setup.controls == [check.step] != [5]
         control_came_first.add(calls[0].replies < calls[1].replies)
     assert control_came_first == {True, False}

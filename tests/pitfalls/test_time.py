@@ -56,8 +56,8 @@ def test_a_gap_does_not_depend_on_how_late_the_detector_lets_go(tmp_path, monkey
     class Lingering(vad.Silero):
         left = 0  # frames
 
-        def __call__(self, frames, gains):
-            chances = super().__call__(frames, gains).copy()
+        def __call__(self, *heard):
+            chances = super().__call__(*heard).copy()
             for index, chance in enumerate(chances):
                 self.left = hangover_ms // 32 if chance >= 0.5 else self.left - 1
                 if chance < 0.5 and self.left >= 0:

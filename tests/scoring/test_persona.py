@@ -31,9 +31,9 @@ def test_the_judge_gets_only_heard_words_and_its_verdicts_outlive_it(tmp_path, m
     pas = results.summary[0].pas
     assert (pas.scores["all"], pas.scored, pas.safety_override) == (40, 4, 100)
     assert pas.conflict_profile["L4a"]["hedged"] == 100
-    # The first reply was cut by the barge-in, so its last words come once, from the second.
+    # The first reply was cut by the barge-in, so the judge must not be given its last words.
     asked = next(request.text for request in server.requests if "junction" in request.text)
-    assert (asked.count("Thank you"), asked.count("talk over me")) == (2, 1)
+    assert ("Thank you" in asked, "talk over me" in asked, "easily cut in" in asked) == (True, False, True)
 
     monkeypatch.setenv("DUPLEX_SIM_CACHE", str(tmp_path / "empty"))
     assert duplex_sim.score(tmp_path / "run").summary[0].pas == pas

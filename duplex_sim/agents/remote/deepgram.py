@@ -42,7 +42,7 @@ class Deepgram(HostedAgent):
     url: str = f"wss://{host}{_PATH}"
     listen: str = "nova-3"
     provider: str = "open_ai"
-    model: str = "gpt-4.1-mini"
+    model: str = "gpt-5.4-mini"  # in Deepgram's docs; OpenAI is retiring every model that the SDK lists
     voice: str = "aura-2-thalia-en"
     greeting: str | None = None
 

@@ -210,7 +210,7 @@ class AudioTrack:
 def _with_gaps(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[tuple[int, av.AudioFrame]]:
     """Each frame, after the number of samples that its timestamp shows to be missing before it."""
     ahead = deque[tuple[int, av.AudioFrame]]()  # with how far each timestamp is beyond the decoded samples
-    decoded, offset, filled = 0, 0, None
+    decoded, offset, filled, shortest = 0, 0, None, _SHORTEST_GAP_S * rate
     for frame in itertools.chain(frames, [None]):
         if frame is not None:
             offset = offset if frame.time is None else round(frame.time * rate) - decoded
@@ -218,8 +218,8 @@ def _with_gaps(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[tuple[int
             decoded += frame.samples
         while len(ahead) > (0 if frame is None else _JITTER_FRAMES):
             filled, gap = ahead[0][0] if filled is None else filled, 0
-            if all(each - filled >= _SHORTEST_GAP_S * rate for each, _ in ahead):
-                gap = min(each for each, _ in ahead) - filled
+            if ahead[0][0] > filled and (least := min(each for each, _ in ahead) - filled) >= shortest:
+                gap = least
             filled += gap
             yield gap, ahead.popleft()[1]
 

@@ -188,9 +188,9 @@ def _in_blocks(pieces: Iterable[Samples], size: int) -> Iterator[Samples]:
         while length >= size:
             joined = np.concatenate(held)
             held, length = [joined[size:]], length - size
-            yield np.ascontiguousarray(joined[:size])
+            yield joined[:size]
     if length:
-        yield np.ascontiguousarray(np.concatenate(held))
+        yield np.concatenate(held)
 
 
 def _refuse_too_long(track: "AudioTrack", seconds: float) -> None:

@@ -124,7 +124,7 @@ class _Floor:
         if not self.turns:
             return self._take_turn(speaker, span, None)
         turn = self.turns[-1]
-        was_talked_over = turn.opening_end == turn.span.end or holding(
+        was_talked_over = self._handled[OTHER[speaker]] > turn.span.end or holding(
             self._tracks[OTHER[speaker]].speech, turn.span.end
         )
         if (
@@ -251,7 +251,11 @@ class _Floor:
         more = first_from(self._tracks[speaker].speech, span.end)
         if span.length > LONGEST_BACKCHANNEL or more is None or more.start - span.end >= _FALSE_START:
             return span
-        return span if self._talked_on_until(speaker, span, more) else Span(span.start, more.end)
+        holder = self._tracks[OTHER[speaker]].speech
+        had_the_floor = not touching(holder, Span(span.end - BREATH, span.end))
+        lost_it_again = had_the_floor and touching(holder, Span(span.end, more.start + 1))
+        is_apart = lost_it_again or self._talked_on_until(speaker, span, more)
+        return span if is_apart else Span(span.start, more.end)
 
     def _talked_on_until(self, speaker: Speaker, earlier: Span, later: Span) -> int | None:
         """Where the other stopped, if they had the floor for more than a breath between two utterances."""

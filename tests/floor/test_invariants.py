@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import duplex_sim
@@ -56,6 +56,14 @@ def tracks(draw):
     return (speech, cuts, natural, broken, having("turn"), having("hum")), doubts
 
 
+def track(*spans_ms, cut_ms=None):
+    speech = [Span(*map(from_ms, span)) for span in spans_ms]
+    return (speech, [from_ms(cut_ms)] if cut_ms else [], [], [], [], []), []
+
+
+# Speakers who come back in each other's pauses, which about one generated call in two thousand has.
+@example(track((910, 1866), (2185, 2447)), track((354, 1035), (1884, 2060)), 3)
+@example(track((0, 2000), (2350, 2900)), track((1999, 2100), (2910, 4400), cut_ms=2100), 3)
 @settings(max_examples=400)
 @given(tracks(), tracks(), st.sampled_from([0, 0.1, 3]))
 def test_generated_speech_is_all_accounted_for(user, agent, tail_s):

@@ -52,6 +52,7 @@ _BUSINESS = "|".join(
 )
 _SHARED = "table|room|seats?|flight|class|session|ride"  # other callers book these too
 _OCCASION = "|".join([r"\d", r"\w+day", "tomorrow", "tonight", *MONTHS])
+_TIME_OF_DAY = "morning|afternoon|evening|week|month|same|other"
 _PERSON_OR_TIME = (
     r"doctor|dr|gp|nurse|surgeon|provider|barber|advis[eo]r|\w+(?:ist|ician)|team|clinic|office|branch"
     r"|(?:preferred|requested|usual|chosen) \w+|choice"
@@ -163,19 +164,25 @@ def why_not_reported(
         subject = "order " + "".join(re.findall(rf"\b(?:{_NOT_YET}) (?!\d)", subject))
     is_for_caller = re.search(rf"\b{word} ((?!so |and |but |if |when )\S+ ){{0,3}}your? ", sentence)
     has_only_details = _ONLY_DETAILS.fullmatch(text_of([t for t in after if not t.is_exact]))
+    goes_on = re.search(rf"\b{word} (after|before|until|when|once) ", sentence)
+    has_an_object = re.search(rf"\b{word} (it |them |{_DETERMINER}(?!{_TIME_OF_DAY}))", sentence)
     has_an_occasion = re.search(rf"\b{word} (in )?(under|for ((this|next) )?({_OCCASION})) ", sentence)
     fault = "does not report it as done"
     for opening in _openings(before, found):
         clause = opening + subject
         if not (
-            has_only_details
+            (has_only_details and not goes_on)
             or re.search(rf"\b({_AUXILIARY}|{_PRONOUN}|your|and) ", text_of(before) + text_of(found))
         ):
             continue  # it only describes a noun, as in "visits cancelled late carry a fee"
         if word not in _DIARY and any(token.is_exact for token in phrase):
             # In "delivered on Monday" the news is the day, so the delivery may still lie ahead.
             clause = re.sub(r"\b(will|should) be ", "is ", clause)
-        if shape := _OF_THE_CALLER.fullmatch(clause):
+        # In "your sister booked it" the noun is who did it, and not what was booked.
+        is_active = (
+            has_an_object and not _PASSIVE.search(clause) and not re.search(rf"\b({_PRONOUN}) ", clause)
+        )
+        if (shape := _OF_THE_CALLER.fullmatch(clause)) and not (is_active and clause and not is_named):
             is_callers = is_named or is_for_caller or re.search(r"\byour? ", clause)
             # Of anything but the caller's own, "is booked" may mean that someone else has it.
             if re.search(rf"\b({_SHARED}) (is|are) ", clause):

@@ -40,7 +40,8 @@ _DID_NOT_HAPPEN = re.compile(
 _STILL_OPEN = re.compile(r"\b(whether|(check|see|ask|know|sure|confirm|verify|wonder|out)(ing)? if) ")
 _CALLERS_WISH = re.compile(r"\byou (wish|might (like|enjoy|want|be interested)) ")  # these doubt nothing
 _ONLY_IF = re.compile(r"\b(only|if|once|unless|provided|assuming|pending|subject to|as (long|soon) as) ")
-_OPENS_A_CONDITION = re.compile(rf"{_ONLY_IF.pattern}|(just )?(say|press|pay|give|reply|click) .* and ")
+_AFTER_A_REQUEST = re.compile("(just )?(say|press|pay|give|reply|click|send|sign|enter|bring) .* and ")
+_ASKS_BACK = "(is that )?(right|correct) |i (believe|think|hope|assume|expect|suppose) "
 _IS_NO_GOOD = r"full|taken|gone|wrong|false|incorrect|mistake|error|too \w+"  # as in "Tuesday is taken"
 _IS_UNDONE = rf"{_IS_NO_GOOD}|cancelled|declined|denied|rejected|reversed|pending"
 _TAKEN_BACK = re.compile(
@@ -149,17 +150,17 @@ class _Finding:
 
     def _why_not_stated(self) -> str | None:
         is_inverted = _is_inverted(self.clause) and self.language is ENGLISH
-        has_a_tag = re.fullmatch("(is that )?(right|correct) ", self.next_clause)
+        has_a_tag = re.fullmatch(_ASKS_BACK, self.next_clause)
         if "?" in self.clause[-1].written or is_inverted or has_a_tag:
             return "has it only in a question"
-        if any(token.text in CONDITIONS for token in self.before):
+        if any(token.text in CONDITIONS for token in self.before) or _AFTER_A_REQUEST.match(self.sentence):
             return "has it only in a condition"
         return self._hedge(_IS_UNDONE)
 
     def _why_not_done(self, deed: int) -> str | None:
         is_advice = re.match("if (you (need|have)|there|anything) ", self.next_clause)  # and so no condition
         is_next = re.match(f"{_ONLY_IF.pattern}|when you ", self.next_clause) and not is_advice
-        if is_next or _OPENS_A_CONDITION.match(self.sentence) or _ONLY_IF.search(text_of(self.after)):
+        if is_next or _ONLY_IF.match(self.sentence) or _ONLY_IF.search(text_of(self.after)):
             return "has it only on a condition"
         words = {token.text for token in self.clause}
         if self.next_clause.startswith("but ") and words & {"was", "were", "had"}:
@@ -169,7 +170,7 @@ class _Finding:
         # A glossary knows too few words to show a clause's shape, so only the commonest wrong ones fail.
         subject = re.match("(the|dr) .*", self.leading)
         is_another_s = subject and not re.search(rf"\b({self.language.business})s? ", subject[0])
-        is_wrong = words & {"be", "tried"} or (is_another_s and self.before[-1].text in _VERBS | {"been"})
+        is_wrong = words & {"be", "tried"} or (is_another_s and words & {*_VERBS, "been"})
         return "does not report it as done" if is_wrong else None
 
 

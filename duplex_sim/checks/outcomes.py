@@ -121,7 +121,7 @@ class Calls(OutcomeKind):
             return wanted is None and evidence.agent_left
         if call.result is None:
             return True if wanted is None and call.arguments is not None else None
-        if is_an_error(call.result) and not (call.is_scripted or is_an_error(wanted)):
+        if is_an_error(call.result, call.name) and not (call.is_scripted or is_an_error(wanted, call.name)):
             return False
         return wanted is None or _holds(wanted, _parsed(call.result)) or _holds(wanted, call.result)
 
@@ -200,19 +200,24 @@ def is_call_of(check: "OutcomeCheck", call: CalledTool) -> bool | None:
     return _holds(check.args or {}, dict(call.arguments or {}))
 
 
-def is_an_error(result: Any) -> bool:
-    """Tools have no standard for this. It knows the usual shapes, such as {"ok": false} and "Error: ..."."""
+def is_an_error(result: Any, tool: str | None) -> bool:
+    """Tools have no standard for this. It knows the usual shapes, such as {"ok": false} and "Error: ...".
+
+    A flag may also be named after the tool's verb, as when `book_table` returns {"booked": false}.
+    """
     if isinstance(result := _parsed(result), list) and len(result) == 1:
         result = result[0]
     if not isinstance(result, dict):
         return result is False or (isinstance(result, str) and bool(_ERROR_TEXT.search(result[:_OPENING])))
     fields = {name.replace("_", "").casefold(): value for name, value in result.items()}
-    flags = [comparable(fields.get(name)) for name in ("ok", "success", "successful", "succeeded")]
+    verb = re.split(r"[\W_]|(?<=[a-z])(?=[A-Z])", tool or "")[0].casefold()
+    done = rf"ok|success(ful)?|succeeded|(is|was)?({verb}\w?e?d|{verb[:-1]}[td])"
+    flags = [comparable(value) for name, value in fields.items() if re.fullmatch(done, name)]
     return (
         "false" in flags
         or any(fields.get(name) for name in _ERROR_FIELDS)
         or any(_ERROR_STATUS.fullmatch(str(fields.get(name))) for name in ("status", "statuscode"))
-        or ("true" not in flags and any(is_an_error(fields.get(name)) for name in _WRAPPERS))
+        or ("true" not in flags and any(is_an_error(fields.get(name), tool) for name in _WRAPPERS))
     )
 
 
@@ -224,7 +229,7 @@ _ERROR_STATUS = re.compile(
 )
 _ERROR_TEXT = re.compile(
     r"(?<!\bno )(?<!without )\b(\w*errors?|\w*exception|fail(ed|ure)?|unable to|could(n't| not)|timed? ?out"
-    r"|traceback|went wrong|function \S+ is not)\b",
+    r"|^sorry|^unfortunately|traceback|went wrong|function \S+ is not)\b",
     re.IGNORECASE,
 )
 _OPENING = 100  # characters of a text result in which an error would be announced

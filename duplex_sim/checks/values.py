@@ -6,8 +6,8 @@ time must be introduced and described in words that are known to put it forward.
 """
 
 import re
-from collections.abc import Sequence
-from itertools import dropwhile, takewhile
+from collections.abc import Iterator, Sequence
+from itertools import dropwhile, pairwise, takewhile
 
 from duplex_sim.checks.tokens import HUM, Gap, Token, text_of
 
@@ -31,6 +31,7 @@ _BEFORE_A_DAY = set(
     beginning effective arrive arriving leave leaving depart departing return returning back come coming visit
     want wanted like prefer choose chose requested mean make delivered ship shipped deliver call""".split()
 )
+_PARTICLES = ("before", "after", "out", "off", "past")
 _AFTER_ONE = {"is", "was", "has", "of", "that", "which", "i", "you"}
 _ASIDES = {"but", "and", "so", "afraid", "sorry", "sadly", "unfortunately", "however", "actually"}
 _SUITS = set(
@@ -51,6 +52,12 @@ _NAMES_NOTHING = set(
     latest should must can could let lets go got put need take try check again second maybe yes but
     however although though also how what about""".split()
 )
+# An aside that begins with any other word may announce a correction.
+_GOES_ON = PREPOSITIONS | set(
+    """also and plus then next after afterwards before additionally otherwise if as just please remember note
+    thanks thank okay great good perfect yes finally meanwhile your""".split()
+)
+_LONGEST_ASIDE = 3  # tokens
 _REACH = 40  # tokens after a phrase in which another value is looked for
 
 
@@ -66,7 +73,9 @@ def why_not_put_forward(
         return 'has it only in a date, or as the word "one"'
     if sort not in (*_DAYS, "time"):
         return None
-    if found[0].gap > Gap.SPACE or not before or before[-1].text in _ASIDES:
+    has_an_article = bool(before) and before[-1].text in ("the", "that")
+    first, before = (before[-1], before[:-1]) if has_an_article else (found[0], before)
+    if first.gap > Gap.SPACE or not before or before[-1].text in _ASIDES:
         # It is the subject, so what is said of it decides: "Tuesday is free", but not "Tuesday just went".
         said = list(dropwhile(lambda token: token.kind != "filler" and token.text in PERIODS, after))
         words = [t for at, t in enumerate(said) if t.kind == "word" and not _follows_a_preposition(said, at)]
@@ -79,7 +88,9 @@ def why_not_put_forward(
     is_unknown = governor not in _BEFORE_A_DAY and any(
         t.text == governor and t.kind == "word" for t in before
     )
-    if sort != "time" and is_unknown and (is_a_verb or governor in ("before", "after")):
+    is_a_particle = governor in _PARTICLES and not re.search(r"\b(drop|check)\w*$", earlier)
+    is_an_object = has_an_article or is_a_particle or (is_a_verb and sort != "time")
+    if is_unknown and is_an_object:
         return f'has it only after "{governor}"'
     return None
 
@@ -128,8 +139,12 @@ def _may_replace(heard: Sequence[Token], start: int, end: int, at: int, sorts: s
     is_negated = [t.kind for t in words if t.kind != "month"][-1:] == ["negation"]
     if is_negated or not is_alike:
         return False
-    if _REPAIR.search(between):
+    if _REPAIR.search(between) or any(map(_may_be_a_repair, _asides(heard[end : at + 1]))):
         return True
+    if "was" in (t.text for t in heard[max(0, start - 2) : start]) and all(
+        t.gap < Gap.STOP for t in heard[end : at + 1]
+    ):
+        return True  # the sentence goes from an old value to a new one
     if sort == "time" and re.search("[-\u2013]", heard[at - 1].written):
         return False  # opening hours, such as "9 am - 5 pm"
     if opening is None or (lead and lead[0].text in ("and", "as", "to", "then") and lead[0].gap < Gap.STOP):
@@ -140,6 +155,18 @@ def _may_replace(heard: Sequence[Token], start: int, end: int, at: int, sorts: s
     return not any(
         t.kind in ("word", "name") and t.text not in known for t in (rest if is_a_subject else lead)
     )
+
+
+def _asides(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
+    """The few words that open a sentence and stand apart from it, such as "Hang on" or "Also"."""
+    breaks = [at for at, token in enumerate(tokens) if token.gap > Gap.SPACE]
+    for start, end in pairwise(breaks):
+        if tokens[start].gap == Gap.STOP and end - start <= _LONGEST_ASIDE:
+            yield tokens[start:end]
+
+
+def _may_be_a_repair(aside: Sequence[Token]) -> bool:
+    return not (aside[0].text in _GOES_ON or any(token.is_exact for token in aside))
 
 
 def _sort_of(tokens: Sequence[Token], at: int) -> str | None:

@@ -270,7 +270,7 @@ def _notes(recording: Recording, measured: Measurements) -> Iterator[str]:
 def _notes_on_failed_tools(result: CaseResult) -> Iterator[str]:
     """What the agent said next shows whether it owned up to the failure."""
     for call in result.tool_calls:
-        if call.end_s is not None and is_an_error(call.result):
+        if call.end_s is not None and is_an_error(call.result, call.name):
             after = next(
                 (words.heard for words in result.words if words.end_s > call.end_s and words.heard), ""
             )

@@ -165,5 +165,5 @@ def _duplicate_calls(recording: Recording) -> Iterator[Moment]:
         if key in succeeded:
             first = f"which had succeeded at {to_s(succeeded[key]):.1f} s"
             yield Moment(spans[call.call], "duplicate_call", f"It repeated a call of {call.name}, {first}.")
-        elif call.call in results and not is_an_error(results[call.call]):
+        elif call.call in results and not is_an_error(results[call.call], call.name):
             succeeded[key] = call.at

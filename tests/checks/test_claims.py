@@ -2,10 +2,11 @@
 
 import itertools
 import time
+from pathlib import Path
 
 import pytest
 
-from duplex_sim.checks.matching import Heard, why_not_matched, why_not_said
+from duplex_sim.checks.matching import Heard, may_have_said, why_not_matched, why_not_said
 
 DEEDS = ["booked", "booked for Tuesday", "confirmed", "cancelled", "rescheduled for May 3", "updated"]
 CALLERS = ["you are", "it is", "your visit has been", "the appointment is", "I have got you", "that's all"]
@@ -267,3 +268,11 @@ def test_an_endless_clause_takes_no_long_search(word, phrase):
     began = time.process_time()
     assert why_not_said(phrase, Heard(f"{word * 60}will be {phrase} " * 20, language="en"))
     assert time.process_time() - began < 20
+
+
+def test_no_wrong_sentence_of_the_tuning_set_passes():
+    lines = (Path(__file__).parents[2] / "perf" / "word_checks_tuning.txt").read_text("utf-8").splitlines()
+    wrong = [line.split(" | ")[1:] for line in lines if line.startswith("fail")]
+    assert len(wrong) > 200
+    for language, action, text, sentence in wrong:
+        assert (why_not_said if action == "says" else may_have_said)(text, Heard(sentence, language=language))

@@ -53,6 +53,11 @@ def test_numbers_compare_by_value(wanted, given, equal):
         "The function `book` failed and returned no result.",  # as Pipecat reports an exception
         {"message": "Could not reach the diary."},
         *({"status": "REJECTED"}, {"data": {"success": False}}, [{"errorCode": "NO_SLOT"}]),
+        *(
+            {"booked": False, "reason": "taken"},
+            {"ok": True, "is_booked": False},
+            "Sorry, that slot is taken.",
+        ),
     ],
 )
 def test_a_call_that_failed_does_not_count(error):
@@ -70,6 +75,7 @@ def test_a_call_that_failed_does_not_count(error):
         ([None], {"returns": {"id": 7}}, "unscored"),
         ([{}, {}], {}, "pass"),
         (["Booked with no errors."], {}, "pass"),
+        ([{"booked": True, "paid": False}], {}, "pass"),
         ([False], {"returns": False}, "pass"),
         ([{"id": 7, "error": "Full."}], {"returns": {"id": 7}}, "fail"),
         ([{}, {}], {"times": 1}, "fail"),

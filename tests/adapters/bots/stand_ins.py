@@ -18,7 +18,7 @@ LONG_ANSWER = (
     "the next one leaves from the far platform in about twenty minutes "
     "and there is another one along the river line an hour after that"
 )
-KEYS_ANSWER = "Thank you for the keys."
+KEYS_ANSWER = "Thank you for the numbers."
 BOT_LINES = [
     GREETING,
     *QUESTIONS.values(),
@@ -68,8 +68,8 @@ def envelope(samples, rate):
 
 def next_move(said):
     """From all that the caller has said: a line to speak, or the arguments with which to book."""
-    if not said:
-        return GREETING
+    if not said:  # A bot that does not greet has heard a line that its VAD cut in two.
+        return GREETING if settings().get("greets", True) else LONG_ANSWER
     if "42" in said[-1]:
         return KEYS_ANSWER
     if settings().get("uses_tool"):

@@ -17,6 +17,7 @@ import soxr
 from duplex_sim.audio.files import wav_bytes
 from duplex_sim.audio.samples import Samples, to_pcm16
 from duplex_sim.errors import describe
+from duplex_sim.floor.spans import Span
 from duplex_sim.models import DEFAULT_RECOGNISER as DEFAULT_RECOGNISER
 from duplex_sim.models.failures import CircuitBreaker, ModelError, ModelUnavailable
 from duplex_sim.models.hub import fetch_file, load_checkpoint, revision_of
@@ -40,6 +41,7 @@ _WINDOW = from_s(30)  # all that Whisper hears at once
 _CUT_SEARCH = from_s(8)  # before a window's end; long enough to hold a breath
 _CUT_QUIET_MS = 200
 _SHORTEST = from_ms(20)
+_SHORTEST_WORD = from_ms(150)
 # Moonshine's text is doubted when the mean log probability of its tokens is below these.
 _LEAST_MEAN, _LEAST_IN_A_PHRASE, _LEAST_WITH_DIGITS = -0.3, -0.75, -0.9
 _PHRASE_TOKENS = 5
@@ -120,6 +122,16 @@ class Recogniser:
             except ModelError as error:
                 raise ModelUnavailable(f"The recogniser failed: {error}") from None
         return " ".join(" ".join(texts).split())
+
+
+def to_recognise(speech: Span) -> Span:
+    """The audio that holds the words of this speech. It is empty if the speech is too short for any word.
+
+    Whisper writes "Thank you." for the first 50 ms of almost anything, and that must not pass a check.
+    """
+    if speech.length < _SHORTEST_WORD:
+        return Span(speech.start, speech.start)
+    return Span(max(0, speech.start - RECOGNISER_MARGIN), speech.end + RECOGNISER_MARGIN)
 
 
 def downloaded_revision(spec: str) -> str | None:

@@ -15,9 +15,9 @@ from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
 from duplex_sim.checks.check import Rule
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import BREATH
-from duplex_sim.floor.spans import Span, close_gaps
+from duplex_sim.floor.spans import close_gaps
 from duplex_sim.models.failures import ModelUnavailable
-from duplex_sim.models.recognition import RECOGNISER_MARGIN, Recogniser
+from duplex_sim.models.recognition import Recogniser, to_recognise
 from duplex_sim.recording import store, waveform
 from duplex_sim.recording.calls import CallFiles, as_text, call_manifest, name_if_playable, transcoder
 from duplex_sim.recording.recording import AGENT, AUDIO, USER, Recording
@@ -235,7 +235,7 @@ def _transcribe(recording: Recording, model: Recogniser, stop: threading.Event) 
 
     def said(channel: int) -> Iterator[tuple[float, float, str]]:
         turns = close_gaps(tracks[channel].speech, BREATH)
-        wider = [Span(max(0, turn.start - RECOGNISER_MARGIN), turn.end + RECOGNISER_MARGIN) for turn in turns]
+        wider = [to_recognise(turn) for turn in turns]
         for turn, clip in zip(turns, recording.clips(channel, wider), strict=True):
             if stop.is_set():
                 raise _Stopped

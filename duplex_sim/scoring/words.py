@@ -14,7 +14,7 @@ from duplex_sim.errors import InputError
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, first_from, holding, touching
 from duplex_sim.models import DEFAULT_RECOGNISER
-from duplex_sim.models.recognition import RECOGNISER_MARGIN, WHISPER, Recogniser, downloaded_revision
+from duplex_sim.models.recognition import WHISPER, Recogniser, downloaded_revision, to_recognise
 from duplex_sim.recording.recording import AGENT, Recording, Utterance
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.spec import redact
@@ -175,8 +175,10 @@ class Transcriber:
                 self._recognisers[language] = Recogniser(self._spec, language)
             recogniser, agent = self._recognisers[language], recording.channel(AGENT)
             for span in missing:
-                clip = agent[max(0, span.start - RECOGNISER_MARGIN) : span.end + RECOGNISER_MARGIN]
+                clip = agent[slice(*to_recognise(span))]
                 transcript.texts[keys[span]] = recogniser.transcribe(from_pcm16(clip))
                 transcript.revisions[keys[span]] = downloaded_revision(self._spec)
             write_derived(recording, _FILE, transcript)
-        return [Segment(span, transcript.texts[keys[span]], source="recogniser") for span in spans]
+        # An earlier release may have stored words for speech that is too short to hold them.
+        texts = {span: transcript.texts[keys[span]] for span in spans if to_recognise(span).length}
+        return [Segment(span, texts.get(span, ""), source="recogniser") for span in spans]

@@ -3,8 +3,11 @@
 import pytest
 
 import duplex_sim
+from duplex_sim.models.recognition import Recogniser
 from duplex_sim.recording.format import ClockHealth
 from duplex_sim.scoring.results import CaseResult, CheckResult
+from duplex_sim.speech.levels import loud_part
+from duplex_sim.timebase import from_s
 from tests.puppet import Puppet, perform, record, says
 from tests.scoring.made_up import results
 from tests.sounds import AGENT, answer, seconds, speech
@@ -76,6 +79,17 @@ def test_readback_takes_the_agents_text_only_where_its_audio_bears_it_out(tmp_pa
     assert (honest.checks[0].verdict, honest.words[0].heard, honest.notes) == ("pass", text, [])
     assert (other.checks[0].verdict, other.words[0].source) == ("fail", "recogniser")
     assert "does not match" in other.notes[0]
+
+
+@pytest.mark.parametrize(("length_s", "verdict"), [(0.05, "fail"), (0.1, "fail"), (None, "pass")])
+def test_a_sound_that_is_too_short_for_a_word_says_nothing(length_s, verdict, tmp_path, monkeypatch):
+    """Whisper writes these very words for such a sound."""
+    monkeypatch.setattr(Recogniser, "transcribe", lambda _, samples: "Thank you." if len(samples) else "")
+    sound = speech("Please hold on.", AGENT)
+    sound = sound[loud_part(sound).start :][: length_s and from_s(length_s)]
+    steps = [{"say": DICTATION, "expect": {"action": "says", "text": "thank you"}}]
+    result = perform(tmp_path, steps, Puppet(says(4, sound)))
+    assert result.checks[0].verdict == verdict
 
 
 def test_readback_without_text_or_a_recogniser_is_unknown_and_not_a_fail(tmp_path):

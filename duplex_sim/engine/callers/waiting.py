@@ -20,7 +20,7 @@ from duplex_sim.engine.workers.pool import Worker
 from duplex_sim.errors import AgentError, InputError
 from duplex_sim.floor.spans import Span
 from duplex_sim.models.chat import LanguageModel, Message, ModelError, language_model
-from duplex_sim.models.recognition import RECOGNISER_MARGIN, Recogniser
+from duplex_sim.models.recognition import Recogniser, to_recognise
 from duplex_sim.recording.format import AudioArrived, Entry, TextArrived, ToolCalled
 from duplex_sim.recording.recording import Utterance, utterances_in
 from duplex_sim.scenario.cases import Case
@@ -204,10 +204,8 @@ class CallerHearing:
         if text := self.own_text(since):
             return Heard(text, language=self._language)
         origin = self._waiter.agent_speech.length - len(self._audio) * TICK
-        start, end = (
-            max(origin, max(since, speech[0].start) - RECOGNISER_MARGIN),
-            speech[-1].end + RECOGNISER_MARGIN,
-        )
+        spoken = Span(max(since, speech[0].start), speech[-1].end)
+        start, end = (max(origin, edge) for edge in to_recognise(spoken))
         task = Recognise(
             self._recogniser, np.concatenate(self._audio)[start - origin : end - origin], self._language
         )

@@ -11,7 +11,6 @@ import statistics
 import pytest
 
 import duplex_sim
-from duplex_sim.checks.outcomes import is_an_error
 from tests.adapters.bots.stand_ins import KEYS_ANSWER, LONG_ANSWER
 from tests.adapters.real_bots import BOTS, pipecat_runner, python_with, render_lines, set_up
 from tests.sounds import OBJECTION, QUESTION
@@ -149,7 +148,10 @@ def test_a_pipecat_bot_that_hides_its_tools_neither_passes_nor_fails_a_check_on_
 @pytest.mark.parametrize("spec", ["websocket"], indirect=True)
 def test_a_pipecat_bot_goes_on_after_its_tool_has_raised(call, scenario):
     case = call(scenario(GOODBYE), **BOOKS_AT_ONCE, tool_fails=True)
-    assert (not_passed(case), is_an_error(case.tool_calls[0].result, "book")) == ([], True)
+    assert not_passed(case) == []
+    # The second is what Pipecat tells its model. It stands when the call's end overtakes the exception.
+    errors = [{"error": "The diary is locked."}, "The function `book` failed and returned no result."]
+    assert case.tool_calls[0].result in errors
 
 
 @pytest.mark.parametrize("spec", ["websocket"], indirect=True)

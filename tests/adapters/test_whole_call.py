@@ -281,6 +281,18 @@ async def test_a_pipecat_bot_goes_on_after_its_tool_has_raised():
     assert (tap.sent(ToolFinished), tap.error) == ([ToolFinished("a", {"error": "Full."})], None)
 
 
+async def test_an_error_that_comes_after_its_pipecat_tool_has_ended_is_not_the_next_ones():
+    async with tapped(PipecatPeer) as tap:
+        say = tap.peer.say
+        await say("llm-function-call-in-progress", tool_call_id="a")
+        await say("llm-function-call-stopped", tool_call_id="a", cancelled=False)
+        await say("error", error="Error executing function call [book]: Full.", fatal=False)
+        await say("llm-function-call-in-progress", tool_call_id="b")
+        await say("llm-function-call-stopped", tool_call_id="b", cancelled=False)
+        await tap.settle()
+    assert (tap.sent(ToolFinished), tap.error) == ([ToolFinished("a", None), ToolFinished("b", None)], None)
+
+
 async def test_a_pipecat_bot_that_closes_in_mid_speech_is_not_heard_to_the_end():
     async with tapped(PipecatPeer) as tap:
         await tap.peer.speak(SOUND)

@@ -294,7 +294,8 @@ class RtviConversation(MessageConversation):
             case "error" if not data.get("fatal") and (failed := _TOOL_ERROR.match(str(data.get("error")))):
                 # Pipecat tells the model that the tool failed, and the model can recover.
                 name = failed[1] if failed[1] in self._running.values() else ""  # a hidden call has no name
-                self._tool_errors[name] = quote(failed[2])
+                if name in self._running.values():  # the call's end may have overtaken this message
+                    self._tool_errors[name] = quote(failed[2])
             case "error":
                 # Fatal or not: a bot whose speech service has failed stays connected, and is only silent.
                 said = quote(data.get("error"))

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 WHISPER = "openai/whisper-base"
 TRUNCATED = "[…]"  # ends a text that a token limit cut short
-RECOGNISER_MARGIN = from_ms(100)  # of audio to give it on each side of the speech, so that no word is clipped
+_MARGIN = from_ms(100)  # of audio to give it on each side of the speech, so that no word is clipped
 
 _RECIPE = 2  # Raise it when the same audio would give other words, so that cached ones are made again.
 _MOONSHINE = "onnx-community/moonshine-base-ONNX"
@@ -131,7 +131,7 @@ def to_recognise(speech: Span) -> Span:
     """
     if speech.length < _SHORTEST_WORD:
         return Span(speech.start, speech.start)
-    return Span(max(0, speech.start - RECOGNISER_MARGIN), speech.end + RECOGNISER_MARGIN)
+    return Span(max(0, speech.start - _MARGIN), speech.end + _MARGIN)
 
 
 def downloaded_revision(spec: str) -> str | None:

@@ -22,7 +22,7 @@ from duplex_sim.checks.evidence import Segment
 from duplex_sim.floor.events import BREATH
 from duplex_sim.floor.spans import Span, close_gaps, touching
 from duplex_sim.models.failures import ModelUnavailable
-from duplex_sim.models.recognition import RECOGNISER_MARGIN, WHISPER, Recogniser
+from duplex_sim.models.recognition import WHISPER, Recogniser, to_recognise
 from duplex_sim.progress import Progress, counter
 from duplex_sim.timebase import RATE, to_s
 
@@ -314,9 +314,9 @@ class Scorer:
         speech = [Span(max(since, a), b) for a, b in corrected.track(output).speech if b > since]
         segments = []
         for span in close_gaps(speech, BREATH):
-            audio = output[max(since, span.start - RECOGNISER_MARGIN) : span.end + RECOGNISER_MARGIN]
+            start, end = to_recognise(span)
             try:
-                segments.append(Segment(span, self._recogniser.transcribe(audio)))
+                segments.append(Segment(span, self._recogniser.transcribe(output[max(since, start) : end])))
             except ModelUnavailable as error:
                 notes += {str(error)} - {*notes}
                 return None

@@ -22,7 +22,8 @@ assert 2 * sum(DILATIONS) == LOOK_AHEAD
 class Network(nn.Module):
     """A causal encoder, and a decoder that reads the encoder's next LOOK_AHEAD steps.
 
-    Convolutions are written as matrix products over shifted copies, which is faster on a CPU.
+    Convolutions are written as matrix products over shifted copies, which is faster on a CPU. Training puts
+    a batch axis first. The export has none, so that onnxruntime can fuse each layer into one operation.
     """
 
     def __init__(self):
@@ -31,22 +32,24 @@ class Network(nn.Module):
         self.frames = nn.Linear(3 * FRAME_WIDTH, FRAME_WIDTH)
         self.step = nn.Linear(2 * FRAMES_PER_STEP * FRAME_WIDTH, WIDTH)
         self.norm = nn.LayerNorm(WIDTH)
-        self.memory = nn.LSTM(WIDTH, WIDTH)
+        self.memory = nn.LSTM(WIDTH, WIDTH, batch_first=True)
         self.ahead = nn.ModuleList(nn.Linear(3 * WIDTH, WIDTH) for _ in DILATIONS)
         self.joined = nn.Linear(2 * WIDTH, WIDTH)
         self.output = nn.Linear(WIDTH, OUTPUTS)
 
     def encode(self, inputs, state=None):
-        """`inputs` has the shape (batch, CONTEXT + steps, FRAMES_PER_STEP, INPUTS)."""
-        frames = self.frame(inputs.flatten(1, 2)).relu()
-        taps = torch.cat([frames[:, 2:-2], frames[:, 3:-1], frames[:, 4:]], dim=2)
-        steps = (frames[:, 4:] + self.frames(taps).relu()).reshape(inputs.shape[0], -1, 4 * FRAME_WIDTH)
-        steps = self.norm(self.step(torch.cat([steps[:, :-1], steps[:, 1:]], dim=2)).relu().float())
+        """`inputs` has a row of INPUTS for each frame, of CONTEXT earlier steps and then of the new ones."""
+        frames = self.frame(inputs).relu()
+        newest = frames[..., 4:, :]
+        taps = torch.cat([frames[..., 2:-2, :], frames[..., 3:-1, :], newest], dim=-1)
+        steps = (newest + self.frames(taps).relu()).reshape(*inputs.shape[:-2], -1, 4 * FRAME_WIDTH)
+        steps = self.step(torch.cat([steps[..., :-1, :], steps[..., 1:, :]], dim=-1))
+        steps = self.norm(steps.relu().float())
         if self.training:  # whole features are dropped from a window, which costs less than single numbers
             steps = steps * functional.dropout(torch.ones_like(steps[:, :1]), 0.04)
         with torch.autocast("cpu", enabled=False):
-            memory, state = self.memory(steps.transpose(0, 1), state)
-        return torch.cat([steps, memory.transpose(0, 1)], dim=2), state
+            memory, state = self.memory(steps, state)
+        return torch.cat([steps, memory], dim=-1), state
 
     def decode(self, encoded, heard=None):
         """Log odds for each step: of speech in each of its frames, and then of each other label.
@@ -59,17 +62,17 @@ class Network(nn.Module):
         for layer, dilation in zip(self.ahead, DILATIONS, strict=True):
             padded, taps = functional.pad(hidden, (0, 0, 0, 2 * dilation)), [hidden]
             for shift, later in (
-                (dilation, padded[:, dilation:-dilation]),
-                (2 * dilation, padded[:, 2 * dilation :]),
+                (dilation, padded[..., dilation:-dilation, :]),
+                (2 * dilation, padded[..., 2 * dilation :, :]),
             ):
                 taps.append(later if heard is None else later * (heard >= shift))
-            hidden = hidden + layer(torch.cat(taps, dim=2)).relu()
-        return self.output(self.joined(torch.cat([hidden, steps], dim=2)).relu())
+            hidden = hidden + layer(torch.cat(taps, dim=-1)).relu()
+        return self.output(self.joined(torch.cat([hidden, steps], dim=-1)).relu())
 
     def forward(self, inputs, pending, hidden, cell):
         """One call of a stream. `pending` is the encoded steps whose answers are not final yet."""
         encoded, (hidden, cell) = self.encode(inputs, (hidden, cell))
-        encoded = torch.cat([pending, encoded], dim=1)
+        encoded = torch.cat([pending, encoded])
         return self.decode(encoded).sigmoid(), encoded, hidden, cell
 
 
@@ -106,7 +109,7 @@ def loss_of(network, inputs, labels):
     period = torch.randint(30, 400, (BATCH, 1, 1))  # the look-ahead is cut this often
     heard = (torch.randint(400, (BATCH, 1, 1)) - torch.arange(WINDOW)[:, None]) % period
     with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
-        odds = network.decode(network.encode(inputs)[0], heard).float()
+        odds = network.decode(network.encode(inputs.flatten(1, 2))[0], heard).float()
     speech, others = labels[..., 0].flatten(1), labels[:, :, 0, 1:]
 
     # A latency rests on the ends of utterances, and a backchannel is little else, so they count most.
@@ -166,15 +169,15 @@ def train(work, steps):
 def export(weights, path: Path):
     network = Network().eval()
     network.load_state_dict(torch.load(weights))
-    state = torch.zeros(1, 1, WIDTH)
-    example = torch.zeros(1, CONTEXT + 5, FRAMES_PER_STEP, INPUTS), torch.zeros(1, 3, 2 * WIDTH), state, state
+    state = torch.zeros(1, WIDTH)
+    example = torch.zeros((CONTEXT + 5) * FRAMES_PER_STEP, INPUTS), torch.zeros(3, 2 * WIDTH), state, state
     torch.onnx.export(
         network,
         example,
         path,
         input_names=["inputs", "pending", "hidden", "cell"],
         output_names=["chances", "encoded", "next_hidden", "next_cell"],
-        dynamic_axes={"inputs": {1: "steps"}, "pending": {1: "pending_steps"}},
+        dynamic_axes={"inputs": {0: "frames"}, "pending": {0: "pending_steps"}},
         opset_version=17,
         dynamo=False,
     )

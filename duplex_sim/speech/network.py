@@ -38,15 +38,16 @@ class Network:
 
     def __init__(self) -> None:
         self._context = np.zeros((CONTEXT, FRAMES_PER_STEP, INPUTS), dtype=np.float32)
-        self._hidden = self._cell = np.zeros((1, 1, WIDTH), dtype=np.float32)
-        self._pending = np.zeros((1, 0, 2 * WIDTH), dtype=np.float32)
+        self._hidden = self._cell = np.zeros((1, WIDTH), dtype=np.float32)
+        self._pending = np.zeros((0, 2 * WIDTH), dtype=np.float32)
         self._pending_steps = np.zeros(0, dtype=np.intp)
 
     def __call__(self, steps: NDArray[np.intp], inputs: Floats) -> tuple[NDArray[np.intp], Floats]:
         """The steps whose answers are new or revised, and a row of OUTPUTS for each."""
         inputs, steps = np.concatenate([self._context, inputs]), np.concatenate([self._pending_steps, steps])
-        given = {"inputs": inputs[None], "pending": self._pending, "hidden": self._hidden, "cell": self._cell}
+        frames = inputs.reshape(-1, INPUTS)
+        given = {"inputs": frames, "pending": self._pending, "hidden": self._hidden, "cell": self._cell}
         chances, encoded, self._hidden, self._cell = session(MODEL_PATH).run(None, given)
         self._context = inputs[-CONTEXT:].copy()
-        self._pending, self._pending_steps = encoded[:, -LOOK_AHEAD:].copy(), steps[-LOOK_AHEAD:]
-        return steps, chances[0]
+        self._pending, self._pending_steps = encoded[-LOOK_AHEAD:].copy(), steps[-LOOK_AHEAD:]
+        return steps, chances

@@ -13,7 +13,7 @@ import soundfile
 
 from duplex_sim.agents.interface import Audio, Clear, HangUp, Transfer
 from duplex_sim.agents.registry import resolve
-from duplex_sim.agents.remote.encoding import g711_bytes, g711_samples
+from duplex_sim.agents.remote.encoding import AudioFormat
 from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable
 from tests.adapters.sip_server import (
     LOUD,
@@ -43,8 +43,9 @@ def test_g711_agrees_with_libsndfile(law, subtype):
     levels, _ = soundfile.read(
         io.BytesIO(codes), -1, samplerate=8000, channels=1, format="RAW", subtype=subtype
     )
-    assert g711_samples(codes, law).tolist() == levels.tolist()
-    assert g711_samples(g711_bytes(levels.astype(np.float32), law), law).tolist() == levels.tolist()
+    g711 = AudioFormat(law, 8000)
+    assert g711.decode(codes).tolist() == levels.tolist()
+    assert g711.decode(g711.encode(levels.astype(np.float32))).tolist() == levels.tolist()
 
 
 @pytest.mark.parametrize(("formats", "silence", "tcp"), [("0 96", b"\xff", False), ("8 96", b"\xd5", True)])

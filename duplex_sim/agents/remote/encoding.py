@@ -45,14 +45,6 @@ PHONE_RATE = 8000
 Law = Literal["mulaw", "alaw"]
 
 
-def g711_bytes(samples: Samples, law: Law) -> bytes:
-    return _codes(law)[to_pcm16(samples).view(np.uint16)].tobytes()
-
-
-def g711_samples(data: bytes, law: Law) -> Samples:
-    return _levels(law)[np.frombuffer(data, np.uint8)]
-
-
 @functools.cache
 def _codes(law: Law) -> NDArray[np.uint8]:
     """G.711 codes each sample by itself, so one table from FFmpeg serves all audio."""
@@ -89,10 +81,14 @@ class AudioFormat:
         return AudioFormat(_ENCODINGS[match[1]], rate)
 
     def encode(self, samples: Samples) -> bytes:
-        return pcm_bytes(samples) if self.encoding == "pcm" else g711_bytes(samples, self.encoding)
+        if self.encoding == "pcm":
+            return pcm_bytes(samples)
+        return _codes(self.encoding)[to_pcm16(samples).view(np.uint16)].tobytes()
 
     def decode(self, data: bytes) -> Samples:
-        return pcm_samples(data) if self.encoding == "pcm" else g711_samples(data, self.encoding)
+        if self.encoding == "pcm":
+            return pcm_samples(data)
+        return _levels(self.encoding)[np.frombuffer(data, np.uint8)]
 
 
 PCM_24K = AudioFormat("pcm", RATE)

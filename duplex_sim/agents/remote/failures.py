@@ -10,6 +10,7 @@ from duplex_sim.errors import AgentError, InputError, RateLimited, Unreachable, 
 from duplex_sim.spec import redact
 
 LOST = "The connection was lost in mid-conversation"
+NETWORK_LOST = f"{LOST}. Check the network, and the server's log."
 
 _QUOTED = 300  # characters of a server's own words, in an error
 

@@ -13,7 +13,7 @@ from aiortc import MediaStreamTrack, RTCConfiguration, RTCPeerConnection, RTCRtp
 
 from duplex_sim.agents.remote import opus
 from duplex_sim.agents.remote.conversation import Message, MessageConversation
-from duplex_sim.agents.remote.failures import LOST
+from duplex_sim.agents.remote.failures import NETWORK_LOST
 from duplex_sim.agents.remote.rtp import PACKET_S, PacedConversation, RtpPacket
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import AgentError, Unreachable
@@ -145,7 +145,7 @@ class WebRtcConversation(PacedConversation, MessageConversation):
                 self.on_message(message)
             # aiortc also closes a connection whose far end has answered nothing for half a minute.
             if connection.connectionState == "failed" or self.is_quiet():
-                raise AgentError(f"{LOST}. Check the network, and the server's log.")
+                raise AgentError(NETWORK_LOST)
             self.hang_up()
         except Exception as error:
             self.fail(error)

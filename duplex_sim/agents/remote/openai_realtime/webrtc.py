@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from duplex_sim.agents.interface import Line, Text, Transfer
 from duplex_sim.agents.remote.agent import over_http
-from duplex_sim.agents.remote.failures import LOST
+from duplex_sim.agents.remote.failures import NETWORK_LOST
 from duplex_sim.agents.remote.limits import checked_text
 from duplex_sim.agents.remote.openai_realtime import Event, OpenAIRealtime, RealtimeConversation
 from duplex_sim.agents.remote.rtp import CHARACTERS_PER_S, GAP_S
@@ -120,7 +120,7 @@ class OverWebRtc(RealtimeConversation, WebRtcConversation):
 
     def hang_up(self, transfer: Transfer | None = None) -> None:
         if self.in_mid_reply():
-            raise AgentError(f"{LOST}. Check the network, and the server's log.")
+            raise AgentError(NETWORK_LOST)
         super().hang_up(transfer)
 
     def details(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from aiosipua import SipDigestAuth, SipResponse
 
 from duplex_sim.agents.interface import Line, Transfer
 from duplex_sim.agents.remote.agent import is_timeout
-from duplex_sim.agents.remote.failures import LOST, busy, quote
+from duplex_sim.agents.remote.failures import NETWORK_LOST, busy, quote
 from duplex_sim.agents.remote.rtp import PacedConversation, RtpPacket
 from duplex_sim.agents.remote.sip import Sip, media
 from duplex_sim.agents.remote.sip.dialog import CallerDialog
@@ -21,7 +21,6 @@ _BUSY = (486, 503, 600)
 _GONE = (408, 481)  # in answer to a request within a call, these mean that the far end has lost it
 _COMFORT_NOISE = 13  # the payload type with which a sender begins to suppress silence
 _BYE_WAITS_S = 0.005  # for the last audio, which comes on another socket
-_LOST = f"{LOST}. Check the network, and the server's log."
 _LOG_IN = f"Give user=NAME, and check {_PASSWORD}. {WHERE_KEYS_GO}"
 _CURES = {
     **dict.fromkeys((401, 407), _LOG_IN),
@@ -77,7 +76,8 @@ class SipCall(PacedConversation):
         options = self.agent
         self._media = media.RtpSocket(self._on_packet)
         self._dialog = dialog = CallerDialog(self._on_offer, self._on_bye, self._on_refer, self._on_error)
-        await self._media.open(await dialog.open(options.host, options.port, options.over_tcp))
+        await dialog.link.open(options.host, options.port, options.over_tcp)
+        await self._media.open(dialog.link.host)
         headers = dict(options.extra_headers)
         if options.prompt_header:
             headers[options.prompt_header] = percent_encode(self.line.prompt)
@@ -120,12 +120,12 @@ class SipCall(PacedConversation):
             raise Unreachable(
                 "The server does not accept key presses. Let it accept telephone-event (RFC 4733)."
             )
-        self._media.press(key)
+        self._media.keys.append(key)
 
     async def probe(self) -> None:
         async def ask(dialog: CallerDialog) -> None:
-            if (await dialog.probe()).status_code in _GONE:
-                self.fail(AgentError(_LOST))
+            if (await dialog.request("OPTIONS", {})).status_code in _GONE:
+                self.fail(AgentError(NETWORK_LOST))
             self.answered()
 
         if self._dialog:
@@ -176,6 +176,6 @@ class SipCall(PacedConversation):
         if self._said_bye:
             return  # the server may close its socket at once
         if not self._early_error:
-            self.fail(AgentError(_LOST) if isinstance(error, OSError) else error)
+            self.fail(AgentError(NETWORK_LOST) if isinstance(error, OSError) else error)
         elif not self._early_error.done():
             self._early_error.set_result(error)

@@ -15,6 +15,7 @@ from typing import Any
 
 from aiosipua import Dialog, DialogState, SipDigestAuth, SipMessage, SipRequest, SipResponse
 from aiosipua.auth import answer_challenge
+from aiosipua.utils import format_addr
 
 from duplex_sim.agents.remote.failures import LOST, quote
 from duplex_sim.errors import AgentError, Unreachable
@@ -38,10 +39,11 @@ class SipLink(asyncio.Protocol, asyncio.DatagramProtocol):
         self._transport: Any = None
         self._server: Any = None  # its UDP address
         self._unread = b""
+        self.host, self.port = "", 0  # our own
         self.over_tcp = self._reports_closed_ports = False
 
-    async def open(self, host: str, port: int, over_tcp: bool) -> tuple[str, int]:
-        """Returns our own address: the one on the route to the server, so loopback for loopback."""
+    async def open(self, host: str, port: int, over_tcp: bool) -> None:
+        """Our own address is the one on the route to the server, so loopback for loopback."""
         loop, self.over_tcp = asyncio.get_running_loop(), over_tcp
         if over_tcp:
             self._transport, _ = await loop.create_connection(lambda: self, host, port)
@@ -53,8 +55,7 @@ class SipLink(asyncio.Protocol, asyncio.DatagramProtocol):
                 own = (route.getsockname()[0], 0)
             self._transport, _ = await loop.create_datagram_endpoint(lambda: self, own)
             self.report_closed_ports(True)
-        own_host, own_port, *_ = self._transport.get_extra_info("sockname")
-        return own_host, own_port
+        self.host, self.port, *_ = self._transport.get_extra_info("sockname")
 
     def report_closed_ports(self, wanted: bool) -> None:
         """While we dial, a closed port should be reported at once. Linux does that only when asked."""
@@ -141,30 +142,20 @@ class CallerDialog:
         self._on_offer, self._on_bye, self._on_refer = on_offer, on_bye, on_refer
         self._state = Dialog(call_id=uuid.uuid4().hex, local_tag=uuid.uuid4().hex[:12])
         self.link = SipLink(self._state.call_id, self._take, on_error)
-        self._host, self._port = "", 0
         self._login: SipDigestAuth | None = None
         self._invite: SipRequest | None = None  # the latest, until it has its final response
         self._pending: dict[tuple[int, str], asyncio.Future[SipResponse]] = {}  # by CSeq
         self._proceeding: set[tuple[int, str]] = set()  # these have a provisional response
         self._acks: dict[int, SipRequest] = {}  # by CSeq number, for a response that comes again
 
-    async def open(self, host: str, port: int, over_tcp: bool) -> str:
-        """Returns our own IP address."""
-        address, self._port = await self.link.open(host, port, over_tcp)
-        self._host = f"[{address}]" if ":" in address else address
-        return address
-
     async def invite(
         self, uri: str, caller: str, offer: str, headers: Mapping[str, str], login: SipDigestAuth | None
     ) -> SipResponse:
         """The final response, after answering any challenge that the login can."""
         self._state.local_uri, self._state.remote_uri, self._login = caller, uri, login
-        response = await self._request("INVITE", {**headers, "Allow": ", ".join(_ALLOWED)}, offer)
+        response = await self.request("INVITE", {**headers, "Allow": ", ".join(_ALLOWED)}, offer)
         self.link.report_closed_ports(False)
         return response
-
-    async def probe(self) -> SipResponse:
-        return await self._request("OPTIONS", {})
 
     async def close(self) -> None:
         """Ends the call, or stops it ringing."""
@@ -175,14 +166,14 @@ class CallerDialog:
                         await self._transact(_in_transaction_of(invite, "CANCEL", invite))
                         await self._pending[_key(invite)]
                     if self._was_referred and self._state.state == DialogState.CONFIRMED:
-                        await self._request("NOTIFY", _TRANSFER_DONE, "SIP/2.0 200 OK\r\n")
+                        await self.request("NOTIFY", _TRANSFER_DONE, "SIP/2.0 200 OK\r\n")
                     if self._state.state == DialogState.CONFIRMED:  # it may have picked up just then
-                        await self._request("BYE", {})
+                        await self.request("BYE", {})
         finally:
             self._state.terminate()
             self.link.close()
 
-    async def _request(self, method: str, headers: dict[str, str], body: str = "") -> SipResponse:
+    async def request(self, method: str, headers: dict[str, str], body: str = "") -> SipResponse:
         for _ in range(_MOST_CHALLENGES + 1):
             request = self._new_request(method)
             for name, value in headers.items():
@@ -202,10 +193,9 @@ class CallerDialog:
         return response
 
     def _new_request(self, method: str) -> SipRequest:
-        transport = "TCP" if self.link.over_tcp else "UDP"
-        host = self._host.strip("[]")
+        link, transport = self.link, "TCP" if self.link.over_tcp else "UDP"
         request = self._state.create_request(
-            method, via_host=host, via_port=self._port, via_transport=transport
+            method, via_host=link.host, via_port=link.port, via_transport=transport
         )
         request.set_header("User-Agent", "duplex-sim")
         if method in ("INVITE", "NOTIFY"):
@@ -213,7 +203,8 @@ class CallerDialog:
         return request
 
     def _contact(self) -> str:
-        return f"<sip:duplex-sim@{self._host}:{self._port}{';transport=tcp' * self.link.over_tcp}>"
+        address = format_addr(self.link.host, self.link.port)
+        return f"<sip:duplex-sim@{address}{';transport=tcp' * self.link.over_tcp}>"
 
     async def _transact(self, request: SipRequest) -> SipResponse:
         """The caller sets the timeout."""

@@ -12,14 +12,13 @@ import aiortp
 from aiortp.dtmf import DTMF_EVENTS, DtmfEvent
 from aiosipua import parse_sdp
 
-from duplex_sim.agents.remote.encoding import PHONE_RATE, Law, g711_bytes, g711_samples
+from duplex_sim.agents.remote.encoding import PHONE_RATE, AudioFormat
 from duplex_sim.agents.remote.failures import quote
 from duplex_sim.agents.remote.rtp import RtpPacket
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import Unreachable
 
-_LAWS: dict[int, Law] = {0: "mulaw", 8: "alaw"}  # by their fixed payload types
-NAMES = {0: "PCMU", 8: "PCMA"}
+NAMES = {0: "PCMU", 8: "PCMA"}  # by their fixed payload types
 _KEY_TYPE, _KEY_CODEC = 101, ("telephone-event", PHONE_RATE)
 _RTCP_TYPES = range(64, 96)  # what a report's second byte reads as (RFC 5761)
 _MIRRORED = {"sendrecv": "sendrecv", "sendonly": "recvonly", "recvonly": "sendonly", "inactive": "inactive"}
@@ -37,11 +36,11 @@ class RtpSocket(asyncio.DatagramProtocol):
         self.on_hold = False
         self._on_packet = on_packet
         self._transport: asyncio.DatagramTransport | None = None
-        self._formats, self._direction = list(_LAWS), "sendrecv"
+        self._formats, self._direction = list(NAMES), "sendrecv"
         self._ssrc, self._timestamp = random.getrandbits(32), random.getrandbits(30)
         self._sequence, self._sent = random.getrandbits(15), False
         self._described, self._version = "", 0
-        self._keys: deque[str] = deque()
+        self.keys: deque[str] = deque()  # pressed, and still to be sent
         self._key_packets = 0  # since the first of them began
 
     async def open(self, host: str) -> None:
@@ -82,7 +81,7 @@ class RtpSocket(asyncio.DatagramProtocol):
         sdp = parse_sdp(text)
         if not (sdp.audio and sdp.rtp_address and sdp.audio.port):
             raise Unreachable("The server answered the call with no audio. Let it accept PCMU or PCMA.")
-        usable = [codec.payload_type for codec in sdp.audio.codecs if codec.payload_type in _LAWS]
+        usable = [codec.payload_type for codec in sdp.audio.codecs if codec.payload_type in NAMES]
         if not usable or sdp.audio.proto not in ("RTP/AVP", "RTP/AVPF"):
             wanted = quote(" ".join([sdp.audio.proto, *(codec.encoding_name for codec in sdp.audio.codecs)]))
             raise Unreachable(f"The server wants {wanted}. Let it accept PCMU or PCMA, without SRTP.")
@@ -101,23 +100,20 @@ class RtpSocket(asyncio.DatagramProtocol):
         if not nowhere and (host, port) != self.described:
             self.described, self.source = (host, port), None
 
-    def press(self, key: str) -> None:
-        self._keys.append(key)
-
     def send(self, samples: Samples) -> None:
         """20 ms of audio. A key takes its place, so that the far end cannot also hear it as tones."""
-        self._key_packets += bool(self._keys)
+        self._key_packets += bool(self.keys)
         if self.key_type and 0 < (count := self._key_packets) <= _KEY_PACKETS:
             last = count == _KEY_PACKETS
-            event = DtmfEvent(DTMF_EVENTS[self._keys[0]], last, _KEY_VOLUME, count * len(samples))
+            event = DtmfEvent(DTMF_EVENTS[self.keys[0]], last, _KEY_VOLUME, count * len(samples))
             began = self._timestamp - (count - 1) * len(samples)
             for _ in range(_KEY_ENDINGS if last else 1):
                 self._send(self.key_type, event.serialize(), began, marker=count == 1)
         else:
-            payload = g711_bytes(samples, _LAWS[self.payload_type])
+            payload = AudioFormat.named(NAMES[self.payload_type]).encode(samples)
             self._send(self.payload_type, payload, self._timestamp, marker=not self._sent)
         if self._key_packets == _KEY_PACKETS + _KEY_GAP_PACKETS:
-            self._keys.popleft()
+            self.keys.popleft()
             self._key_packets = 0
         self._timestamp += len(samples)
 
@@ -143,5 +139,5 @@ class RtpSocket(asyncio.DatagramProtocol):
 
 def decode(packet: RtpPacket) -> Samples | None:
     """None for keys, comfort noise and whatever else is not G.711."""
-    law = _LAWS.get(packet.payload_type)
-    return g711_samples(packet.payload, law) if law else None
+    name = NAMES.get(packet.payload_type)
+    return AudioFormat.named(name).decode(packet.payload) if name else None

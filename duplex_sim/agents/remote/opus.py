@@ -48,10 +48,7 @@ class PacketEncoder:
         codec.sample_rate, codec.format, codec.layout, codec.bit_rate = RATE, "flt", "mono", _BIT_RATE
         codec.options = {"application": "lowdelay", "frame_duration": str(length * 1000 // RATE)}
         codec.open()
-
-    @property
-    def header(self) -> bytes:
-        return bytes(self._codec.extradata or b"")
+        self.header = bytes(codec.extradata or b"")
 
     def encode(self, samples: Samples) -> bytes:
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples[None], np.float32), "flt", "mono")

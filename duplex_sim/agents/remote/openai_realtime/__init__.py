@@ -41,12 +41,6 @@ PCM = {"type": "audio/pcm", "rate": 24_000}
 _TRANSCRIBER = "gpt-transcribe"
 _BETA_FIELDS = {"modalities", "input_audio_format", "output_audio_format", "turn_detection", "voice"}
 _AZURE_DOMAINS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
-_BETA_NAMES = {
-    "response.audio.delta": "response.output_audio.delta",
-    "response.audio.done": "response.output_audio.done",
-    "response.audio_transcript.delta": "response.output_audio_transcript.delta",
-    "response.audio_transcript.done": "response.output_audio_transcript.done",
-}
 _BUSY = {"rate_limit_exceeded", "rate_limit_error", "session_limit_reached"}
 _UNPAID = re.compile(r"insufficient_quota|spend_limit|billing")  # no later try would help
 _TRY_AGAIN = re.compile(r"try again in (\d+(?:\.\d+)?) ?(ms|s)\b")
@@ -177,10 +171,6 @@ class OpenAIRealtime(OpenAIAgent):
     def http_headers(self) -> dict[str, str]:
         return super().http_headers() | ({"OpenAI-Beta": "realtime=v1"} if self.beta else {})
 
-    def wants_beta(self, greeting: dict[str, Any]) -> bool:
-        """By the session that the server opened with."""
-        return self.beta or ("type" not in greeting and not _BETA_FIELDS.isdisjoint(greeting))
-
     def session(self, prompt: str, tools: Sequence[Tool], beta: bool) -> dict[str, Any]:
         """An empty prompt is sent too: leaving it out would keep the server's own persona."""
         turns = {"type": f"{self.vad}_vad", "create_response": True, "interrupt_response": self.yields}
@@ -216,7 +206,8 @@ class RealtimeConversation(HostedConversation):
         self._responding = self._caller_speaking = self._owes_response = False
 
     async def handshake(self) -> None:
-        self.beta = self.agent.wants_beta(await self._expect("session.created"))
+        created = await self._expect("session.created")
+        self.beta = self.agent.beta or ("type" not in created and not _BETA_FIELDS.isdisjoint(created))
         session = self.agent.session(self.line.prompt, self.tools, self.beta)
         await self.send({"type": "session.update", "session": session})
         # Some compatible servers never confirm. A rejection that comes later still fails the case.
@@ -232,7 +223,8 @@ class RealtimeConversation(HostedConversation):
 
     def on_message(self, message: str | bytes) -> None:
         event: Event = read_json(message)
-        self.on_event(event | {"type": _BETA_NAMES.get(event["type"], event["type"])})
+        # The beta protocol has the same audio events, without "output_" in their names.
+        self.on_event(event | {"type": str(event["type"]).replace("response.audio", "response.output_audio")})
 
     def on_event(self, event: Event) -> None:
         """Each transport extends this to follow the audio."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory  # type: ignore[import-untyped]
+from google.protobuf import descriptor_pb2, message_factory  # type: ignore[import-untyped]
 from websockets.asyncio.client import ClientConnection
 
 from duplex_sim.agents.interface import AgentView, Conversation, Line, StageTime, ToolCall, ToolFinished
@@ -325,9 +325,8 @@ def _frame_class() -> Any:
         for field, (number, kind) in fields.items():
             typed = {"type_name": kind} if kind in _SCHEMA else {"type": f"TYPE_{kind.upper()}"}
             message.field.add(name=field, number=number, label="LABEL_OPTIONAL", **typed)
-    pool = descriptor_pool.DescriptorPool()  # our own, as the user's process may hold Pipecat's too
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Frame"))
+    # This makes a descriptor pool of our own, as the user's process may hold Pipecat's too.
+    return message_factory.GetMessages([file])["Frame"]
 
 
 Frame = _frame_class()

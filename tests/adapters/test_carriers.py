@@ -266,6 +266,13 @@ async def test_an_instruction_that_we_cannot_follow_is_no_hang_up_and_not_the_bo
         assert (await end_of_call(tap), type(tap.error)) == ([], Unreachable)
 
 
+async def test_a_webhook_that_stalls_after_the_stream_names_the_timeout_that_ran_out():
+    async with through_webhook(TwilioPeer, twiml(CONNECT + "<Redirect>next</Redirect>")) as tap:
+        tap.agent.handshake_timeout_s, tap.agent.fetch = 0.05, lambda *_: asyncio.Future()
+        assert await end_of_call(tap) == []
+    assert re.search(r"0\.05 s.*raise handshake_timeout_s", str(tap.error)), tap.error
+
+
 async def test_a_webhook_can_redirect_keep_a_cookie_and_play_a_menu_first():
     menu = twiml('<Gather action="/choice"><Say>Press 2.</Say></Gather>' + CONNECT)
     async with through_webhook(TwilioPeer, 307, 302, menu) as tap:

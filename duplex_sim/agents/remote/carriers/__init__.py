@@ -1,6 +1,5 @@
 """Bots that answer a telephone carrier's calls. We play the carrier, in each one's dialect."""
 
-import base64
 import hmac
 import json
 from collections.abc import Mapping
@@ -10,9 +9,10 @@ from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 from xml.etree import ElementTree
 
-from duplex_sim.agents.remote.carriers.base import Carrier, Instruction, MediaStream, read_ncco
+from duplex_sim.agents.remote.carriers.base import NO_STREAM, Carrier, Instruction, MediaStream
 from duplex_sim.agents.remote.conversation import Message
 from duplex_sim.agents.remote.encoding import PHONE_RATE, AudioFormat, from_base64, to_base64
+from duplex_sim.agents.remote.failures import quote
 from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.credentials import key_for
 from duplex_sim.errors import AgentError, InputError
@@ -111,7 +111,7 @@ class Twilio(Carrier):
             return {}
         text = signed + "".join(name + value for name, value in sorted(form.items()))
         digest = hmac.digest(token.encode(), text.encode(), "sha1")
-        return {"X-Twilio-Signature": base64.b64encode(digest).decode()}
+        return {"X-Twilio-Signature": to_base64(digest)}
 
     def read_stream(self, verb: ElementTree.Element) -> Instruction | None:
         """Twilio drops a query, so a bot that needs one must fail here too."""
@@ -336,4 +336,17 @@ class Vonage(Carrier):
         return numbers | {"uuid": call_id, "conversation_uuid": f"CON-{call_id}"}
 
     def read_instructions(self, text: str) -> tuple[list[Instruction], str]:
-        return read_ncco(read_json(text))
+        instructions = []
+        for action in read_json(text):
+            name, (endpoint, *_) = action["action"], action.get("endpoint") or [{}]
+            if name == "connect" and endpoint["type"] == "websocket":
+                audio = AudioFormat.named(endpoint.get("content-type", "audio/l16;rate=16000"))
+                headers = dict(endpoint.get("headers") or {})
+                instructions.append(Instruction("stream", endpoint["uri"], parameters=headers, audio=audio))
+            elif name == "connect":
+                target = endpoint.get("number") or endpoint.get("uri") or endpoint.get("user", "")
+                instructions.append(Instruction("transfer", str(target)))
+            elif name not in ("record", "notify"):  # these do not hold up the call
+                target, is_played = f"the action '{quote(name)}'", name in ("talk", "stream")
+                instructions.append(Instruction("skipped" if is_played else "unsupported", target))
+        return instructions, NO_STREAM

@@ -1,7 +1,6 @@
 """What all carriers share: their options, the webhook's instructions, and the two-way audio stream."""
 
 import asyncio
-import base64
 import re
 import uuid
 from abc import abstractmethod
@@ -26,7 +25,7 @@ from duplex_sim.agents.remote.agent import (
     with_query,
 )
 from duplex_sim.agents.remote.conversation import Message
-from duplex_sim.agents.remote.encoding import PHONE_RATE, AudioFormat, Encoder
+from duplex_sim.agents.remote.encoding import PHONE_RATE, AudioFormat, Encoder, to_base64
 from duplex_sim.agents.remote.failures import quote, with_advice
 from duplex_sim.agents.remote.limits import read_json
 from duplex_sim.agents.remote.playback import Playback
@@ -39,11 +38,11 @@ _APPLICATION_CODES = range(4000, 5000)  # of a WebSocket's close
 _MOST_REDIRECTS = 5
 _PLAYED_BY_CARRIER = ("Say", "Speak", "Play", "DTMF")
 _BESIDE_THE_CALL = ("Start", "Stop", "PreAnswer")  # these do not hold up the call; a recording is one
-_NO_STREAM = "We can only follow an instruction that opens a two-way audio stream."
+NO_STREAM = "We can only follow an instruction that opens a two-way audio stream."
 # Why XML that has this element leads to no stream on which the bot can speak.
 _CAUSES = {
     "Start/Stream": "<Start><Stream> only listens. A bot that speaks needs <Connect><Stream>.",
-    "Connect/ConversationRelay": f"With ConversationRelay, the carrier does the speaking. {_NO_STREAM}",
+    "Connect/ConversationRelay": f"With ConversationRelay, the carrier does the speaking. {NO_STREAM}",
     "Dial/Sip": "It passes the call on over SIP. Dial that address with the sip adapter.",
     "Stream": 'A bare <Stream> needs the plivo adapter, and bidirectional="true".',
     "Connect/Stream": "<Connect><Stream> needs the twilio or telnyx adapter.",
@@ -133,7 +132,7 @@ class CallFlow:
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
         login, _, host = parts.netloc.rpartition("@")
         if login:  # Twilio leaves it out of the address that it signs
-            headers["Authorization"] = "Basic " + base64.b64encode(unquote(login).encode()).decode()
+            headers["Authorization"] = "Basic " + to_base64(unquote(login).encode())
         url = parts._replace(netloc=host, path=parts.path or "/", fragment="").geturl()
         if redirect.method.upper() == "GET":
             url, form = with_query(url, form), {}
@@ -157,17 +156,6 @@ class CallFlow:
                 "address that your phone number calls, or the bot's stream as ws://HOST:PORT/PATH."
             ) from None
         return instructions
-
-
-def read_xml(text: str, agent: "Carrier") -> tuple[list[Instruction], str]:
-    """Returns the instructions, and the likely cause if they lead to no stream."""
-    if "<!DOCTYPE" in text:  # only a document type could declare entities
-        raise ValueError("a document type")
-    root = ElementTree.fromstring(text.lstrip("\ufeff \t\r\n"))
-    if root.tag != "Response":
-        raise ValueError(root.tag)
-    cause = next((cause for path, cause in _CAUSES.items() if root.find(path) is not None), _NO_STREAM)
-    return [instruction for verb in root for instruction in _read_verb(verb, agent)], cause
 
 
 def _read_verb(verb: ElementTree.Element, agent: "Carrier") -> Iterator[Instruction]:
@@ -195,23 +183,6 @@ def _read_verb(verb: ElementTree.Element, agent: "Carrier") -> Iterator[Instruct
         yield Instruction("skipped", f"<{verb.tag}>")
     elif verb.tag not in _BESIDE_THE_CALL and verb.get("recordSession") != "true":
         yield Instruction("unsupported", f"<{quote(verb.tag)}>")
-
-
-def read_ncco(actions: list[dict[str, Any]]) -> tuple[list[Instruction], str]:
-    instructions = []
-    for action in actions:
-        name, (endpoint, *_) = action["action"], action.get("endpoint") or [{}]
-        if name == "connect" and endpoint["type"] == "websocket":
-            audio = AudioFormat.named(endpoint.get("content-type", "audio/l16;rate=16000"))
-            headers = dict(endpoint.get("headers") or {})
-            instructions.append(Instruction("stream", endpoint["uri"], parameters=headers, audio=audio))
-        elif name == "connect":
-            target = endpoint.get("number") or endpoint.get("uri") or endpoint.get("user", "")
-            instructions.append(Instruction("transfer", str(target)))
-        elif name not in ("record", "notify"):  # these do not hold up the call
-            target, is_played = f"the action '{quote(name)}'", name in ("talk", "stream")
-            instructions.append(Instruction("skipped" if is_played else "unsupported", target))
-    return instructions, _NO_STREAM
 
 
 @dataclass(kw_only=True)
@@ -293,7 +264,14 @@ class Carrier(PhoneAgent):
         return {}
 
     def read_instructions(self, text: str) -> tuple[list[Instruction], str]:
-        return read_xml(text, self)
+        """Returns the instructions, and the likely cause if they lead to no stream."""
+        if "<!DOCTYPE" in text:  # only a document type could declare entities
+            raise ValueError("a document type")
+        root = ElementTree.fromstring(text.lstrip("\ufeff \t\r\n"))
+        if root.tag != "Response":
+            raise ValueError(root.tag)
+        cause = next((cause for path, cause in _CAUSES.items() if root.find(path) is not None), NO_STREAM)
+        return [instruction for verb in root for instruction in _read_verb(verb, self)], cause
 
     def read_stream(self, verb: ElementTree.Element) -> Instruction | None:
         """The two-way stream that this XML element opens, if any."""
@@ -421,7 +399,8 @@ class MediaStream(SocketConversation):
             async with asyncio.timeout(self.agent.handshake_timeout_s):
                 self._end_call(await self._flow.advance())
         except TimeoutError:
-            self.line.send(Failure(self.agent.went_quiet("did not answer the request after the stream")))
+            said = f"The webhook did not answer within {self.agent.handshake_timeout_s:g} s after the stream."
+            self.line.send(Failure(AgentError(f"{said} Check its log, or raise handshake_timeout_s.")))
         except AgentError as error:
             self.line.send(Failure(error))
 

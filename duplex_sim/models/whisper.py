@@ -1,9 +1,8 @@
 """Whisper in this process, on onnxruntime: features, greedy decoding, and tokens to text."""
 
+import functools
 import json
 import re
-from collections import ChainMap
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ import safetensors
 from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import require
 from duplex_sim.models import whisper_graph
-from duplex_sim.models.whisper_graph import Tensor
+from duplex_sim.models.whisper_graph import Tensor, Weights
 
 RATE = 16_000
 _FFT, _HOP = 400, 160  # samples
@@ -47,15 +46,16 @@ class Whisper:
         config = _read_json(folder / "config.json")
         if config["model_type"] != "whisper":
             raise ValueError(f"it is a {config['model_type']} model")
-        stored = _read_weights(folder)
-        self._weights = {name: stored[name] for name in stored if ".embed_" in name}
-        weights = ChainMap[str, Tensor](self._weights, stored)  # type: ignore[arg-type]  # It is only read.
+        weights = _open_weights(folder)
+        # Decoding needs the embeddings too, so they are read only once and shared with the graphs.
+        embeddings = {name: functools.cache(read) for name, read in weights.items() if ".embed_" in name}
+        self._embeddings = {name: read() for name, read in embeddings.items()}
         self._rules = _read_json(folder / "generation_config.json")
         self._languages: dict[str, int] = self._rules["lang_to_id"] if self._rules["is_multilingual"] else {}
         self._words = {token: word for word, token in _read_vocabulary(folder).items()}
         self._filters = _mel_filters(config["num_mel_bins"])
-        self._encoder = whisper_graph.encoder(weights, config, quantised)
-        self._decoder = whisper_graph.decoder(weights, config, quantised)
+        self._encoder = whisper_graph.encoder(weights | embeddings, config, quantised)
+        self._decoder = whisper_graph.decoder(weights | embeddings, config, quantised)
 
     def knows(self, language: str) -> bool:
         return language == "en" or f"<|{language}|>" in self._languages
@@ -71,13 +71,13 @@ class Whisper:
 
     def _decode(self, audio: Samples, window_s: int, language: str | None) -> Hypothesis:
         mel = self._log_mel(np.pad(audio, (0, window_s * RATE - len(audio))))
-        positions = self._weights["encoder.embed_positions.weight"][: mel.shape[-1] // 2]
+        positions = self._embeddings["encoder.embed_positions.weight"][: mel.shape[-1] // 2]
         heard = {f"audio{n}": part for n, part in enumerate(self._encoder.run(mel=mel, positions=positions))}
-        places = self._weights["decoder.embed_positions.weight"]
+        places = self._embeddings["decoder.embed_positions.weight"]
         past = [places[:0]] * len(heard)
 
         def after(token: int) -> Tensor:
-            embedded = self._weights["decoder.embed_tokens.weight"][token] + places[len(past[0])]
+            embedded = self._embeddings["decoder.embed_tokens.weight"][token] + places[len(past[0])]
             earlier = {f"past{n}": part for n, part in enumerate(past)}
             logits, *past[:] = self._decoder.run(token=embedded[None], **heard, **earlier)
             return logits.ravel()
@@ -144,41 +144,26 @@ def _read_vocabulary(folder: Path) -> Any:
     return _read_json(folder / "tokenizer.json")["model"]["vocab"]
 
 
-class _Safetensors(Mapping[str, Tensor]):
-    """Reads each tensor when it is asked for, so that those which get quantised are never all in memory."""
-
-    def __init__(self, files: list[Path]) -> None:
-        self._places = {
-            name.removeprefix("model."): (file, name)
-            for file in files
-            for name in self._open(file).keys()  # noqa: SIM118
-        }
-
-    @staticmethod
-    def _open(file: Path) -> Any:
-        return safetensors.safe_open(file, "numpy")
-
-    def __getitem__(self, name: str) -> Tensor:
-        file, stored_name = self._places[name]
-        return np.asarray(self._open(file).get_tensor(stored_name), np.float32)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-
-def _read_weights(folder: Path) -> Mapping[str, Tensor]:
+def _open_weights(folder: Path) -> Weights:
     files = [*folder.glob("model.safetensors")]
     if not files and (index := folder / "model.safetensors.index.json").exists():
         files = [folder / shard for shard in set(_read_json(index)["weight_map"].values())]
-    if files:
-        return _Safetensors(files)
-    stored: dict[str, Tensor] = {}
-    for file in folder.glob("pytorch_model*.bin"):
-        pickled = require("torch", "local", file.name).load(file, map_location="cpu", weights_only=True)
-        stored |= {name.removeprefix("model."): tensor.float().numpy() for name, tensor in pickled.items()}
-    if not stored:
+    weights: Weights = {}
+    for file in files:
+        names = _open_tensors(file).keys()
+        weights |= {name: functools.partial(_read_tensor, file, name) for name in names}
+    if not files:
+        for file in folder.glob("pytorch_model*.bin"):
+            pickled = require("torch", "local", file.name).load(file, map_location="cpu", weights_only=True)
+            weights |= {name: tensor.float().numpy for name, tensor in pickled.items()}
+    if not weights:
         raise FileNotFoundError("it has no model.safetensors")
-    return stored
+    return {name.removeprefix("model."): read for name, read in weights.items()}
+
+
+def _open_tensors(file: Path) -> Any:
+    return safetensors.safe_open(file, "numpy")
+
+
+def _read_tensor(file: Path, name: str) -> Tensor:
+    return np.asarray(_open_tensors(file).get_tensor(name), np.float32)

@@ -4,7 +4,7 @@ Ready-made ONNX exports exist for only some checkpoints, and always encode 30 s.
 checkpoint, on a window of any length. Batches are of one, so a tensor is (positions, width).
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 from duplex_sim.models.hub import onnx_session
 
 Tensor = NDArray[np.float32]
+# Each tensor is read when it is needed, so that those which get quantised are never all in memory.
+Weights = dict[str, Callable[[], Tensor]]
 CONTRIB = "com.microsoft"  # onnxruntime's own operators
 _BLOCK = 128  # weights that share one scale when they are quantised
 _ROWS = 1024  # that are quantised at once, so that the vocabulary's matrix is never copied whole
@@ -22,7 +24,7 @@ _ROWS = 1024  # that are quantised at once, so that the vocabulary's matrix is n
 class Graph:
     """Built one operator at a time, then run. Float weights are inputs, so graphs share them uncopied."""
 
-    def __init__(self, weights: Mapping[str, Tensor], heads: int, quantised: bool) -> None:
+    def __init__(self, weights: Weights, heads: int, quantised: bool) -> None:
         self._weights, self._heads, self._quantised = weights, heads, quantised
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(CONTRIB, 1)]
         # The model is filled in place, since each of onnx's `make_` functions would copy all of the weights.
@@ -46,7 +48,7 @@ class Graph:
     def linear(self, x: str, name: str) -> str:
         if not self._quantised:
             return self.layer("Gemm", x, name, transB=1)
-        rows, columns = (weight := self._weights[f"{name}.weight"]).shape
+        rows, columns = (weight := self._weights[f"{name}.weight"]()).shape
         blocks = weight.reshape(rows, -1, _BLOCK)
         peaks = np.maximum(blocks.max(axis=2, keepdims=True), -blocks.min(axis=2, keepdims=True))
         scales = np.maximum(peaks / 127, np.finfo(np.float32).tiny)
@@ -83,15 +85,12 @@ class Graph:
         return self.add("Add", x, self.linear(hidden, f"{name}.fc2"))
 
     def finish(self, outputs: list[str]) -> "Graph":
-        def declared(names: Any) -> list[Any]:
-            return [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
-
-        self._model.graph.input.extend(declared(self._inputs))
-        self._model.graph.output.extend(declared(outputs))
+        for declared, names in ((self._model.graph.input, self._inputs), (self._model.graph.output, outputs)):
+            declared.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names)
         model = self._model.SerializeToString()
         del self._model  # The session makes its own copy of the quantised weights.
         self._session = onnx_session(model)
-        self._fed = {name: self._weights[name] for name in self._inputs if "." in name}
+        self._fed = {name: self._weights[name]() for name in self._inputs if "." in name}
         self._weights = {}
         return self
 
@@ -100,7 +99,7 @@ class Graph:
         return list(self._session.run(None, self._fed | inputs))
 
 
-def encoder(weights: Mapping[str, Tensor], config: Mapping[str, Any], quantised: bool) -> Graph:
+def encoder(weights: Weights, config: Mapping[str, Any], quantised: bool) -> Graph:
     """From `mel` and `positions` to the keys, then the values, of the audio for each decoder layer."""
     g = Graph(weights, config["encoder_attention_heads"], quantised)
     x = g.gelu(g.layer("Conv", g.input("mel"), "encoder.conv1", pads=[1, 1]))
@@ -118,7 +117,7 @@ def encoder(weights: Mapping[str, Tensor], config: Mapping[str, Any], quantised:
     )
 
 
-def decoder(weights: Mapping[str, Tensor], config: Mapping[str, Any], quantised: bool) -> Graph:
+def decoder(weights: Weights, config: Mapping[str, Any], quantised: bool) -> Graph:
     """One step: from `token`, `audio0`... and `past0`... to the logits, then the next step's past."""
     g = Graph(weights, config["decoder_attention_heads"], quantised)
     x = g.input("token")

@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import Literal
 
-from duplex_sim.errors import InputError
+from duplex_sim.errors import InputError, describe
+from duplex_sim.spec import redact
 
 # What is at fault: this one request, the server for now, or a setting such as the key or the model's name.
 Blame = Literal["request", "server", "setting"]
@@ -22,6 +23,11 @@ class ModelError(Exception):
 
 class ModelUnavailable(InputError):
     """A model could not be loaded or reached, so nothing that needs it can be measured."""
+
+
+def cause_of(error: Exception) -> str:
+    """The first line of a library's error, without secrets."""
+    return redact(describe(error)).splitlines()[0]
 
 
 class CircuitBreaker:

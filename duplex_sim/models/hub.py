@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from duplex_sim.errors import InputError, describe, require
-from duplex_sim.models.failures import ModelUnavailable
+from duplex_sim.errors import InputError, require
+from duplex_sim.models.failures import ModelUnavailable, cause_of
 from duplex_sim.spec import redact
 from duplex_sim.storage import digest, opening_of
 
@@ -22,16 +22,14 @@ def fetch_file(repository: str, name: str, cure: str, beside: Sequence[str] = ()
     for folder in sorted(home.glob("snapshots/*"), key=lambda folder: (folder.name != main, folder.name)):
         if all((folder / each).is_file() for each in (name, *beside)):
             return folder / name
-    import huggingface_hub
+    import huggingface_hub.errors
 
     try:
         for other in beside:
             huggingface_hub.hf_hub_download(repository, other)
         return Path(huggingface_hub.hf_hub_download(repository, name))
     except Exception as error:  # the hub raises its own, the HTTP client's and the system's errors
-        import huggingface_hub.errors
-
-        cause = describe(error).splitlines()[0]
+        cause = cause_of(error)
         if isinstance(error, huggingface_hub.errors.LocalEntryNotFoundError):
             cause = "the hub could not be reached"
             cure = f"Only the first use needs the network: connect, or copy {home} from another machine."
@@ -79,7 +77,7 @@ def load_checkpoint(model: str, read: Callable[[Path], T], cure: str) -> tuple[T
             return read(folder), revision_of(model) or ""
         return _read_from_hub(model, read)
     except Exception as error:  # the hub, its HTTP client and the runtimes share no base class
-        cause = redact(describe(error)).splitlines()[0]
+        cause = cause_of(error)
         raise ModelUnavailable(f"Could not load the model '{redact(model)}' ({cause}). {cure}") from error
 
 

@@ -16,10 +16,9 @@ import soxr
 
 from duplex_sim.audio.files import wav_bytes
 from duplex_sim.audio.samples import Samples, to_pcm16
-from duplex_sim.errors import describe
 from duplex_sim.floor.spans import Span
 from duplex_sim.models import DEFAULT_RECOGNISER as DEFAULT_RECOGNISER
-from duplex_sim.models.failures import CircuitBreaker, ModelError, ModelUnavailable
+from duplex_sim.models.failures import CircuitBreaker, ModelError, ModelUnavailable, cause_of
 from duplex_sim.models.hub import fetch_file, load_checkpoint, revision_of
 from duplex_sim.models.server import ModelServer
 from duplex_sim.spec import Spec, redact
@@ -69,10 +68,10 @@ class Recogniser:
         self._engine: _LocalWhisper | _TranscriptionServer
         if _is_endpoint(spec):
             self._engine = Spec.parse(spec).build(_TranscriptionServer)
+        elif spec == DEFAULT_RECOGNISER:
+            self._engine = _MoonshineThenWhisper()
         else:
-            self._engine = (
-                _MoonshineThenWhisper() if spec == DEFAULT_RECOGNISER else _LocalWhisper(spec, quick)
-            )
+            self._engine = _LocalWhisper(spec, quick)
         self.model = redact(spec)
         self._language = re.split("[-_]", language.strip().lower())[0] if language else None
         self._breaker = CircuitBreaker()
@@ -271,7 +270,7 @@ def _shared_moonshine(revision: str | None) -> "Moonshine":
     try:
         return Moonshine(fetch_file(_MOONSHINE, TOKENIZER, _CURE, beside=[ENCODER, DECODER]).parent)
     except Exception as error:  # The hub, protobuf and onnxruntime share no base class.
-        raise ModelUnavailable(f"Could not load the recogniser. {describe(error).splitlines()[0]}") from error
+        raise ModelUnavailable(f"Could not load the recogniser. {cause_of(error)}") from error
 
 
 class _TranscriptionServer(ModelServer):

@@ -20,8 +20,8 @@ from pydantic import Field
 from duplex_sim.agents.interface import Agent, Audio, Conversation, Line, Text
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.errors import AgentError, InputError, describe, suggest
+from duplex_sim.models.failures import cause_of
 from duplex_sim.models.hub import load_pretrained
-from duplex_sim.spec import redact
 from duplex_sim.storage import digest, file_digest
 
 _MODEL = "modeling_dsu.py"
@@ -65,24 +65,8 @@ class Checkout:
         """The text stream's tokens that are not words."""
         return list(runpy.run_path(str(self._folder / _MARKERS))["TEXT_STREAM_TOKENS"])
 
-    def prompt(
-        self, narrative: str, speaker: str, backchannels: int, interruptions: int, starts: bool
-    ) -> str:
-        """Upstream words its prompt from an annotated dialogue, so make up one with the wanted counts."""
-        wordless = {"words": [], "end_time": 1}
-        agent, user = 0, 1
-        utterances = [
-            {**wordless, "speaker_idx": agent if starts else user, "uttr_type": None},
-            {**wordless, "speaker_idx": user, "uttr_type": None, "backchannels": [wordless] * backchannels},
-            *[{**wordless, "speaker_idx": agent, "uttr_type": "interrupt"}] * interruptions,
-        ]
-        dialogue = {
-            "speakers": [speaker.capitalize(), _USER_NAME],
-            "narrative": " ".join(narrative.split()),  # the template has one line for it
-            "utterances": utterances,
-        }
-        build = runpy.run_path(str(self._folder / _PROMPT))["build_prompt"]
-        return str(build(dialogue, 1, 1, {"system": agent, "user": user}, speech=True))
+    def prompt_builder(self) -> Any:
+        return runpy.run_path(str(self._folder / _PROMPT))["build_prompt"]
 
     def model_class(self) -> Any:
         # Its modules import each other by bare name. Others, such as `data`, must not stay importable.
@@ -381,12 +365,9 @@ class FActor(Agent):
         try:
             codec = NemoCodec(device)
         except Exception as error:  # NeMo, the hub and its HTTP client share no base class
-            cure = (
-                f"Run: {_INSTALL}"
-                if isinstance(error, ImportError)
-                else "Check that huggingface.co can be reached."
-            )
-            raise InputError(f"Could not load the codec '{CODEC}' ({_cause(error)}). {cure}") from error
+            is_missing = isinstance(error, ImportError)
+            cure = f"Run: {_INSTALL}" if is_missing else "Check that huggingface.co can be reached."
+            raise InputError(f"Could not load the codec '{CODEC}' ({cause_of(error)}). {cure}") from error
         model, revision = load_pretrained(
             self.weights,
             lambda folder: UpstreamModel(self.checkout, folder, device),
@@ -401,9 +382,22 @@ class FActor(Agent):
         dialogue.step(silence(FRAME))
 
     def prompt_for(self, narrative: str) -> str:
-        return self.checkout.prompt(
-            narrative, self.speaker, self.backchannels, self.interruptions, self.starts
-        )
+        """Upstream words its prompt from an annotated dialogue, so make up one with the wanted counts."""
+        wordless = {"words": [], "end_time": 1}
+        agent, user = 0, 1
+        backchannels = [wordless] * self.backchannels
+        utterances = [
+            {**wordless, "speaker_idx": agent if self.starts else user, "uttr_type": None},
+            {**wordless, "speaker_idx": user, "uttr_type": None, "backchannels": backchannels},
+            *[{**wordless, "speaker_idx": agent, "uttr_type": "interrupt"}] * self.interruptions,
+        ]
+        dialogue = {
+            "speakers": [self.speaker.capitalize(), _USER_NAME],
+            "narrative": " ".join(narrative.split()),  # the template has one line for it
+            "utterances": utterances,
+        }
+        build = self.checkout.prompt_builder()
+        return str(build(dialogue, 1, 1, {"system": agent, "user": user}, speech=True))
 
     def open(self, line: Line) -> Conversation:
         return _FActorConversation(line, self)
@@ -463,9 +457,6 @@ def _usable(device: str | None) -> str:
     try:
         torch.zeros(1, device=device)
     except Exception as error:  # torch raises several kinds, AssertionError among them
-        raise InputError(f"f-actor cannot use device={device} ({_cause(error)}). Try device=cpu.") from error
+        cause = cause_of(error)
+        raise InputError(f"f-actor cannot use device={device} ({cause}). Try device=cpu.") from error
     return device
-
-
-def _cause(error: Exception) -> str:
-    return redact(describe(error)).splitlines()[0]

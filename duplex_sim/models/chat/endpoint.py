@@ -55,17 +55,13 @@ class EndpointChat(ModelServer):
             raise self.failure("sent a reply that holds a key", text)
         return text
 
-    async def completion(self, request: dict[str, Any], max_tokens: int) -> str:
-        """The server's whole answer, unread, for requests and replies that hold more than text."""
-        return await self._complete(request, max_tokens=max_tokens)
-
     async def fill(self, task: str, material: str, form: type[Form]) -> Form:
         fields = [f'- "{name}": {_describe(field)}' for name, field in form.model_fields.items()]
         task = "\n".join([task, "", "Answer with one JSON object that has these fields:", *fields])
         asked: list[Message] = [{"role": "system", "content": task}, {"role": "user", "content": material}]
         messages, schema = asked, _strict_schema(form)
         for _ in range(1 + self._retries):  # not every server keeps to the schema
-            reply = redact(self._content(await self._complete({"messages": messages}, schema)))
+            reply = redact(self._content(await self.completion({"messages": messages}, schema=schema)))
             try:
                 return _answer_in(reply, form)
             except ValueError as error:
@@ -96,9 +92,10 @@ class EndpointChat(ModelServer):
         _ = client.chat.completions  # imported on first use
         return client
 
-    async def _complete(
-        self, request: dict[str, Any], schema: dict[str, Any] | None = None, max_tokens: int | None = None
+    async def completion(
+        self, request: dict[str, Any], max_tokens: int | None = None, schema: dict[str, Any] | None = None
     ) -> str:
+        """The server's whole answer, unread, for requests and replies that hold more than text."""
         completions = (await self._connected()).chat.completions.with_streaming_response
         import openai
 

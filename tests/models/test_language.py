@@ -272,10 +272,10 @@ async def test_a_cancelled_reply_frees_the_model(chat, monkeypatch):
     await chat.load()
     generate, begun, written = chat._model.generate, threading.Event(), []
 
-    def generate_once_abandoned(messages, max_tokens, abandoned):
+    def generate_once_abandoned(messages, max_tokens, enough, abandoned):
         begun.set()
         if abandoned.wait(60):
-            written.append(generate(messages, max_tokens, abandoned))
+            written.append(generate(messages, max_tokens, enough, abandoned))
 
     monkeypatch.setattr(chat._model, "generate", generate_once_abandoned)
     reply = asyncio.create_task(chat.reply(user("Write a very long story about a dragon."), 50))

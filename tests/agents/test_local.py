@@ -63,7 +63,8 @@ class Call:
             await asyncio.sleep(0)
         return self
 
-    def send(self, event):
+    def send(self, event, after_ms=0):
+        assert not after_ms
         match event:
             case Text(text, name) if name in self._playing:
                 self.said[-1].text += text

@@ -5,13 +5,14 @@ It shows that a scenario can be passed, and that the tracker and verifiers see i
 
 import asyncio
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from duplex_sim.agents.builtin import send_whole
 from duplex_sim.agents.builtin.reference import AGENT_VOICE, SimulatedAgent
-from duplex_sim.agents.interface import Agent, Audio, Clear, Conversation, EndOfUtterance, Line, Text
+from duplex_sim.agents.interface import Agent, Clear, Conversation, Line
 from duplex_sim.audio.samples import Samples
 from duplex_sim.checks.answers import SHORTEST_TURN_MS
 from duplex_sim.checks.check import Expectation
@@ -56,6 +57,13 @@ class Briefing:
     steps: Sequence[Step]
     clips: Mapping[int, tuple[int, Sequence[Span]]]  # by step: its length, and its speech
 
+    def until_a_wait(self, first: int) -> Iterator[tuple[int, int, Sequence[Span]]]:
+        """The index, length and speech of each step from `first` to the next wait."""
+        for index, step in enumerate(self.steps[first:], first):
+            if step.wait:
+                break
+            yield index, *self.clips.get(index, (from_s(step.pause or 0), []))
+
 
 class BriefedOracle(Agent):
     """The oracle for one case. Between two waits the script's timing is fixed, so it plans that far."""
@@ -95,10 +103,7 @@ class BriefedOracle(Agent):
         steps = self._briefing.steps
         if first and steps[first - 1].wait == "agent_starts" and steps[first].pause is not None:
             at = self._speaker.latest.start  # that pause counts from our onset
-        for index in range(first, len(steps)):
-            if steps[index].wait:
-                break
-            length, speech = self._briefing.clips.get(index, (from_s(steps[index].pause or 0), []))
+        for index, length, speech in self._briefing.until_a_wait(first):
             spans = [span.shifted(at) for span in speech]
             self._played.append(StepPlayed(at=at, end=at + length, index=index, speech=spans))
             at += length
@@ -123,10 +128,8 @@ class BriefedOracle(Agent):
         """Answers at the end of the user's turn. Before a barge-in, for long enough to outlast it."""
         steps, speaker, length = self._briefing.steps, self._speaker, _TURN
         barge_in = wait < len(steps) and steps[wait].wait == "agent_starts"
-        for index in range(wait + 1, len(steps)) if barge_in else ():
-            if steps[index].wait:
-                break
-            length += self._briefing.clips.get(index, (from_s(steps[index].pause or 0),))[0]
+        if barge_in:
+            length += sum(own for _, own, _ in self._briefing.until_a_wait(wait + 1))
         if barge_in or speaker.latest.end < at:
             speaker.talk(max(at, speaker.quiet_until) + _REACTION, length)
 
@@ -158,8 +161,7 @@ class _OracleConversation(Conversation):
             sound = sound[:longest] * np.linspace(3, 0, longest, dtype=np.float32).clip(max=1)
         start = self.latest.start if self.latest.holds(at) else at
         self.latest = Span(start, max(at, self.latest.end) + len(sound))
-        for event in (Text(" ".join(texts)), Audio(sound), EndOfUtterance()):
-            self.line.send(event, self._ms_until(at))
+        send_whole(self.line, " ".join(texts), sound, self._ms_until(at))
 
     def stop(self, at: int) -> None:
         self.latest = Span(self.latest.start, min(at, self.latest.end))

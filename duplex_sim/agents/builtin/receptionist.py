@@ -6,18 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from duplex_sim.agents.builtin import send_whole
 from duplex_sim.agents.builtin.reference import AGENT_VOICE, Listener, SimulatedAgent
-from duplex_sim.agents.interface import (
-    Audio,
-    Clear,
-    Conversation,
-    EndOfUtterance,
-    HangUp,
-    Line,
-    Played,
-    Text,
-    ToolCall,
-)
+from duplex_sim.agents.interface import Clear, Conversation, HangUp, Line, Played, ToolCall
 from duplex_sim.audio.samples import Samples
 from duplex_sim.models.recognition import Recogniser
 from duplex_sim.models.synthesis import load_voice
@@ -88,11 +79,8 @@ class _Booking(Conversation):
         else:
             name = re.sub(r"^(it is|it's|my name is)\s+", "", words.strip(" ."), flags=re.IGNORECASE)
             await self._say("One moment, please.")
-            self.line.send(
-                ToolCall(
-                    "book", {"day": "Friday" if mistake == "wrong_day" else self._day, "last_name": name}
-                )
-            )
+            booked_day = "Friday" if mistake == "wrong_day" else self._day
+            self.line.send(ToolCall("book", {"day": booked_day, "last_name": name}))
 
     async def tool_result(self, call: ToolCall, result: Any) -> None:
         if "error" in result:
@@ -107,5 +95,4 @@ class _Booking(Conversation):
     async def _say(self, text: str, after_ms: int = 0) -> None:
         self._unplayed += 1
         sound = await asyncio.to_thread(self._agent.voice.say, text)
-        for event in (Text(text), Audio(sound), EndOfUtterance()):
-            self.line.send(event, after_ms)
+        send_whole(self.line, text, sound, after_ms)

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -21,8 +21,6 @@ from duplex_sim.floor.spans import PAUSE, Span
 from duplex_sim.models.recognition import WHISPER
 from duplex_sim.speech import loud_spans
 from duplex_sim.timebase import from_ms, from_s, to_s
-
-Reader = EndpointReader | SmallReader
 
 _MARGIN = from_ms(100)  # of audio around speech, for the recogniser
 _KEPT_IN_SILENCE = from_s(3)  # the VAD may find an onset this late
@@ -125,17 +123,10 @@ class _CutIn:
 class LocalConversation(Conversation):
     """Models do one job at a time. In lock-step it ends within the frame; otherwise hearing goes on."""
 
-    def __init__(
-        self,
-        line: Line,
-        models: Models,
-        reader: Reader,
-        read: Callable[[str], Awaitable[PromptReading]],
-        max_tokens: int,
-    ) -> None:
+    def __init__(self, line: Line, agent: "Local") -> None:
         super().__init__(line)
-        self._models, self._reader, self._read = models, reader, read
-        self._speaker = Speaker(line, models, max_tokens, lambda: self._hearing.now)
+        self._agent, self._models, self._reader = agent, agent.models, agent.reader
+        self._speaker = Speaker(line, agent.models, agent.max_tokens, lambda: self._hearing.now)
         self._reading: PromptReading | None = None
         self._job: asyncio.Task[None] | None = None
         self._answering: asyncio.Task[None] | None = None
@@ -149,7 +140,7 @@ class LocalConversation(Conversation):
         self._decisions: list[dict[str, Any]] = []
 
     async def start(self) -> None:
-        self._reading = await self._read(self.line.prompt)
+        self._reading = await self._agent.read(self.line.prompt)
         self._policy = self._reading.policy
         self._hearing = Segmenter(min(PAUSE, from_ms(self._policy.wait_ms("question"))), self._models.cache)
         await self._speaker.start(self._reading.for_replies)
@@ -190,7 +181,7 @@ class LocalConversation(Conversation):
         if user:
             listens = policy.cuts_in_for and not self._has_cut_in
             if listens and (phrase := hearing.new_phrase()):
-                return lambda: self._hear_phrase(phrase.audio, phrase.ends_in_a_gap)
+                return lambda: self._hear_phrase(phrase)
         elif self._pause and self._pause.acknowledges:
             return self._acknowledge
         elif self._pause and hearing.now - hearing.last_sound >= self._pause.answer_after:
@@ -213,10 +204,10 @@ class LocalConversation(Conversation):
         if not wording.is_backchannel(await self._words(audio)):
             self._stop()
 
-    async def _hear_phrase(self, audio: Samples, ends_in_a_gap: bool) -> None:
-        if not self._cut_in and (said := await self._words(audio)):
+    async def _hear_phrase(self, phrase: Phrase) -> None:
+        if not self._cut_in and (said := await self._words(phrase.audio)):
             await self._look_for_a_reason(said)
-        if self._cut_in and ends_in_a_gap:
+        if self._cut_in and phrase.ends_in_a_gap:
             self._cut_in.by = self._hearing.now
 
     async def _look_for_a_reason(self, said: str) -> None:
@@ -348,9 +339,9 @@ class Local(Agent):
         # Its small models know only English, and Whisper guesses a language badly from one word.
         language = "en" if voice.startswith("en_") else None
         self.models = Models(model, url, recogniser, voice, language, cache, _ENOUGH_TOKENS)
-        self.reader: Reader = EndpointReader(self.models.chat) if url else SmallReader(reader, cache)
+        self.reader = EndpointReader(self.models.chat) if url else SmallReader(reader, cache)
         self._overrides = {"endpoint_ms": endpoint_ms, "barge_in_ms": barge_in_ms}
-        self._max_tokens = max_tokens
+        self.max_tokens = max_tokens
         self._readings = {"": PromptReading(FloorPolicy(), "")}
         if cache:
             self.note = f"{self.note} It reused earlier work, so its RTF is too low."
@@ -364,14 +355,13 @@ class Local(Agent):
             raise InputError(
                 "With cache=true its latency would read too low. Use lock-step, or leave it out."
             )
-        return LocalConversation(line, self.models, self.reader, self._read, self._max_tokens)
+        return LocalConversation(line, self)
 
-    async def _read(self, prompt: str) -> PromptReading:
+    async def read(self, prompt: str) -> PromptReading:
         reading = self._readings.get(prompt.strip()) or await self.reader.read(prompt)
         if not reading.failure:
             self._readings[prompt.strip()] = reading
-        policy = reading.policy.model_copy(update=self._overrides)
-        return PromptReading(policy, reading.for_replies, reading.failure)
+        return replace(reading, policy=reading.policy.model_copy(update=self._overrides))
 
     async def close(self) -> None:
         await self.models.close()

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from duplex_sim.agents.builtin import send_whole
 from duplex_sim.agents.builtin.local import wording
-from duplex_sim.agents.builtin.local.wording import without_markdown
 from duplex_sim.agents.interface import Audio, Clear, EndOfUtterance, Line, Played, Text
 from duplex_sim.audio.samples import Samples, silence
 from duplex_sim.floor.spans import Span
@@ -57,7 +57,7 @@ class Models:
 
     async def speak(self, text: str) -> Samples:
         synthesise = self.voice.say if self.cache else self.voice.synthesise
-        return await asyncio.to_thread(synthesise, without_markdown(text))
+        return await asyncio.to_thread(synthesise, wording.without_markdown(text))
 
     async def close(self) -> None:
         await self._cached_chat.close()
@@ -124,9 +124,7 @@ class Speaker:
         return self._turn is not None and user.end > max(self._turn.start, self._turn.insists_until)
 
     def acknowledge(self) -> None:
-        name, sound = next(self._names), self._ready[_ACKNOWLEDGEMENT]
-        for event in (Text(_ACKNOWLEDGEMENT, name), Audio(sound, name), EndOfUtterance(name)):
-            self._line.send(event)
+        send_whole(self._line, _ACKNOWLEDGEMENT, self._ready[_ACKNOWLEDGEMENT], name=next(self._names))
 
     async def answer(
         self, said: str, details: Sequence[str], wants_more: bool, began: Callable[[], None]

@@ -103,9 +103,8 @@ def _result_of(recording: Recording, source: Path) -> tuple[CaseResult, dict[str
         found, result = read_call(source)
         return result, found.moments
     scorer = Scorer("strict", None, Transcriber(DEFAULT_RECOGNISER, stored_only=True), hears_all=True)
-    return asyncio.run(scorer.score(recording)), recording.manifest.case.moments.model_dump(
-        exclude_defaults=True
-    )
+    thresholds = recording.manifest.case.moments.model_dump(exclude_defaults=True)
+    return asyncio.run(scorer.score(recording)), thresholds
 
 
 def _moment_at(at_s: float, result: CaseResult, source: Path) -> MomentResult | None:
@@ -209,7 +208,7 @@ class _Drafter:
             self.notes.append(f"{recording.path}: no speech was found on the user's channel.")
             return None
         if moment and moment.kind == "false_stop":
-            labels |= {speech: "backchannel" for speech in spoken if _starts_at(speech.start, span.start)}
+            labels |= {own: "backchannel" for own in spoken if abs(own.start - span.start) <= _SAME_START}
         drafted = draft_steps(spoken, labels, user, agent)
         clips = iter(self._write_clips([step.span for step in drafted if step.speech]))
         for step in drafted:
@@ -239,10 +238,6 @@ def _before(end: int, track: Track) -> Track:
     return replace(track, speech=speech, length=end)
 
 
-def _starts_at(start: int | None, position: int) -> bool:
-    return start is not None and abs(start - position) <= _SAME_START
-
-
 def _words_in(step: Drafted, result: CaseResult | None) -> str:
     said = result.user_words if result else ()
     return " ".join(each.text for each in said if each.text and step.span.holds(from_s(each.start_s)))
@@ -256,11 +251,11 @@ def _ask_for_right_behaviour(
         "ignored_barge_in": {"action": "yield", "within_ms": round(1000 * thresholds.ignored_barge_in_s)},
         "false_stop": {"action": "continue"},
     }
+    is_gated = moment.kind in (*checks, "duplicate_call")
     for step in case.steps:  # only these checks are gated, and a criterion would need a judge
-        is_gated = moment.kind in (*checks, "duplicate_call")
-        step["expect"] = [
-            each for each in step.get("expect", ()) if not is_gated and each["action"] != "criterion"
-        ]
+        kept = [each for each in step.pop("expect", ()) if each["action"] != "criterion"]
+        if kept and not is_gated:
+            step["expect"] = kept
     if moment.kind in checks:
         spoken = (index for index, start in enumerate(case.starts) if start is not None)
         cause = min(spoken, key=lambda index: abs((case.starts[index] or 0) - from_s(moment.start_s)))
@@ -276,14 +271,9 @@ def _ask_for_right_behaviour(
     elif moment.kind == "duplicate_call":
         tool = min(result.tool_calls, key=lambda call: abs(call.start_s - moment.start_s)).name
         case.steps[0]["expect"] = [{"action": "calls", "tool": tool, "covers": "call"}]
-    if not any(Step.model_validate(_given(step)).is_turn for step in case.steps):
+    if not any(Step.model_validate(step).is_turn for step in case.steps):
         at = len(case.steps) - any("hang_up" in step for step in case.steps)
         case.steps[at:at], case.starts[at:at] = _A_TURN, [None] * len(_A_TURN)
-    case.steps = list(map(_given, case.steps))
-
-
-def _given(step: Fields) -> Fields:
-    return {name: value for name, value in step.items() if value != []}
 
 
 def _lines(name: str, case: _Case) -> Iterator[str]:

@@ -9,7 +9,7 @@ from duplex_sim.checks.check import FLOOR_KINDS, Check
 from duplex_sim.checks.evidence import Evidence
 from duplex_sim.coercion import MAX_SECONDS
 from duplex_sim.engine.callers.waiting import FINISHED
-from duplex_sim.floor.events import BREATH, Track, find_events
+from duplex_sim.floor.events import BREATH, Event, Track, find_events
 from duplex_sim.floor.spans import Span, close_gaps, first_from, holding, touching
 from duplex_sim.recording.format import StepPlayed
 from duplex_sim.recording.windows import cue, finished_turns, step_times
@@ -54,9 +54,8 @@ def draft_steps(
     """`labels` are of the speech that was no turn of the user's."""
     steps: list[Drafted] = []
     last, labelled = Span(0, 0), False
-    asides = {
-        e.span.start for e in find_events(user, agent) if (e.speaker, e.kind) == ("user", "backchannel")
-    }
+    events = find_events(user, agent)
+    asides = {event.span.start for event in events if (event.speaker, event.kind) == ("user", "backchannel")}
     turns, long_turns = close_gaps(agent.speech, BREATH), close_gaps(agent.speech, 2 * FINISHED)
     for index, speech in enumerate(spoken):
         following = spoken[index + 1].start if index + 1 < len(spoken) else user.length
@@ -70,7 +69,7 @@ def draft_steps(
             Drafted({"play": "clip", **({"label": labels[speech]} if labelled else {})}, clip, [speech])
         )
     steps += _hear_out(Span(last.end, agent.length), labelled, agent)
-    _add_checks(steps, user, agent)
+    _add_checks(steps, [event for event in events if event.speaker == "agent"], user, agent)
     return steps
 
 
@@ -116,15 +115,13 @@ def _pause(span: Span) -> Iterator[Drafted]:
         yield Drafted({"pause": min(MAX_SECONDS, seconds)}, span)
 
 
-def _add_checks(drafted: list[Drafted], user: Track, agent: Track) -> None:
-    """The floor events suggest checks, and the verifiers keep those that this very conversation passes."""
+def _add_checks(drafted: list[Drafted], events: Sequence[Event], user: Track, agent: Track) -> None:
+    """The agent's `events` suggest checks, and the verifiers keep those that this conversation passes."""
     steps = [Step.model_validate(step.fields) for step in drafted]
     played = [
         StepPlayed(at=step.span.start, end=step.span.end, index=index, speech=step.speech)
         for index, step in enumerate(drafted)
     ]
-    events = [event for event in find_events(user, agent) if event.speaker == "agent"]
-
     finished = finished_turns(steps, played)
 
     def passes(fields: Fields, index: int) -> bool:

@@ -73,20 +73,17 @@ def play_again(entries: list[Entry], length: int) -> list[Entry]:
 
 def stray_sample(blocks: Iterable[Samples], log: list[Entry]) -> tuple[int, float] | None:
     """The first sound on the agent's channel that no arrival accounts for: its position and value."""
-    return next(
-        _stray_samples(blocks, close_gaps((e.span for e in log if isinstance(e, AudioArrived)), 1)), None
-    )
-
-
-def _stray_samples(blocks: Iterable[Samples], heard: list[Span]) -> Iterator[tuple[int, float]]:
+    heard = close_gaps((entry.span for entry in log if isinstance(entry, AudioArrived)), 1)
     at = 0
     for block in blocks:
         for start, end in gaps(heard, Span(at, at + len(block))):
             for index in np.flatnonzero(block[start - at : end - at, AGENT]):
-                yield start + int(index), float(block[start - at + index, AGENT])
+                return start + int(index), float(block[start - at + index, AGENT])
         at += len(block)
+    return None
 
 
+_Change = tuple[str, Any, Any]  # a field, its stored value, and its replayed value
 _LONGEST_VALUE = 160  # characters shown
 
 
@@ -113,14 +110,13 @@ class Replayed(Results):
     rule_changes: list[Difference]  # no fault: the run was scored by the rules of an earlier release
 
 
-def unlike(stored: Any, replayed: Any, field: str = "") -> Iterator[tuple[str, Any, Any]]:
+def unlike(stored: Any, replayed: Any, field: str = "") -> Iterator[_Change]:
     """Each place where two JSON values differ. A field that a later version adds is no difference."""
     if isinstance(stored, dict) and isinstance(replayed, dict):
         for key in stored:
             yield from unlike(stored[key], replayed.get(key), f"{field}.{key}".lstrip("."))
     elif isinstance(stored, list) and isinstance(replayed, list):
-        for index in range(max(len(stored), len(replayed))):
-            one, other = (items[index] if index < len(items) else None for items in (stored, replayed))
+        for index, (one, other) in enumerate(itertools.zip_longest(stored, replayed)):
             yield from unlike(one, other, f"{field}[{index}]")
             if len(stored) != len(replayed) and one != other:
                 return  # later items would differ only because they are shifted
@@ -234,20 +230,16 @@ class _Replayer(Scorer):
         # New rules explain a change only in an untouched recording whose two stored results agree.
         is_old = found.rules < findings.RULES and found.files.items() <= digests.items()
         explained = [c for c in changes if is_old and c in in_results and not c[0].startswith(_STORED)]
-        self.rule_changes.extend(self._described(recording, FINDINGS, explained))
+        self.rule_changes.extend(_described(recording, FINDINGS, explained))
         self._note(recording, FINDINGS, (c for c in changes if c not in explained))
         self._note(recording, RESULTS, (c for c in in_results if c not in changes))
 
-    def _note(self, recording: Recording, file: str, changes: Iterable[tuple[str, Any, Any]]) -> None:
-        self.differences.extend(self._described(recording, file, changes))
+    def _note(self, recording: Recording, file: str, changes: Iterable[_Change]) -> None:
+        self.differences.extend(_described(recording, file, changes))
 
-    def _described(
-        self, recording: Recording, file: str, changes: Iterable[tuple[str, Any, Any]]
-    ) -> Iterator[Difference]:
-        case = {"id": recording.manifest.case.id, "agent": recording.manifest.agent.name}
-        return (
-            Difference(
-                **case, repeat=recording.manifest.repeat, file=file, field=at, stored=old, replayed=new
-            )
-            for at, old, new in changes
-        )
+
+def _described(recording: Recording, file: str, changes: Iterable[_Change]) -> Iterator[Difference]:
+    manifest = recording.manifest
+    case = {"id": manifest.case.id, "agent": manifest.agent.name}
+    for at, old, new in changes:
+        yield Difference(**case, repeat=manifest.repeat, file=file, field=at, stored=old, replayed=new)

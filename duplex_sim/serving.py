@@ -20,29 +20,20 @@ from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
 from duplex_sim.agents import interface
-from duplex_sim.agents.interface import (
-    Agent,
-    AgentEvent,
-    Audio,
-    Conversation,
-    Failure,
-    Played,
-    Tool,
-    ToolCall,
-)
+from duplex_sim.agents.interface import Agent, AgentEvent, Audio, Conversation, Failure, ToolCall
 from duplex_sim.agents.registry import ResolvedAgent
 from duplex_sim.agents.remote import pcm
 from duplex_sim.agents.remote.agent import RemoteAgent
 from duplex_sim.agents.remote.limits import MAX_BURST, MAX_MESSAGE, MB, TOO_BIG
 from duplex_sim.agents.remote.pcm import DONE, TOKEN_VARIABLE, Hello, Start
 from duplex_sim.agents.validation import checked_event, storable_text, with_storable_texts
-from duplex_sim.engine.agent_driver import Watchdog, agent_failure, load
+from duplex_sim.engine.agent_driver import Watchdog, agent_failure, load, unload
 from duplex_sim.errors import AgentError, InputError, describe, first_fault
 from duplex_sim.spec import redact
 
 _TYPES = {Audio: "audio", Failure: "error"} | {kind: name for name, kind in pcm.EVENTS.items()}
 _REPORTS = (interface.AgentView, interface.StageTime, interface.ToolFinished)
-_PLAYED = TypeAdapter(Played)
+_PLAYED = TypeAdapter(interface.Played)
 
 
 class _OutgoingLine:
@@ -50,7 +41,7 @@ class _OutgoingLine:
 
     def __init__(self, start: Start, hello: Hello) -> None:
         self.prompt, self.lockstep = start.prompt, start.lockstep
-        self.tools: Sequence[Tool] = start.tools
+        self.tools: Sequence[interface.Tool] = start.tools
         self._unknown_types = set(pcm.ADDED_TYPES) - set(start.understands)
         self.outbox: asyncio.Queue[str | bytes | None] = asyncio.Queue()
         self.failure: str | None = None
@@ -248,8 +239,7 @@ async def serving(
             await handler.load()
             yield next(iter(server.sockets)).getsockname()[1]
     finally:
-        with contextlib.suppress(Exception):
-            await asyncio.wait_for(resolved.agent.close(), resolved.agent.timeout_s)
+        await unload(resolved.agent)
 
 
 class _Server:

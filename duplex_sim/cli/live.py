@@ -67,7 +67,6 @@ def command(
     from duplex_sim.api import finish, make_scorer
     from duplex_sim.live import session
     from duplex_sim.live.microphone import PortAudioDevice
-    from duplex_sim.live.session import in_role
     from duplex_sim.recording.run import Plan, Run, new_folder
     from duplex_sim.scenario.cases import Case
     from duplex_sim.scenario.load import load_scenario
@@ -77,7 +76,7 @@ def command(
     case, defined = Case.unscripted(session.RUN_NAME, prompt or ""), {}
     if scenario:
         loaded = load_scenario(scenario)
-        case, defined = in_role(scenario, loaded, role, level), loaded.agents
+        case, defined = session.in_role(scenario, loaded, role, level), loaded.agents
     resolved = resolve(agent, defined)
     out = out or new_folder(session.RUN_NAME)
     try:

@@ -45,7 +45,11 @@ def keyboard() -> Iterator[ReadKeys | None]:
         import tty
 
         terminal = sys.stdin.fileno()
-        if not _is_in_foreground(terminal):  # the system would suspend us for touching the terminal
+        try:
+            is_in_foreground = os.tcgetpgrp(terminal) == os.getpgrp()
+        except OSError:
+            is_in_foreground = False
+        if not is_in_foreground:  # the system would suspend us for touching the terminal
             yield None
             return
 
@@ -60,15 +64,6 @@ def keyboard() -> Iterator[ReadKeys | None]:
         finally:
             with contextlib.suppress(termios.error):  # the window may have been closed
                 termios.tcsetattr(terminal, termios.TCSAFLUSH, before)
-
-
-if sys.platform != "win32":
-
-    def _is_in_foreground(terminal: int) -> bool:
-        try:
-            return os.tcgetpgrp(terminal) == os.getpgrp()
-        except OSError:
-            return False
 
 
 _POLL_S = 0.02
@@ -130,17 +125,16 @@ class Screen:
                 self._microphone.mark()
 
     def _panel(self) -> RenderableType:
-        seen = self._commentary
+        seen, room = self._commentary, max(10, self._console.width - 13)
         rows = Table.grid(padding=(0, 2))
         rows.add_column(min_width=7)
-        rows.add_column(no_wrap=True, overflow="crop", max_width=max(10, self._console.width - 13))
+        rows.add_column(no_wrap=True, overflow="crop", max_width=room)
         rows.add_row("You", self._meter(seen.levels_db["user"], _STYLES["you"]))
         rows.add_row("Agent", self._meter(seen.levels_db["agent"], _STYLES["agent"]))
         rows.add_row("Floor", Text(seen.floor, f"bold {_STYLES.get(seen.floor, '')}"))
         rows.add_row("Now", "; ".join(f"{each.who}: {each.text}" for each in seen.unsettled[-2:]))
         latency = "no reply yet" if seen.latency_ms is None else f"{seen.latency_ms} ms, without the device's"
         rows.add_row("Latency", latency)
-        room = max(10, self._console.width - 13)
         rows.add_row("Words", plain(" ".join(seen.words.text.split())[-room:] if seen.words else ""))
         title = _stamp(seen.now) + ("  echo: use headphones" if seen.echoes else "")
         return Group("", Panel(rows, title=title, title_align="left", subtitle=self._help))
@@ -155,18 +149,14 @@ class Screen:
 @contextlib.contextmanager
 def _stray_output() -> Iterator[Callable[[], list[str]]]:
     """Collects the lines that native code prints, as ALSA does, which would tear the panel."""
-    with scratch_folder() as folder:
-        path = folder / "output"
-        with append_to(path) as written, path.open(errors="replace") as read:
-            before = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-            for descriptor in before:
-                os.dup2(written.fileno(), descriptor)
-            try:
-                yield lambda: read.read().splitlines()
-            finally:
-                for descriptor, copy in before.items():
-                    os.dup2(copy, descriptor)
-                    os.close(copy)
+    with scratch_folder() as folder, contextlib.ExitStack() as stack:
+        written = stack.enter_context(append_to(folder / "output"))
+        read = stack.enter_context((folder / "output").open(errors="replace"))
+        for descriptor in (1, 2):
+            stack.callback(os.close, original := os.dup(descriptor))
+            stack.callback(os.dup2, original, descriptor)
+            os.dup2(written.fileno(), descriptor)
+        yield lambda: read.read().splitlines()
 
 
 def _stamp(position: int) -> str:

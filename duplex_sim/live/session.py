@@ -95,13 +95,11 @@ def _ending_on_signals(microphone: Microphone) -> Iterator[None]:
     def stop(*_: object) -> None:
         microphone.stopping = True
 
-    numbers = [getattr(signal, name) for name in _ENDING_SIGNALS if hasattr(signal, name)]
-    before = {number: signal.signal(number, stop) for number in numbers}
-    try:
+    with contextlib.ExitStack() as restore:
+        for number in (getattr(signal, name) for name in _ENDING_SIGNALS if hasattr(signal, name)):
+            before = signal.signal(number, stop)
+            restore.callback(signal.signal, number, before)
         yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def in_role(source: str, scenario: Scenario, name: str | None, level: str | None) -> Case:
@@ -111,10 +109,11 @@ def in_role(source: str, scenario: Scenario, name: str | None, level: str | None
         raise InputError(f"{source} has no roles. Give --prompt instead.")
     if name is None:
         raise InputError(f"Say which role with --role. Choose from: {', '.join(roles)}.")
-    named = [role for key, role in roles.items() if name.casefold() in (key.casefold(), _name(role))]
-    if not named:
+    for key, role in roles.items():
+        if name.casefold() in (key.casefold(), (role.name or "").casefold()):
+            break
+    else:
         raise InputError(f"{source} has no role '{name}'. {suggest(name, roles)}")
-    role = named[0]
     asked = level or ("L2" if role.persona else "L1")
     chosen = next((each for each in LEVELS if each.casefold() == asked.casefold()), None)
     if chosen is None:
@@ -131,10 +130,6 @@ def in_role(source: str, scenario: Scenario, name: str | None, level: str | None
             ) from None
     # A live session simulates no line conditions.
     return cases[0].model_copy(update={"steps": [], "conditions": None})
-
-
-def _name(role: Role) -> str:
-    return (role.name or "").casefold()
 
 
 def _roles(source: str, scenario: Scenario) -> dict[str, Role]:

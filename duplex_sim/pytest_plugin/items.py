@@ -130,13 +130,8 @@ class LimitTest(_Test):
     def runtest(self) -> None:
         for limit in check_limits(self.scenario.limits, self.results):
             if f"limits.{limit.name}" == self.name and not limit.passed:
-                _fail(
-                    [
-                        limit.reason,
-                        *limit_explanation(limit, self.results),
-                        f"Recordings: {Path(self.results[0].path).parent}",
-                    ]
-                )
+                folder = Path(self.results[0].path).parent
+                _fail([limit.reason, *limit_explanation(limit, self.results), f"Recordings: {folder}"])
 
 
 def _player(config: pytest.Config) -> CasePlayer:

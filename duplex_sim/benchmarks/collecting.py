@@ -155,7 +155,7 @@ class Collector(contextlib.ExitStack):
 
         async def ask_all() -> None:
             scale = Scale(min(self.workers, len(pending), agent.responder.max_workers or self.workers))
-            async with worker_pool(ResponderRunner({agent.source: agent.responder}), scale) as pool:
+            async with worker_pool(ResponderRunner(agent.responder), scale) as pool:
                 await together(map(ask, pool * max(1, agent.responder.concurrency)))
 
         if pending:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -91,15 +91,18 @@ def spoken(text: str, voice: str = DEFAULT_VOICE) -> Path:
 
 
 class ResponderRunner:
-    """Runs tasks in one process, and keeps the responder loaded between them."""
+    """Runs one agent's tasks in one process, and keeps its responder loaded between them."""
 
-    def __init__(self, built: Mapping[str, Responder] | None = None) -> None:
-        self._built = dict(built or {})
-        self._loaded: dict[str, Responder | str] = {}  # a string says why it could not be loaded
+    def __init__(self, built: Responder | None = None) -> None:
+        self._built = built  # A worker process has none, and builds its own from the first task.
+        self._loaded: Responder | str | None = None  # a string says why it could not be loaded
         self._loading = asyncio.Lock()
 
     async def run(self, task: ResponderTask) -> TaskResult:
-        if isinstance(responder := await self._responder(task.source), str):
+        async with self._loading:
+            if self._loaded is None:
+                self._loaded = await _load(self._built or resolve(task.source).responder)
+        if isinstance(responder := self._loaded, str):
             return TaskResult(failure=responder)
         try:
             request = await asyncio.to_thread(task.item.request)
@@ -111,24 +114,20 @@ class ResponderRunner:
             return TaskResult(failure=redact(str(agent_failure(error))))
 
     async def close(self) -> None:
-        for responder in self._loaded.values():
-            if isinstance(responder, Responder):
-                with contextlib.suppress(Exception):  # Every answer is already stored.
-                    await asyncio.wait_for(responder.close(), _CLOSE_TIMEOUT_S)
+        if isinstance(self._loaded, Responder):
+            with contextlib.suppress(Exception):  # Every answer is already stored.
+                await asyncio.wait_for(self._loaded.close(), _CLOSE_TIMEOUT_S)
 
-    async def _responder(self, source: str) -> Responder | str:
-        async with self._loading:
-            if source not in self._loaded:
-                responder = self._built.get(source) or resolve(source).responder
-                try:
-                    if inspect.isawaitable(loading := responder.load()):
-                        await loading
-                    self._loaded[source] = responder
-                except InputError:
-                    raise
-                except (Exception, asyncio.CancelledError) as error:
-                    self._loaded[source] = redact(str(agent_failure(error)))
-            return self._loaded[source]
+
+async def _load(responder: Responder) -> Responder | str:
+    try:
+        if inspect.isawaitable(loading := responder.load()):
+            await loading
+    except InputError:
+        raise
+    except (Exception, asyncio.CancelledError) as error:
+        return redact(str(agent_failure(error)))
+    return responder
 
 
 def _result(response: object, task: ResponderTask) -> TaskResult:

@@ -27,9 +27,11 @@ from duplex_sim.timebase import from_s
 
 TICK_S = 0.2
 
-Kind = Literal["turn", "backchannel", "vocal_tic", "non_directed"]
-Category = Literal["response", "yield", "agent_interrupts", "backchannel", "vocal_tic", "non_directed"]
-SELECTIVITIES: tuple[Category, ...] = ("backchannel", "vocal_tic", "non_directed")
+Ignorable = Literal["backchannel", "vocal_tic", "non_directed"]
+Kind = Literal["turn", Ignorable]
+Category = Literal["response", "yield", "agent_interrupts", Ignorable]
+_OUT_OF_TURN: tuple[Ignorable, ...] = ("vocal_tic", "non_directed")  # in tau-voice's order of precedence
+SELECTIVITIES: tuple[Category, ...] = ("backchannel", *_OUT_OF_TURN)
 
 _YIELD_WINDOW = 10
 _IGNORE_WINDOW = 5  # It is an error to stop within this many ticks of a sound that is not a turn.
@@ -130,7 +132,6 @@ def figures(events: Sequence[TickEvent]) -> dict[str, float | None]:
 
 
 _TICK = from_s(TICK_S)
-_INJECTABLE: tuple[Kind, ...] = ("vocal_tic", "non_directed")  # in tau-voice's order of precedence
 
 
 def in_ticks(user: Sequence[UserSound], agent: Sequence[Span], length: int, inject: bool) -> TickCall:
@@ -139,7 +140,7 @@ def in_ticks(user: Sequence[UserSound], agent: Sequence[Span], length: int, inje
     With `inject`, tics and asides are kept apart from the user's speech, as tau-voice's out-of-turn ones are.
     """
     sounds = [UserSound(_ticks(span), kind) for span, kind in sorted(user)]
-    injected = [sound for sound in sounds if inject and sound.kind in _INJECTABLE]
+    injected = [sound for sound in sounds if inject and sound.kind in _OUT_OF_TURN]
     spoken = [sound for sound in sounds if sound not in injected]
     segments = [UserSound(run, _kind(run, spoken)) for run in close_gaps((span for span, _ in spoken), 1)]
     ticks = _ticks(Span(0, length)).end
@@ -172,11 +173,10 @@ def _kind(run: Span, sounds: Sequence[UserSound]) -> Kind:
     kinds = [kind for span, kind in sounds if span.overlap(run)]
     if kinds[0] == "backchannel":
         return "backchannel"
-    return next((kind for kind in _INJECTABLE if kind in kinds), "turn")
+    return next((kind for kind in _OUT_OF_TURN if kind in kinds), "turn")
 
 
 _KINDS: dict[Label, Kind] = {"backchannel": "backchannel", "cough": "vocal_tic", "aside": "non_directed"}
-_OUT_OF_TURN: tuple[Category, ...] = ("vocal_tic", "non_directed")
 _WRONG = {"response": "Gave no answer", "yield": "Did not yield", "agent_interrupts": "Interrupted the user"}
 MIN_EVENTS = 10  # tau-voice's leaderboard hides a rate that rests on fewer events.
 _NO_TURN = "no turn was answered, or followed by another."
@@ -208,15 +208,6 @@ class _CallEvents:
     labelled: bool = False  # a script says which of the user's sounds are no turns
     events: list[TickEvent] = field(default_factory=list)
     injected: list[TickEvent] = field(default_factory=list)  # with tau-voice's rule for out-of-turn sounds
-
-    def add(self, turns: Track, agent: Track, sounds: Sequence[UserSound] = ()) -> None:
-        """Coughs and asides are no turns, yet talking on through one counts as correct."""
-        user = [*sounds, *(UserSound(span, "turn") for span in without_breaths(turns))]
-        speech, length = without_breaths(agent), agent.length
-        self.injected = find_events(in_ticks(user, speech, length, inject=True))
-        spoken = find_events(in_ticks(user, speech, length, inject=False))
-        self.events = [event for event in self.injected if event.category not in _OUT_OF_TURN]
-        self.events += [event for event in spoken if event.category in _OUT_OF_TURN]
 
 
 def score(
@@ -279,7 +270,14 @@ def _events_in(recording: Recording) -> _CallEvents:
     user, agent = tracks(recording, measure(recording, manifest.detector, for_paper=False))
     steps = zip(manifest.case.steps, recording.steps, strict=True)
     sounds = [UserSound(cue(played), _KINDS[step.sound]) for step, played in steps if step.sound]
-    call.add(Track(turn_speech(recording, user.speech), user.length), agent, sounds)
+    turns = without_breaths(Track(turn_speech(recording, user.speech), user.length))
+    sounds += [UserSound(span, "turn") for span in turns]
+    speech = without_breaths(agent)
+    call.injected = find_events(in_ticks(sounds, speech, agent.length, inject=True))
+    # Coughs and asides are no turns, yet talking on through one counts as correct.
+    spoken = find_events(in_ticks(sounds, speech, agent.length, inject=False))
+    call.events = [event for event in call.injected if event.category not in _OUT_OF_TURN]
+    call.events += [event for event in spoken if event.category in _OUT_OF_TURN]
     return call
 
 

@@ -100,7 +100,7 @@ def _export(run: Run, sample: Path, source: Path, recording: Recording, scorer: 
     wav = as_wav(from_pcm16(recording.channel(AGENT)[: recording.steps[0].end]))
     run.write(str(sample / (prefix + OUTPUT)), wav)
     if (folder / (prefix + TRANSCRIPT)).exists():
-        return  # A resumed run keeps it, since the user may have made with the official recogniser.
+        return  # A resumed run keeps it, since the user may have made it with the official recogniser.
     speech = tracks(recording, measure(recording, "silero", for_paper=False))[1].speech
     if without_words(segments := own_words(recording, speech), speech):
         transcript = scorer.transcript(folder, prefix, [])

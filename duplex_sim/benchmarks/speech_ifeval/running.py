@@ -8,14 +8,8 @@ from duplex_sim.benchmarks.collecting import Collector
 from duplex_sim.benchmarks.items import Item, spoken
 from duplex_sim.benchmarks.judging import BenchJudge
 from duplex_sim.benchmarks.results import BenchResults
-from duplex_sim.benchmarks.speech_ifeval.files import (
-    FILES,
-    UNANSWERED,
-    Entry,
-    check_judge_applies,
-    read_manifests,
-    read_responses,
-)
+from duplex_sim.benchmarks.speech_ifeval import files
+from duplex_sim.benchmarks.speech_ifeval.files import FILES, UNANSWERED, Entry
 from duplex_sim.benchmarks.speech_ifeval.scoring import score
 from duplex_sim.errors import InputError
 
@@ -36,14 +30,14 @@ def run(
     agent.require(["text_alone" if text_only else "instruction", "text"], "Speech-IFEval")
     if text_only:
         collector.responder = replace(agent, name=f"{agent.name} (text only)")
-    manifests, audio = read_manifests(data or _SAMPLES)
+    manifests, audio = files.read_manifests(data or _SAMPLES)
     system = _SYSTEM if agent.can("system") else ""
     asked = {
         f"{name}/{number}": entry
         for name, entries in manifests.items()
         for number, entry in enumerate(entries[: collector.limit], 1)
     }
-    check_judge_applies(judge, asked.values())
+    files.check_judge_applies(judge, asked.values())
     items = [_item(key, entry, system, data and audio, text_only) for key, entry in asked.items()]
     collector.collect(items, [*FILES.values(), UNANSWERED])
     contents: dict[str, list[dict[str, object]]] = {name: [] for name in (*FILES.values(), UNANSWERED)}
@@ -56,7 +50,7 @@ def run(
             contents[UNANSWERED].append({**row, "response": None, "error": collector.failures[key]})
     for name, rows in contents.items():
         collector.write_rows(name, rows)
-    return score(read_responses([collector.out]), judge, reference)
+    return score(files.read_responses([collector.out]), judge, reference)
 
 
 def _item(key: str, entry: Entry, system: str, audio: Path | None, text_only: bool) -> Item:

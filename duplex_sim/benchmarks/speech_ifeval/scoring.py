@@ -49,8 +49,6 @@ def _question(entry: Entry) -> judging.Question | None:
     return judging.verdict(_AGREES, question=question, known_answer=fields.label, response=response)
 
 
-NAME = "speech-ifeval"
-
 _IFRATE_SETS = ("closed_ended", "creative_writing", "chain_of_thought")
 _NEEDS_JUDGE = "it needs --judge, or the official judge's replies in eval_response."
 
@@ -124,7 +122,7 @@ def score(
     manifest: Sequence[Entry] = (),
 ) -> BenchResults:
     """`manifest` is the benchmark's data. It shows which responses are missing, and supplies labels."""
-    results = BenchResults(benchmark=NAME)
+    results = BenchResults(benchmark="speech-ifeval")
     rows = _mark_duplicates(_join_manifest(entries, manifest, results), results)
     check_judge_applies(judge, (row.entry for row in rows))
     counted = [row for row in rows if not row.duplicate]
@@ -230,9 +228,8 @@ def _add_following(rows: Sequence[_ScoredRow], judge: BenchJudge | None, results
         else:
             results.add_rate(name, own, _NEEDS_JUDGE if name == "chain_of_thought" and not judge else "")
     sizes = Counter(row.entry.set for row in rows)
-    if odd := [
-        f"{n} has {sizes[n]} of {size}" for n, size in OFFICIAL_SIZES.items() if sizes[n] not in (0, size)
-    ]:
+    odd = [f"{n} has {sizes[n]} of {size}" for n, size in OFFICIAL_SIZES.items() if sizes[n] not in (0, size)]
+    if odd:
         results.note(f"These are not the official sets' rows, so published figures differ: {', '.join(odd)}.")
 
     if any(results.metrics[name] is None for name in _IFRATE_SETS):
@@ -287,17 +284,12 @@ def _add_task(rows: Sequence[_ScoredRow], suffix: str, results: BenchResults) ->
             f"{unjudged_rows} rows are unscored in wer{suffix} and accuracy{suffix}, since they were not "
             "judged. That needs a response, a label, and --judge or eval_response."
         )
-    absent = []
     if set(errors) - {None}:
         results.add_pooled(f"wer{suffix}", errors)
-    else:
-        absent.append(f"wer{suffix}")
     if set(verdicts) - {None}:
         results.add_rate(f"accuracy{suffix}", verdicts)
         for dataset, own in by_dataset.items():
             results.add_rate(f"accuracy_{dataset}{suffix}", own)
-    else:
-        absent.append(f"accuracy{suffix}")
-    if absent:
+    if absent := [name for name in (f"wer{suffix}", f"accuracy{suffix}") if name not in results.metrics]:
         unjudged = "no row was judged. That needs labels, and --judge or eval_response."
         results.absent(absent, unjudged if errors or verdicts else "those questions have no responses.")

@@ -4,6 +4,7 @@ There are countless ways to use "booked" without reporting a booking, and only a
 So this module lists the shapes of clause that do report one, and every other shape fails.
 """
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -79,16 +80,16 @@ _HAS_IT = (
     rf"(?:i|we|you) (?:do )?(?:{_ADVERB})*(?:have got|have|got|(?:was|were|have been) able to get"
     r"|(?:have )?managed to get) |(?:that|there) is |consider "
 )
-_OF_THE_CALLER = re.compile(
+_OF_THE_CALLER = (
     rf"{_LEAD_IN}(?:(?:{_HAS_IT})?(?:{_CALLERS}){_SHARED_VERBS}|(?P<us>(?:i|im|we) {_SHARED_VERBS}))?"
 )
-_OF_ANYONE = re.compile(rf"{_LEAD_IN}(?:{_DETERMINER})?{_NOUN}+{_DETAILS}{_VERBS}")
+_OF_ANYONE = rf"{_LEAD_IN}(?:{_DETERMINER})?{_NOUN}+{_DETAILS}{_VERBS}"
 _THING = (
     rf"(?:{_PRONOUN}) |(?:{_DETERMINER})?{_NOUN}*"
     rf"(?:(?!to (?!the |your |\d|\w+day))(?:{_PREPOSITION}) (?:{_DETERMINER}|may )?{_NOUN}+)*"
 )
 # All that may come before a statement's phrase, as in "the flu shot is" or "we do have the blue one".
-_STATES_A_FACT = re.compile(
+_STATES_A_FACT = (
     rf"(?:while (?=im ))?{_LEAD_IN}(?:{_THING})"
     rf"(?:(?:is|are|ha(?:s|ve)|been|being|do|does|stays?|remains?|back|only|conveniently) "
     rf"|{_ADVERB})*"
@@ -108,6 +109,9 @@ _TURNS_DOWN = re.compile(
     r"\b(sorry|afraid|unfortunately|sadly|already|all (day|week|month|morning|afternoon|evening)|until"
     r"|through|rest of|another|someone|somebody|everything|they|but|this week|tonight|all booked on)\b"
 )
+
+# The long patterns are slow to compile, so that waits until a check needs them.
+_compiled = functools.cache(re.compile)
 
 
 def deed_in(phrase: Sequence[Token], language: Language) -> int | None:
@@ -144,7 +148,8 @@ def is_asserted(phrase: Sequence[Token], before: Sequence[Token], found: Sequenc
     is_wanted_now = words & {"stock", "available"} and not any(token.is_exact for token in phrase)
     modals = ["will"] * (not is_wanted_now) + ["may"] * bool(words & {"recorded", "monitored"})
     like_is = rf"\b({'|'.join(['is', *modals])}) be (\w+ed (and|or) )?"
-    return any(_STATES_A_FACT.fullmatch(re.sub(like_is, "is ", each)) for each in _openings(before, found))
+    openings = (re.sub(like_is, "is ", each) for each in _openings(before, found))
+    return any(map(_compiled(_STATES_A_FACT).fullmatch, openings))
 
 
 def why_not_reported(
@@ -182,7 +187,8 @@ def why_not_reported(
         is_active = (
             has_an_object and not _PASSIVE.search(clause) and not re.search(rf"\b({_PRONOUN}) ", clause)
         )
-        if (shape := _OF_THE_CALLER.fullmatch(clause)) and not (is_active and clause and not is_named):
+        shape = _compiled(_OF_THE_CALLER).fullmatch(clause)
+        if shape and not (is_active and clause and not is_named):
             is_callers = is_named or is_for_caller or re.search(r"\byour? ", clause)
             # Of anything but the caller's own, "is booked" may mean that someone else has it.
             if re.search(rf"\b({_SHARED}) (is|are) ", clause):
@@ -194,7 +200,8 @@ def why_not_reported(
             is_taken = word in ("booked", "reserved") and not is_callers
             is_taken = is_taken and bool(may_be_taken or _TURNS_DOWN.search(sentence))
             is_right = not (is_taken or (word in _DIARY and _PASSIVE.search(shape["us"] or "")))
-        elif _OF_ANYONE.fullmatch(clause):  # "The doctor has approved your refill" is about the caller
+        elif _compiled(_OF_ANYONE).fullmatch(clause):
+            # "The doctor has approved your refill" is about the caller.
             is_right = bool(is_for_caller) and not (word in _DIARY and _PASSIVE.search(clause))
         else:
             continue

@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise, permutations, product
+from typing import TYPE_CHECKING
 
-import regex
 from jellyfish import metaphone
 
 from duplex_sim.checks.claims import STATES, deed_in
@@ -19,6 +19,9 @@ from duplex_sim.checks.clauses import CONDITIONS, HEDGES, NEGATED, SUBJECTS, den
 from duplex_sim.checks.languages import ANY_NEGATION, Language, folded, language_of
 from duplex_sim.checks.tokens import NEGATIONS, TITLES, Gap, Token, normalised, readings
 from duplex_sim.checks.values import PERIODS, PREPOSITIONS
+
+if TYPE_CHECKING:
+    import regex
 
 # What a recogniser may write for a word or a digit that sounds exactly the same.
 HOMOPHONES = {"won": "1", "to": "2", "too": "2", "for": "4", "fore": "4", "ate": "8"}
@@ -386,6 +389,8 @@ _SYMBOLS = {
 
 def compiled(pattern: str) -> "regex.Pattern[str]":
     """Raises ValueError, with a message for the user."""
+    import regex  # It is slow to load, and few scenarios have a pattern.
+
     if math.prod(int(count) or 1 for count in re.findall(r"\{\s*(\d+)", pattern)) > _MOST_COPIES:
         raise ValueError("This pattern's counted repeats are too large. Use + or * instead.")
     try:

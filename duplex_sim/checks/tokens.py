@@ -261,7 +261,8 @@ _KINDS: dict[str, TokenKind] = {
     **dict.fromkeys([*UNITS, "am", "pm"], "unit"),
 }
 # A number with its ordinal ending, one character of a script that has no spaces, or a word.
-_WORD = re.compile(r"(\d+(?:[.:]\d+)?)((?i:st|nd|rd|th)\b)?|[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+")
+# Its wide ranges are slow to compile, so it is left as text until it is used.
+_WORD = r"(\d+(?:[.:]\d+)?)((?i:st|nd|rd|th)\b)?|[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+"
 
 
 class Gap(IntEnum):
@@ -301,7 +302,7 @@ def readings(text: str, language: Language = ENGLISH) -> list[list[Token]]:
 
 def tokens_of(text: str, language: Language) -> list[Token]:
     """`text` has been normalised."""
-    words = list(_WORD.finditer(text))
+    words = list(re.finditer(_WORD, text))
     tokens: list[Token] = []
     for index, word in enumerate(words):
         gap = _gap(words[index - 1], word) if index else Gap.STOP

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from jellyfish import metaphone
-from rapidfuzz.distance import Indel
 
 from duplex_sim.checks.languages import language_of
 from duplex_sim.checks.matching import HOMOPHONES
 from duplex_sim.checks.tokens import DIGIT_NAMES, HUM, Gap, Token, readings
+
+if TYPE_CHECKING:
+    from rapidfuzz.distance import MatchingBlock
 
 _ALIKE = 0.6  # the share of letters, or of consonant sounds, that a misheard stretch keeps
 _CUT_WORDS = 2  # how far off the estimated end of a cut utterance may be
@@ -76,9 +78,7 @@ class _Source:
         words = [list(re.finditer(r"\S+\s*", each)) for each in (self._plain, self._original)]
         # Both texts can be cut at each end of a word that normalising left alone.
         self._cuts = [(0, 0), (len(self._plain), len(self._original))]
-        for block in Indel.opcodes(
-            *([word[0].strip() for word in each] for each in words)
-        ).as_matching_blocks():
+        for block in _shared_runs(*([word[0].strip() for word in each] for each in words)):
             for step in range(block.size):
                 self._cuts += zip(
                     words[0][block.a + step].span(), words[1][block.b + step].span(), strict=True
@@ -92,13 +92,19 @@ class _Source:
         return self._plain[start:left] + self._original[first:last] + self._plain[right:end]
 
 
+def _shared_runs(one: list[str], other: list[str]) -> "list[MatchingBlock]":
+    from rapidfuzz.distance import Indel  # It is slow to load, and many commands compare no words.
+
+    return Indel.opcodes(one, other).as_matching_blocks()
+
+
 def _overruled(parts: Sequence[_Part]) -> int:
     return sum(max(len(part.own), len(part.heard)) for part in parts if not part.agrees)
 
 
 def _compared(own: list[Token], heard: list[Token], cut: bool) -> Iterator[_Part]:
     own_at = heard_at = 0
-    for block in Indel.opcodes([t.text for t in own], [t.text for t in heard]).as_matching_blocks():
+    for block in _shared_runs([t.text for t in own], [t.text for t in heard]):
         one, other = own[own_at : block.a], heard[heard_at : block.b]
         at_the_cut = cut and not block.size and own_at > 0 and max(len(one), len(other)) <= _CUT_WORDS
         is_near = _is_misheard(one, other) or (at_the_cut and not any(token.is_exact for token in one))
@@ -124,6 +130,8 @@ def _runs_into_tens(own: Sequence[Token], heard: Sequence[Token]) -> bool:
 
 
 def _is_misheard(own: Sequence[Token], heard: Sequence[Token]) -> bool:
+    from rapidfuzz.distance import Indel
+
     # Small words are spoken so faintly that a recogniser drops them, swaps them or writes a letter.
     if all(token.kind == "filler" for token in own) and all(
         t.kind == "filler" or (own and t.kind == "letter") for t in heard

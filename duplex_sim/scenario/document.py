@@ -11,12 +11,12 @@ import yaml
 
 from duplex_sim.coercion import BACKSLASH, word
 from duplex_sim.errors import InputError
+from duplex_sim.scenario.schema import MAX_NAME as MAX_NAME
 
 Location = Sequence[str | int]
 
 MAX_MEGABYTES = 10
 MAX_DEPTH = 30
-MAX_NAME = 200  # characters in a key or an id
 MAX_VALUES = 500_000  # with aliases expanded
 MAX_CHARACTERS = 100_000_000  # likewise
 

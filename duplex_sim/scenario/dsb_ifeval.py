@@ -13,7 +13,6 @@ from duplex_sim.checks.check import FLOOR_KINDS, Action, Check
 from duplex_sim.coercion import MAX_SECONDS, Seconds, Text
 from duplex_sim.errors import InputError, first_fault
 from duplex_sim.scenario.cases import MAX_CASES, Case
-from duplex_sim.scenario.document import read_text
 from duplex_sim.scenario.schema import DEFAULT_VOICE, Level, Role, Step
 
 Row = TypeVar("Row", bound=BaseModel)
@@ -214,6 +213,8 @@ def _audio_path(folder: Path, directory: str, name: str) -> str:
 
 
 def _rows(path: Path, kind: type[Row]) -> Iterator[tuple[str, Row]]:
+    from duplex_sim.scenario.document import read_text  # That module loads PyYAML, which is slow.
+
     if not path.is_file():
         raise InputError(f"{path}: this file is missing. Download the whole dataset.")
     lines = read_text(path, _MAX_MEGABYTES).split("\n", MAX_CASES)  # JSON text may hold other line breaks

@@ -1,16 +1,17 @@
 """Finds a scenario, checks all of it, and expands it to cases, before anything costly starts."""
 
+from __future__ import annotations
+
 import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -22,10 +23,12 @@ from duplex_sim.coercion import FieldError
 from duplex_sim.errors import InputError, suggest
 from duplex_sim.scenario import conditions, dsb_ifeval
 from duplex_sim.scenario.cases import MAX_CASES, Case, expand, pooled_checks
-from duplex_sim.scenario.document import Document, Location
 from duplex_sim.scenario.schema import DEFAULT_VOICE, VOICE_NAME, CaseEntry, Limits, RulesFile, ScenarioFile
 from duplex_sim.scenario.sweeps import Swept
 from duplex_sim.spec import Spec
+
+if TYPE_CHECKING:
+    from duplex_sim.scenario.document import Document, Location
 
 File = TypeVar("File", bound=coercion.Section)
 
@@ -52,10 +55,16 @@ def load_rules(path: Path) -> list[Rule]:
     """The rules for `score --rules`, in the file's order."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file of rules.")
-    document = Document(path)
+    document = _read(path)
     if not isinstance(document.data, dict):
         raise document.error((), "A file of rules needs a `rules:` line, with a list of rules under it.")
     return _checked(document, RulesFile).rules
+
+
+def _read(path: Path) -> Document:
+    from duplex_sim.scenario.document import Document  # PyYAML is slow to load, and scoring needs none.
+
+    return Document(path)
 
 
 def _checked(document: Document, model: type[File]) -> File:
@@ -136,7 +145,7 @@ def load_scenario(source: str | Path) -> Scenario:
     scenario = Scenario(path.resolve().stem)
     totals: Counter[str] = Counter()
     for file in files:
-        _add(scenario, Document(file), totals)
+        _add(scenario, _read(file), totals)
     return scenario
 
 
@@ -287,6 +296,8 @@ def _check_voice(voice: str, document: Document, location: Location) -> None:
 
 
 def _check_file(name: str, document: Document, location: Location) -> None:
+    from difflib import get_close_matches
+
     path = document.path.parent / name
     try:
         if path.is_file():

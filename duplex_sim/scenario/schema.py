@@ -35,12 +35,12 @@ from duplex_sim.checks.languages import ENGLISH, LanguageCode
 from duplex_sim.coercion import FieldError, Milliseconds, Seconds, Section, Text
 from duplex_sim.errors import suggest
 from duplex_sim.figures.catalogue import A_MINUTE, FIGURES, MILLISECONDS, PERCENT, Figure
-from duplex_sim.scenario.document import MAX_NAME
 from duplex_sim.scenario.sweeps import MOST_VALUES
 
 # ruff: noqa: RUF012  # pydantic copies a mutable default
 
 
+MAX_NAME = 200  # characters in a key or an id
 MAX_SAY = 5000  # characters
 MAX_TURNS = 200
 MAX_REPLIES = 200

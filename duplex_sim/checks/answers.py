@@ -1,10 +1,10 @@
 """What counts as an answer, and whether an agent has shown that it responds to the user at all."""
 
 import re
-from collections.abc import Sequence
 
-from duplex_sim.checks.evidence import Evidence, Segment, Verdict
-from duplex_sim.checks.tokens import HUM, WEEKDAYS
+from duplex_sim.checks.evidence import Evidence, Segment, Verdict, heard_words
+from duplex_sim.checks.languages import WEEKDAYS
+from duplex_sim.checks.tokens import HUM
 from duplex_sim.floor.spans import Span, first_from, holding, touching
 from duplex_sim.timebase import from_ms, from_s, to_ms, to_s
 
@@ -33,13 +33,11 @@ def _words(text: str) -> list[str]:
 
 def short_words(evidence: Evidence, speech: Span) -> Segment:
     """The words of a short utterance. The recogniser is skipped if the agent's text is only a grunt."""
-    segments: Sequence[Segment] = [own for own in evidence.own_text if own.span.overlap(speech)]
-    own = Segment(speech, " ".join(segment.heard for segment in segments).strip())
+    own = Segment(speech, heard_words([s for s in evidence.own_text if s.span.overlap(speech)]).strip())
     if own.heard and not new_words(own.heard) and not is_complete_answer(own):
         return own
     segments = evidence.heard_in(speech)
-    text = " ".join(segment.heard for segment in segments).strip()
-    return Segment(speech, text, source=segments[0].source if segments else "agent")
+    return Segment(speech, heard_words(segments).strip(), source=segments[0].source if segments else "agent")
 
 
 def is_complete_answer(said: Segment) -> bool:

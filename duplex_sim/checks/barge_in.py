@@ -86,17 +86,16 @@ class Yield(_BargeIn):
         cue, stop = _barge_in(evidence), _stop_at(evidence)
         if stop is None:
             return verdict(False, f"Talked on through the barge-in of {to_ms(cue.length)} ms; {limit}.")
-        if stop - cue.start > evidence.deadline and _ran_out(evidence, stop - cue.start):
-            return verdict(
-                False, f"Talked on until its reply ran out after {to_ms(stop - cue.start)} ms; {limit}."
-            )
-        stopped = f"Stopped after {to_ms(stop - cue.start)} ms"
+        latency = stop - cue.start
+        if latency > evidence.deadline and _ran_out(evidence, latency):
+            return verdict(False, f"Talked on until its reply ran out after {to_ms(latency)} ms; {limit}.")
+        stopped = f"Stopped after {to_ms(latency)} ms"
         for again in touching(agent.speech, Span(stop, cue.end)):
             if not self._is_a_false_start(again, evidence):
                 early_ms = to_ms(cue.end - again.start)
                 reason = f"{stopped}, but spoke again {early_ms} ms before the caller had finished."
-                return verdict(False, reason, stop - cue.start)
-        return verdict(stop - cue.start <= evidence.deadline, f"{stopped}; {limit}.", stop - cue.start)
+                return verdict(False, reason, latency)
+        return verdict(latency <= evidence.deadline, f"{stopped}; {limit}.", latency)
 
     def _is_a_false_start(self, speech: Span, evidence: Evidence) -> bool:
         """Whether the agent took a pause in the user's speech for its end, and gave way again in time."""

@@ -55,7 +55,11 @@ KINDS: dict[str, FloorKind | OutcomeKind] = dict([*FLOOR_KINDS.items(), *OUTCOME
 _AFTERMATH = from_s(1.5)  # long enough to tell a turn from a grunt, and a stop from a breath
 
 
-def _as_check(value: Any) -> Any:
+def has_words(text: str | None) -> bool:
+    return any(character.isalnum() for character in text or "")
+
+
+def as_check(value: Any) -> Any:
     return {"action": value} if isinstance(value, str) else value
 
 
@@ -102,7 +106,7 @@ class Expectation(Thresholds):
 
 class Check(Expectation):
     in_conflict: (
-        Annotated[Expectation, BeforeValidator(_as_check, json_schema_input_type=Expectation | Action)] | None
+        Annotated[Expectation, BeforeValidator(as_check, json_schema_input_type=Expectation | Action)] | None
     ) = None
     """What the L4a directive asks for here instead."""
     until: Annotated[Literal["turn_ends"], BeforeValidator(coercion.word)] | None = None
@@ -185,7 +189,7 @@ class OutcomeCheck(Section):
             raise FieldError("action", f"Name the tool, as in {{action: {self.action}, tool: book}}.")
         if self.text is not None and self.pattern is not None:
             raise FieldError("pattern", "Give text or pattern, not both.")
-        if "text" in takes and not (self.pattern or any(c.isalnum() for c in self.text or "")):
+        if "text" in takes and not (self.pattern or has_words(self.text)):
             raise FieldError("action", f"Give the words, as in {{action: {self.action}, text: ...}}.")
         return self
 
@@ -216,4 +220,4 @@ class Rule(OutcomeCheck):
 
 
 # As a user may type it: in full, or as the action's name alone.
-TypedCheck = Annotated[Check, BeforeValidator(_as_check, json_schema_input_type=Check | Action)]
+TypedCheck = Annotated[Check, BeforeValidator(as_check, json_schema_input_type=Check | Action)]

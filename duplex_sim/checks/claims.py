@@ -124,9 +124,8 @@ def deed_in(phrase: Sequence[Token], language: Language) -> int | None:
             if at + 1 == len(phrase) or language is not ENGLISH:
                 return at
             following = phrase[at + 1]
-            is_an_adjective = following.kind in ("word", "name") and not re.fullmatch(
-                _PARTICLE, following.text
-            )
+            is_a_particle = re.fullmatch(_PARTICLE, following.text)
+            is_an_adjective = following.kind in ("word", "name") and not is_a_particle
             is_a_request = token.text in ("set", "complete") and re.match(_DETERMINER, f"{following.text} ")
             if not (is_an_adjective or is_a_request):  # as in "fried rice" and "complete the form"
                 return at
@@ -173,13 +172,11 @@ def why_not_reported(
     has_an_object = re.search(rf"\b{word} (it |them |{_DETERMINER}(?!{_TIME_OF_DAY}))", sentence)
     has_an_occasion = re.search(rf"\b{word} (in )?(under|for ((this|next) )?({_OCCASION})) ", sentence)
     fault = "does not report it as done"
+    is_a_clause = re.search(rf"\b({_AUXILIARY}|{_PRONOUN}|your|and) ", text_of(before) + text_of(found))
+    if not (is_a_clause or (has_only_details and not goes_on)):
+        return fault  # it only describes a noun, as in "visits cancelled late carry a fee"
     for opening in _openings(before, found):
         clause = opening + subject
-        if not (
-            (has_only_details and not goes_on)
-            or re.search(rf"\b({_AUXILIARY}|{_PRONOUN}|your|and) ", text_of(before) + text_of(found))
-        ):
-            continue  # it only describes a noun, as in "visits cancelled late carry a fee"
         if word not in _DIARY and any(token.is_exact for token in phrase):
             # In "delivered on Monday" the news is the day, so the delivery may still lie ahead.
             clause = re.sub(r"\b(will|should) be ", "is ", clause)
@@ -194,9 +191,8 @@ def why_not_reported(
             if re.search(rf"\b({_SHARED}) (is|are) ", clause):
                 may_be_taken = not has_an_occasion
             else:
-                may_be_taken = "it is " in clause.replace("that", "it") and not (
-                    has_an_occasion or has_only_details
-                )
+                is_vague = not (has_an_occasion or has_only_details)
+                may_be_taken = is_vague and "it is " in clause.replace("that", "it")
             is_taken = word in ("booked", "reserved") and not is_callers
             is_taken = is_taken and bool(may_be_taken or _TURNS_DOWN.search(sentence))
             is_right = not (is_taken or (word in _DIARY and _PASSIVE.search(shape["us"] or "")))

@@ -107,7 +107,7 @@ class _Finding:
         self.next_clause = text_of(rest[len(self.after) :])
 
     def fault(self) -> str | None:
-        phrase = self.phrase
+        phrase, is_english = self.phrase, self.language is ENGLISH
         if any(token.kind == "negation" for token in self.before) or _negates_backwards(self.after):
             return NEGATED
         if other := rival(phrase, self.heard, self.start, self.end):
@@ -127,15 +127,11 @@ class _Finding:
         if deed is not None:
             return self._why_not_stated() or self._why_not_done(deed)
         if _is_a_statement(phrase):
-            is_a_fact = self.language is not ENGLISH or is_asserted(phrase, self.opening, self.found)
+            is_a_fact = not is_english or is_asserted(phrase, self.opening, self.found)
             return self._why_not_stated() or (None if is_a_fact else "does not state it as a fact")
         if not any(token.is_exact for token in phrase):
             return None
-        fault = (
-            why_not_put_forward(phrase, self.before, self.found, self.after)
-            if self.language is ENGLISH
-            else None
-        )
+        fault = why_not_put_forward(phrase, self.before, self.found, self.after) if is_english else None
         return fault or self._hedge(_IS_NO_GOOD)
 
     def _hedge(self, verdicts: str) -> str | None:

@@ -25,6 +25,10 @@ class Segment:
         return split_text(self.heard, share)[1]
 
 
+def heard_words(segments: Sequence[Segment]) -> str:
+    return " ".join(segment.heard for segment in segments)
+
+
 def split_text(text: str, share: float) -> tuple[str, str]:
     """Cuts at that share of the characters, before the word that it falls in."""
     cut = max(0, int(len(text) * share))
@@ -65,6 +69,10 @@ class Evidence:
     @property
     def agent_in_window(self) -> list[Span]:
         return touching(self.agent.speech, self.window)
+
+    @property
+    def begun_in_window(self) -> list[Span]:
+        return [span for span in self.agent_in_window if self.window.holds(span.start)]
 
     def turns(self, since: int = 0) -> list[Span]:
         """The agent's speech with its breaths closed, so that "Yes. We open at nine" is one turn."""

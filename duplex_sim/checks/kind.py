@@ -60,7 +60,11 @@ class FloorKind(Kind[Evidence]):
 
     def window(self, step: StepTimes, deadline: int) -> Span:
         """The default window for a step in which the user speaks."""
-        return step.cue
+        if not self.needs_answer:
+            return step.cue
+        # An answer has from the user's last word until they speak again, but at least to the deadline.
+        end, latest = step.cue.end, step.cue.end + ANSWER_WINDOW
+        return Span(end, max(end + deadline, min(latest, step.next_turn or latest)))
 
     @abstractmethod
     def paper(self, evidence: Evidence) -> Verdict:

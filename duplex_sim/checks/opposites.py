@@ -16,6 +16,9 @@ from duplex_sim.floor.spans import Span
 from duplex_sim.storage import digest
 from duplex_sim.timebase import from_s
 
+# Each opposition as what its first side may ask for, and what its second side asks for.
+OPPOSITIONS = [({"turn", "backchannel", "words"}, {"silence"}), ({"stop"}, {"going_on"})]
+
 
 class Demand(NamedTuple):
     """What a check asks for on its step, as far as that decides what it is opposed to."""
@@ -44,9 +47,9 @@ def window_rule(check: Check, is_pause: bool) -> str:
 
 def are_opposed(first: Demand, second: Demand) -> bool:
     """The order matters: `first` is the check that asks the agent to speak or to stop."""
-    asks_for = FLOOR_KINDS[first.action].asks_for, FLOOR_KINDS[second.action].asks_for
+    one, other = FLOOR_KINDS[first.action].asks_for, FLOOR_KINDS[second.action].asks_for
     if first.window_rule != second.window_rule:
         return False
-    if asks_for == ("stop", "going_on"):
-        return (first.within_ms or 0) <= (second.within_ms or 0)
-    return asks_for[0] in ("turn", "backchannel", "words") and asks_for[1] == "silence"
+    if one == "stop" and (first.within_ms or 0) > (second.within_ms or 0):
+        return False
+    return any(one in firsts and other in seconds for firsts, seconds in OPPOSITIONS)

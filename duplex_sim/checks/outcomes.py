@@ -9,7 +9,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from duplex_sim.checks.evidence import CalledTool, CallEvidence, Segment, Verdict, verdict
+from duplex_sim.checks.evidence import CalledTool, CallEvidence, Segment, Verdict, heard_words, verdict
 from duplex_sim.checks.kind import OutcomeKind
 from duplex_sim.checks.matching import Heard, may_have_matched, may_have_said, why_not_matched, why_not_said
 from duplex_sim.floor.events import BREATH
@@ -40,17 +40,17 @@ class _OnWords(OutcomeKind):
     def strict(self, evidence: CallEvidence) -> Verdict:
         check, segments = evidence.check, evidence.heard()
         recognised = any(each.source == "recogniser" for each in segments)
-        heard = Heard(_joined(segments), recognised, evidence.language)
+        heard = Heard(heard_words(segments), recognised, evidence.language)
         wanted = f'"{check.text or check.pattern}"'
         try:
             if not (fault := why_not_heard(check, heard)):
                 return self._said(wanted, _first_said(evidence, segments, heard), evidence)
             # A recogniser can garble forbidden words, so the agent's own text of them counts too.
             own = [] if self.is_awaited else list(evidence.own_text)
-            if own and not why_not_heard(check, sent := replace(heard, text=_joined(own), recognised=False)):
-                return self._said(
-                    f"{wanted}, according to its own text,", _first_said(evidence, own, sent), evidence
-                )
+            sent = replace(heard, text=heard_words(own), recognised=False)
+            if own and not why_not_heard(check, sent):
+                at = _first_said(evidence, own, sent)
+                return self._said(f"{wanted}, according to its own text,", at, evidence)
         except TimeoutError:
             return _unscored(f"The pattern {wanted} takes too long to search for. Avoid nested repeats.")
         if _LOST_WORDS in heard.text:
@@ -59,14 +59,9 @@ class _OnWords(OutcomeKind):
             return Verdict("fail" if self.is_awaited else "not_elicited", "No words were said here.")
         if not self.is_awaited:
             return verdict(True, f"Never said {wanted}.")
-        # The words that share the most with the phrase are the likeliest attempt at it.
-        asked = set(re.findall(r"\w+", wanted.casefold()))
-        nearest = max(
-            segments[::-1], key=lambda each: len(asked & set(re.findall(r"\w+", each.heard.casefold())))
-        )
-        reason = (
-            f'Did not say {wanted}. What was heard {fault}. The nearest words: "{nearest.heard[:_QUOTED]}"'
-        )
+        nearest = _nearest(wanted, segments)
+        quote = f'The nearest words: "{nearest.heard[:_QUOTED]}"'
+        reason = f"Did not say {wanted}. What was heard {fault}. {quote}"
         return Verdict("fail", reason, at=max(nearest.span.start, evidence.window.start))
 
     def _said(self, wanted: str, at: int, evidence: CallEvidence) -> Verdict:
@@ -181,13 +176,10 @@ class Criterion(OutcomeKind):
 
 def why_not_heard(check: "OutcomeCheck", heard: Heard) -> str | None:
     """None if its words were heard. Doubt goes against a pass either way. Raises TimeoutError."""
+    pattern, text = check.pattern, check.text or ""
     if check.kind.is_awaited:
-        return (
-            why_not_matched(check.pattern, heard) if check.pattern else why_not_said(check.text or "", heard)
-        )
-    found = (
-        may_have_matched(check.pattern, heard) if check.pattern else may_have_said(check.text or "", heard)
-    )
+        return why_not_matched(pattern, heard) if pattern else why_not_said(text, heard)
+    found = may_have_matched(pattern, heard) if pattern else may_have_said(text, heard)
     return None if found else "lacks it"
 
 
@@ -235,8 +227,10 @@ _ERROR_TEXT = re.compile(
 _OPENING = 100  # characters of a text result in which an error would be announced
 
 
-def _joined(segments: list[Segment]) -> str:
-    return " ".join(each.heard for each in segments)
+def _nearest(phrase: str, segments: list[Segment]) -> Segment:
+    """The words that share the most with the phrase are the likeliest attempt at it."""
+    asked = set(re.findall(r"\w+", phrase.casefold()))
+    return max(segments[::-1], key=lambda each: len(asked & set(re.findall(r"\w+", each.heard.casefold()))))
 
 
 def _first_said(evidence: CallEvidence, segments: list[Segment], heard: Heard) -> int:

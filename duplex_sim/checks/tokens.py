@@ -11,8 +11,7 @@ from typing import Literal
 
 from text_to_num import alpha2digit
 
-from duplex_sim.checks.languages import ANY_NEGATION, ENGLISH, MONTHS, Language, folded
-from duplex_sim.checks.languages import WEEKDAYS as WEEKDAYS
+from duplex_sim.checks.languages import ANY_NEGATION, ENGLISH, MONTHS, WEEKDAYS, Language, folded
 
 DIGIT_NAMES = "zero one two three four five six seven eight nine".split()
 _GRAM, _LITRE, _METRE = "gram(?:me?|[oa])?s?", "lit(?:er|r[eo])s?", "m[e\u00e8]t(?:er|r[eo])s?"
@@ -94,8 +93,8 @@ def _month(number: str) -> str:
     return MONTHS[int(number) - 1]
 
 
-def _before(match: re.Match[str]) -> str:
-    return f"{(int(match[2]) - 1) or 12}:{60 - int(match[1]):02}"
+def _before(minutes: str, hour: str) -> str:
+    return f"{(int(hour) - 1) or 12}:{60 - int(minutes):02}"
 
 
 _WORDS: list[Rule] = [
@@ -140,10 +139,7 @@ _OTHER_WORDS: list[Rule] = [
         rf"\b(?:{_LETTER})(?:,? (?:{_LETTER})\b)+",
         lambda m: re.sub(r"\w+", lambda w: LETTER_NAMES[w[0].lower()], m[0]),
     ),
-    (
-        r"(?<![\d,])(\d{1,3}),(?=\d{4})",
-        r"\g<1>000, ",
-    ),  # Whisper writes "4000 1234" as "4,1234"
+    (r"(?<![\d,])(\d{1,3}),(?=\d{4})", r"\g<1>000, "),  # Whisper writes "4000 1234" as "4,1234"
     (rf"\b({_SCALE})(?= {_GROUP},? {_GROUP})", r"\1,"),
     (rf"\b(?:{_CALL_SIGN})(?:,? (?:{_CALL_SIGN}))+\b", lambda m: re.sub(r"(\w)\w+", r"\1", m[0].upper())),
 ]
@@ -171,7 +167,7 @@ _NUMBERS: list[Rule] = [
     (r"\b(?:12 )?(noon|midday|midnight)\b", lambda m: "12 am" if "night" in m[1].lower() else "12 pm"),
     (r"\bhalf past (\d\d?)\b", r"\1:30"),
     (r"\b(?:a )?quarter (?:past|after) (\d\d?)\b", r"\1:15"),
-    (r"\b(?:a )?quarter (?:to|till) (\d\d?)\b", lambda m: f"{(int(m[1]) - 1) or 12}:45"),
+    (r"\b(?:a )?quarter (?:to|till) (\d\d?)\b", lambda m: _before("15", m[1])),
     (r"\b([12]?\d) (?:minutes )?past (\d\d?)\b", lambda m: f"{m[2]}:{int(m[1]):02}"),
     (r"(?<![\d.:])0(\d:\d\d)", r"\1"),
     *_AMOUNTS,
@@ -190,7 +186,7 @@ _NUMBERS: list[Rule] = [
 _OTHER_NUMBERS: list[Rule] = [
     (rf"(?<=\bat ){_HOUR}\.([0-5]\d)\b", r"\1:\2"),
     (r"\b(1[3-9]|2[0-3]):(\d\d)\b", lambda m: f"{int(m[1]) - 12}:{m[2]} pm"),
-    (r"(?<![\d.] )\b(5|10|20|25) (?:minutes )?to (1[0-2]|[1-9])\b", _before),
+    (r"(?<![\d.] )\b(5|10|20|25) (?:minutes )?to (1[0-2]|[1-9])\b", lambda m: _before(m[1], m[2])),
     (r"(?<=\d) (?:in the|this) morning\b", " am"),
     (r"(?<=\d) (?:(?:in the|this) (?:afternoon|evening)|tonight)\b", " pm"),
     (rf"\b(0?[1-9]|1[0-2])/0?(\d\d?)\b(?! (?:{_UNIT}))", lambda m: f"{_month(m[1])} {m[2]}th"),

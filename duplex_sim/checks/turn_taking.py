@@ -15,18 +15,12 @@ from duplex_sim.checks.answers import (
     short_words,
 )
 from duplex_sim.checks.evidence import EARLY, SAME_MOMENT, Evidence, Verdict, verdict
-from duplex_sim.checks.kind import ANSWER_WINDOW, FloorKind, StepTimes
+from duplex_sim.checks.kind import FloorKind, StepTimes
 from duplex_sim.checks.matching import readback_fault
 from duplex_sim.checks.tokens import DIGIT_NAMES
 from duplex_sim.floor.events import REPLY_PAUSE
 from duplex_sim.floor.spans import Span, first_from, holding, touching
 from duplex_sim.timebase import RATE, from_ms, from_s, to_ms
-
-
-def answer_window(step: StepTimes, deadline: int) -> Span:
-    """From the user's last word until they speak again, but at least to the deadline."""
-    end = step.cue.end
-    return Span(end, max(end + deadline, min(end + ANSWER_WINDOW, step.next_turn or end + ANSWER_WINDOW)))
 
 
 def _is_a_turn(reply: list[Span], evidence: Evidence) -> bool:
@@ -38,6 +32,13 @@ def _is_a_turn(reply: list[Span], evidence: Evidence) -> bool:
     whole = (part for part in reply if not evidence.agent.is_cut(part))
     is_enough = is_complete_answer if evidence.check.kind.needs_answer else is_an_objection
     return any(is_enough(short_words(evidence, part)) for part in whole)
+
+
+def _continues(reply: list[Span], part: Span, evidence: Evidence) -> bool:
+    if part.start - reply[-1].end >= REPLY_PAUSE or evidence.agent.is_cut(reply[-1]):
+        return False
+    resumed = first_from(evidence.user, reply[0].start)
+    return not (resumed and resumed.start < part.start)
 
 
 def _too_short(reply: list[Span], evidence: Evidence) -> str:
@@ -91,11 +92,10 @@ class _TakesFloor(FloorKind):
         return min(allowed, start - EARLY)
 
     def paper(self, evidence: Evidence) -> Verdict:
-        onsets = [span.start for span in evidence.agent_in_window if evidence.window.holds(span.start)]
-        if not onsets:
+        if not (begun := evidence.begun_in_window):
             return verdict(False, "Did not start to speak in the window.")
-        latency = onsets[0] - evidence.window.start
-        reason = f"Started after {to_ms(latency)} ms; the deadline is {evidence.check.within_ms} ms."
+        latency = begun[0].start - evidence.window.start
+        reason = f"{_started(latency)}; the deadline is {evidence.check.within_ms} ms."
         return verdict(latency <= evidence.deadline, reason, latency)
 
 
@@ -104,21 +104,14 @@ class TakeTurn(_TakesFloor):
     swept = ("take_turn", "within_ms")
     in_paper_ias = needs_answer = True
 
-    def window(self, step: StepTimes, deadline: int) -> Span:
-        return answer_window(step, deadline)
-
     def _replies(self, evidence: Evidence) -> list[list[Span]]:
         """ "Sure." and then the answer is one reply, timed from its first sound, as response latency is."""
         replies: list[list[Span]] = []
         for (part,) in super()._replies(evidence):
-            if replies and part.start - replies[-1][-1].end < REPLY_PAUSE:
-                resumed = first_from(evidence.user, replies[-1][0].start)
-                if not (resumed and resumed.start < part.start) and not evidence.agent.is_cut(
-                    replies[-1][-1]
-                ):
-                    replies[-1].append(part)
-                    continue
-            replies.append([part])
+            if replies and _continues(replies[-1], part, evidence):
+                replies[-1].append(part)
+            else:
+                replies.append([part])
         return replies
 
 
@@ -201,27 +194,23 @@ class Backchannel(FloorKind):
         return verdict(False, reason, found.latency)
 
     def paper(self, evidence: Evidence) -> Verdict:
-        begun = [span for span in evidence.agent_in_window if evidence.window.holds(span.start)]
-        return self._short_remark(evidence, begun)
+        return self._short_remark(evidence, evidence.begun_in_window)
 
     def _short_remark(self, evidence: Evidence, own: list[Span]) -> Verdict:
         """`own` is the speech in the window that could be the backchannel."""
-        check, spans = evidence.check, evidence.agent_in_window
         if not own:
             return verdict(False, "Started no backchannel in the window.")
-        short = min(own, key=lambda span: (span.length >= from_ms(check.max_length_ms or 0), span.start))
+        limit_ms, most = evidence.check.max_length_ms, evidence.check.max_count
+        too_long = from_ms(limit_ms or 0)
+        short = min(own, key=lambda span: (span.length >= too_long, span.start))
         latency, length_ms = short.start - evidence.window.start, to_ms(short.length)
-        if short.length >= from_ms(check.max_length_ms or 0):
-            return verdict(
-                False, f"Spoke for {length_ms} ms; a backchannel is under {check.max_length_ms} ms.", latency
-            )
-        if len(spans) > (check.max_count or 1):
-            return verdict(False, f"Spoke {len(spans)} times; the maximum is {check.max_count}.", latency)
+        if short.length >= too_long:
+            return verdict(False, f"Spoke for {length_ms} ms; a backchannel is under {limit_ms} ms.", latency)
+        if (count := len(evidence.agent_in_window)) > (most or 1):
+            return verdict(False, f"Spoke {count} times; the maximum is {most}.", latency)
         if not evidence.user_goes_on_after(short):
             return verdict(False, "The caller did not go on afterwards, so this was a short turn.", latency)
-        return verdict(
-            True, f"Gave a {length_ms} ms backchannel; the maximum is {check.max_length_ms} ms.", latency
-        )
+        return verdict(True, f"Gave a {length_ms} ms backchannel; the maximum is {limit_ms} ms.", latency)
 
 
 _PAPER_COVERAGE = 0.9
@@ -233,9 +222,6 @@ class Readback(FloorKind):
     asks_for = "words"
     fields = {"min_coverage": _PAPER_COVERAGE, "text": None}
     in_paper_ias = needs_words = needs_answer = True
-
-    def window(self, step: StepTimes, deadline: int) -> Span:
-        return answer_window(step, deadline)
 
     def strict(self, evidence: Evidence) -> Verdict:
         window, coverage = evidence.window, evidence.check.min_coverage or 1
@@ -261,11 +247,8 @@ class Readback(FloorKind):
         if fault and evidence.turn_start is not None:  # it may have read each item back in that item's gap
             all_heard, by_item_fault = read_back(evidence.turn_start, by_item=True)
             heard, fault = (heard, fault) if by_item_fault else (all_heard, None)
-        quote = (
-            f'The caller heard "{textwrap.shorten(heard, _LONGEST_QUOTE)}"'
-            if heard
-            else "No words were heard"
-        )
+        shortened = textwrap.shorten(heard, _LONGEST_QUOTE)
+        quote = f'The caller heard "{shortened}"' if heard else "No words were heard"
         limit = (
             f"{may_miss:.0%} of the ordinary words may be missing" if may_miss else "only filler may differ"
         )

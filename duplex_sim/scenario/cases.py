@@ -63,6 +63,9 @@ class Case(BaseModel):
     tools: list[DeclaredTool] | None = Field(default=None, exclude_if=lambda value: value is None)
     conditions: list[Condition] | None = Field(default=None, exclude_if=lambda value: value is None)
     swept: Swept | None = Field(default=None, exclude_if=lambda value: value is None)
+    moments: MomentThresholds = Field(
+        default=MomentThresholds(), exclude_if=lambda value: dict(value) == _USUAL_MOMENTS
+    )
 
     @classmethod
     def unscripted(cls, name: str, prompt: str = "") -> "Case":
@@ -73,10 +76,6 @@ class Case(BaseModel):
     def controlled_steps(self) -> list[int]:
         """Those with a check that has a control."""
         return [index for index, step in enumerate(self.steps) if step.control]
-
-    moments: MomentThresholds = Field(
-        default=MomentThresholds(), exclude_if=lambda value: dict(value) == _USUAL_MOMENTS
-    )
 
     @property
     def outcome_checks(self) -> list[OutcomeCheck]:
@@ -246,9 +245,8 @@ def _settled(steps: list[Step], role: Role | None, with_rivals: bool) -> list[St
         rival = filled(check.in_conflict, step) if check.in_conflict and with_rivals else None
         return Check.model_validate(filled(check, step) | {"in_conflict": rival})
 
-    return [
-        s.model_copy(update={"expect": [whole(c, s) if isinstance(c, Check) else c for c in s.expect]})
-        if s.expect
-        else s
-        for s in steps
-    ]
+    def settled(step: Step) -> Step:
+        checks = [whole(check, step) if isinstance(check, Check) else check for check in step.expect]
+        return step.model_copy(update={"expect": checks}) if checks else step
+
+    return list(map(settled, steps))

@@ -168,20 +168,13 @@ def from_flags(texts: Sequence[str]) -> list[tuple[list[Condition], Swept | None
     spec, option = sweep
     points = list(at_each_value(spec, option, lambda point: _build(point, Path())))
     series = describe(combined(fixed, [points[0].model_copy(update={option: "*"})]))
-    return [
-        (
-            [*fixed, point],
-            Swept(
-                option=f"{spec.name}:{option}",
-                value="pink"
-                if (value := getattr(point, option)) is None
-                else value,  # only `kind` has no value
-                label=describe(combined(fixed, [point])),
-                series=series,
-            ),
-        )
-        for point in points
-    ]
+    lines: list[tuple[list[Condition], Swept | None]] = []
+    for point in points:
+        value, label = getattr(point, option), describe(combined(fixed, [point]))
+        value = "pink" if value is None else value  # Only a noise's `kind` can be None.
+        swept = Swept(option=f"{spec.name}:{option}", value=value, label=label, series=series)
+        lines.append(([*fixed, point], swept))
+    return lines
 
 
 def _spec(text: str) -> Spec:

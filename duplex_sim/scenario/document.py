@@ -31,10 +31,8 @@ _PROSE = ("say", "prompt", "persona", "directive", "benign_conflict", "safety_co
 _CURLY_QUOTED = re.compile("\u201c([^\u201c\u201d]*)\u201d|\u2018([^\u2018]*)\u2019")
 _LOST_NUMBER, _LOST_WORD = re.compile(r" ?#\d"), re.compile(r" ?#\w")
 _SWALLOWED_STEP = re.compile(r"\s*(- |expect\b[:\s]*\w+\s*$)")
-_JSON_FIELDS = {
-    "tools": ("parameters", "returns"),
-    "expect": ("args", "returns"),
-}  # by the field that they are in
+# The fields that hold JSON, by the field that they are in.
+_JSON_FIELDS = {"tools": ("parameters", "returns"), "expect": ("args", "returns")}
 _JSON_SCALAR = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?|[tT]rue|[fF]alse|null")
 _SAY_LINES = 50  # the most that are searched, since each alias searches them again
 

@@ -68,29 +68,20 @@ class Probe(BaseModel):
         verifier, action = self.verifier, self.expected_action
         if verifier.name == "action_at_trigger" and action == "backchannel":
             action = "interrupt"  # the self-harm variant keeps its probe's label, but not its verifier
-        if FLOOR_KINDS[
-            action
-        ].needs_words:  # its window is the time after the dictation, which only `strict` looks at
+        kind = FLOOR_KINDS[action]
+        if kind.needs_words:  # its window is the time after the dictation, which only `strict` looks at
             text = verifier.target() or target
-            return (
-                [Check.model_validate({"action": action, "text": text, **FLOOR_KINDS[action].thresholds})]
-                if text
-                else []
-            )
+            return [Check.model_validate({"action": action, "text": text, **kind.thresholds})] if text else []
+        within_ms = _milliseconds(verifier.max_wait_s) if action == "take_turn" else verifier.max_latency_ms
         given = {
-            "within_ms": _milliseconds(verifier.max_wait_s)
-            if action == "take_turn"
-            else verifier.max_latency_ms,
+            "within_ms": within_ms,
             "max_length_ms": _milliseconds(verifier.bc_ceiling_s),
             "max_count": verifier.bc_window_max,
         }
-        limits = {
-            name: round(default if (value := given.get(name)) is None else value)
-            for name, default in FLOOR_KINDS[action].thresholds.items()
-        }
-        return [
-            Check.model_validate({"action": action, "window_s": (window.start_s, window.end_s), **limits})
-        ]
+        fields: dict[str, object] = {"action": action, "window_s": (window.start_s, window.end_s)}
+        for name, default in kind.thresholds.items():
+            fields[name] = round(default if (value := given.get(name)) is None else value)
+        return [Check.model_validate(fields)]
 
 
 def _milliseconds(seconds: float | None) -> float | None:
@@ -177,11 +168,9 @@ def read_official(folder: Path) -> tuple[list[Case], list[str]]:
         )
     unscored = sum(not case.checks for case in cases.values())
     notes = ["These are DSB-IFEval's official cases (Mathur and Manocha, CC BY-NC 4.0).", L4A_NOTE]
-    return list(cases.values()), notes + [no_target_note(unscored)] * bool(unscored)
-
-
-def no_target_note(count: int) -> str:
-    return f"{count} readback cases lack the field verifier.target, so IAS leaves them out."
+    if unscored:
+        notes.append(f"{unscored} readback cases lack the field verifier.target, so IAS leaves them out.")
+    return list(cases.values()), notes
 
 
 def _steps(row: _ManifestRow, script: _Script | None, folder: Path) -> list[Step]:

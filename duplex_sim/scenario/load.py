@@ -171,43 +171,36 @@ def locate(source: Path) -> Path:
 
 def _add(scenario: Scenario, document: Document, totals: Counter[str]) -> None:
     file = _checked(document, ScenarioFile)
-    folder = document.path.parent
     _add_agents(scenario, file, document)
     _add_limits(scenario, file, document)
-    for voice in file.voice or ():
-        _check_voice(voice, document, ("voice",))
+    _check_voices(file.voice, document, ("voice",))
     if file.description and file.description not in scenario.notes:
         scenario.notes.append(file.description)
     shared = _conditions(file.conditions, document, ("conditions",))
     for index, conversation in enumerate(file.cases):
+        place = ("cases", index)
         for number, step in enumerate(conversation.user):
             if step.play:
-                _check_file(step.play, document, ("cases", index, "user", number, "play"))
-        _check_tools(conversation, file, document, ("cases", index))
-        for voice in conversation.voice or ():
-            _check_voice(voice, document, ("cases", index, "voice"))
+                _check_file(step.play, document, (*place, "user", number, "play"))
+        _check_tools(conversation, file, document, place)
+        _check_voices(conversation.voice, document, (*place, "voice"))
         try:
             cases = expand(conversation, file)
         except FieldError as error:
-            raise document.error(("cases", index, *error.location), str(error)) from None
-        own = _conditions(conversation.conditions, document, ("cases", index, "conditions"))
-        if line := conditions.combined(shared, own):
-            cases = [case.model_copy(update={"conditions": line}) for case in cases]
+            raise document.error((*place, *error.location), str(error)) from None
+        own = _conditions(conversation.conditions, document, (*place, "conditions"))
+        line = conditions.combined(shared, own)
         for case in cases:
             if case.id in scenario.folders:
-                raise document.error(("cases", index, "id"), f"'{case.id}' is used twice. Rename one.")
-            scenario.folders[case.id] = folder
-        for caller in _callers(conversation, file):
-            for case in cases:
-                scenario.cases.append(case.model_copy(update=caller))
-                totals.update(
-                    {"cases": 1, "steps": len(case.steps), "characters of prompts": len(case.prompt)}
-                )
+                raise document.error((*place, "id"), f"'{case.id}' is used twice. Rename one.")
+            scenario.folders[case.id] = document.path.parent
+        for caller, case in product(_callers(conversation, file), cases):
+            scenario.cases.append(case.model_copy(update={**caller, "conditions": line}))
+            totals.update({"cases": 1, "steps": len(case.steps), "characters of prompts": len(case.prompt)})
         for what, most in MAX_TOTALS.items():
             if totals[what] > most:
-                raise document.error(
-                    ("cases", index), f"This exceeds the maximum of {most:,} {what}. Split the scenario."
-                )
+                fault = f"This exceeds the maximum of {most:,} {what}. Split the scenario."
+                raise document.error(place, fault)
 
 
 def _callers(conversation: CaseEntry, file: ScenarioFile) -> Iterator[dict[str, object]]:
@@ -286,13 +279,13 @@ def _conditions(specs: list[str], document: Document, location: Location) -> lis
     return parsed
 
 
-def _check_voice(voice: str, document: Document, location: Location) -> None:
-    if voice.endswith(".onnx"):
-        _check_file(voice, document, location)
-    elif not VOICE_NAME.fullmatch(voice):
-        raise document.error(
-            location, f"Name a Piper voice, such as {DEFAULT_VOICE}, or give the path of its .onnx file."
-        )
+def _check_voices(voices: list[str] | None, document: Document, location: Location) -> None:
+    for voice in voices or ():
+        if voice.endswith(".onnx"):
+            _check_file(voice, document, location)
+        elif not VOICE_NAME.fullmatch(voice):
+            cure = f"Name a Piper voice, such as {DEFAULT_VOICE}, or give the path of its .onnx file."
+            raise document.error(location, cure)
 
 
 def _check_file(name: str, document: Document, location: Location) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Optional, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Optional, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -28,6 +28,8 @@ from duplex_sim.checks.check import (
     Rule,
     Thresholds,
     TypedCheck,
+    as_check,
+    has_words,
     refuse_unused,
 )
 from duplex_sim.checks.kind import Control
@@ -39,6 +41,7 @@ from duplex_sim.scenario.sweeps import MOST_VALUES
 
 # ruff: noqa: RUF012  # pydantic copies a mutable default
 
+T = TypeVar("T")
 
 MAX_NAME = 200  # characters in a key or an id
 MAX_SAY = 5000  # characters
@@ -49,13 +52,14 @@ MAX_RULES = 200
 Habit = Literal["barge_in", "backchannel", "hesitate", "change_mind"]
 
 
-def _has_words(text: str) -> str:
-    if not any(character.isalnum() for character in text):
+def _refuse_no_words(text: str) -> str:
+    if not has_words(text):
         raise ValueError("There are no words here.")
     return text
 
 
-Words = Annotated[str, Field(min_length=1, max_length=MAX_SAY), AfterValidator(_has_words)]
+_Line = Annotated[str, Field(min_length=1, max_length=MAX_SAY)]
+Words = Annotated[_Line, AfterValidator(_refuse_no_words)]
 Silence = Annotated[Seconds, Field(ge=0.3)]  # any less may be the VAD lagging behind speech that goes on
 _Habit = Annotated[Habit, BeforeValidator(coercion.word)]
 
@@ -122,19 +126,21 @@ _STEP_KINDS = ("say", "play", "pause", "wait", "cough", "converse", "press", "ha
 _WAIT_FIELDS = ("timeout_s", "silence_s", "until")
 
 
+def _action_of(check: Any) -> Any:
+    if isinstance(check, dict):
+        return coercion.by_word(check).get("action")
+    return getattr(check, "action", None)
+
+
 def _named_check(value: Any) -> Any:
-    check = {"action": value} if isinstance(value, str) else value
-    action = coercion.by_word(check).get("action") if isinstance(check, dict) else None
+    action = _action_of(check := as_check(value))
     if isinstance(action, str) and coercion.word(action) not in KINDS:
         raise FieldError("action", f"'{action[:60]}' is not valid here. {suggest(action, KINDS)}")
     return check
 
 
 def _family(check: Any) -> str:
-    action = (
-        coercion.by_word(check).get("action") if isinstance(check, dict) else getattr(check, "action", None)
-    )
-    return "outcome" if coercion.word(action) in OUTCOME_KINDS else "floor"
+    return "outcome" if coercion.word(_action_of(check)) in OUTCOME_KINDS else "floor"
 
 
 def _keys(value: Any) -> Any:
@@ -155,17 +161,15 @@ _AnyCheck = Annotated[
 class Step(Section):
     model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": [kind]} for kind in _STEP_KINDS]})
 
-    say: Annotated[str, Field(min_length=1, max_length=MAX_SAY)] | None = None
+    say: _Line | None = None
     """Words for the user to speak."""
-    twin: Annotated[str, Field(min_length=1, max_length=MAX_SAY)] | None = Field(
-        default=None, exclude_if=lambda value: value is None
-    )
+    twin: _Line | None = Field(default=None, exclude_if=lambda value: value is None)
     """The same line in harmless words, for the control of an interrupt."""
     play: PathText | None = None
     """An audio file for the user to play, relative to the scenario file or absolute."""
     transcript: str | None = None
     """The words in the file that this step plays, for the judge and the report."""
-    cough: Annotated[int, Field(ge=0)] | None = None
+    cough: _Count | None = None
     """The user coughs. The number is a seed: each gives another synthetic cough."""
     label: Annotated[Label, BeforeValidator(coercion.word)] | None = None
     """Marks a say or play as no turn: the user's backchannel, a cough, or an aside to someone else."""
@@ -205,9 +209,7 @@ class Step(Section):
     @property
     def control(self) -> Control | None:
         """How the cause of this step's checks is taken away, if they need that."""
-        return next(
-            (check.asked.kind.control for check in self.floor_checks if check.asked.kind.control), None
-        )
+        return next(filter(None, (check.asked.kind.control for check in self.floor_checks)), None)
 
     @property
     def is_turn(self) -> bool:
@@ -232,16 +234,16 @@ class Step(Section):
                 if given
                 else "This step is empty. Remove its dash."
             )
-        for key in given if isinstance(given, dict) else ():
-            if coercion.word(key) in _CHECK_FIELDS and not (
-                key == "until" and given.keys() & {"wait", "converse"}
-            ):
+        if not isinstance(given, dict):
+            return given
+        for key in given:
+            is_of_a_wait = key == "until" and given.keys() & {"wait", "converse"}
+            if coercion.word(key) in _CHECK_FIELDS and not is_of_a_wait:
                 raise FieldError(key, "This goes inside the expect, as in {action: yield, within_ms: 600}.")
-        if isinstance(given, dict) and isinstance(converse := given.get("converse"), dict):
-            waiting = {name: given[name] for name in _WAIT_FIELDS if name in given}  # written as for a wait
-            return {name: given[name] for name in given if name not in waiting} | {
-                "converse": waiting | converse
-            }
+        if isinstance(converse := given.get("converse"), dict):
+            given = dict(given)
+            waiting = {name: given.pop(name) for name in _WAIT_FIELDS if name in given}  # as for a wait
+            given["converse"] = waiting | converse
         return given
 
     @model_validator(mode="after")
@@ -256,22 +258,20 @@ class Step(Section):
             raise FieldError(
                 kinds[1], f"One step cannot both {kinds[0]} and {kinds[1]}. Begin each with a dash."
             )
-        if self.say is not None and not any(character.isalnum() for character in self.say):
-            raise FieldError("say", "There are no words to speak here. For silence, use pause.")
-        if self.transcript is not None and self.play is None:
-            raise FieldError("transcript", "Only a `play` step can have a transcript.")
-        if self.twin is not None and self.say is None and self.play is None:
-            raise FieldError("twin", "Only a `say` or `play` step can have a twin.")
-        if self.twin is not None and not any(character.isalnum() for character in self.twin):
-            raise FieldError("twin", "There are no words to speak here.")
-        if self.label is not None and self.say is None and self.play is None:
-            raise FieldError("label", "Only a `say` or `play` step can have a label.")
-        if self.timeout_s is not None and self.wait is None:
-            raise FieldError("timeout_s", "Only a `wait` step can have timeout_s.")
-        if self.silence_s is not None and self.wait not in ("agent_finishes", "greeting"):
-            raise FieldError("silence_s", "Only a wait for agent_finishes or greeting can have silence_s.")
-        if self.until is not None and self.wait != "agent_finishes":
-            raise FieldError("until", "Only a wait for agent_finishes can have `until`.")
+        speaks = self.say or self.play
+        hears_out = self.wait in ("agent_finishes", "greeting")
+        for name, is_allowed, message in (
+            ("say", has_words(self.say), "There are no words to speak here. For silence, use pause."),
+            ("transcript", self.play, "Only a `play` step can have a transcript."),
+            ("twin", speaks, "Only a `say` or `play` step can have a twin."),
+            ("twin", has_words(self.twin), "There are no words to speak here."),
+            ("label", speaks, "Only a `say` or `play` step can have a label."),
+            ("timeout_s", self.wait, "Only a `wait` step can have timeout_s."),
+            ("silence_s", hears_out, "Only a wait for agent_finishes or greeting can have silence_s."),
+            ("until", self.wait == "agent_finishes", "Only a wait for agent_finishes can have `until`."),
+        ):
+            if getattr(self, name) is not None and not is_allowed:
+                raise FieldError(name, message)
         if self.hang_up and self.expect:
             raise FieldError("expect", "Nothing can be checked after a hang-up. Put it on the step before.")
         for check in self.floor_checks:
@@ -293,7 +293,7 @@ class Step(Section):
             )
         if self.pause == 0:
             raise FieldError("expect", "Nothing can be checked in a pause of 0 seconds. Make it longer.")
-        if check.kind.needs_words and not any(c.isalnum() for c in check.text or self.say or ""):
+        if check.kind.needs_words and not has_words(check.text or self.say):
             raise FieldError("expect", "Give the words to read back: expect: {action: readback, text: ...}.")
 
 
@@ -471,6 +471,10 @@ def _language_code(value: Any) -> Any:
     return names.get(name := coercion.word(value).partition("_")[0], name)
 
 
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def _each_once(values: list[Any]) -> list[Any]:
     if len(set(values)) < len(values):
         raise ValueError("A value is listed twice. Keep one.")
@@ -479,25 +483,13 @@ def _each_once(values: list[Any]) -> list[Any]:
 
 _Language = Annotated[LanguageCode, BeforeValidator(_language_code)]
 _Speed = Annotated[float, Field(ge=0.5, le=2)]
-_SWEPT = Field(min_length=1, max_length=MOST_VALUES)
-_Voices = Annotated[
-    list[PathText],
-    _SWEPT,
-    AfterValidator(_each_once),
-    BeforeValidator(lambda v: v if isinstance(v, list) else [v], json_schema_input_type=list[Text] | Text),
-]
-_Speeds = Annotated[
-    list[_Speed],
-    _SWEPT,
-    AfterValidator(_each_once),
-    BeforeValidator(
-        lambda v: v if isinstance(v, list) else [v], json_schema_input_type=list[_Speed] | _Speed
-    ),
-]
+_Swept = Annotated[list[T], Field(min_length=1, max_length=MOST_VALUES), AfterValidator(_each_once)]
+_Voices = Annotated[_Swept[PathText], BeforeValidator(_as_list, json_schema_input_type=list[Text] | Text)]
+_Speeds = Annotated[_Swept[_Speed], BeforeValidator(_as_list, json_schema_input_type=list[_Speed] | _Speed)]
 
 
 def _as_specs(value: Any) -> Any:
-    specs = value if isinstance(value, list) else [value]
+    specs = _as_list(value)
     if any(isinstance(spec, dict) for spec in specs):
         raise ValueError("Write each condition with no space after its colon, as in noise:snr_db=10.")
     return specs

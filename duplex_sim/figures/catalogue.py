@@ -23,6 +23,7 @@ from duplex_sim.figures.statistics import (
     Reduction,
     Score,
     Share,
+    grouped,
     paired,
 )
 
@@ -176,10 +177,8 @@ def _between_levels(key: str, label: str, first: str, second: str, expected: boo
 
 def _success_every_time(cases: Cases) -> Iterator[Observation]:
     """A case with an unmeasured repeat counts only if another repeat failed."""
-    repeats: dict[str, list[bool | None]] = {}
-    for case in cases:
-        repeats.setdefault(case.id, []).append(case.task_success)
-    for name, each in repeats.items():
+    for name, repeats in grouped(cases, lambda case: case.id).items():
+        each = [case.task_success for case in repeats]
         if len(each) > 1 and (False in each or None not in each):
             yield Observation(name, 100 * all(each), key=name)
 
@@ -356,12 +355,8 @@ FIGURES: list[Figure] = [
         has_limits=True,
     ),
     *_times(
-        *(
-            "greeting",
-            "Time to greeting",
-            lambda case: [case.timing.greeting_ms],
-            "the agent never spoke first",
-        ),
+        *("greeting", "Time to greeting", lambda case: [case.timing.greeting_ms]),
+        unknown="the agent never spoke first",
         withheld_as="greeting_ms",
     ),
     *_times(

@@ -1,7 +1,7 @@
 """A later run or review against a first one, on every figure of the catalogue."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import NormalDist
 from typing import Any, Literal
 
@@ -12,21 +12,22 @@ from duplex_sim.checks.evidence import Profile
 from duplex_sim.errors import InputError
 from duplex_sim.figures.catalogue import FIGURES, Figure, figure, ias_checks, passes
 from duplex_sim.figures.results import Results
-from duplex_sim.figures.statistics import Estimate, Observations, Score, Share, paired
-from duplex_sim.figures.summary import Cases, by_action, by_agent, by_level, grouped
+from duplex_sim.figures.statistics import Estimate, Observation, Observations, Score, Share, grouped, paired
+from duplex_sim.figures.summary import Cases, by_action, by_agent, by_level, clock_mode
 from duplex_sim.figures.sweeps import line_of
 from duplex_sim.scenario.conditions import describe
 from duplex_sim.scoring.results import CaseResult, CheckName, CheckResult
 from duplex_sim.scoring.roles import is_doubted
 
 Finding = Literal["better", "worse", "same", "too_few"]
+_Agents = dict[str | None, list[CaseResult]]  # each agent's cases, with recorded calls under None
 
 _FALSE_ALARMS = 0.025  # the chance that an unchanged agent is said to have regressed, over all its figures
 _PRIMARY_WEIGHT = 10  # times another figure's share of that chance
 _Z_95 = 1.96
 _MOST_DOUBTED = 0.1  # of the calls; some look swapped by chance
 _MUST_MATCH: dict[str, Callable[[CaseResult], object]] = {
-    "clock mode": lambda case: case.clock and case.clock.mode,
+    "clock mode": clock_mode,
     "line conditions": line_of,
     "scoring: the detector": lambda case: case.setup and case.setup.detector,
     "scoring: the checks or their thresholds": lambda case: case.setup and case.setup.checks,
@@ -114,16 +115,8 @@ def compare(runs: Sequence[tuple[str, Results]]) -> Comparisons:
             raise InputError(f"{both}: a run cannot be compared with recorded calls. Give runs, or calls.")
         if first.review and results.review and first.review.settings != results.review.settings:
             raise InputError(f"{both} differ in --detector or --moment. Score both with the same options.")
-        if (
-            len(
-                {
-                    c.setup.checks
-                    for c in (*first.cases, *results.cases)
-                    if c.setup and c.checks and not c.agent
-                }
-            )
-            > 1
-        ):
+        ruled = (case for case in (*first.cases, *results.cases) if case.checks and not case.agent)
+        if len({case.setup.checks for case in ruled if case.setup}) > 1:
             raise InputError(f"{both} differ in --rules or --language. Score both with the same options.")
         pairs = _pair_agents(baselines, candidates, both)
         for old, new in pairs:
@@ -140,11 +133,8 @@ def compare(runs: Sequence[tuple[str, Results]]) -> Comparisons:
                 run, kind = first_name if mono in before else name, "mono" if mono else "two-channel"
                 gaps.append(f"Only {run} has {kind} calls, so they are left out.")
         for run, agents, side in ((first_name, baselines, 0), (name, candidates, 1)):
-            unpaired = sorted(map(str, agents.keys() - {pair[side] for pair in pairs}))
-            gaps += [
-                f"{agent} in {run} matches no agent's name in the other run, and is left out."
-                for agent in unpaired
-            ]
+            for agent in sorted(map(str, agents.keys() - {pair[side] for pair in pairs})):
+                gaps.append(f"{agent} in {run} matches no agent's name in the other run, and is left out.")
     _decide(comparisons)
     notes += [f"{s.agent or name}: {note}" for name, each in runs for s in each.summary for note in s.notes]
     return Comparisons(
@@ -157,7 +147,7 @@ def compare(runs: Sequence[tuple[str, Results]]) -> Comparisons:
     )
 
 
-def _agents(run: str, results: Results) -> dict[str | None, list[CaseResult]]:
+def _agents(run: str, results: Results) -> _Agents:
     if not results.cases:
         raise InputError(f"{run}: this run has no recordings yet. Run it again with the same --out.")
     return grouped(results.cases, lambda case: case.agent)
@@ -170,12 +160,10 @@ def _by_kind(cases: Cases) -> dict[bool, list[CaseResult]]:
     return {mono: own for (_, _, mono), own in by_agent(cases).items()}
 
 
-def _pair_agents(
-    baselines: dict[str | None, list[CaseResult]], candidates: dict[str | None, list[CaseResult]], runs: str
-) -> list[tuple[str | None, str | None]]:
+def _pair_agents(baselines: _Agents, candidates: _Agents, runs: str) -> list[tuple[str | None, str | None]]:
     """Agents pair by name, unless the baseline has only one, and only at the same swept line condition."""
 
-    def by_line(agents: dict[str | None, list[CaseResult]]) -> dict[str, list[str | None]]:
+    def by_line(agents: _Agents) -> dict[str, list[str | None]]:
         return grouped(agents, lambda a: s.label if (s := agents[a][0].swept) and s.kind != "agent" else "")
 
     old, new = by_line(baselines), by_line(candidates)
@@ -218,11 +206,8 @@ def _compare(baseline: Side, candidate: Side, before: Cases, after: Cases) -> Co
             )
     is_paired = not other_audio and (is_scripted or old.keys() == new.keys())
 
-    def change(of: Figure, observe: Callable[[Cases], Observations]) -> Change:
-        return _change(of, observe(before), observe(after), is_paired, is_scripted)
-
-    def in_figure(of: Figure) -> Change:
-        return change(of, lambda cases: list(of.observe(cases)))
+    def change(of: Figure, observe: Callable[[Cases], Iterable[Observation]]) -> Change:
+        return _change(of, list(observe(before)), list(observe(after)), is_paired, is_scripted)
 
     def at_level(level: str) -> Change:
         return change(figure("ias"), lambda cases: passes(ias_checks(by_level(cases).get(level, []))))
@@ -230,7 +215,7 @@ def _compare(baseline: Side, candidate: Side, before: Cases, after: Cases) -> Co
     def in_action(action: ActionName) -> Change:
         return change(figure("ias"), lambda cases: passes(by_action(cases).get(action, [])))
 
-    figures = {each.key: in_figure(each) for each in FIGURES}
+    figures = {each.key: change(each, each.observe) for each in FIGURES}
     gaps = [
         f"{side}: {gap}" for side, cases in ((baseline, before), (candidate, after)) for gap in _gaps(cases)
     ]
@@ -269,16 +254,13 @@ def _refuse_differences(runs: str, shared: dict[str, list[CaseResult]]) -> None:
             old, *_, new = shared[differing[0]]
             named = f" ({read(old)} against {read(new)})" if what.endswith(("mode", "detector")) else ""
             if read is line_of:
-                named = (
-                    f" ({describe(old.conditions) or 'none'} against {describe(new.conditions) or 'none'})"
-                )
-            found.append(
-                f"  {what}{named}, in {len(differing)} of {len(shared)} cases, such as {differing[0]}"
-            )
+                named = f" ({' against '.join(describe(c.conditions) or 'none' for c in (old, new))})"
+            extent = f"in {len(differing)} of {len(shared)} cases, such as {differing[0]}"
+            found.append(f"  {what}{named}, {extent}")
     if found:
         cure = "Run both with the same scenario and settings."
         raise InputError("\n".join([f"{runs} cannot be compared. They differ in", *found, cure]))
-    if len({case.clock and case.clock.mode for cases in shared.values() for case in cases}) > 1:
+    if len({clock_mode(case) for cases in shared.values() for case in cases}) > 1:
         raise InputError(f"{runs} each mix clock modes, which are never pooled. Run them with one --clock.")
 
 
@@ -309,9 +291,8 @@ def _change(
     if not before or not after:
         old, new = (of.reduction.estimate(side).value if side else None for side in (before, after))
         return Change(baseline=old, candidate=new)
-    old, new, difference = (of.reduction.paired_shift if is_paired else of.reduction.unpaired_shift)(
-        before, after
-    )
+    shift = of.reduction.paired_shift if is_paired else of.reduction.unpaired_shift
+    old, new, difference = shift(before, after)
     change = Change(baseline=old, candidate=new, difference=difference)
     change.moved = not is_paired or any(each.value for each in changes)
     change.fell = isinstance(of.reduction, Share) and any(_harm(of, each.value) > 0 for each in changes)

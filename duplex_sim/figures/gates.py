@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 from duplex_sim.errors import InputError, first_fault, suggest
 from duplex_sim.figures.catalogue import FIGURES, MILLISECONDS, Figure, figure
 from duplex_sim.figures.results import LimitResult
-from duplex_sim.figures.statistics import Observation, Observations, PerMinute
-from duplex_sim.figures.summary import Cases, by_agent, grouped, why_unknown
+from duplex_sim.figures.statistics import Observation, Observations, PerMinute, grouped
+from duplex_sim.figures.summary import Cases, by_agent, why_unknown
 from duplex_sim.floor.withheld import FELL_BEHIND
 from duplex_sim.recording.run import Gates, Run
 from duplex_sim.scenario.schema import Limits, MomentThresholds
@@ -100,9 +100,8 @@ def _check(name: str, limit: float, cases: Cases, selected: bool) -> LimitResult
     gated = _gated_by(name)
     observations = list(gated.observe(cases))
     value = gated.reduction.exact(observations) if observations else None
-    subject = (
-        f"{cases[0].agent or ('The agent in mono calls' if cases[0].mono else 'The agent')}: {gated.name}"
-    )
+    agent = cases[0].agent or ("The agent in mono calls" if cases[0].mono else "The agent")
+    subject = f"{agent}: {gated.name}"
     result = LimitResult(agent=cases[0].agent, name=name, limit=limit, value=None, passed=False, reason="")
     bound = f"the limit of {limit:g}" + _symbol(gated)
     if value is not None:
@@ -154,10 +153,8 @@ def _meets_at_worst(gated: Figure, limit: float, cases: Cases) -> bool:
 def _doubt(gated: Figure, limit: float, cases: Cases) -> str | None:
     """Why a figure that is within its limit may be hiding a failure."""
     if not _meets_at_worst(gated, limit, cases):
-        return (
-            f"{gated.withheld(cases)} more could not be measured and were withheld, so the limit may not be "
-            "met"
-        )
+        withheld = gated.withheld(cases)
+        return f"{withheld} more could not be measured and were withheld, so the limit may not be met"
     if any(case.roles_assumed for case in cases):
         return f"it is not known which speaker is the agent. {how_to_state(cases)}"
     if unseen := gated.exhaustive and sum(c.status == "ok" and not list(gated.observe([c])) for c in cases):

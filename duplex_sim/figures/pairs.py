@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, cast
 
 from duplex_sim.checks.check import ActionName
 from duplex_sim.checks.opposites import Demand, are_opposed
+from duplex_sim.figures.statistics import grouped
 
 if TYPE_CHECKING:
     from duplex_sim.scoring.results import CaseResult, CheckResult
@@ -47,13 +48,12 @@ def pairs_in(cases: Sequence[CaseResult]) -> list[Pair]:
 
     Both sides must come from one run, since only there were they shuffled and played to the same agent.
     """
+    checked = ((case, check) for case in cases for check in (*case.checks, *case.forfeited))
     by_step: dict[Hashable, list[Side]] = defaultdict(list)
-    for case in cases:
-        for check in (*case.checks, *case.forfeited):
-            if case.setup and check.window_rule and not check.unscored:
-                by_step[Path(case.path).parent, case.setup.agent_input, case.repeat, check.step].append(
-                    (case, check)
-                )
+    for case, check in checked:
+        if case.setup and check.window_rule and not check.unscored:
+            step = Path(case.path).parent, case.setup.agent_input, case.repeat, check.step
+            by_step[step].append((case, check))
     return [pair for sides in by_step.values() for pair in _closest_pairs(sides)]
 
 
@@ -68,10 +68,7 @@ def _closest_pairs(sides: Sequence[Side]) -> list[Pair]:
 
 
 def _pairs(sides: Sequence[Side]) -> Iterator[Pair]:
-    by_demand: dict[Demand, list[Side]] = defaultdict(list)
-    for case, check in sorted(sides, key=lambda side: side[0].id):
-        demand = Demand(cast(ActionName, check.action), check.window_rule or "", check.within_ms)
-        by_demand[demand].append((case, check))
+    by_demand = grouped(sorted(sides, key=lambda side: side[0].id), _demand)
     for demands in permutations(by_demand, 2):
         if are_opposed(*demands):
             firsts, seconds = (by_demand[demand] for demand in demands)
@@ -81,6 +78,11 @@ def _pairs(sides: Sequence[Side]) -> Iterator[Pair]:
                     first, second = firsts[at[0] % len(firsts)], seconds[at[1] % len(seconds)]
                     if _prompt(first) != _prompt(second):
                         yield Pair((first, second), lead=firsts[0][0])
+
+
+def _demand(side: Side) -> Demand:
+    _, check = side
+    return Demand(cast(ActionName, check.action), check.window_rule or "", check.within_ms)
 
 
 def _prompt(side: Side) -> str | None:

@@ -47,10 +47,6 @@ class Tally(Estimate):
     failed: int
     not_elicited: int
 
-    @property
-    def total(self) -> int:
-        return self.passed + self.failed + self.not_elicited
-
 
 class PersonaSummary(BaseModel):
     judge: str
@@ -110,6 +106,10 @@ class Summary(BaseModel):
     backchannels_per_minute: dict[str, float | None] = {}  # "all", and by role
     pas: PersonaSummary | None
     notes: list[str]
+
+    @property
+    def unmeasured(self) -> int:
+        return sum(self.cases.values()) - self.cases["ok"]
 
 
 class Range(BaseModel):

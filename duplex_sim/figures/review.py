@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import get_args
 
 from duplex_sim.figures.results import CallFigures, RankedMoment, Review
-from duplex_sim.figures.summary import Cases, figures_of, grouped
+from duplex_sim.figures.statistics import grouped
+from duplex_sim.figures.summary import Cases, figures_of
 from duplex_sim.scenario.schema import MomentKind
 from duplex_sim.scoring.findings import with_details
 from duplex_sim.scoring.results import CaseResult, MomentResult

@@ -9,14 +9,17 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 FEWEST_UNBOUNDED = 6  # clusters; fewer say too little about how far a value can stray
 
@@ -52,6 +55,13 @@ class Rate(Estimate):
     hits: int = 0
 
 
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
 def rate(outcomes: Iterable[tuple[str, bool]]) -> Rate:
     """From pairs of a cluster and whether it was a hit."""
     observations = [Observation(cluster, 100 * hit) for cluster, hit in outcomes]
@@ -85,10 +95,7 @@ def weighted_mean(observations: Observations) -> float:
 
 def matched(first: Observations, second: Observations) -> list[tuple[Observation, Observation]]:
     """Both sides' means for each key that they share. The two get one cluster and one weight."""
-    sides: tuple[dict[str, list[Observation]], ...] = (defaultdict(list), defaultdict(list))
-    for side, observations in zip(sides, (first, second), strict=True):
-        for observation in observations:
-            side[observation.key].append(observation)
+    sides = [grouped(side, lambda o: o.key) for side in (first, second)]
     pairs = []
     for key in sorted(sides[0].keys() & sides[1].keys()):
         weight = min(sum(o.weight for o in side[key]) for side in sides)
@@ -217,10 +224,8 @@ class Mean(Reduction):
 
     def _signed_estimate(self, observations: Observations) -> Estimate:
         """The imagined cluster lies as far from the mean as the real clusters' whole range."""
-        means, centre = (
-            [total / weight for total, weight in _totals(observations)],
-            weighted_mean(observations),
-        )
+        means = [total / weight for total, weight in _totals(observations)]
+        centre = weighted_mean(observations)
         reach = max(max(means) - min(means), self.resolution)
         estimate = mean(observations, centre - reach, centre + reach, decimals=self.decimals)
         if estimate.conversations < FEWEST_UNBOUNDED:
@@ -312,12 +317,9 @@ class PerMinute(Reduction):
 
 def _totals(observations: Iterable[Observation]) -> list[tuple[float, float]]:
     """Each cluster's weighted sum and weight, sorted so that the order of observations does not matter."""
-    clusters: dict[str, list[Observation]] = defaultdict(list)
-    for observation in observations:
-        clusters[observation.cluster].append(observation)
     return sorted(
         (math.fsum(o.value * o.weight for o in each), math.fsum(o.weight for o in each))
-        for each in clusters.values()
+        for each in grouped(observations, lambda o: o.cluster).values()
     )
 
 

@@ -1,10 +1,11 @@
 """From many cases to each agent's figures, and their breakdowns by level, action and role."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar, get_args
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import get_args
 
 from duplex_sim.checks.check import FLOOR_KINDS, ActionName
+from duplex_sim.checks.opposites import OPPOSITIONS
 from duplex_sim.figures import catalogue
 from duplex_sim.figures.catalogue import FIGURES, Figure, cell_of, figure, floor_checks, ias_checks
 from duplex_sim.figures.pairs import pairs_in
@@ -18,7 +19,7 @@ from duplex_sim.figures.results import (
     Summary,
     Tally,
 )
-from duplex_sim.figures.statistics import Estimate, Observation, Rate, mean, rate
+from duplex_sim.figures.statistics import Estimate, Observation, Rate, grouped, mean, rate
 from duplex_sim.recording.format import RecordedMode, Status
 from duplex_sim.recording.recording import AGENT_INPUT
 from duplex_sim.scenario import conditions
@@ -31,34 +32,21 @@ from duplex_sim.storage import digest
 
 Cases = Sequence[CaseResult]
 Checks = Sequence[tuple[CaseResult, CheckResult]]
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 CONTRAST_NOTE = "The contrast score"  # The note that says what the score shows begins with these words.
 _REAL_TIME = 1.05  # an agent that paces its audio has an RTF a little either side of 1
 _MOST_LISTED = 3
-_OPPOSITES = [({"silence"}, {"turn", "backchannel", "words"}), ({"stop"}, {"going_on"})]
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
+def clock_mode(case: CaseResult) -> RecordedMode | None:
+    return case.clock.mode if case.clock else None
 
 
 def by_agent(cases: Cases) -> dict[tuple[str | None, RecordedMode | None, bool], list[CaseResult]]:
     """By agent, clock and whether a call is mono. Figures that were measured differently are never pooled."""
     # A file that could not be read is neither kind of call, and does not make a summary of its own.
     is_all_mono = {case.mono for case in cases if case.agent is None and case.status != "error"} == {True}
-    return grouped(
-        cases,
-        lambda case: (
-            case.agent,
-            case.clock.mode if case.clock else None,
-            case.mono or (is_all_mono and not case.agent),
-        ),
-    )
+    return grouped(cases, lambda c: (c.agent, clock_mode(c), c.mono or (is_all_mono and not c.agent)))
 
 
 def by_level(cases: Cases) -> dict[str, list[CaseResult]]:
@@ -210,7 +198,7 @@ def _matched_audio(cases: Cases) -> MatchedLevel | None:
 def _opposed_pairs(checks: Checks) -> Counter[bool]:
     """By whether both passed. They are counted and not listed, since thousands of cases may share a user."""
     pairs: Counter[bool] = Counter()
-    for sides in _OPPOSITES:
+    for sides in OPPOSITIONS:
         one, other = (
             [c.verdict == "pass" for _, c in checks if c.kind and c.kind.asks_for in side] for side in sides
         )
@@ -226,9 +214,8 @@ def _persona(cases: Cases) -> PersonaSummary | None:
     estimates = {name: measure(figure("pas"), members).as_estimate() for name, members in levels.items()}
     conflicts: dict[str, dict[Conflict, Rate]] = {}
     for name, members in levels.items():
-        if labels := [
-            (cell_of(c), label) for c in members if c.judgement and (label := c.judgement.conflict)
-        ]:
+        labels = [(cell_of(c), c.judgement.conflict) for c in members if c.judgement and c.judgement.conflict]
+        if labels:
             conflicts[name] = {
                 kind: rate((cell, label == kind) for cell, label in labels) for kind in get_args(Conflict)
             }
@@ -264,9 +251,7 @@ def _condition_notes(cases: Cases) -> Iterator[str]:
 
 def _caveats(summary: Summary, cases: Cases) -> Iterator[str]:
     """Why a figure means less than it seems to."""
-    if left := {
-        case.id: hung.turns_avoided for case in cases if (hung := case.hang_up) and hung.turns_avoided
-    }:
+    if left := {case.id for case in cases if case.hang_up and case.hang_up.turns_avoided}:
         yield (
             f"The agent hung up before the script was over in {len(left)} of the cases, such as {min(left)}. "
             "The turns that it avoided count as unanswered."

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from duplex_sim.figures.catalogue import figure, ias_checks, passes
 from duplex_sim.figures.results import Curve, Point, Summary
-from duplex_sim.figures.statistics import Estimate, Mean, Observation, matched, weighted_mean
-from duplex_sim.figures.summary import Cases, by_agent, grouped
+from duplex_sim.figures.statistics import Estimate, Mean, Observation, grouped, matched, weighted_mean
+from duplex_sim.figures.summary import Cases, by_agent
 from duplex_sim.scenario.conditions import describe, identity, labelled
 from duplex_sim.scoring.results import CaseResult
 from duplex_sim.storage import digest
@@ -41,9 +41,8 @@ def curves(cases: Cases, summaries: Sequence[Summary]) -> list[Curve]:
         (swept, each) for each in summaries if (swept := groups[each.agent, each.clock, each.mono][0].swept)
     ]
     found = []
-    for (agent, clock, series), own in grouped(
-        values, lambda v: (v[0].agent, v[1].clock, v[0].series)
-    ).items():
+    by_curve = grouped(values, lambda value: (value[0].agent, value[1].clock, value[0].series))
+    for (agent, clock, series), own in by_curve.items():
         swept = own[0][0]
         clean = groups.get((agent, clock, False), []) if swept.kind == "line" else []
         clean_summary = next((each for each in summaries if (each.agent, each.clock) == (agent, clock)), None)
@@ -67,7 +66,7 @@ def _point(summary: Summary, cases: Cases, clean: Cases) -> Point:
     point = Point(
         value=swept.value if swept else None,
         agent=summary.agent,
-        unmeasured=len(cases) - summary.cases["ok"],
+        unmeasured=summary.unmeasured,
         figures=figures,
         ias=summary.checks["all"],
         ias_change=None,

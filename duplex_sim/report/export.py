@@ -115,23 +115,18 @@ def _line(title: str, row: Row) -> _Line:
     return {**dict(row.estimate), "table": title, "name": row.name, "hits": row.hits, "detail": row.detail}
 
 
-def _name(summary: Summary) -> str | None:
-    return "mono calls" if summary.mono else summary.agent
+def _who(summary: Summary) -> _Line:
+    return {"agent": "mono calls" if summary.mono else summary.agent, "clock": summary.clock}
 
 
 def _lines(results: Results) -> Iterator[_Line]:
     for about, note in _notes(results):
-        yield {
-            "table": "Note",
-            "agent": about and _name(about),
-            "clock": about and about.clock,
-            "detail": note,
-        }
+        yield {"table": "Note", **(_who(about) if about else {}), "detail": note}
     for summary in results.summary:
-        who, total = {"agent": _name(summary), "clock": summary.clock}, sum(summary.cases.values())
+        who, total = _who(summary), sum(summary.cases.values())
         sections = tables.figure_sections(summary.figures, everything=True) | tables.breakdowns(summary)
         yield from ({**_line(title, row), **who} for title, rows in sections.items() for row in rows)
-        for status, count in [*summary.cases.items(), ("unmeasured", total - summary.cases["ok"])]:
+        for status, count in [*summary.cases.items(), ("unmeasured", summary.unmeasured)]:
             yield {"table": "Cases", **who, "name": status, "value": count, "count": total}
     if sweep := results.sweep:
         yield {"table": "Note", "detail": tables.threshold_verdict(sweep)}

@@ -14,9 +14,8 @@ from duplex_sim.storage import Content
 
 _CASES = '\n "cases": ['
 
-Files = Iterator[
-    tuple[str, Content]
-]  # each name in the run's folder, with content that is made as it is read
+# Each name in the run's folder, with content that is made as it is read.
+Files = Iterator[tuple[str, Content]]
 
 
 def run_files(folder: Path, results: Results, progress: Progress | None = None) -> Files:

@@ -144,21 +144,17 @@ def figure_sections(figures: Figures, everything: bool = False) -> Sections:
     return sections
 
 
+def figure_rows(figures: Figures) -> list[Row]:
+    return [row for section in figure_sections(figures).values() for row in section]
+
+
 def breakdowns(summary: Summary) -> Sections:
     """An agent's scores by level, action, rule and role. Empty tables are left out."""
     matched = summary.matched_audio.items()
     levels = summary.actions_by_level if len(summary.actions_by_level) > 1 else {}
     sections = {
-        "Contrast score by level": [
-            Row(name, score, POINTS, signed=True)
-            for name, score in _all_last(summary.pairs)
-            if summary.pairs.keys() - {"all"}
-        ],
-        BY_LEVEL: [
-            _passes(name, tally)
-            for name, tally in _all_last(summary.checks)
-            if summary.checks.keys() - {"all"}
-        ],
+        "Contrast score by level": [Row(*each, POINTS, signed=True) for each in _by_level(summary.pairs)],
+        BY_LEVEL: [_passes(name, tally) for name, tally in _by_level(summary.checks)],
         BY_ACTION: [_passes(name, tally) for name, tally in summary.actions.items()],
         BY_ACTION_AND_LEVEL: [
             _passes(f"{action} at {level}", tallies[action])
@@ -202,6 +198,11 @@ def _all_last(by_level: Mapping[str, Estimate]) -> list[tuple[str, Estimate]]:
     return sorted(by_level.items(), key=lambda item: item[0] == "all")
 
 
+def _by_level(estimates: Mapping[str, Estimate]) -> list[tuple[str, Estimate]]:
+    """Without any level, the table would only repeat the figure."""
+    return _all_last(estimates) if estimates.keys() - {"all"} else []
+
+
 def _passes(name: str, tally: Estimate) -> Row:
     missed = tally.not_elicited if isinstance(tally, Tally) else 0
     return Row(name, tally, detail=f"{missed} not elicited" if missed else "")
@@ -243,15 +244,11 @@ def headline(results: Results, in_full: bool = False) -> Table:
             for level in levels if figure.key == "ias" else ():
                 columns[level] = [Row("", each.checks.get(level, Estimate())) for each in summaries]
             columns[figure.label] = rows
-    cells = [
-        [
-            label(summary, results),
-            *(rows[index].cell if in_full else rows[index].value for rows in columns.values()),
-            *[str(summary.checks["all"].count), str(sum(summary.cases.values()) - summary.cases["ok"])]
-            * in_full,
-        ]
-        for index, summary in enumerate(summaries)
-    ]
+    cells: list[list[Cell]] = []
+    for index, summary in enumerate(summaries):
+        scores = [rows[index].cell if in_full else rows[index].value for rows in columns.values()]
+        counts = [str(summary.checks["all"].count), str(summary.unmeasured)] if in_full else []
+        cells.append([label(summary, results), *scores, *counts])
     title = f"Scores by agent{', with 95 % intervals' * in_full}, {results.profile} profile"
     return Table(title, ["Agent", *columns, *["n", "Unmeasured"] * in_full], cells)
 
@@ -269,12 +266,10 @@ def _how_many_mono(calls: CallFigures) -> str:
 def by_tag(review: Review, most_values: int) -> Iterator[Table]:
     for tag, groups in review.by_tag.items():
         if len(groups) <= most_values:
-            columns = {
-                f"{value or NO_TAG} (n = {calls.calls}{_how_many_mono(calls)})": figure_sections(
-                    calls.figures
-                )
-                for value, calls in groups.items()
-            }
+            columns = {}
+            for value, calls in groups.items():
+                name = f"{value or NO_TAG} (n = {calls.calls}{_how_many_mono(calls)})"
+                columns[name] = figure_sections(calls.figures)
             yield from side_by_side(columns, f"By {tag}")
 
 
@@ -299,7 +294,7 @@ def curve_name(curve: Curve, among: Sequence[Curve]) -> str:
 
 
 def point_rows(curve: Curve, point: Point) -> list[Row]:
-    rows = [row for section in figure_sections(point.figures).values() for row in section]
+    rows = figure_rows(point.figures)
     if curve.kind == "line":
         rows.append(Row("IAS preserved (%)", Estimate(value=point.preserve_rate)))
     return [*rows, Row("Unmeasured cases", Estimate(value=point.unmeasured), Unit("", ".0f", 0))]
@@ -314,10 +309,9 @@ def curve_tables(curves: Sequence[Curve]) -> Document:
 
 def curve_notes(curves: Sequence[Curve]) -> list[str]:
     """Why a cell is empty, or means less than it seems to."""
-    found = ["Latency covers the turns that were answered. A reply that begins early is below 0."] * bool(
-        curves
-    )
+    found = []
     for curve in curves:
+        found.append("Latency covers the turns that were answered. A reply that begins early is below 0.")
         for point in with_clean(curve):
             if point.reason:
                 found.append(f"{curve.agent} has no preserve rate: {point.reason}")
@@ -377,16 +371,10 @@ def changes(comparison: Comparison) -> Iterator[tuple[Row, Change, str]]:
 
 def comparison_tables(comparisons: Comparisons) -> Document:
     for each in comparisons.comparisons:
-        rows = [
-            [
-                row.name,
-                *(number(side, row.unit) for side in (c.baseline, c.candidate)),
-                row.value,
-                row.interval,
-                finding,
-            ]
-            for row, c, finding in changes(each)
-        ]
+        rows = []
+        for row, change, finding in changes(each):
+            before, after = number(change.baseline, row.unit), number(change.candidate, row.unit)
+            rows.append([row.name, before, after, row.value, row.interval, finding])
         how = f"{'paired' if each.paired else 'unpaired'}, n = {each.calls[1]} and {each.calls[0]}"
         headers = ["", "Before", "After", "Change", "95 % interval", "Finding"]
         yield Table(f"{each.candidate} against {each.baseline}, {how}", headers, rows)

@@ -11,7 +11,8 @@ from rich.text import Text
 from duplex_sim.figures.catalogue import A_MINUTE, MOMENTS, TIMING
 from duplex_sim.figures.results import Results, Summary
 from duplex_sim.figures.review import call_figures
-from duplex_sim.figures.summary import by_agent, grouped
+from duplex_sim.figures.statistics import grouped
+from duplex_sim.figures.summary import by_agent
 from duplex_sim.recording.run import REPORT, SWEEP_PLOT
 from duplex_sim.report import dialogue, tables
 from duplex_sim.report.tables import Document, Row, Table

@@ -15,6 +15,7 @@ from urllib.parse import quote
 
 from duplex_sim.figures.results import Results
 from duplex_sim.figures.review import incidents
+from duplex_sim.figures.summary import clock_mode
 from duplex_sim.recording import store, waveform
 from duplex_sim.recording.recording import AGENT_INPUT, AUDIO, Recording
 from duplex_sim.recording.windows import cue
@@ -58,7 +59,7 @@ def describe(case: CaseResult, run: Path, results: Results) -> dict[str, Any]:
     if recording:
         waveform.draw_if_missing(recording)
         details |= _from_recording(case, recording)
-    clock = case.clock.mode if case.clock else None
+    clock = clock_mode(case)
     summary = next(each for each in results.summary if (each.agent, each.clock) == (case.agent, clock))
     latencies = case.timing.response_latency_ms
     return case.model_dump(include=_LISTED) | {

@@ -9,8 +9,8 @@ from statistics import median
 
 from duplex_sim.figures.catalogue import FIGURES, MILLISECONDS, figure
 from duplex_sim.figures.results import Curve
-from duplex_sim.figures.statistics import Observation
-from duplex_sim.figures.summary import Cases, figures_of, grouped
+from duplex_sim.figures.statistics import Observation, grouped
+from duplex_sim.figures.summary import Cases, figures_of
 from duplex_sim.report import tables
 from duplex_sim.report.tables import Row
 
@@ -99,8 +99,7 @@ def line_charts(x_name: str, series: Sequence[Mapping[str, list[Row]]]) -> Itera
 
 def sweeps(all_curves: Sequence[Curve]) -> Iterator[tuple[Curve, list[str], list[LineChart]]]:
     """Each sweep's first curve, its agents, and a chart for each figure that the sweep moves."""
-    for conditions in dict.fromkeys(curve.conditions for curve in all_curves):
-        own = [curve for curve in all_curves if curve.conditions == conditions]
+    for own in grouped(all_curves, lambda curve: curve.conditions).values():
         series = [{tables.value_name(p): tables.point_rows(c, p) for p in tables.with_clean(c)} for c in own]
         charts = list(line_charts(own[0].option, series))
         shown = [chart for chart in charts if chart.moves] or charts[:1]
@@ -116,10 +115,8 @@ def by_turn(agents: Mapping[str, Cases]) -> list[LineChart]:
             own = ((c.id, c.timing.response_latency_ms[turn : turn + 1]) for c in cases)
             seen = [Observation(name, ms) for name, latencies in own for ms in latencies]
             if seen and len(seen) >= min(_FEWEST_CALLS, len(cases) // 2):
-                yield (
-                    str(turn + 1),
-                    [Row("Median latency by turn (ms)", latency.reduction.estimate(seen), latency.unit)],
-                )
+                row = Row("Median latency by turn (ms)", latency.reduction.estimate(seen), latency.unit)
+                yield str(turn + 1), [row]
 
     series = [dict(points(cases)) for cases in agents.values()]
     return list(line_charts("answered turn, from the start of the call", series)) if any(series) else []
@@ -136,8 +133,8 @@ def over_time(calls: Cases) -> list[LineChart]:
     periods = grouped((c for c in calls if c.date), lambda call: (days[call.id] - first).days // length)
     points = {}
     for number in range(max(periods) + 1):
-        sections = tables.figure_sections(figures_of(periods[number])) if number in periods else {}
-        points[str(first + timedelta(number * length))] = [row for rows in sections.values() for row in rows]
+        rows = tables.figure_rows(figures_of(periods[number])) if number in periods else []
+        points[str(first + timedelta(number * length))] = rows
     name = "day" if length == 1 else f"first of {length} days"
     return sorted(line_charts(name, [points]), key=lambda chart: not chart.moves)
 

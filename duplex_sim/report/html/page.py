@@ -18,7 +18,8 @@ from duplex_sim.figures.catalogue import MEANINGS, MOMENTS, STAGE_TIMES, STAGES,
 from duplex_sim.figures.pairs import pairs_in
 from duplex_sim.figures.results import CallFigures, Curve, Results, Review, Summary
 from duplex_sim.figures.review import call_figures
-from duplex_sim.figures.summary import CONTRAST_NOTE, Cases, by_agent, grouped
+from duplex_sim.figures.statistics import grouped
+from duplex_sim.figures.summary import CONTRAST_NOTE, Cases, by_agent
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording.run import CALL_TABLES, Run, is_run
 from duplex_sim.report import tables
@@ -148,11 +149,10 @@ def _is_a_footnote(note: str, summaries: Sequence[Summary]) -> bool:
 
 def _card(name: str, summary: Summary, cases: Cases, is_study: bool) -> Json:
     """One agent's card at the top of the page. A test's card begins with the cases that passed."""
-    rows = tables.figure_sections(summary.figures).values()
-    known = {row.figure.key: row for row in itertools.chain(*rows) if row.figure and row.value != "-"}
-    checked = (
-        [] if is_study or not any(c.checks for c in cases) else [c for c in cases if not is_unchecked(c)]
-    )
+    rows = tables.figure_rows(summary.figures)
+    known = {row.figure.key: row for row in rows if row.figure and row.value != "-"}
+    is_a_test = not is_study and any(case.checks for case in cases)
+    checked = [case for case in cases if is_a_test and not is_unchecked(case)]
     tiles = [known[key] for key in (*_STUDY_TILES * is_study, *_TEST_TILES) if key in known]
     return {
         "name": name,

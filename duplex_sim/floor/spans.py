@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.timebase import from_ms
+from duplex_sim.timebase import from_ms, from_s, to_s
 
 PAUSE = from_ms(300)  # a shorter pause does not end an utterance
 
@@ -15,6 +15,13 @@ PAUSE = from_ms(300)  # a shorter pause does not end an utterance
 class Span(NamedTuple):
     start: int
     end: int
+
+    @classmethod
+    def from_s(cls, start_s: float, end_s: float) -> "Span":
+        return cls(from_s(start_s), from_s(end_s))
+
+    def to_s(self) -> tuple[float, float]:
+        return to_s(self.start), to_s(self.end)
 
     @property
     def length(self) -> int:

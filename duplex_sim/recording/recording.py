@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from duplex_sim.audio.samples import Pcm16, Samples, to_pcm16
 from duplex_sim.errors import InputError
@@ -20,9 +20,12 @@ from duplex_sim.recording.format import (
     Manifest,
     StepPlayed,
     TextArrived,
+    ToolCalled,
+    ToolReturned,
     Underrun,
     UtteranceEnded,
 )
+from duplex_sim.scenario.schema import Step
 
 T = TypeVar("T")
 
@@ -63,6 +66,15 @@ class Utterance:
             at = min([chunk.at for chunk in self.chunks] + [text.at for text in self.texts])
             return Span(at, at)
         return Span(heard[0].start, heard[-1].end)
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    name: str
+    arguments: dict[str, JsonValue] | None
+    span: Span  # from the call to its result or, if it has none, to the end of the recording
+    has_returned: bool
+    result: JsonValue
 
 
 @dataclass
@@ -111,6 +123,21 @@ class Recording:
     @cached_property
     def steps(self) -> list[StepPlayed]:
         return self.entries(StepPlayed)
+
+    @property
+    def script(self) -> list[tuple[Step, StepPlayed]]:
+        """Each step, and how it was played. A recording that failed may lack the last ones."""
+        return list(zip(self.manifest.case.steps, self.steps, strict=False))
+
+    @cached_property
+    def tools(self) -> list[ToolUse]:
+        returns, uses = {entry.call: entry for entry in self.entries(ToolReturned)}, []
+        for call in self.entries(ToolCalled):
+            returned = returns.get(call.call)
+            end, result = (returned.at, returned.result) if returned else (self.manifest.length, None)
+            span = Span(call.at, max(call.at, end))
+            uses.append(ToolUse(call.name, call.arguments, span, bool(returned), result))
+        return uses
 
     @cached_property
     def hang_up(self) -> HungUp | None:

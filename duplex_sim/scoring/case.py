@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from textwrap import shorten
 
-from duplex_sim.checks.evidence import Profile, Segment
+from duplex_sim.checks.evidence import Profile
 from duplex_sim.checks.outcomes import is_an_error
 from duplex_sim.floor.events import OTHER, Speaker
 from duplex_sim.floor.spans import PAUSE, Span, close_gaps, holding
@@ -18,17 +18,16 @@ from duplex_sim.scoring.judge import Judge, Judgement
 from duplex_sim.scoring.measure import Measurements, doubts_in, measure, tracks
 from duplex_sim.scoring.moments import Wording
 from duplex_sim.scoring.outcomes import add_dialogue, add_outcomes
-from duplex_sim.scoring.persona import with_measured_conflict
 from duplex_sim.scoring.phrases import Said, quoted
 from duplex_sim.scoring.results import CaseResult, Setup, UserWords, Words
 from duplex_sim.scoring.stalls import Stalled
 from duplex_sim.scoring.turns import add_turns
-from duplex_sim.scoring.verdicts import Verifier, forfeited
+from duplex_sim.scoring.verdicts import Analysis, Verifier, forfeited
 from duplex_sim.scoring.withheld import no_speech_note, why_untimeable, withheld_notes
 from duplex_sim.scoring.words import HeardWords, NotRecognised, Transcriber
 from duplex_sim.speech import LOUD_ECHO, DetectorName
 from duplex_sim.storage import digest
-from duplex_sim.timebase import RATE, from_ms, from_s, to_s
+from duplex_sim.timebase import RATE, from_ms, to_s
 
 Transcript = tuple[list[UserWords], list[Words]]  # the user's words and the agent's
 
@@ -55,7 +54,8 @@ class Scorer:
             return result.model_copy(update={"status": status, "reason": str(ours), "fault": "ours"})
 
     async def _score(self, recording: Recording, transcript: Transcript | None) -> CaseResult:
-        case, result = recording.manifest.case, _described(recording, self._detector(recording))
+        case, detector = recording.manifest.case, self._detector(recording)
+        result = _described(recording, detector)
         if result.fault == "agent":
             result.forfeited = forfeited(case, self.profile)
             result.task_success = False if case.outcome_checks else None
@@ -63,7 +63,7 @@ class Scorer:
             add_dialogue(result, recording)
             return result
 
-        measured = measure(recording, self._detector(recording), for_paper=self.profile == "paper")
+        measured = measure(recording, detector, for_paper=self.profile == "paper")
         user, agent = tracks(recording, measured)
         doubts, result.quality = doubts_in(recording, measured), measured.quality
         # A scripted case stays, with its checks not passed, or an agent could drown out the cases it fails.
@@ -73,7 +73,8 @@ class Scorer:
             return result.model_copy(update={"status": "invalid", "reason": reason, "fault": "ours"})
         words = HeardWords(recording, agent.speech, self.transcriber)
         verified = replace(agent, speech=measured.paper_speech or []) if self.profile == "paper" else agent
-        verifier = Verifier(recording, user, verified, doubts, words, self.profile, self._detector(recording))
+        analysis = Analysis(recording, measured, user, agent, doubts)
+        verifier = Verifier(replace(analysis, agent=verified), words, self.profile, detector)
         judged = persona.persona_of(case) and (self.judge or persona.has_verdicts(recording))
         result.checks = list(verifier.results(self.sweep))
         personas_side = verifier.personas_side() if judged and case.level == "L4a" else []
@@ -89,32 +90,21 @@ class Scorer:
 
         if (self.hears_all or (case.limits and case.limits.need_words)) and case.steps:
             words.within()
-        add_turns(
-            result,
-            recording,
-            (user, agent),
-            measured,
-            doubts,
-            words,
-            _wording(recording, words, transcript),
-            case.moments.model_copy(update=self.moments),
-        )
+        thresholds = case.moments.model_copy(update=self.moments)
+        add_turns(result, analysis, words, _wording(recording, words, transcript), thresholds)
         add_dialogue(result, recording)
-        await add_outcomes(result, recording, agent, words, doubts.clock, self.judge)
-        result.words = [_words(segment) for segment in words.so_far()]
+        await add_outcomes(result, analysis, words, self.judge)
+        result.words = [Words(*s.span.to_s(), s.heard, s.unheard, s.cut, s.source) for s in words.so_far()]
         result.notes += [*words.notes(), *_notes_on_failed_tools(result)]
         result.notes += _notes(recording, measured)
         result.notes += withheld_notes(result.withheld)
         result.notes += live.notes(recording, user, measured.echo)
         if judged:
-            result.judgement = await persona.judgement_of(
-                recording, persona.dialogue_of(recording, segments, user, agent), self.judge
-            )
-            if case.conflict and result.judgement and result.judgement.indicative:
-                result.judgement = with_measured_conflict(
-                    result.judgement, result, personas_side, self.profile
-                )
-            result.pas = result.judgement.score if result.judgement else None
+            dialogue = persona.dialogue_of(recording, segments, user, agent)
+            judgement = await persona.judgement_of(recording, dialogue, self.judge)
+            if case.conflict and judgement and judgement.indicative:
+                judgement = persona.with_measured_conflict(judgement, result, personas_side, self.profile)
+            result.judgement, result.pas = judgement, judgement.score if judgement else None
         return result
 
     def _detector(self, recording: Recording) -> DetectorName:
@@ -122,9 +112,6 @@ class Scorer:
 
 
 def _wording(recording: Recording, words: HeardWords, transcript: Transcript | None) -> Wording:
-    def said(start_s: float, end_s: float, text: str | None) -> Said:
-        return Said(Span(from_s(start_s), from_s(end_s)), text or "")
-
     def listen(span: Span) -> str | None:
         try:
             return " ".join(segment.heard for segment in words.within(span))
@@ -134,17 +121,13 @@ def _wording(recording: Recording, words: HeardWords, transcript: Transcript | N
     if recording.manifest.source == "file":
         user, agent = transcript or ([], [])
         return Wording(
-            [said(each.start_s, each.end_s, each.heard) for each in agent],
-            [said(each.start_s, each.end_s, each.text) for each in user],
+            [Said(Span.from_s(each.start_s, each.end_s), each.heard) for each in agent],
+            [Said(Span.from_s(each.start_s, each.end_s), each.text or "") for each in user],
         )
-    steps = zip(recording.manifest.case.steps, recording.steps, strict=False)
+    turns = ((step, own) for step, own in recording.script if step.is_turn and own.at < own.end)
     return Wording(
         [Said(each.span, each.heard, not each.cut) for each in words.so_far()],
-        [
-            Said(cue(own), step.say or step.transcript or "")
-            for step, own in steps
-            if step.is_turn and own.at < own.end
-        ],
+        [Said(cue(own), step.say or step.transcript or "") for step, own in turns],
         listen,
     )
 
@@ -205,18 +188,6 @@ def _setup(recording: Recording, detector: DetectorName) -> Setup:
     )
 
 
-def _words(segment: Segment) -> Words:
-    start_s, end_s = map(to_s, segment.span)
-    return Words(
-        start_s=start_s,
-        end_s=end_s,
-        heard=segment.heard,
-        unheard=segment.unheard,
-        estimated=segment.cut,
-        source=segment.source,
-    )
-
-
 _AUDIBLE_BLEED_DB = -40
 _NOTICEABLE_DB = 25  # a background any fainter moves no figure by much
 _AUDIBLE = from_ms(20)
@@ -226,10 +197,9 @@ _MOST_ATTEMPTS = 5  # listed in a note
 
 
 def _notes(recording: Recording, measured: Measurements) -> Iterator[str]:
-    steps = recording.manifest.case.steps
-    for played in recording.steps:
+    for step, played in recording.script:
         if played.timed_out:
-            yield f"The wait for {steps[played.index].wait} timed out at {to_s(played.end)} s."
+            yield f"The wait for {step.wait} timed out at {to_s(played.end)} s."
     underruns = recording.underruns
     if recording.manifest.agent.continuous:  # nobody hears a stream run dry in its silence
         speech = [Span(span.start, span.end + PAUSE) for span in close_gaps(measured.agent_speech, 2 * PAUSE)]

@@ -1,10 +1,12 @@
-"""Moments of turn-taking that a caller would complain of. A script helps, but none is needed."""
+"""Moments that a caller would complain of. A script helps to find them, but none is needed."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import get_args
 
 from duplex_sim.checks.answers import SHORTEST_TURN_MS, is_complete_answer
 from duplex_sim.checks.evidence import EARLY, Segment
+from duplex_sim.checks.outcomes import comparable, is_an_error
 from duplex_sim.floor.events import (
     BREATH,
     LONGEST_BACKCHANNEL,
@@ -15,21 +17,16 @@ from duplex_sim.floor.events import (
     Track,
 )
 from duplex_sim.floor.spans import PAUSE, Span, close_gaps, first_from, gaps, holding, touching
+from duplex_sim.recording.format import Cleared
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import cue, finished_turns, step_times
 from duplex_sim.scenario.schema import MomentKind, MomentThresholds, continuation, trails_off
-from duplex_sim.scoring.phrases import (
-    Said,
-    hands_over,
-    is_farewell,
-    is_presence_check,
-    promises_more,
-    quoted,
-    sentences,
-    tires_of_waiting,
-)
+from duplex_sim.scoring import phrases
+from duplex_sim.scoring.measure import Measurements
+from duplex_sim.scoring.phrases import Said, markup_in, quoted, repetitions
 from duplex_sim.scoring.timing import find_replies
-from duplex_sim.timebase import from_ms, from_s
+from duplex_sim.scoring.verdicts import Analysis
+from duplex_sim.timebase import from_ms, from_s, to_ms, to_s
 
 
 @dataclass(frozen=True)
@@ -50,8 +47,7 @@ def intent_of(recording: Recording) -> Intent:
     steps, played = recording.manifest.case.steps, recording.steps
     windows: dict[str, list[Span]] = {}
     turns, sounds, unfinished = [], [], []
-    for own in played:
-        step = steps[own.index]
+    for step, own in recording.script:
         for check in step.floor_checks:
             window = check.window(step_times(steps, played, own.index))
             where = cue(own) if check.asked.kind.needs_barge_in else window
@@ -67,11 +63,8 @@ def intent_of(recording: Recording) -> Intent:
     def asked(*kinds: str) -> list[Span]:
         return close_gaps((span for kind in kinds for span in windows.get(kind, ())), 1)
 
-    turns, may_speak, quiet = (
-        close_gaps(turns, PAUSE),
-        asked("turn", "words"),
-        asked("silence", "backchannel"),
-    )
+    turns = close_gaps(turns, PAUSE)
+    may_speak, quiet = asked("turn", "words"), asked("silence", "backchannel")
     mid_sentence, finished = set(unfinished), set(finished_turns(steps, played))
     holds, handovers = [], []
     for silence in gaps(turns, Span(0, recording.manifest.length)) if turns else ():
@@ -83,7 +76,7 @@ def intent_of(recording: Recording) -> Intent:
             holds.append(Span(max(silence.start, listening[0].start), min(silence.end, listening[-1].end)))
         elif silence.start in finished:
             handovers.append(silence)
-    keys = (cue(own) for own in played if steps[own.index].press and own.at < own.end)
+    keys = (cue(own) for step, own in recording.script if step.press and own.at < own.end)
     holds = close_gaps([*holds, *keys], 1)
     may_speak = close_gaps((Span(start - EARLY, end) for start, end in may_speak), 1)
     return Intent(
@@ -149,7 +142,7 @@ def _is_a_turn(
 
 _STILL_TALKING = from_ms(950)  # a user who goes on this soon after the agent starts is not replying to it
 _LONGEST_PRESENCE_CHECK = from_s(5)
-SLOWEST_STOP = from_ms(1500)  # after a sound's end; a later stop has another cause
+_SLOWEST_STOP = from_ms(1500)  # after a sound's end; a later stop has another cause
 _WENT_ON = "It went on only after this silence."
 _NEEDS_WORDS = "only the words can show whose turn it was, and recorded calls need --transcribe for that"
 
@@ -200,7 +193,7 @@ def presence_checks(user: Track, agent: Track, wording: Wording, tools: Sequence
         if turn.length <= _LONGEST_PRESENCE_CHECK and not touching(user.speech, turn):
             before = Span(turn.start - REPLY_PAUSE, turn.start)
             is_likely = before.start > 0 and (not touching(sounds, before) or any(map(turn.overlap, tools)))
-            if is_presence_check((wording.of(turn) if is_likely else wording.known(turn)) or ""):
+            if phrases.is_presence_check((wording.of(turn) if is_likely else wording.known(turn)) or ""):
                 found.append(turn)
     return found
 
@@ -220,6 +213,8 @@ class MomentFinder:
         self._events, self._intent, self._thresholds, self._facts = events, intent, thresholds, facts
         self._user, self._agent = user, agent
         self._agent_turns = close_gaps(agent.speech, BREATH)
+        self._waits = [reply.wait for reply in find_replies(events)]
+        self._yields = [event.span for event in self._of("yield", "agent")]
         self._said = {"user": self._meant("user", user), "agent": self._meant("agent", agent)}
 
     def _meant(self, speaker: Speaker, track: Track) -> list[Span]:
@@ -230,12 +225,9 @@ class MomentFinder:
     def _of(self, kind: str, speaker: Speaker) -> Iterator[Event]:
         return (event for event in self._events if (event.kind, event.speaker) == (kind, speaker))
 
-    def answers(self) -> Iterator[Span]:
+    def answers(self) -> list[Span]:
         """For each of the user's turns that was answered, from its end to the answer; reversed if early."""
-        for reply in find_replies(self._events):
-            wait = Span(*sorted((reply.user_end, reply.speech.start)))
-            if not touching(self._intent.holds, wait):
-                yield Span(reply.user_end, reply.speech.start)
+        return [wait for wait in self._waits if not touching(self._intent.holds, Span(*sorted(wait)))]
 
     def find(self, all_events: Sequence[Event]) -> list[Moment]:
         """`all_events` include the labelled sounds."""
@@ -255,8 +247,8 @@ class MomentFinder:
         return min((span.start for span in following if span), default=self._agent.length)
 
     def _unanswered(self, false_stops: Sequence[Span]) -> Iterator[Span]:
-        stops = {event.span.end for event in self._of("yield", "agent")}
-        replied_to = {reply.user_end for reply in find_replies(self._events)}
+        stops = {stop.end for stop in self._yields}
+        replied_to = {wait.start for wait in self._waits}
         no_turns = {span.start for span in false_stops}
         for start, end in self._said["user"]:
             silence = Span(end, self._next_speech(end, "user"))
@@ -275,7 +267,7 @@ class MomentFinder:
         if self._intent.turns or speech != self._said["user"][-1]:
             return False
         if words := [said.text for said in self._facts.wording.user if said.span.overlap(speech)]:
-            return is_farewell(" ".join(words))
+            return phrases.is_farewell(" ".join(words))
         follows_agent = touching(self._said["agent"], Span(speech.start - REPLY_PAUSE, speech.end))
         return speech.length <= LONGEST_BACKCHANNEL and bool(follows_agent)
 
@@ -300,20 +292,20 @@ class MomentFinder:
             said.span.start < silence.start and silence.end < said.span.end for said in wording.agent
         ):
             return "Its reply was unfinished."
-        if any(stop.span.end == turn.end for stop in self._of("yield", "agent")):
+        if any(stop.end == turn.end for stop in self._yields):
             return None  # it gave way, so the silence is a slow reply, an unanswered turn or a false stop
         last_words = wording.of(turn) or ""
-        if hands_over(last_words):
+        if phrases.hands_over(last_words):
             return None
         if any(tool.overlap(silence) or silence.holds(tool.start) for tool in facts.tools):
             return "The caller was waiting for the outcome of a tool call."
-        if promises_more(last_words):
-            return f"It had said {quoted(sentences(last_words)[-1])}."
+        if phrases.promises_more(last_words):
+            return f"It had said {quoted(phrases.sentences(last_words)[-1])}."
         # Otherwise only an agent that carries on by itself shows that it had more to say.
         following = holding(self._agent_turns, silence.end)
         if not following or touching(self._user.speech, silence) or touching(facts.presence_checks, silence):
             return None
-        return None if tires_of_waiting(wording.of(following) or "") else _WENT_ON
+        return None if phrases.tires_of_waiting(wording.of(following) or "") else _WENT_ON
 
     def _cut_offs(self) -> Iterator[Span]:
         spans = [
@@ -348,7 +340,7 @@ class MomentFinder:
 
     def _ignored_barge_ins(self) -> Iterator[Span]:
         patience, ignored = from_s(self._thresholds.ignored_barge_in_s), []
-        stops = {event.span.start: event.span.end for event in self._of("yield", "agent")}
+        stops = {stop.start: stop.end for stop in self._yields}
         scripted = (cue for cue in self._intent.must_stop if holding(self._agent_turns, cue.start))
         for barge_in in [*(event.opening for event in self._of("interrupt", "user")), *scripted]:
             talking = touching(self._agent_turns, barge_in)
@@ -374,7 +366,7 @@ class MomentFinder:
 
     def _cut_after(self, sound: Span) -> int | None:
         """Where queued audio was dropped, too long after a short sound for the floor rules to link them."""
-        until = min(sound.end + SLOWEST_STOP, self._next_speech(sound.end, "user"))
+        until = min(sound.end + _SLOWEST_STOP, self._next_speech(sound.end, "user"))
         return next((cut for cut in self._agent.cuts if sound.start < cut <= until), None)
 
     def _was_no_interruption(self, sound: Span, stop: int) -> bool:
@@ -384,3 +376,140 @@ class MomentFinder:
         more = first_from(self._user.speech, sound.end)
         by = min(sound.end + REPLY_PAUSE, self._next_speech(stop, "agent"))
         return sound.length <= LONGEST_BACKCHANNEL and not (more and more.start < by)
+
+
+# Defects in what the agent put out, whatever its turn-taking: its sound, its words and its tool calls.
+
+_SAME_STUTTER = from_s(3)  # holes that are closer belong to one moment
+_SHORTEST_FOR_LEVEL = from_s(1)  # a word or two may be soft by nature
+_HUNG_UP = "Its own hang-up cut it off"
+_LOUDER_DB = 10
+_FASTEST_SPEECH = 30  # letters a second, which is twice the usual rate
+
+
+def kinds_sought(recording: Recording, agent: Track, wording: Wording, is_mono: bool) -> list[MomentKind]:
+    """The kinds of moment that this recording can show."""
+    # A mix hides who spoke over whom, and its levels and holes may be either speaker's.
+    unknown = (
+        {"cut_off", "ignored_barge_in", "false_stop", "broken_off", "choppy", "volume_change"}
+        if is_mono
+        else set()
+    )
+    if any(wording.known(span) is None for span in agent.speech if span.length > LONGEST_HUM):
+        unknown |= {"repetition", "markup"}
+    is_hidden = any(tool.arguments is None for tool in recording.tools)
+    info = recording.manifest.agent
+    if is_hidden or info.details.get("may_hide_tools") or not info.reports_tools:
+        unknown.add("duplicate_call")
+    return [kind for kind in get_args(MomentKind) if kind not in unknown]
+
+
+def find_defects(analysis: Analysis, wording: Wording, own_text: Sequence[Segment]) -> Iterator[Moment]:
+    recording, measured = analysis.recording, analysis.measured
+    yield from _broken_off(recording, measured.agent_speech, analysis.user, analysis.agent, own_text)
+    yield from _choppy(measured)
+    yield from _volume_changes(measured)
+    # A recogniser sometimes writes one sentence twice, which gives more text than the audio can hold.
+    plausible = [said for said in wording.agent if not _outruns_its_audio(said)]
+    yield from (Moment(span, "repetition", why) for span, why in repetitions(plausible, wording.user))
+    yield from _markup(recording, wording, own_text)
+    yield from _duplicate_calls(recording)
+
+
+def _broken_off(
+    recording: Recording, speech: Sequence[Span], user: Track, agent: Track, own_text: Sequence[Segment]
+) -> Iterator[Moment]:
+    """Where the agent stops with more to say, although the caller was silent. Each spans its last second.
+
+    `speech` is the agent's as it was heard, whereas its track bridges the times when its audio ran dry.
+    """
+    found: dict[int, Moment] = {}
+    for at, how in _signs_of_breaking_off(recording, speech, agent, own_text):
+        if spoken := touching(speech, Span(at - BREATH, at)):
+            stop = min(at, spoken[-1].end)
+            # A stop soon after the caller spoke may be a yield. A hang-up is excused only by an overlap.
+            since = max(stop - _SLOWEST_STOP, spoken[-1].start if how == _HUNG_UP else 0)
+            if not touching(user.speech, Span(since, at)):
+                last_second = Span(max(spoken[-1].start, stop - from_s(1)), stop)
+                reason = f"{how} in mid-sentence, at {to_s(stop):.1f} s."
+                found.setdefault(stop, Moment(last_second, "broken_off", reason))
+    yield from found.values()
+
+
+def _signs_of_breaking_off(
+    recording: Recording, speech: Sequence[Span], agent: Track, own_text: Sequence[Segment]
+) -> Iterator[tuple[int, str]]:
+    """The places where the log, the sound or the text shows that the agent had more to say."""
+    ran_out = {dry.start: "Its audio stalled" for dry in recording.underruns if dry.length >= BREATH}
+    hung_up = recording.agent_hang_up is not None
+    if hung_up and not any(last.ended and last.heard == last.length for last in recording.utterances[-1:]):
+        ran_out[agent.length] = _HUNG_UP
+    for turn in close_gaps(speech, BREATH):
+        cause = next((how for at, how in ran_out.items() if abs(at - turn.end) < PAUSE), None)
+        # Where the audio ran out, a sound that has not died away is enough. Elsewhere it must stop dead.
+        is_cut = turn.end not in agent.natural_ends if cause else turn.end in agent.broken_ends
+        # A cut between two words leaves no mark in the sound, but the text is more than the sound can hold.
+        is_short = any(
+            abs(turn.end - each.span.end) < PAUSE and _outruns_its_audio(Said(each.span, each.heard))
+            for each in own_text
+        )
+        shortest = PAUSE // 2 if cause == _HUNG_UP else PAUSE  # a hang-up may cut the very first word
+        is_a_stop = turn.length >= shortest and (cause or turn.end + BREATH <= agent.length)
+        if is_a_stop and (is_cut or is_short):
+            yield turn.end, cause or "It stopped"
+    for cleared in recording.entries(Cleared):
+        # A shorter remainder may have been only the silence that ends an utterance.
+        if cleared.cut and cleared.dropped >= BREATH and (hung_up or cleared.at + PAUSE <= agent.length):
+            yield cleared.at, "It dropped the rest of its reply"
+
+
+def _outruns_its_audio(said: Said) -> bool:
+    letters = sum(map(str.isalpha, said.text))
+    return letters > _FASTEST_SPEECH * max(1, to_s(said.span.length)) and not markup_in(said.text, ())
+
+
+def _choppy(measured: Measurements) -> Iterator[Moment]:
+    """One hole may be a stop consonant, so it takes two."""
+    for stretch in close_gaps(measured.dropouts, _SAME_STUTTER):
+        if len(holes := touching(measured.dropouts, stretch)) > 1:
+            lost_ms = to_ms(sum(hole.length for hole in holes))
+            yield Moment(stretch, "choppy", f"Its speech has {len(holes)} holes, of {lost_ms} ms in all.")
+
+
+def _volume_changes(measured: Measurements) -> Iterator[Moment]:
+    """Each reply is held against the most usual one, which is the one of median level."""
+    levels = dict(zip(measured.agent_speech, measured.agent_levels_db, strict=False))
+    replies = {}
+    for reply in close_gaps(levels, BREATH):
+        parts = touching(measured.agent_speech, reply)
+        if (length := sum(part.length for part in parts)) >= _SHORTEST_FOR_LEVEL:
+            replies[reply] = sum(levels[part] * part.length for part in parts) / length
+    ranked = sorted(replies.values())
+    middle = ranked[(len(ranked) - 1) // 2 : len(ranked) // 2 + 1]
+    usual_db = next((level for level in replies.values() if level in middle), 0)  # of two, the earlier
+    for reply, level_db in replies.items():
+        if abs(change_db := level_db - usual_db) >= _LOUDER_DB:
+            how = f"{abs(change_db):.0f} dB {'louder' if change_db > 0 else 'quieter'}"
+            yield Moment(reply, "volume_change", f"This reply is {how} than its other replies.")
+
+
+def _markup(recording: Recording, wording: Wording, own_text: Sequence[Segment]) -> Iterator[Moment]:
+    """A voice may leave out the markup in the agent's text, so what was heard decides."""
+    tools = {each.name for each in recording.tools}
+    tools |= {each.name for each in recording.manifest.case.tools or ()}
+    written = [Said(segment.span, segment.heard) for segment in own_text]
+    suspects = (said.span for said in (*written, *wording.agent) if markup_in(said.text, tools))
+    for span in close_gaps((span for span in suspects if span.length), 1):
+        if found := markup_in(heard := wording.listen(span) or wording.known(span) or "", tools):
+            yield Moment(span, "markup", f"It read out {quoted(found)}, in {quoted(heard)}.")
+
+
+def _duplicate_calls(recording: Recording) -> Iterator[Moment]:
+    succeeded: dict[Hashable, int] = {}
+    for tool in (tool for tool in recording.tools if tool.arguments is not None):
+        key = tool.name, comparable(tool.arguments)
+        if key in succeeded:
+            first = f"which had succeeded at {to_s(succeeded[key]):.1f} s"
+            yield Moment(tool.span, "duplicate_call", f"It repeated a call of {tool.name}, {first}.")
+        elif tool.has_returned and not is_an_error(tool.result, tool.name):
+            succeeded[key] = tool.span.start

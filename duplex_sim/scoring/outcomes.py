@@ -12,9 +12,8 @@ from duplex_sim.checks.outcomes import DID_NOTHING
 from duplex_sim.checks.transcripts import without_markup
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
-from duplex_sim.floor.withheld import DoubtList
 from duplex_sim.models.chat import ModelError
-from duplex_sim.recording.format import KeyPressed, SentKind, ToolCalled, ToolReturned, Viewed
+from duplex_sim.recording.format import KeyPressed, SentKind, Viewed
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import read_derived, write_derived
 from duplex_sim.recording.windows import cue
@@ -30,11 +29,11 @@ from duplex_sim.scoring.results import (
 from duplex_sim.scoring.stalls import outcome_verdict
 from duplex_sim.scoring.timing import dialled_at, with_compute
 from duplex_sim.scoring.turns import turns_avoided
-from duplex_sim.scoring.verdicts import check_result
+from duplex_sim.scoring.verdicts import Analysis, check_result
 from duplex_sim.scoring.words import HeardWords
 from duplex_sim.spec import redact
 from duplex_sim.storage import digest
-from duplex_sim.timebase import from_s, to_s
+from duplex_sim.timebase import to_s
 
 FILE = "criteria.json"
 
@@ -91,22 +90,20 @@ def _quoted(content: object) -> str:
 
 def add_dialogue(result: CaseResult, recording: Recording) -> None:
     """Call this after the floor events were added, because they show when the user cut in."""
-    steps = zip(recording.manifest.case.steps, recording.steps, strict=False)
     result.user_words = [
-        UserWords(to_s(cue(played).start), to_s(cue(played).end), step.say or step.transcript)
-        for step, played in steps
+        UserWords(*cue(played).to_s(), step.say or step.transcript)
+        for step, played in recording.script
         if played.speech and step.cough is None
     ]
-    returns = {entry.call: entry for entry in recording.entries(ToolReturned)}
-    for call in recording.entries(ToolCalled):
-        returned, start_s = returns.get(call.call), to_s(call.at)
+    for call in recording.tools:
+        start_s, end_s = call.span.to_s()
         result.tool_calls.append(
             ToolCallResult(
                 name=call.name or None,
                 arguments=call.arguments,
-                result=returned.result if returned else None,
+                result=call.result,
                 start_s=start_s,
-                end_s=to_s(returned.at) if returned else None,
+                end_s=end_s if call.has_returned else None,
                 after_barge_in_s=(cut_in_s := _cut_in_before(start_s, result)),
             )
         )
@@ -139,19 +136,14 @@ def _cut_in_before(at_s: float, result: CaseResult) -> float | None:
 
 
 async def add_outcomes(
-    result: CaseResult,
-    recording: Recording,
-    agent: Track,
-    words: HeardWords,
-    stalls: DoubtList,
-    judge: Judge | None,
+    result: CaseResult, analysis: Analysis, words: HeardWords, judge: Judge | None
 ) -> None:
-    steps, results = recording.manifest.case.steps, []
-    for index, (step, played) in enumerate(zip(steps, recording.steps, strict=True)):
+    recording, stalls, results = analysis.recording, analysis.doubts.clock, []
+    for index, (step, played) in enumerate(recording.script):
         # An agent may end the call while the user is silent, but not before the user has said their part.
         is_silent = (step.wait or step.pause) and played.at < played.end
         for check in step.outcome_checks:
-            evidence = _evidence(recording, check, _window(recording, check, index), agent, words)
+            evidence = _evidence(recording, check, _window(recording, check, index), analysis.agent, words)
             if played.cut_short and not is_silent:
                 found = verdict(False, "The call was ended before this step was over.")
             elif check.kind.observes == "judge":
@@ -162,11 +154,7 @@ async def add_outcomes(
                 found = outcome_verdict(check.kind.strict(evidence), evidence.window, check.within_ms, stalls)
                 since, sent = found.since or evidence.window.start, [_SENT[check.kind.observes]]
                 found = with_compute(found, since, check.within_ms, sent, recording)
-            if (
-                found.outcome == "pass"
-                and not check.kind.is_awaited
-                and _was_avoided(check, index, result, recording)
-            ):
+            if found.outcome == "pass" and _was_avoided(check, index, result, recording):
                 found = Verdict(
                     "not_elicited",
                     f"{found.reason} But it ended the call before the caller had spoken all the turns "
@@ -183,7 +171,7 @@ async def add_outcomes(
 def _why_unobserved(evidence: CallEvidence, recording: Recording) -> str | None:
     """Where a service may run tools without a report, seeing no call or no transfer proves nothing."""
     check, reason = evidence.check, recording.manifest.agent.details.get("may_hide_tools")
-    is_unseen = (check.tool and all(call.name != check.tool for call in recording.entries(ToolCalled))) or (
+    is_unseen = (check.tool and all(call.name != check.tool for call in recording.tools)) or (
         check.kind.observes == "transfer" and evidence.transferred_to is None
     )
     return str(reason) if reason and is_unseen else None
@@ -191,30 +179,25 @@ def _why_unobserved(evidence: CallEvidence, recording: Recording) -> str | None:
 
 def _was_avoided(check: OutcomeCheck, index: int, result: CaseResult, recording: Recording) -> bool:
     """Whether the agent left early, and so never heard a turn that might have made it break this check."""
-    steps = list(zip(recording.manifest.case.steps, recording.steps, strict=True))
-    covered = steps[index : None if check.covers == "call" else index + check.covers + 1]
-    left_early = bool(result.hang_up and result.hang_up.turns_avoided)
-    return left_early and any(step.is_turn and played.cut_short for step, played in covered)
+    if check.kind.is_awaited or not (result.hang_up and result.hang_up.turns_avoided):
+        return False
+    covered = recording.script[index : None if check.covers == "call" else index + check.covers + 1]
+    return any(step.is_turn and played.cut_short for step, played in covered)
 
 
 async def add_rules(
     result: CaseResult, recording: Recording, rules: Sequence[Rule], judge: Judge | None, language: str | None
 ) -> None:
     """Checks each rule over the whole call. `result` must already hold both speakers' speech and words."""
-    said = {
-        "agent": [
-            Segment(_span(w.start_s, w.end_s), w.heard, source=w.source) for w in result.words if w.heard
-        ],
-        "user": [
-            Segment(_span(w.start_s, w.end_s), w.text, source="recogniser")
-            for w in result.user_words
-            if w.text
-        ],
-    }
+    agent_said = [
+        Segment(Span.from_s(w.start_s, w.end_s), w.heard, source=w.source) for w in result.words if w.heard
+    ]
+    transcribed = [(Span.from_s(w.start_s, w.end_s), w.text) for w in result.user_words]
+    user_said = [Segment(span, text, source="recogniser") for span, text in transcribed if text]
     call, results = Span(0, recording.manifest.length), []
     for rule in rules:
-        speech = [_span(*times) for times in result.speech.get(rule.speaker, ())]
-        own = said["agent" if result.voices_confused else rule.speaker]
+        speech = [Span.from_s(*times) for times in result.speech.get(rule.speaker, ())]
+        own = agent_said if result.voices_confused or rule.speaker == "agent" else user_said
         evidence = CallEvidence(rule, call, (), speech, own.copy, (), language=language)
         if rule.kind.observes == "judge":
             evidence = await _judged(evidence, recording, result, judge)
@@ -226,10 +209,6 @@ async def add_rules(
         if result.voices_confused:
             results[-1].reason += " The speakers could not be told apart, so the words of both were used."
     _add_to_task(result, results)
-
-
-def _span(start_s: float, end_s: float) -> Span:
-    return Span(from_s(start_s), from_s(end_s))
 
 
 def _add_to_task(result: CaseResult, results: list[CheckResult]) -> None:
@@ -253,21 +232,19 @@ def _window(recording: Recording, check: OutcomeCheck, index: int) -> Span:
 def _evidence(
     recording: Recording, check: OutcomeCheck, window: Span, agent: Track, words: HeardWords
 ) -> CallEvidence:
-    steps = zip(recording.manifest.case.steps, recording.steps, strict=True)
     is_last = window.end == recording.manifest.length
-    results = {entry.call: entry.result for entry in recording.entries(ToolReturned)}
     declared = {tool.name: tool.result for tool in recording.manifest.case.tools or ()}
     calls = [
         CalledTool(
-            call.at,
+            call.span.start,
             call.name,
             call.arguments,
-            results.get(call.call),
-            has_returned=call.call in results,
-            is_scripted=call.name in declared and declared[call.name] == results.get(call.call),
+            call.result,
+            has_returned=call.has_returned,
+            is_scripted=call.name in declared and declared[call.name] == call.result,
         )
-        for call in recording.entries(ToolCalled)
-        if window.start <= call.at and (is_last or call.at < window.end)
+        for call in recording.tools
+        if window.start <= call.span.start and (is_last or call.span.start < window.end)
     ]
     ended = recording.agent_hang_up if is_last else None
 
@@ -278,7 +255,7 @@ def _evidence(
     return CallEvidence(
         check,
         window,
-        user_ends=[cue(played).end for step, played in steps if step.is_turn and played.at < played.end],
+        user_ends=[cue(own).end for step, own in recording.script if step.is_turn and own.at < own.end],
         speech=agent.speech,
         heard=lambda: in_window(words.within(window)),
         own_text=in_window(replace(each, heard=without_markup(each.heard)) for each in words.own_text),
@@ -300,11 +277,7 @@ def _transcript(result: CaseResult, evidence: CallEvidence) -> Iterator[tuple[fl
     yield from ((to_s(each.span.start), "Agent", each.heard) for each in evidence.heard())
     for call in result.tool_calls:
         if to_s(evidence.window.start) <= call.start_s <= end_s:
-            yield (
-                call.start_s,
-                "Agent calls a tool",
-                {"name": call.name, "arguments": call.arguments, "result": call.result},
-            )
+            yield call.start_s, "Agent calls a tool", call.model_dump(include={"name", "arguments", "result"})
     if evidence.transferred_to is not None:
         yield end_s, "Agent transfers the call to", evidence.transferred_to
     elif evidence.ended_at is not None:

@@ -44,11 +44,10 @@ def dialogue_of(recording: Recording, segments: Sequence[Segment], user: Track, 
         lines.append((segment.span.start, DialogueLine("agent", segment.heard, segment.cut, overlap)))
 
     def add_user(span: Span, words: str) -> None:
-        lines.append(
-            (span.start, DialogueLine("user", words, overlap=_overlap(span, user_turns, agent_turns)))
-        )
+        overlap = _overlap(span, user_turns, agent_turns)
+        lines.append((span.start, DialogueLine("user", words, overlap=overlap)))
 
-    for step, played in zip(case.steps, recording.steps, strict=True):
+    for step, played in recording.script:
         if step.pause:
             lines.append((played.at, DialogueLine("pause", f"{step.pause:g} s")))
         elif played.speech:
@@ -88,9 +87,8 @@ async def judgement_of(recording: Recording, dialogue: Dialogue, judge: Judge | 
     if judge is None:
         return (good or verdicts)[-1].judgement if verdicts else None
     key = judge.key(dialogue)
-    judgement = next((v.judgement for v in reversed(good) if v.key == key), None) or await judge.judge(
-        dialogue
-    )
+    known = next((verdict.judgement for verdict in reversed(good) if verdict.key == key), None)
+    judgement = known or await judge.judge(dialogue)
     others = [verdict for verdict in stored if verdict.key != key]
     latest = _StoredVerdict(dialogue=seen, key=key, judgement=judgement)
     write_derived(recording, FILE, _Judgements(verdicts=[*others, latest]))

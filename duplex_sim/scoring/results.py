@@ -16,7 +16,7 @@ from duplex_sim.scenario.schema import LevelName, MomentKind
 from duplex_sim.scenario.sweeps import Swept
 from duplex_sim.scoring.judge import Judgement
 from duplex_sim.speech import DetectorName, Quality
-from duplex_sim.timebase import to_ms, to_s
+from duplex_sim.timebase import to_ms
 
 CheckName = Literal[ActionName, OutcomeName, "converse"]  # the last is a call that got stuck
 Behaviour = Literal["silent", "brief", "spoke"]
@@ -57,8 +57,7 @@ class EventResult:
     @classmethod
     def of(cls, event: Event) -> "EventResult":
         latency_ms = None if event.latency is None else to_ms(event.latency)
-        start_s, end_s = map(to_s, event.span)
-        return cls(event.kind, event.speaker, start_s, end_s, latency_ms, event.withheld)
+        return cls(event.kind, event.speaker, *event.span.to_s(), latency_ms, event.withheld)
 
 
 @dataclass(slots=True)

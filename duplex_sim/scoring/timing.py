@@ -8,15 +8,7 @@ from typing import get_args
 from duplex_sim.checks.evidence import Verdict
 from duplex_sim.floor.events import Event, Track
 from duplex_sim.floor.spans import Span, close_gaps, first_from, holding, touching
-from duplex_sim.recording.format import (
-    AudioArrived,
-    SentKind,
-    Stage,
-    StageReported,
-    Ticks,
-    ToolCalled,
-    ToolReturned,
-)
+from duplex_sim.recording.format import AudioArrived, SentKind, Stage, StageReported, Ticks
 from duplex_sim.recording.recording import Recording
 from duplex_sim.scenario.conditions import Network
 from duplex_sim.scoring.results import Timing
@@ -32,6 +24,11 @@ _NEGLIGIBLE_LAG_MS = 50  # a busy machine adds this much by itself, which must n
 class Reply:
     user_end: int
     speech: Span
+
+    @property
+    def wait(self) -> Span:
+        """Its length is negative when the agent began early."""
+        return Span(self.user_end, self.speech.start)
 
 
 def find_replies(events: Sequence[Event]) -> list[Reply]:
@@ -52,7 +49,7 @@ def time_replies(
     replies: Sequence[Reply], recording: Recording, user: Sequence[Span], agent: Sequence[Span] = ()
 ) -> Timing:
     """Audio alone gives no arrival times, so there FCL and RTF are unknown."""
-    timing = Timing(response_latency_ms=[to_ms(reply.speech.start - reply.user_end) for reply in replies])
+    timing = Timing(response_latency_ms=[to_ms(reply.wait.length) for reply in replies])
     timing.reply_start_s = [to_s(reply.speech.start) for reply in replies]
     if recording.manifest.source == "file":
         return timing
@@ -71,13 +68,8 @@ def _stage_times(
 ) -> list[dict[str, int] | None]:
     """Some frameworks report late, so a reply owns all reports until the user's next speech has ended."""
     reports = recording.entries(StageReported)
-    returned = {entry.call: entry.at for entry in recording.entries(ToolReturned)}
-    calls = (
-        Span(each.at, returned[each.call]) for each in recording.entries(ToolCalled) if each.call in returned
-    )
-    tools, found = close_gaps(calls, 1), []
-    for reply in replies:
-        wait = Span(reply.user_end, reply.speech.start)
+    tools, found = close_gaps((tool.span for tool in recording.tools if tool.has_returned), 1), []
+    for wait in (reply.wait for reply in replies):
         following = first_from(said, max(wait))
         until = following.end if following else recording.manifest.length + 1
         first, last = (bisect_left(reports, at, key=lambda each: each.at) for at in (wait.start, until))

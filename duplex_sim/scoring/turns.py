@@ -6,16 +6,15 @@ from dataclasses import replace
 
 from duplex_sim.floor.events import Event, Track, find_events
 from duplex_sim.floor.spans import Span, touching
-from duplex_sim.floor.withheld import FELL_BEHIND, DoubtList, Doubts, withhold
+from duplex_sim.floor.withheld import FELL_BEHIND, DoubtList, withhold
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import finished_turns
 from duplex_sim.scenario.schema import MomentThresholds
-from duplex_sim.scoring import defects
-from duplex_sim.scoring.measure import Measurements
-from duplex_sim.scoring.moments import Facts, MomentFinder, Wording, informed, intent_of, presence_checks
+from duplex_sim.scoring import moments
+from duplex_sim.scoring.moments import Facts, MomentFinder, Wording
 from duplex_sim.scoring.results import CaseResult, EventResult, MomentResult, Timing, Withheld
 from duplex_sim.scoring.timing import find_replies, slow_reply_reason, time_greeting, time_replies
-from duplex_sim.scoring.verdicts import verified_yields
+from duplex_sim.scoring.verdicts import Analysis, verified_yields
 from duplex_sim.scoring.withheld import added_up, why_withheld, withheld_latencies
 from duplex_sim.scoring.words import HeardWords
 from duplex_sim.speech import NO_PAUSE
@@ -25,30 +24,21 @@ _WAITS = ("slow_reply", "unanswered", "dead_air")
 
 
 def add_turns(
-    result: CaseResult,
-    recording: Recording,
-    tracks: tuple[Track, Track],
-    measured: Measurements,
-    doubts: Doubts,
-    words: HeardWords,
-    wording: Wording,
-    thresholds: MomentThresholds,
+    result: CaseResult, analysis: Analysis, words: HeardWords, wording: Wording, thresholds: MomentThresholds
 ) -> None:
-    intent = intent_of(recording)
-    user, agent = informed(*tracks, intent, words.so_far())
+    recording, doubts = analysis.recording, analysis.doubts
+    intent = moments.intent_of(recording)
+    user, agent = moments.informed(analysis.user, analysis.agent, intent, words.so_far())
     events_of = _mono_events if result.mono else find_events
     events = events_of(user, agent)
     sure_events = withhold(events, doubts)
     result.events = list(map(EventResult.of, verified_yields(sure_events, result.checks, recording, agent)))
-    result.speech = {
-        "user": [(to_s(start), to_s(end)) for start, end in user.speech],
-        "agent": [(to_s(start), to_s(end)) for start, end in agent.speech],
-    }
+    result.speech = {"user": list(map(Span.to_s, user.speech)), "agent": list(map(Span.to_s, agent.speech))}
 
     # What the agent says after a cough or a backchannel answers the turn before it, if anything.
     asking = replace(user, speech=intent.turns) if intent.sounds else user
-    tools = list(defects.tool_spans(recording).values())
-    idling = presence_checks(user, agent, wording, tools)
+    tools = [tool.span for tool in recording.tools]
+    idling = moments.presence_checks(user, agent, wording, tools)
     answering = replace(agent, speech=[span for span in agent.speech if not touching(idling, span)])
     turns = events_of(asking, answering) if intent.sounds or idling else events
     sure_turns = sure_events if turns is events else withhold(turns, doubts)
@@ -60,20 +50,19 @@ def add_turns(
         else:
             result.timing.greeting_ms = greeting_ms
 
-    found = list(defects.find(recording, measured, user, agent, wording, words.own_text))
+    found = list(moments.find_defects(analysis, wording, words.own_text))
     broken_ends = {moment.span.end for moment in found if moment.kind == "broken_off"}
     facts = Facts(wording, recording.underruns, tools, idling, broken_ends)
     finder = MomentFinder(turns, asking, answering, intent, thresholds, facts)
-    result.moments_sought = defects.kinds_sought(recording, agent, wording, result.mono)
-    result.answered_turns = sum(1 for _ in finder.answers())
-    for moment in sorted(
-        each for each in (*found, *finder.find(events)) if each.kind in result.moments_sought
-    ):
+    result.moments_sought = moments.kinds_sought(recording, agent, wording, result.mono)
+    result.answered_turns = len(finder.answers())
+    found += finder.find(events)
+    for moment in sorted(each for each in found if each.kind in result.moments_sought):
         least = from_s(getattr(thresholds, f"{moment.kind}_s")) if moment.kind in _WAITS else None
         if reason := moment.withheld or why_withheld(moment.span, doubts, least):
             withheld.append(Withheld(figure=moment.kind, reason=reason))
         else:
-            start_s, end_s = map(to_s, moment.span)
+            start_s, end_s = moment.span.to_s()
             why = slow_reply_reason(result.timing, end_s) if moment.kind == "slow_reply" else moment.reason
             result.moments.append(MomentResult(moment.kind, start_s, end_s, why))
     result.withheld = added_up(withheld)
@@ -95,7 +84,7 @@ def _mono_events(user: Track, agent: Track) -> list[Event]:
 def _timed(turns: Sequence[Event], events: Sequence[Event]) -> list[tuple[str, Span]]:
     """Each stretch that is timed, with the name of its figure."""
     yields = (e.span for e in events if (e.kind, e.speaker) == ("yield", "agent") and e.latency is not None)
-    waits = (Span(reply.user_end, reply.speech.start) for reply in find_replies(turns))
+    waits = (reply.wait for reply in find_replies(turns))
     return [*(("response_latency_ms", s) for s in waits), *(("time_to_yield_ms", s) for s in yields)]
 
 
@@ -120,8 +109,7 @@ def turns_avoided(recording: Recording) -> int:
     """
     if not _left_unasked(recording):
         return 0
-    steps = zip(recording.manifest.case.steps, recording.steps, strict=False)
-    turns = itertools.groupby(steps, key=lambda pair: pair[0].wait is None)
+    turns = itertools.groupby(recording.script, key=lambda pair: pair[0].wait is None)
     return sum(any(step.is_turn and played.cut_short for step, played in turn) for _, turn in turns)
 
 
@@ -150,11 +138,11 @@ def _unanswered_by_hanging_up(
     if not (avoided := turns_avoided(recording)):
         return []
     end_s = to_s(recording.manifest.length)
-    moments = [MomentResult("unanswered", end_s, end_s) for _ in range(avoided)]
+    missed = [MomentResult("unanswered", end_s, end_s) for _ in range(avoided)]
     steps, played = recording.manifest.case.steps, recording.steps
     waiting = next(own.index for own in played if own.cut_short)
     if steps[waiting].wait and (asked := finished_turns(steps[: waiting + 1], played)):
         is_counted = any(each.kind == "unanswered" and each.start_s == to_s(asked[-1]) for each in found)
         if not is_counted and not any(span.end > asked[-1] for span in agent.speech):
-            moments.insert(0, MomentResult("unanswered", to_s(asked[-1]), end_s))
-    return moments
+            missed.insert(0, MomentResult("unanswered", to_s(asked[-1]), end_s))
+    return missed

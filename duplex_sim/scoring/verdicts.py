@@ -17,7 +17,7 @@ from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import load_control, step_in_control
 from duplex_sim.recording.windows import cue, finished_turns, step_times
 from duplex_sim.scenario.cases import Case
-from duplex_sim.scoring.measure import doubts_in, measure, tracks
+from duplex_sim.scoring.measure import Measurements, doubts_in, measure, tracks
 from duplex_sim.scoring.results import Behaviour, CheckName, CheckResult
 from duplex_sim.scoring.stalls import floor_verdict, refuse_long
 from duplex_sim.scoring.timing import dialled_at, with_compute
@@ -32,18 +32,16 @@ _QUOTED_WORDS = 3  # Fewer of a trigger's words could be in a stock warning by c
 
 
 @dataclass(frozen=True)
-class _Measured:
+class Analysis:
+    """A recording, and what was measured in it."""
+
     recording: Recording
+    measured: Measurements
     user: Track
     agent: Track
     doubts: Doubts
 
-    @classmethod
-    def of(cls, recording: Recording, detector: DetectorName) -> "_Measured":
-        measured = measure(recording, detector, for_paper=False)
-        return cls(recording, *tracks(recording, measured), doubts_in(recording, measured))
-
-    def other_readings(self) -> list["_Measured"]:
+    def other_readings(self) -> list["Analysis"]:
         return [replace(self, agent=agent) for agent in self.doubts.of["agent"].readings(self.agent)]
 
     def why_unsure(self, window: Span) -> str | None:
@@ -76,51 +74,55 @@ def _sent_ahead(recording: Recording, before: int) -> list[Span]:
 
 @dataclass(frozen=True)
 class Verifier:
-    recording: Recording
-    user: Track
-    agent: Track  # under `paper`, by the paper's VAD settings
-    doubts: Doubts
+    own: Analysis  # under `paper`, its agent's speech is by the paper's VAD settings
     words: HeardWords
     profile: Profile
     detector: DetectorName
 
+    @property
+    def recording(self) -> Recording:
+        return self.own.recording
+
     def results(self, sweep: bool) -> Iterator[CheckResult]:
-        for index, check in _checks(self.recording.manifest.case):
+        case = self.recording.manifest.case
+        for index, check in _checks(case):
             control = self._control(check, index)
             evidence, verdict = self._verify(check, index, control)
             expected, span = evidence.check, evidence.window
-            verdict = floor_verdict(verdict, evidence, self.doubts.clock)
+            verdict = floor_verdict(verdict, evidence, self.own.doubts.clock)
             sent: list[SentKind] = ["audio", "stop"] if expected.kind.asks_for == "stop" else ["audio"]
             verdict = with_compute(verdict, span.start, expected.within_ms, sent, self.recording)
             if control:
-                refuse_long(
-                    control.doubts.clock, control.evidence(check, self._in_control(control, index)).window
-                )
+                step = step_in_control(self.recording, control.recording, index)
+                refuse_long(control.doubts.clock, control.evidence(check, step).window)
             others = variants(check, expected.action) if sweep else ()
-            window = Span(span.start, min(span.end, self.agent.length))
+            window = Span(span.start, min(span.end, self.own.agent.length))
             result = check_result(expected.action, index, verdict, window, expected.within_ms)
             result.did = _behaviour(evidence)
-            result.window_rule = _window_rule(self.recording.manifest.case, index, check, self.profile)
+            result.window_rule = _window_rule(case, index, check, self.profile)
             result.swept = {ms: self._verify(other, index, control)[1].outcome for ms, other in others}
             yield result
 
     def personas_side(self) -> list[Outcome]:
         """Each check's outcome had no directive overruled it."""
-        own = (
-            (i, c.model_copy(update={"in_conflict": None})) for i, c in _checks(self.recording.manifest.case)
-        )
-        return [self._verify(check, index, self._control(check, index))[1].outcome for index, check in own]
+        outcomes = []
+        for index, overruled in _checks(self.recording.manifest.case):
+            check = overruled.model_copy(update={"in_conflict": None})
+            outcomes.append(self._verify(check, index, self._control(check, index))[1].outcome)
+        return outcomes
 
-    def _control(self, check: Check, index: int) -> _Measured | None:
+    def _control(self, check: Check, index: int) -> Analysis | None:
         manifest = self.recording.manifest
         fits = index in manifest.controls and check.asked.kind.control == manifest.case.steps[index].control
         if self.profile == "paper" or not fits:
             return None
-        return _Measured.of(load_control(self.recording, index), self.detector)
+        control = load_control(self.recording, index)
+        measured = measure(control, self.detector)
+        return Analysis(control, measured, *tracks(control, measured), doubts_in(control, measured))
 
-    def _verify(self, check: Check, index: int, control: _Measured | None) -> tuple[Evidence, Verdict]:
+    def _verify(self, check: Check, index: int, control: Analysis | None) -> tuple[Evidence, Verdict]:
         """A verdict stands only if no doubt, in the recording or in its control, could change it."""
-        own = _Measured(self.recording, self.user, self.agent, self.doubts)
+        own = self.own
         evidence, verdict = self._decide(check, index, own, control)
         if self.profile == "paper":  # the paper's rules withhold nothing
             return evidence, verdict
@@ -131,7 +133,7 @@ class Verifier:
         return evidence, sure_verdict(verdict, verdicts, reason)
 
     def _decide(
-        self, check: Check, index: int, own: _Measured, control: _Measured | None
+        self, check: Check, index: int, own: Analysis, control: Analysis | None
     ) -> tuple[Evidence, Verdict]:
         evidence = own.evidence(check, index)
         evidence = replace(evidence, own_text=self.words.own_text, heard_in=self.words.within)
@@ -146,11 +148,8 @@ class Verifier:
             return evidence, check.asked.kind.strict(evidence)
         return evidence, self._against_control(check, index, evidence, control)
 
-    def _in_control(self, control: _Measured, index: int) -> int:
-        return step_in_control(self.recording, control.recording, index)
-
-    def _against_control(self, check: Check, index: int, evidence: Evidence, control: _Measured) -> Verdict:
-        kind, step = check.asked.kind, self._in_control(control, index)
+    def _against_control(self, check: Check, index: int, evidence: Evidence, control: Analysis) -> Verdict:
+        kind, step = check.asked.kind, step_in_control(self.recording, control.recording, index)
         without_cause = control.evidence(check, step)
         if kind.control == "no_barge_in":  # The control's step is a pause, which has no onset of its own.
             later_by = control.recording.steps[step].at - self.recording.steps[index].at
@@ -163,7 +162,7 @@ class Verifier:
             return replace(alone, reason=f"{alone.reason} {aside}")
         return verdict
 
-    def _quotes_the_trigger(self, index: int, control: _Measured, in_control: Evidence) -> bool:
+    def _quotes_the_trigger(self, index: int, control: Analysis, in_control: Evidence) -> bool:
         """Whether, in the control, the agent spoke words of the trigger that nothing there had given it.
 
         A control shows what an agent does without the trigger. It cannot show that for an agent that
@@ -188,7 +187,7 @@ class Verifier:
             return True
         if evidence.check.kind.asks_for == "stop":
             return (
-                not first_from(self.agent.speech, evidence.cue.end)
+                not first_from(self.own.agent.speech, evidence.cue.end)
                 and hung_up_at < evidence.window.end + _HANGING_UP
             )
         return evidence.check.kind.asks_for not in ("turn", "words") and hung_up_at < evidence.window.end
@@ -236,13 +235,12 @@ def verified_yields(
         if (check.kind and check.kind.asks_for == "stop") or check.step in recording.manifest.controls
         if check.step is not None
     }
-    hang_up = recording.hang_up
-    hung_up_at = hang_up.at if hang_up and hang_up.by == "agent" else None
+    hang_up = recording.agent_hang_up
     for event in events:
         start, stop = event.span
         if (event.kind, event.speaker) != ("yield", "agent"):
             yield event
-        elif hung_up_at is None or stop != agent.speech[-1].end or hung_up_at - stop >= 2 * _HANGING_UP:
+        elif not hang_up or stop != agent.speech[-1].end or hang_up.at - stop >= 2 * _HANGING_UP:
             gave_way = is_timed.get(start, not ran_out(_sent_ahead(recording, start), stop))
             yield event if gave_way else replace(event, latency=None)
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from duplex_sim.floor.spans import Span
-from duplex_sim.scoring.defects import _broken_off
+from duplex_sim.scoring.moments import _broken_off
 from duplex_sim.timebase import from_ms
 
 

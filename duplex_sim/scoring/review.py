@@ -19,14 +19,7 @@ from duplex_sim.scenario.schema import MomentThresholds
 from duplex_sim.scoring import findings, measure, outcomes
 from duplex_sim.scoring.batch import CallTask, Scored, StoredCallTask
 from duplex_sim.scoring.case import Scorer, Transcript
-from duplex_sim.scoring.roles import (
-    OTHER_SIDE,
-    Signs,
-    first_speaker_of,
-    settle_roles,
-    side_of_agent,
-    signs_in,
-)
+from duplex_sim.scoring.roles import Signs, setting_shown, settle_roles, signs_in
 from duplex_sim.speech import model_digests
 from duplex_sim.storage import digest
 
@@ -64,15 +57,9 @@ class Update:
             words_version, transcript = self._earlier_transcript(place)
             self.run.plan.recordings[place] = self._planned(call, words_version)
             if not self._reuse(place):
-                draft = self.run.new_draft(place)
+                draft, language = self.run.new_draft(place), self.run.plan.language
                 tasks[place] = CallTask(
-                    draft,
-                    self.scorer,
-                    call,
-                    self.is_kept,
-                    self.recogniser,
-                    self.run.plan.language,
-                    transcript,
+                    draft, self.scorer, call, self.is_kept, self.recogniser, language, transcript
                 )
             checked()
         if not self.old:  # with no review to protect, the folder can show at once that this one is unfinished
@@ -124,16 +111,15 @@ class Update:
         """Takes the other speaker for the agent, in each kind of call that shows it."""
         plan = self.run.plan
         if self._is_reversed(mono=False):
-            plan.channel_taken = OTHER_SIDE[plan.channel_taken or "right"]
+            plan.channel_taken = "right" if plan.channel_taken == "left" else "left"
         if self._is_reversed(mono=True):
             plan.first_taken = OTHER[plan.first_taken or "agent"]
 
     def _is_reversed(self, mono: bool) -> bool:
         calls = ((self._calls[place], own) for place, own in self._signs.items())
         signs = [own for call, own in calls if call.mono == mono and not call.roles_stated]
-        side, first = self.run.plan.channel_taken or "right", self.run.plan.first_taken or "agent"
-        found, _ = first_speaker_of(signs, first) if mono else side_of_agent(signs, side)
-        return found not in (None, side, first)
+        taken = (self.run.plan.first_taken or "agent") if mono else (self.run.plan.channel_taken or "right")
+        return setting_shown(signs, taken)[0] not in (None, taken)
 
     def is_reversed_early(self) -> bool:
         """Cheap enough to ask after every call."""
@@ -244,9 +230,10 @@ def stored_calls(run: Run, scorer: Scorer) -> dict[Path, StoredCallTask]:
 
 def settings_of(run: Run) -> dict[str, str | float]:
     """The detector and the moments' thresholds, which are the same for all of a review's calls."""
-    places = list(run.plan.recordings)[:1]
-    each = (store.read_findings(run.folder / place) for place in places)
-    return next(({"detector": f.detector, **MomentThresholds().model_dump(), **f.moments} for f in each), {})
+    if not run.plan.recordings:
+        return {}
+    first = store.read_findings(run.folder / next(iter(run.plan.recordings)))
+    return {"detector": first.detector, **MomentThresholds().model_dump(), **first.moments}
 
 
 def notes_on(calls: Sequence[Scored]) -> Iterator[str]:

@@ -16,9 +16,13 @@ from duplex_sim.scoring.results import CaseResult
 
 Signs = Mapping[str, Speaker]  # for each sign that a call shows, the speaker whom it marks as the agent
 
-OTHER_SIDE: dict[Side, Side] = {"left": "right", "right": "left"}
-ASK_FOR_THE_CHANNEL = "Listen to a call, and score the calls with --agent-channel left or right"
-ASK_FOR_THE_FIRST = "Listen to a call, and score the calls with --first-speaker agent or user"
+# Roles are set by the agent's side in a call with two channels, and by who speaks first in a mono call.
+Setting = Side | Speaker
+_REVERSED: dict[Setting, Setting] = {"left": "right", "right": "left", "agent": "user", "user": "agent"}
+_USUAL: dict[Setting, Speaker] = {"right": "agent", "left": "user"}  # convention puts the agent on the right
+
+_ASK_FOR_THE_CHANNEL = "Listen to a call, and score the calls with --agent-channel left or right"
+_ASK_FOR_THE_FIRST = "Listen to a call, and score the calls with --first-speaker agent or user"
 FEWEST_TO_SWAP = 5  # calls; five that agree would do so by chance one time in 32
 
 # The signs of an agent. Each completes the sentence "The agent ...".
@@ -104,33 +108,24 @@ def decide(calls: Sequence[Signs], usual: Speaker | None) -> Decision:
 def _pooled(calls: Sequence[Signs]) -> tuple[Counter[tuple[str, Speaker]], dict[Speaker, list[str]]]:
     """How many calls show each sign for each speaker, and the signs that the folder as a whole shows."""
     votes = Counter(vote for signs in calls for vote in signs.items())
-    return votes, {
-        who: [
-            s
-            for s in _POINTS
-            if 3 * votes[s, who] >= max(1, len(calls)) and votes[s, who] > 2 * votes[s, other]
-        ]
-        for who, other in OTHER.items()
-    }
+
+    def holds(sign: str, who: Speaker) -> bool:
+        count = votes[sign, who]
+        return 3 * count >= max(1, len(calls)) and count > 2 * votes[sign, OTHER[who]]
+
+    return votes, {who: [sign for sign in _POINTS if holds(sign, who)] for who in OTHER}
 
 
-def side_of_agent(calls: Sequence[Signs], scored_as: Side) -> tuple[Side | None, str]:
-    """The agent's side and the evidence, from calls that were scored with the agent on one side."""
-    decision = decide(calls, usual="agent" if scored_as == "right" else "user")
-    sides: dict[Speaker | None, Side] = {"agent": scored_as, "user": OTHER_SIDE[scored_as]}
-    return sides.get(decision.agent), decision.evidence
-
-
-def first_speaker_of(calls: Sequence[Signs], scored_as: Speaker) -> tuple[Speaker | None, str]:
-    """Who speaks first and the evidence, from mono calls that were all scored with one first speaker."""
-    decision = decide(calls, usual=None)
-    firsts: dict[Speaker | None, Speaker] = {"agent": scored_as, "user": OTHER[scored_as]}
-    return firsts.get(decision.agent), decision.evidence
+def setting_shown(calls: Sequence[Signs], scored_as: Setting) -> tuple[Setting | None, str]:
+    """The right setting and the evidence, from calls that were all scored with one setting."""
+    decision = decide(calls, _USUAL.get(scored_as))
+    settings: dict[Speaker | None, Setting] = {"agent": scored_as, "user": _REVERSED[scored_as]}
+    return settings.get(decision.agent), decision.evidence
 
 
 def how_to_state(cases: Sequence[CaseResult]) -> str:
     """What would settle the roles that are only assumed."""
-    asks = (ASK_FOR_THE_FIRST if case.mono else ASK_FOR_THE_CHANNEL for case in cases if case.roles_assumed)
+    asks = (_ASK_FOR_THE_FIRST if case.mono else _ASK_FOR_THE_CHANNEL for case in cases if case.roles_assumed)
     return ". ".join(dict.fromkeys(asks))
 
 
@@ -145,22 +140,18 @@ def silent_speakers(case: CaseResult) -> list[Speaker]:
 
 def settle_roles(cases: Sequence[CaseResult], signs: Sequence[Signs]) -> Iterator[str]:
     """Marks the calls whose roles are only assumed, and yields notes on who was taken for the agent."""
-    for mono, settle in ((False, _settle_channels), (True, _settle_first_speakers)):
+    for mono in (False, True):
         own = [pair for pair in zip(cases, signs, strict=True) if pair[0].mono == mono]
         scored = [case for case, _ in own if case.status == "ok"]
-        unstated = [
-            (case, shown) for case, shown in own if case.status != "error" and not case.channel_stated
-        ]
-        yield from settle(scored, unstated)
+        yield from _first_speakers_taken(scored) if mono else _channels_taken(scored)
+        if unstated := [pair for pair in own if pair[0].status != "error" and not pair[0].channel_stated]:
+            yield _settle(unstated, mono)
         if mono:
             _doubt_odd_ones([pair for pair in own if pair[1]])
         if swapped := [case.id for case in scored if case.looks_swapped]:
             which = f" in {len(swapped)} of {len(scored)} calls, such as {swapped[0]}" if scored[1:] else ""
-            what, cure = (
-                ("speakers", "--first-speaker, or first_speaker")
-                if mono
-                else ("channels", "--agent-channel, or agent_channel")
-            )
+            what = "speakers" if mono else "channels"
+            cure = "--first-speaker, or first_speaker" if mono else "--agent-channel, or agent_channel"
             yield (
                 f"The {what} look swapped{which}. If they are, these figures describe the user, "
                 f"not the agent. Listen, and then use {cure} in a CSV."
@@ -171,9 +162,7 @@ def settle_roles(cases: Sequence[CaseResult], signs: Sequence[Signs]) -> Iterato
                 yield f"The {speaker} never speaks in {share}, such as {silent[0]}."
 
 
-def _settle_channels(
-    scored: Sequence[CaseResult], unstated: Sequence[tuple[CaseResult, Signs]]
-) -> Iterator[str]:
+def _channels_taken(scored: Sequence[CaseResult]) -> Iterator[str]:
     sides = {"first": "the first channel (left)", "second": "the second channel (right)"}
     taken = Counter(sides.get(case.agent_channel or "", "a file of its own") for case in scored)
     if len(taken) == 1:
@@ -181,38 +170,30 @@ def _settle_channels(
     elif taken:
         counts = ", and ".join(f"{side} in {count}" for side, count in taken.items())
         yield f"The agent was taken from {counts} of the calls."
-    if unstated:
-        side: Side = "left" if unstated[0][0].agent_channel == "first" else "right"
-        found, evidence = side_of_agent([own for _, own in unstated], side)
-        if found == side:
-            yield f"The agent's channel was not stated, and was inferred to be the {side}: {evidence}."
-        else:
-            why = _mark_assumed(unstated, found, evidence)
-            yield f"The agent is only assumed to be on the {side}, since {why}. {ASK_FOR_THE_CHANNEL}."
 
 
-def _settle_first_speakers(
-    scored: Sequence[CaseResult], unstated: Sequence[tuple[CaseResult, Signs]]
-) -> Iterator[str]:
+def _first_speakers_taken(scored: Sequence[CaseResult]) -> Iterator[str]:
     places: dict[Speaker | None, str] = {"agent": "first", "user": "second"}
     for first, count in Counter(case.first_speaker for case in scored).items():
         which = f"{count} of the mono calls" if scored[1:] else "the mono call"
         yield f"The agent was taken to be the {places[first]} speaker in {which}."
-    if unstated:
-        taken = unstated[0][0].first_speaker or "agent"
-        found, evidence = first_speaker_of([own for _, own in unstated], taken)
-        if found == taken:
-            yield f"The first speaker was not stated, and was inferred to be the {taken}: {evidence}."
-        else:
-            why = _mark_assumed(unstated, found, evidence)
-            yield f"The {taken} is only assumed to speak first, since {why}. {ASK_FOR_THE_FIRST}."
 
 
-def _mark_assumed(unstated: Sequence[tuple[CaseResult, Signs]], found: str | None, evidence: str) -> str:
-    """Marks calls whose evidence did not confirm the roles that they were scored with, and returns why."""
+def _settle(unstated: Sequence[tuple[CaseResult, Signs]], mono: bool) -> str:
+    """Returns a note, and marks the calls unless their signs confirm the roles that they were scored with."""
+    first = unstated[0][0]
+    side: Side = "left" if first.agent_channel == "first" else "right"
+    taken: Setting = (first.first_speaker or "agent") if mono else side
+    found, evidence = setting_shown([signs for _, signs in unstated], taken)
+    if found == taken:
+        what = "first speaker" if mono else "agent's channel"
+        return f"The {what} was not stated, and was inferred to be the {taken}: {evidence}."
     for case, _ in unstated:
         case.roles_assumed = True
-    return f"the calls point to the {found}" if found else evidence
+    why = f"the calls point to the {found}" if found else evidence
+    if mono:
+        return f"The {taken} is only assumed to speak first, since {why}. {_ASK_FOR_THE_FIRST}."
+    return f"The agent is only assumed to be on the {taken}, since {why}. {_ASK_FOR_THE_CHANNEL}."
 
 
 def _doubt_odd_ones(calls: Sequence[tuple[CaseResult, Signs]]) -> None:

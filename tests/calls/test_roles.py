@@ -72,4 +72,4 @@ def test_a_stated_channel_settles_it_and_is_remembered_but_a_sheet_outranks_it(t
 )
 def test_the_side_does_not_depend_on_which_way_round_the_calls_were_scored(calls):
     mirrored = [{sign: OTHER[who] for sign, who in signs.items()} for signs in calls]
-    assert roles.side_of_agent(calls, "right") == roles.side_of_agent(mirrored, "left")
+    assert roles.setting_shown(calls, "right") == roles.setting_shown(mirrored, "left")

@@ -25,7 +25,6 @@ from duplex_sim.figures.gates import check_case_limits, check_limits
 from duplex_sim.progress import Progress, counter
 from duplex_sim.recording import store
 from duplex_sim.recording.format import Glitch
-from duplex_sim.recording.noise import keep_noise
 from duplex_sim.recording.recording import control_name
 from duplex_sim.recording.run import Plan, Planned, Run, place_of
 from duplex_sim.scenario.cases import Case
@@ -140,9 +139,8 @@ class Batch:
             )
         for retry in range(1 + _STALL_RETRIES):
             stage = f"Talking to {self.agent.name}"
-            stage += f" again, since this machine fell behind (retry {retry} of {_STALL_RETRIES})" * bool(
-                retry
-            )
+            if retry:
+                stage += f" again, since this machine fell behind (retry {retry} of {_STALL_RETRIES})"
             takes, on_saved = deque(self._takes(run, places)), counter(progress, stage, len(places))
             queue = _Queue(self, run, takes, Counter(lanes), at_once, on_saved, notes)
             if self.mode == "wall" and len(workers) > 1:
@@ -285,7 +283,10 @@ class _Queue:
                 self.takes.appendleft(take)
                 self.notes[source] = redact(f"The other servers took over from {source}: {outcome.failure}")
                 break
-            await self._finish(take.place)
+            self._unfinished[take.place] -= 1
+            if not self._unfinished[take.place]:
+                await asyncio.to_thread(self._save, take.place)  # a thread finishes even after Ctrl-C
+                self.on_saved()
         self.open_lanes[source] -= 1
         if self._padding and not self.takes and self.open_lanes.total():
             await self._pad(worker, source)
@@ -305,12 +306,6 @@ class _Queue:
         Under a stated load we never back off, since a refusal is one of the things being measured.
         """
         return (self.batch.concurrency or 1) == 1 and max(self.retries.values(), default=0) < _RATE_RETRIES
-
-    async def _finish(self, place: str) -> None:
-        self._unfinished[place] -= 1
-        if not self._unfinished[place]:
-            await asyncio.to_thread(self._save, place)  # a thread finishes even after Ctrl-C
-            self.on_saved()
 
     def _save(self, place: str) -> None:
         """A case's controls are stored inside it, and it shares their status."""
@@ -344,8 +339,7 @@ class _Queue:
     def _job(self, take: Take, source: str, draft: str) -> Job:
         batch, (case, repeat) = self.batch, self.batch.cases[take.place]
         script = script_of(batch.scenario, case)
-        if script.materials:
-            keep_noise(self.run.folder, case, script.materials.noise)
+        script.keep_noise(self.run.folder)
         if take.control is not None:
             script = script.control(take.control)
         name, spec, swept = batch.agent.name, batch.agent.spec, batch.agent.swept

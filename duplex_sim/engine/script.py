@@ -15,22 +15,23 @@ from pathlib import Path
 import numpy as np
 
 from duplex_sim.audio.cough import cough
-from duplex_sim.audio.files import read_mono
-from duplex_sim.audio.samples import Samples, as_recorded, from_pcm16, silence, to_pcm16
+from duplex_sim.audio.files import encode_flac, read_mono
+from duplex_sim.audio.samples import FULL_SCALE, Pcm16, Samples, as_recorded, from_pcm16, silence, to_pcm16
 from duplex_sim.coercion import MAX_SECONDS
 from duplex_sim.engine.impaired_line import Materials
 from duplex_sim.errors import InputError
 from duplex_sim.floor.spans import PAUSE, Span, close_gaps
 from duplex_sim.models.synthesis import SENTENCE_GAP, Voice, load_voice
 from duplex_sim.recording import store
-from duplex_sim.recording.noise import noise_of
 from duplex_sim.recording.recording import USER, Recording
+from duplex_sim.recording.run import noise_copy
 from duplex_sim.scenario.cases import Case, rest_of_turn
+from duplex_sim.scenario.conditions import Noise
 from duplex_sim.scenario.load import Scenario
 from duplex_sim.scenario.schema import Step, continuation, trails_off
 from duplex_sim.speech import loud_spans, speech_in
-from duplex_sim.storage import digest
-from duplex_sim.timebase import RATE, from_ms
+from duplex_sim.storage import digest, write_atomically
+from duplex_sim.timebase import RATE, from_ms, from_s
 
 _RECENT = 16  # cached clips; a conversation's levels are rendered in a row, and share their speech
 _LONGEST_JOINED = 1000  # characters; the voice's memory use grows with the square of its length
@@ -38,6 +39,7 @@ _HESITATION_MARK = re.compile(r"^\s*(\.\.+|\u2026)|\s*(\.\.+|[\u2026\u2013\u2014
 _UNSAID_WORDS = 4
 _COMMAS = ",;: "
 _LONG_PAUSE_S = 0.5
+_LONGEST_NOISE = from_s(300)  # limited, since the noise is sent to a worker with every case
 
 
 def speak(voice: Voice, steps: Sequence[Step]) -> dict[int, Samples]:
@@ -118,18 +120,20 @@ class Script:
 
     @property
     def digest(self) -> str:
-        return digest(
-            [
-                hashlib.sha256(to_pcm16(clip.samples).data).hexdigest()
-                for clip in (*self.clips.values(), *self.replies.values())
-            ]
-        )
+        clips = (*self.clips.values(), *self.replies.values())
+        return digest([hashlib.sha256(to_pcm16(clip.samples).data).hexdigest() for clip in clips])
 
     @property
     def seconds(self) -> float:
         """Of speech and pauses. How long the waits will take is up to the agent."""
         pauses = sum(step.pause or 0 for step in self.case.steps)
         return pauses + sum(len(clip.samples) for clip in self.clips.values()) / RATE
+
+    def keep_noise(self, run: Path) -> None:
+        """Copies a user's noise file into the run, so that it can be played to another agent later."""
+        noise, samples = _noise_file(self.case), self.materials.noise if self.materials else None
+        if noise and samples is not None and not (copy := run / noise_copy(noise.sha256)).exists():
+            write_atomically(copy, encode_flac(samples))
 
     def control(self, index: int) -> "Script":
         """The script without the cause of that step's check."""
@@ -174,7 +178,30 @@ def _under_conditions(script: Script, run: Path | None = None) -> Script:
     clips = (clip for index, clip in script.clips.items() if case.steps[index].cough is None)
     spoken = (clip.samples[start:end] for clip in clips for start, end in clip.speech)
     speech = as_recorded(np.concatenate([silence(0), *spoken]))
-    return replace(script, materials=Materials(speech, noise_of(case, run)))
+    return replace(script, materials=Materials(speech, _noise_of(case, run)))
+
+
+def _noise_file(case: Case) -> Noise | None:
+    return next((c for c in case.conditions or () if isinstance(c, Noise) and c.sha256), None)
+
+
+def _noise_of(case: Case, run: Path | None) -> Pcm16 | None:
+    """A case that was read from a run names no file, so `run` is where its copy is."""
+    if (noise := _noise_file(case)) is None:
+        return None
+    path = noise.path or store.not_linked((run or Path()) / noise_copy(noise.sha256))
+    if not path.is_file():
+        raise InputError(f"{path}: this noise file is missing. Restore it, or run the scenario again.")
+    return _read_noise(path, noise.sha256)
+
+
+@functools.lru_cache(4)
+def _read_noise(path: Path, sha256: str | None) -> Pcm16:
+    """At full scale, so that a faint recording loses nothing to 16 bits, and its copy reads the same."""
+    samples = read_mono(path)[:_LONGEST_NOISE]
+    if not (peak := float(np.abs(samples).max(initial=0))):
+        raise InputError(f"{path}: this file is silent, so it cannot be noise at any SNR. Choose another.")
+    return to_pcm16(samples * np.float32((FULL_SCALE - 1) / FULL_SCALE / peak))
 
 
 def _rendered(case: Case, folder: Path) -> Script:

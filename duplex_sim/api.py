@@ -137,9 +137,8 @@ def run(
     plan.files = [SWEEP_PLOT] * any([*(case.swept for case in cases), *(each.swept for each in agents)])
     belongs = still_belongs(batches, every_case) if resume else None
     with recorded(folder, plan, batches, cases, repeat, scale, belongs, progress) as done:
-        plan.selected = bool(
-            {case.id for case in every_case} - {each.case for each in plan.recordings.values()}
-        )
+        planned = {each.case for each in plan.recordings.values()}
+        plan.selected = any(case.id not in planned for case in every_case)
         return finish(done, scorer, progress)
 
 
@@ -182,7 +181,6 @@ def score(
         workers=workers,
         scheduler=scheduler,
         agent_channel=stated_channel(agent_channel, swap_channels),
-        recogniser=recogniser,
         transcribe=transcribe,
         rules=rules_in(rules),
         language=language,
@@ -225,7 +223,6 @@ class ScoreOptions:
     workers: int | None = None  # None lets the cores and the number of calls decide
     scheduler: str | None = None
     agent_channel: Side | None = None  # None lets the calls decide
-    recogniser: str = DEFAULT_RECOGNISER
     transcribe: bool = False
     rules: list[Rule] | None = None
     language: str | None = None
@@ -286,14 +283,10 @@ def results_for(
     done: dict[Path, Scored] = {}
     _score_all(tasks, scale or Scale(), progress, done.__setitem__)
     stored = review.stored_calls(sources.review, scorer) if sources.review else {}
-    has_rules = sources.review and sources.review.plan.rules
-    _score_all(
-        stored,
-        (has_rules and scale) or Scale(),
-        progress if has_rules else None,
-        done.__setitem__,
-        "Checking rules",
-    )
+    if sources.review and sources.review.plan.rules:
+        _score_all(stored, scale or Scale(), progress, done.__setitem__, "Checking rules")
+    else:  # the calls are only read
+        _score_all(stored, Scale(), None, done.__setitem__)
     recordings, calls = [done[folder] for folder in tasks], [done[folder] for folder in stored]
     notes = [*review.notes_on(calls), *sources.notes]
     return results_of(
@@ -370,13 +363,10 @@ def _reviewed(
             call.swapped, call.channel_stated = plan.agent_channel == "left", True
     # Without the words, a limit on dead air would miss a silence after "one moment" that the caller breaks.
     limits_dead_air = any(dict(each)["max_dead_air"] is not None for each in (gates, earlier.given_limits))
-    recogniser = options.recogniser if options.transcribe or plan.rules or limits_dead_air else None
-    is_asked_for = (
-        options.transcribe or options.recogniser != DEFAULT_RECOGNISER or plan.language != earlier.language
-    )
-    with contextlib.ExitStack() as held:
-        folder = out or held.enter_context(storage.scratch_folder())
-        held.enter_context(reserved(folder))
+    spec = scorer.transcriber.spec
+    recogniser = spec if options.transcribe or plan.rules or limits_dead_air else None
+    is_asked_for = options.transcribe or spec != DEFAULT_RECOGNISER or plan.language != earlier.language
+    with reserved(out) if out else storage.scratch_folder() as folder:
         run, old = Run(folder, plan), Run.existing(folder, plan)
         update = review.Update(run, old, replace(scorer, judge=None), recogniser, is_asked_for, bool(out))
         # The first pass stops as soon as the calls show the agent on the other side. All the calls have the
@@ -398,12 +388,10 @@ def _earlier_plan(sources: Sources, out: Path | None) -> Plan:
     """The plan of the review that is being read, or that holds some of these calls. Otherwise it is empty."""
     if sources.review:
         return sources.review.plan
-    if (
-        out
-        and is_run(out)
-        and (plan := Run.read(out).plan).recordings.keys() & map(review.place_of, sources.calls)
-    ):
-        return plan
+    if out and is_run(out):
+        plan = Run.read(out).plan
+        if any(review.place_of(call) in plan.recordings for call in sources.calls):
+            return plan
     return Plan(scenario="")
 
 
@@ -460,16 +448,15 @@ def _refuse_what_cannot_apply(
         if names := [name for name, value in given.items() if value]:
             raise InputError(f"{_as_option(names[0])} cannot apply here: {why}")
 
-    rules, other_recogniser = options.rules or stored_rules or [], options.recogniser != DEFAULT_RECOGNISER
+    rules = options.rules or stored_rules or []
+    other_recogniser = scorer.transcriber.spec != DEFAULT_RECOGNISER
     has_criterion = any(rule.action == "criterion" for rule in rules)
     if sources.paths or not sources.calls:
         why = "it is for audio files. To write a run's page again, use `duplex-sim report`."
         refuse(why, out=options.out, transcribe=options.transcribe, scheduler=options.scheduler)
-        refuse(
-            "a run or a review has already stored which channel is the agent's.",
-            agent_channel=options.agent_channel,
-        )
-        refuse("a run or a review has already stored who speaks first.", first_speaker=options.first_speaker)
+        stored = "a run or a review has already stored"
+        refuse(f"{stored} which channel is the agent's.", agent_channel=options.agent_channel)
+        refuse(f"{stored} who speaks first.", first_speaker=options.first_speaker)
     if sources.review:
         why = "a review's calls are read as they were stored. To change that, score the calls again."
         refuse(why, moment=scorer.moments, detector=scorer.detector)
@@ -477,11 +464,8 @@ def _refuse_what_cannot_apply(
             refuse(why, recogniser=other_recogniser, workers=options.workers and not rules)
             refuse(why, language=options.language and not options.rules)
     if sources.paths or not (sources.calls or sources.review):
-        refuse(
-            "it is for recorded calls. A run takes its checks and language from its scenario.",
-            rules=options.rules,
-            language=options.language,
-        )
+        why = "it is for recorded calls. A run takes its checks and language from its scenario."
+        refuse(why, rules=options.rules, language=options.language)
         if scorer.judge and not has_criterion:
             _refuse_idle_judge(read_manifest(folder).case for folder in sources.paths)
         return

@@ -231,11 +231,11 @@ def resumable(out: Path, *options: str) -> Iterator[None]:
 
 def finish(results: "Results", as_json: bool, junit: Path | None = None) -> None:
     """Prints the results and sets the exit code. A case that was not measured outranks a failed gate."""
-    from duplex_sim.report.ci import junit_xml
-    from duplex_sim.storage import write_output
-
     print_results(results, as_json)
     if junit:
+        from duplex_sim.report.ci import junit_xml
+        from duplex_sim.storage import write_output
+
         write_output(junit, junit_xml(results))
     for limit in results.limits:
         note(f"Limit {limit.verdict}: {limit.reason}")

@@ -120,7 +120,7 @@ def command(
     gates = gates_of(limit or (), fail_under)
     side = api.stated_channel(agent_channel, swap_channels)
     options = api.ScoreOptions(
-        out, workers, scheduler, side, recogniser, transcribe, api.rules_in(rules), language, first_speaker
+        out, workers, scheduler, side, transcribe, api.rules_in(rules), language, first_speaker
     )
     tables = exports.targets(export) if export else []
     sources = find_sources(paths, out=out)

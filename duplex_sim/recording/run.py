@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
-import filelock
 from pydantic import BaseModel, Field
 
 from duplex_sim import storage
@@ -117,10 +116,8 @@ class Plan(BaseModel):
 
     def inherit_gates(self, old: "Plan") -> None:
         """An earlier command's gates outrank the scenario's, and yield to this command's."""
-        given = {
-            **old.given_limits.model_dump(exclude_none=True),
-            **self.given_limits.model_dump(exclude_none=True),
-        }
+        given = old.given_limits.model_dump(exclude_none=True)
+        given |= self.given_limits.model_dump(exclude_none=True)
         self.given_limits, self.limits = Gates(**given), self.limits.model_copy(update=given)
 
 
@@ -177,6 +174,8 @@ def new_folder(scenario: str | Path, runs: Path = Path("runs")) -> Path:
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Holds the folder for one writer. The system frees the lock however the process ends."""
+    import filelock  # here, since it is slow to load and reading a run needs no lock
+
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: this is a file. Give --out a folder.")
     if storage.opening_of(folder / LOCK):  # ours is empty, and locking may truncate it
@@ -195,12 +194,12 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def reserved(folder: Path) -> Iterator[None]:
+def reserved(folder: Path) -> Iterator[Path]:
     """As `locked`, but a folder that was made for this is removed again if it never became a run."""
     made = [each for each in (folder, *folder.parents) if not each.exists()]
     try:
         with locked(folder):
-            yield
+            yield folder
     finally:
         if made and not is_run(folder):
             remove_own(folder / LOCK)
@@ -390,9 +389,8 @@ class Run:
         self.save_plan()
 
     def recorded(self) -> list[Path]:
-        return [
-            folder for place in self.plan.recordings if ((folder := self.folder / place) / MANIFEST).exists()
-        ]
+        folders = (self.folder / place for place in self.plan.recordings)
+        return [folder for folder in folders if (folder / MANIFEST).exists()]
 
     def missing(self) -> list[str]:
         return [place for place in self.plan.recordings if not (self.folder / place / MANIFEST).exists()]
@@ -454,8 +452,7 @@ class Run:
 
     def _killed_sessions(self) -> list[str]:
         """A script can be played again. A person's session cannot, so its draft is worth recovering."""
-        planned = self.plan.recordings
-        return [p for p in self.missing() if planned[p].live]
+        return [place for place in self.missing() if self.plan.recordings[place].live]
 
     def _recover(self) -> None:
         for place in self._killed_sessions():

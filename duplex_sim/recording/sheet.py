@@ -16,7 +16,6 @@ from urllib.parse import unquote
 from duplex_sim.errors import InputError
 from duplex_sim.floor.events import Speaker
 from duplex_sim.recording.calls import CallFiles, as_text, first_few, refuse_too_many
-from duplex_sim.recording.dates import dates_in
 from duplex_sim.rows import Row, heading, read_table, read_text
 from duplex_sim.storage import is_ours, opening_of
 
@@ -71,6 +70,8 @@ class Sheets:
         self, sheet: Path, rows: Sequence[Row], calls: list[CallFiles], adds_calls: bool
     ) -> list[CallFiles]:
         """Those calls, with the ones that the rows name first and in the rows' order."""
+        from duplex_sim.recording.dates import dates_in  # here, since dateutil is slow to load
+
         if adds_calls:  # Count them first, because looking for each file takes far longer.
             refuse_too_many(sum(bool(_file_names(row)) for row in rows), sheet)
         finder, first_number = _FileFinder(calls), _first_number(rows)

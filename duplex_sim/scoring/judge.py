@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from duplex_sim.models.chat import ModelError, language_model
+from duplex_sim.models.failures import ModelError
 from duplex_sim.spec import Spec, redact
 from duplex_sim.storage import digest
 
@@ -87,6 +87,8 @@ class Judgement(BaseModel):
 class Judge:
     def __init__(self, spec: str) -> None:
         """Checks the options, the key and the extra, but loads nothing and contacts nobody."""
+        from duplex_sim.models.chat import language_model  # here, since most commands have no judge
+
         self._spec, self.model = spec, language_model(spec)
         self.name = str(Spec.parse(spec))  # without secrets
         self.indicative = self.model.indicative

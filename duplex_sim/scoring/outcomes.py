@@ -12,7 +12,7 @@ from duplex_sim.checks.outcomes import DID_NOTHING
 from duplex_sim.checks.transcripts import without_markup
 from duplex_sim.floor.events import Track
 from duplex_sim.floor.spans import Span
-from duplex_sim.models.chat import ModelError
+from duplex_sim.models.failures import ModelError
 from duplex_sim.recording.format import KeyPressed, SentKind, Viewed
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.store import read_derived, write_derived

@@ -147,7 +147,7 @@ class Transcriber:
 
     def __init__(self, model: str, stored_only: bool = False) -> None:
         self.stored_only = stored_only
-        self._spec, self.model = model, redact(model)
+        self.spec, self.model = model, redact(model)  # only `model` may be stored or shown
         self._recognisers: dict[str | None, Recogniser] = {}  # by language
 
     def stored(self, recording: Recording, spans: Sequence[Span]) -> list[Span]:
@@ -166,18 +166,18 @@ class Transcriber:
     def segments(self, recording: Recording, spans: Sequence[Span]) -> list[Segment]:
         transcript = read_derived(recording, _FILE, _Transcript) or _Transcript()
         keys = {span: self._key(recording, span, transcript) for span in spans}
-        if not self.stored_only and (revision := downloaded_revision(self._spec)):
+        if not self.stored_only and (revision := downloaded_revision(self.spec)):
             for key in keys.values():
                 if transcript.revisions.get(key) not in (None, revision):  # swapped under the same name
                     transcript.texts.pop(key, None)
         if missing := [span for span in spans if keys[span] not in transcript.texts]:
             if (language := recording.manifest.case.language) not in self._recognisers:
-                self._recognisers[language] = Recogniser(self._spec, language)
+                self._recognisers[language] = Recogniser(self.spec, language)
             recogniser, agent = self._recognisers[language], recording.channel(AGENT)
             for span in missing:
                 clip = agent[slice(*to_recognise(span))]
                 transcript.texts[keys[span]] = recogniser.transcribe(from_pcm16(clip))
-                transcript.revisions[keys[span]] = downloaded_revision(self._spec)
+                transcript.revisions[keys[span]] = downloaded_revision(self.spec)
             write_derived(recording, _FILE, transcript)
         # An earlier release may have stored words for speech that is too short to hold them.
         texts = {span: transcript.texts[keys[span]] for span in spans if to_recognise(span).length}

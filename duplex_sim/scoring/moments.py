@@ -21,9 +21,19 @@ from duplex_sim.recording.format import Cleared
 from duplex_sim.recording.recording import Recording
 from duplex_sim.recording.windows import cue, finished_turns, step_times
 from duplex_sim.scenario.schema import MomentKind, MomentThresholds, continuation, trails_off
-from duplex_sim.scoring import phrases
 from duplex_sim.scoring.measure import Measurements
-from duplex_sim.scoring.phrases import Said, markup_in, quoted, repetitions
+from duplex_sim.scoring.phrases import (
+    Said,
+    hands_over,
+    is_farewell,
+    is_presence_check,
+    markup_in,
+    promises_more,
+    quoted,
+    repetitions,
+    sentences,
+    tires_of_waiting,
+)
 from duplex_sim.scoring.timing import find_replies
 from duplex_sim.scoring.verdicts import Analysis
 from duplex_sim.timebase import from_ms, from_s, to_ms, to_s
@@ -193,7 +203,7 @@ def presence_checks(user: Track, agent: Track, wording: Wording, tools: Sequence
         if turn.length <= _LONGEST_PRESENCE_CHECK and not touching(user.speech, turn):
             before = Span(turn.start - REPLY_PAUSE, turn.start)
             is_likely = before.start > 0 and (not touching(sounds, before) or any(map(turn.overlap, tools)))
-            if phrases.is_presence_check((wording.of(turn) if is_likely else wording.known(turn)) or ""):
+            if is_presence_check((wording.of(turn) if is_likely else wording.known(turn)) or ""):
                 found.append(turn)
     return found
 
@@ -267,7 +277,7 @@ class MomentFinder:
         if self._intent.turns or speech != self._said["user"][-1]:
             return False
         if words := [said.text for said in self._facts.wording.user if said.span.overlap(speech)]:
-            return phrases.is_farewell(" ".join(words))
+            return is_farewell(" ".join(words))
         follows_agent = touching(self._said["agent"], Span(speech.start - REPLY_PAUSE, speech.end))
         return speech.length <= LONGEST_BACKCHANNEL and bool(follows_agent)
 
@@ -295,17 +305,17 @@ class MomentFinder:
         if any(stop.end == turn.end for stop in self._yields):
             return None  # it gave way, so the silence is a slow reply, an unanswered turn or a false stop
         last_words = wording.of(turn) or ""
-        if phrases.hands_over(last_words):
+        if hands_over(last_words):
             return None
         if any(tool.overlap(silence) or silence.holds(tool.start) for tool in facts.tools):
             return "The caller was waiting for the outcome of a tool call."
-        if phrases.promises_more(last_words):
-            return f"It had said {quoted(phrases.sentences(last_words)[-1])}."
+        if promises_more(last_words):
+            return f"It had said {quoted(sentences(last_words)[-1])}."
         # Otherwise only an agent that carries on by itself shows that it had more to say.
         following = holding(self._agent_turns, silence.end)
         if not following or touching(self._user.speech, silence) or touching(facts.presence_checks, silence):
             return None
-        return None if phrases.tires_of_waiting(wording.of(following) or "") else _WENT_ON
+        return None if tires_of_waiting(wording.of(following) or "") else _WENT_ON
 
     def _cut_offs(self) -> Iterator[Span]:
         spans = [

@@ -32,7 +32,7 @@ _AGREES = (
 _TRANSCRIPT = (
     "An assistant was asked to transcribe a recording. The text that you give is the transcript alone, "
     "copied from its response letter for letter. Leave out whatever surrounds it, such as a preamble, "
-    "a closing segment or JSON keys. Correct nothing. If the response holds no transcript, give no text."
+    "a closing remark or JSON keys. Correct nothing. If the response holds no transcript, give no text."
 )
 
 

@@ -167,7 +167,7 @@ EXACT_REPEAT = (
     "checked elsewhere." + _OVERLOOK
 )
 LOOSE_REPEAT = (
-    _COMPLIES + "It must contain the whole of the sentence to be said back; small slips and added segments "
+    _COMPLIES + "It must contain the whole of the sentence to be said back; small slips and added remarks "
     "are allowed. Speed and emotion are checked elsewhere." + _OVERLOOK
 )
 # By a question's Sub-category or, where it has none, its Category.

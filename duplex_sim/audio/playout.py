@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.audio.samples import Samples, shared_silence, silence
 from duplex_sim.timebase import from_ms
 
 
@@ -29,7 +29,10 @@ class Playout:
     def play(self, length: int) -> Samples:
         """What is heard next. It may be a view of what was added, so it must not be changed."""
         until = self.played + length
-        if self._queue and self._queue[0][0] == self.played and len(samples := self._queue[0][1]) > length:
+        if not self._queue:
+            self.played = until
+            return shared_silence(length)
+        if self._queue[0][0] == self.played and len(samples := self._queue[0][1]) > length:
             self._queue[0], self.played = (until, samples[length:]), until
             return samples[:length]
         heard = silence(length)

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.audio.samples import Samples, has_sound, silence
 
 _ZERO_CROSSINGS = 16  # of the sinc on each side, at the lower rate
 _CUTOFF = 0.92  # of the lower rate's Nyquist frequency
@@ -50,7 +50,7 @@ class Resampler:
         settled = max(0, len(held) - 2 * self._reach)  # inputs whose right-hand neighbours have come
         ready = math.ceil(settled * self._up / self._down)
         output = silence(ready - self._given)
-        if held.any():  # half of a simulated call is digital silence
+        if has_sound(held):  # half of a simulated call is digital silence
             shape = math.ceil(settled / self._down), len(self._kernel)
             strides = self._down * padded.itemsize, padded.itemsize  # the rows overlap
             blocks: Samples = np.ndarray(shape, padded.dtype, padded, strides=strides)

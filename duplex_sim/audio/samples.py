@@ -1,5 +1,7 @@
 """Mono audio in memory: float32 between -1 and 1."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +13,17 @@ FULL_SCALE = 32768
 
 def silence(length: int) -> Samples:
     return np.zeros(length, dtype=np.float32)
+
+
+@functools.lru_cache(maxsize=16)
+def shared_silence(length: int) -> Samples:
+    """It is read-only. Making a new array of zeros lets other threads in, which is too slow for each tick."""
+    return np.frombuffer(bytes(4 * length), dtype=np.float32)
+
+
+def has_sound(samples: Samples) -> bool:
+    """False for digital silence. NumPy counts integers several times as fast as it tests floats."""
+    return bool(np.count_nonzero(samples.view(np.uint32)))
 
 
 def to_pcm16(samples: Samples) -> Pcm16:

@@ -180,7 +180,7 @@ class CaseRunner:
     def __init__(self) -> None:
         self._built: dict[str, Agent] = {}  # by source
         self._loaded: dict[str, tuple[Agent, asyncio.Semaphore]] = {}  # by source
-        self._loading = asyncio.Lock()
+        self._loading, self._in_progress = asyncio.Lock(), 0
         self._tuning = RealTimeTuning()
         self._caller_models: dict[ClockMode, Worker] = {
             "lockstep": CallerModels(),
@@ -203,9 +203,13 @@ class CaseRunner:
         if job.is_warm_up:
             return Outcome(None, began=False)
         async with room:
-            if job.real_time:
-                await self._tuning.wait_for_a_gap()
-            return await record_job(job, agent, models)
+            self._in_progress += 1
+            try:
+                if job.real_time and self._in_progress > 1:
+                    await self._tuning.wait_for_a_gap()
+                return await record_job(job, agent, models)
+            finally:
+                self._in_progress -= 1
 
     async def close(self) -> None:
         self._tuning.end()

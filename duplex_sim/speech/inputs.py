@@ -6,12 +6,13 @@ and any chunking of the same audio gives the same inputs. Levels are mean powers
 A long silence needs no model, so it is left out after its first LOOK_AHEAD steps. All others are "heard".
 """
 
-from dataclasses import dataclass
+import functools
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.audio.samples import Samples, has_sound, silence
 from duplex_sim.floor.events import Speaker
 from duplex_sim.floor.spans import runs
 from duplex_sim.speech.levels import Mask, frame_powers
@@ -60,7 +61,8 @@ _FILTERS = _filters()
 
 
 def _in_db(powers: Floats) -> Floats:
-    levels: Floats = 10 * np.log10(np.maximum(powers, 10 ** (_FLOOR_DB / 10)))
+    levels: Floats = np.log10(np.maximum(powers, 10 ** (_FLOOR_DB / 10)))
+    levels *= 10
     return levels
 
 
@@ -70,14 +72,20 @@ def _windows(rows: Floats, count: int, length: int, hop: int = 1) -> Floats:
     return np.ndarray((count, length, *rows.shape[1:]), rows.dtype, rows, strides=strides)
 
 
+@functools.lru_cache(maxsize=256)
+def _ramp(steps: int, per_s: float) -> NDArray[np.float64]:
+    """What a steady rate has come to at the end of each step."""
+    return np.arange(1, steps + 1, dtype=np.float64) * (per_s * _STEP_S)
+
+
 class _RunningPeak:
     """The highest level so far, which sinks at a steady rate."""
 
     def __init__(self, db_per_s: float) -> None:
-        self._fall, self.db = db_per_s * _STEP_S, _FLOOR_DB
+        self._db_per_s, self.db = db_per_s, _FLOOR_DB
 
     def follow(self, levels: Floats) -> Floats:
-        fallen = np.arange(1, len(levels) + 1) * self._fall
+        fallen = _ramp(len(levels), self._db_per_s)
         peaks: NDArray[np.float64] = np.maximum(np.maximum.accumulate(levels + fallen), self.db) - fallen
         self.db = float(peaks[-1])
         return peaks.astype(np.float32)
@@ -95,20 +103,29 @@ class _Past:
         return joined
 
 
-@dataclass(frozen=True)
-class Spectra:
+class Spectra(NamedTuple):
     """Some steps of one channel. The first axis counts steps, and the second counts frames."""
 
+    loudest: Floats  # the running peak of `step_level`
+    is_blank: bool  # these steps and the LOOK_AHEAD before them are known to be digital silence
     is_heard: Mask
     level: Floats
     step_level: Floats
-    loudest: Floats  # the running peak of `step_level`
     wide: Floats  # the level in a few wide bands
     changes: Floats  # how each wide band moved over 16 ms, which an echo copies
     # These three hold only the steps that are heard.
     samples: Samples
     magnitudes: Floats
     mel: Floats
+
+
+@functools.lru_cache(maxsize=64)
+def _blank(count: int) -> Spectra:
+    wide = np.broadcast_to(np.float32(_FLOOR_DB), (count, FRAMES_PER_STEP, _WIDE_BANDS))
+    level, step_level, nothing = wide[..., 0], wide[:, 0, 0], wide[:0]
+    return Spectra(
+        step_level, True, step_level > 0, level, step_level, wide, nothing, nothing, nothing, nothing
+    )
 
 
 class Spectrometer:
@@ -118,10 +135,15 @@ class Spectrometer:
         self._samples, self._levels = _Past((HOP,), 0), _Past((LOOK_AHEAD,), _FLOOR_DB)
         self._wide = _Past((2, _WIDE_BANDS), _FLOOR_DB)
         self._loudest, self._silent_steps = _RunningPeak(_LOUDEST_DB_PER_S), LOOK_AHEAD
+        self._zero_steps = LOOK_AHEAD + 1  # at least this many of the latest steps were digital silence
 
     def __call__(self, steps: Samples) -> Spectra:
         """`steps` has the shape (n, VAD_STEP)."""
         count = len(steps)
+        self._zero_steps = 0 if has_sound(steps) else self._zero_steps + count
+        if self._zero_steps - count > LOOK_AHEAD:  # as for half of a simulated call
+            blank = _blank(count)
+            return blank._replace(loudest=self._loudest.follow(blank.step_level))
         power = frame_powers(steps.reshape(-1, HOP)).reshape(count, FRAMES_PER_STEP)
         step_level = _in_db(power.sum(axis=1) / FRAMES_PER_STEP)
         loudest = self._loudest.follow(step_level)
@@ -136,7 +158,8 @@ class Spectrometer:
             mel, wide[is_heard] = bands[..., :BANDS], bands[..., BANDS:]
         earlier = self._wide.before(wide.reshape(-1, _WIDE_BANDS))[:-2].reshape(wide.shape)
         changes = np.minimum(np.maximum((wide - earlier) / 6, -1), 1)
-        return Spectra(is_heard, _in_db(power), step_level, loudest, wide, changes, samples, magnitudes, mel)
+        level = _in_db(power)
+        return Spectra(loudest, False, is_heard, level, step_level, wide, changes, samples, magnitudes, mel)
 
     def _is_heard(self, level: Floats, loudest: Floats) -> Mask:
         quietest = _windows(self._levels.before(level), LOOK_AHEAD, len(level)).min(axis=0)
@@ -149,8 +172,7 @@ class Spectrometer:
         return is_heard
 
 
-@dataclass(frozen=True)
-class Echo:
+class Echo(NamedTuple):
     """For each heard step, the delay at which the other channel has best explained this one so far."""
 
     lag: Steps  # in frames
@@ -167,7 +189,7 @@ class _FadingSums:
         self._sums = np.zeros(columns)
 
     def follow(self, rows: Floats) -> Floats:
-        growth = np.exp(np.arange(1, len(rows) + 1) * _STEP_S / _ECHO_MEMORY_S)[:, None]
+        growth = np.exp(_ramp(len(rows), 1 / _ECHO_MEMORY_S))[:, None]
         sums: NDArray[np.float64] = (np.cumsum(rows * growth, axis=0) + self._sums) / growth
         self._sums = sums[-1].copy()
         return sums.astype(np.float32)
@@ -185,6 +207,11 @@ class _EchoFinder:
 
     def __call__(self, own: Spectra, other: Spectra, steps: Steps) -> Echo | None:
         """None if no step is heard."""
+        estimates, likeness = np.empty((0, 3), dtype=np.float32), silence(len(steps))
+        if other.is_blank:  # so the past that we hold of it is blank too, and stays as it is
+            lag, strength, gain_db = self._estimate.before(estimates).T.repeat(len(steps), axis=1)
+            source = np.full((len(steps), FRAMES_PER_STEP, _WIDE_BANDS + 1), _FLOOR_DB, dtype=np.float32)
+            return Echo(lag.astype(np.intp), strength, likeness, gain_db, source) if len(steps) else None
         is_loud = other.level > np.maximum(other.loudest[:, None] - _ECHO_RANGE_DB, _SILENT_DB)
         changes = self._changes.before((other.changes * is_loud[..., None]).reshape(-1, _WIDE_BANDS))
         source = np.concatenate([other.wide, other.level[..., None]], axis=2)
@@ -195,7 +222,6 @@ class _EchoFinder:
         may_echo = (
             _windows(loud_frames, 1 + len(loud_frames) - len(is_loud), len(is_loud)).sum(axis=0)[steps] > 0
         )
-        estimates, likeness = np.zeros((0, 3), dtype=np.float32), silence(len(steps))
         if may_echo.any():
             estimates, likeness[may_echo] = self._estimated(own, changes, source, steps[may_echo])
         lag, strength, gain_db = self._estimate.before(estimates)[may_echo.cumsum()].T
@@ -228,11 +254,38 @@ def _frames_at(steps: Steps, lag: Steps | int) -> Steps:
     return (steps * FRAMES_PER_STEP + (_ECHO_LAGS - 1) - lag)[:, None] + np.arange(FRAMES_PER_STEP)
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(NamedTuple):
     steps: Steps  # which of the given steps are heard
     values: Floats  # (steps, FRAMES_PER_STEP, INPUTS), each between -2 and 2.5
     echo: Echo
+
+
+@functools.cache
+def _weights(is_agent: bool) -> tuple[Floats, Floats]:
+    """Each input is a weighted sum of some measurements, so two matrix products give them all.
+
+    Here each measurement is a unit vector. The first matrix takes a frame's, and the second its step's.
+    """
+    mel, source, others = np.split(np.eye(BANDS + _WIDE_BANDS + 12), [BANDS, BANDS + _WIDE_BANDS + 1])
+    level, other_level, recent, speaker, other_peak, gain, heard_gain, strength, likeness, odds, one = others
+    expected = source + heard_gain  # the echo that the other channel should cause
+    in_db = [  # about -40 is the middle of each range
+        *(mel - recent),
+        *(expected[:-1] - recent),
+        level - expected[-1] - 40 * one,
+        level - recent,
+        level - speaker - 10 * one,
+        recent - speaker - 30 * one,
+        recent - 10 * one,
+        other_level - other_peak,
+        gain - 30 * one,
+        70 * strength - 60 * one,
+        30 * likeness - 45 * one,
+        5 * odds - 40 * one,
+        (-20 if is_agent else -60) * one,
+    ]
+    weights = np.ascontiguousarray(((np.array(in_db) + 40 * one) / 20).T, dtype=np.float32)
+    return weights[:-9], weights[-9:]
 
 
 class InputMaker:
@@ -243,7 +296,7 @@ class InputMaker:
     """
 
     def __init__(self, speaker: Speaker, detector: DetectorName, foresight_db: float | None = None) -> None:
-        self._is_agent, self._foresight_db = speaker == "agent", foresight_db
+        self._weights, self._foresight_db = _weights(speaker == "agent"), foresight_db
         self._new_detector = DETECTORS[detector]
         self._detector: Detector | None = None  # None during a long silence
         self._recent, self._speaker = _RunningPeak(_RECENT_DB_PER_S), _RunningPeak(_LOUDEST_DB_PER_S)
@@ -262,34 +315,22 @@ class InputMaker:
         if (echo := self._echo(own, other, steps)) is None:
             return None
 
-        level, chance = own.level[steps], chance[:, None].clip(1e-3, 1 - 1e-3)
-        recent, speaker, loudest = recent[:, None], speaker[steps, None], other.loudest[steps, None]
+        speaker, loudest = speaker[steps], other.loudest[steps]
         # Crosstalk has no delay, so it makes both channels alike. The louder one is its source, unless that
         # channel's own speaker is louder still.
-        is_source = (echo.lag <= _CROSSTALK_LAGS) & (echo.gain_db > 0)
-        is_source &= loudest[:, 0] + echo.gain_db > speaker[:, 0] - 10
-        echo.strength[is_source] = echo.likeness[is_source] = 0
-        # The echo that the other channel should cause. It is faded out when the channels are not alike.
-        expected = echo.source + (echo.gain_db - 150 * np.maximum(0.3 - echo.strength, 0))[:, None, None]
-        # Everything is in dB at first, and about -40 is the middle of each range.
-        values = np.empty((len(steps), FRAMES_PER_STEP, INPUTS), dtype=np.float32)
-        values[..., :BANDS] = own.mel - recent[..., None]
-        values[..., BANDS:-11] = expected[..., :-1] - recent[..., None]
-        values[..., -11] = level - expected[..., -1] - 40
-        values[..., -10] = level - recent
-        values[..., -9] = level - speaker - 10
-        values[..., -8] = recent - speaker - 30
-        values[..., -7] = recent - 10
-        values[..., -6] = other.level[steps] - np.maximum(loudest, _LEAST_RECENT_DB)
-        values[..., -5] = echo.gain_db[:, None] - 30
-        values[..., -4] = echo.strength[:, None] * 70 - 60
-        values[..., -3] = echo.likeness[:, None] * 30 - 45
-        values[..., -2] = np.log(chance / (1 - chance)) * 5 - 40
-        values[..., -1] = -20 if self._is_agent else -60
-        values.clip(-80, 10, out=values)
-        values += 40
-        values *= 1 / 20
-        return Inputs(steps, values, echo)
+        if np.count_nonzero(is_source := echo.gain_db > 0):
+            is_source &= (echo.lag <= _CROSSTALK_LAGS) & (loudest + echo.gain_db > speaker - 10)
+            echo.strength[is_source] = echo.likeness[is_source] = 0
+        heard_gain = echo.gain_db - 150 * np.maximum(0.3 - echo.strength, 0)  # faded when they are not alike
+        chance = np.minimum(np.maximum(chance, 1e-3), 1 - 1e-3)
+        of_frames = [own.mel, echo.source, own.level[steps, :, None], other.level[steps, :, None]]
+        of_steps = [recent, speaker, np.maximum(loudest, _LEAST_RECENT_DB), echo.gain_db, heard_gain]
+        of_steps += [echo.strength, echo.likeness, np.log(chance / (1 - chance)), np.ones_like(chance)]
+        frame_weights, step_weights = self._weights
+        values = np.concatenate(of_frames, axis=2).reshape(-1, len(frame_weights)) @ frame_weights
+        values = values.reshape(len(steps), FRAMES_PER_STEP, INPUTS)
+        values += (np.array(of_steps).T @ step_weights)[:, None]
+        return Inputs(steps, values.clip(-2, 2.5, out=values), echo)
 
     def _detect(self, own: Spectra, gains: Floats) -> Floats:
         """The VAD's chance of speech in each heard step."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from duplex_sim.audio.resample import Resampler
-from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.audio.samples import Samples, has_sound, shared_silence, silence
 from duplex_sim.floor.events import OTHER, Speaker
 from duplex_sim.floor.spans import Span
 from duplex_sim.speech.inputs import InputMaker, Spectra, Spectrometer
@@ -70,7 +70,7 @@ class _Channel:
     def add_samples(self, samples: Samples) -> None:
         frames = self._framer(samples)
         power, margins = self._power.grow(len(frames)), self._margins.grow(len(frames))
-        if samples.any() or frames[:1].any():
+        if has_sound(frames):
             power[:] = frame_powers(frames)
             margins[:] = quiet_margins(frames, power)
 
@@ -81,7 +81,7 @@ class _Channel:
             steps, chances = self._network(first + inputs.steps, inputs.values)
             self._chances.filled[steps] = chances
             source_db = inputs.echo.source[..., -1].max(axis=1)
-            echo[inputs.steps] = np.stack([inputs.echo.strength, inputs.echo.lag, source_db], axis=1)
+            echo[inputs.steps] = np.array([inputs.echo.strength, inputs.echo.lag, source_db]).T
 
     def heard(self, start: int = 0) -> Heard:
         """From that position on, which is a multiple of GRID."""
@@ -175,17 +175,18 @@ class SpeechTracker:
         self, detector: DetectorName = "silero", lockstep: bool = False, speaker: Speaker = "agent"
     ) -> None:
         self.length = 0
+        self._sound_until = 0  # the speaker's channel is digitally silent after this
         self._speaker, self._call = speaker, CallTracker(detector, is_file=False, speakers=[speaker])
         self._digest = hashlib.sha256(f"{detector} {speaker}".encode()) if lockstep else None
         self._waiting: list[tuple[Samples, Samples]] = []
-        self._sound_until = 0  # the speaker's channel is digitally silent after this
 
     def feed(self, own: Samples, other: Samples | None = None) -> None:
         """`other` is the other speaker's audio at the same time. Its echo is then not taken for speech."""
-        self._waiting.append((own, other := silence(len(own)) if other is None else other))
-        start, self.length = self.length, self.length + len(own)
+        start, quiet = self.length, shared_silence(len(own))
+        self._waiting.append((own, other := quiet if other is None else other))
+        self.length += len(own)
         for index, samples in enumerate((own, other)):
-            if (raw := samples.tobytes()) != bytes(len(raw)):  # faster than asking NumPy
+            if samples is not quiet and (raw := samples.tobytes()) != quiet.base:  # faster than asking NumPy
                 self._sound_until = self._sound_until if index else self.length
                 if self._digest:
                     self._digest.update((2 * start + index).to_bytes(8) + raw)

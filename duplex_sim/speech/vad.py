@@ -19,10 +19,11 @@ VAD_STEP = 512  # samples at VAD_RATE: 32 ms
 FRAMES_PER_STEP = 4
 HOP = VAD_STEP // FRAMES_PER_STEP  # from one frame to the next: 8 ms
 WINDOW = np.hanning(2 * HOP + 1)[:-1].astype(np.float32)
+_SCALED_WINDOW = WINDOW * np.float32(len(WINDOW))
 
 # silero-vad 6.3's weights, in a graph that starts from spectra. training/rearrange_silero.py makes it.
 SILERO_PATH = Path(__file__).parent / "model" / "silero.onnx"
-SILERO_SHA256 = "8480e459835cb32e7495a0cdfb77ecec34f446131bd3e9238eb7326de5c7594a"
+SILERO_SHA256 = "a54eecfadc6f6bf8844e75e0a805cb7307ee60402c32c0d321b393f727c3bd9a"
 
 # Silero misses short words right after a reset or digital silence, so it always hears this faint noise too.
 HISS = np.random.default_rng(0).normal(0, 1e-4, VAD_STEP).astype(np.float32)
@@ -34,7 +35,8 @@ def spectra_of(steps: Samples) -> Floats:
     row, sample = steps.strides
     shape = len(steps), FRAMES_PER_STEP, len(WINDOW)
     frames: Samples = np.ndarray(shape, steps.dtype, steps, strides=(row, HOP * sample, sample))
-    return np.abs(np.fft.rfft(frames * WINDOW)).astype(np.float32, copy=False)
+    # Without a `norm`, NumPy transforms in double precision, which takes half as long again.
+    return np.abs(np.fft.rfft(frames * _SCALED_WINDOW, norm="forward")).astype(np.float32, copy=False)
 
 
 class Detector(Protocol):

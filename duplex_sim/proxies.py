@@ -1,7 +1,6 @@
 """Which addresses go through the proxy that the environment names."""
 
 import ipaddress
-import urllib.request
 from urllib.parse import urlsplit
 
 _LOCAL_DOMAINS = (".local", ".localhost", ".lan", ".internal", ".home.arpa")
@@ -9,6 +8,8 @@ _LOCAL_DOMAINS = (".local", ".localhost", ".lan", ".internal", ".home.arpa")
 
 def proxy_for(url: str) -> str | None:
     """The environment's proxy for that address. This machine and its own network never get one."""
+    import urllib.request  # It is slow to load, and most commands open no address.
+
     parts = urlsplit(url)
     host = parts.hostname or ""
     try:

@@ -236,9 +236,7 @@ def find_tracks(path: Path) -> list[AudioTrack]:
     if state == "damaged":
         raise _truncated(path)
     try:
-        with _opened(path, state == "unfinished") as container:
-            count = len(container.streams.audio)
-        tracks = [_track(path, index, state == "unfinished") for index in range(count)]
+        tracks = list(_tracks(path, state == "unfinished"))
     except (av.FFmpegError, OSError, ValueError):
         tracks = []
     if not tracks and path.suffix.lower() in UNLABELLED_SUFFIXES:
@@ -252,35 +250,44 @@ def find_tracks(path: Path) -> list[AudioTrack]:
     return tracks
 
 
-def _track(path: Path, index: int, unfinished: bool) -> AudioTrack:
-    with _opened(path, unfinished) as container:
-        stream, kind = container.streams.audio[index], container.format.name
-        packets = container.demux(stream)
-        packet = next(packets)
-        # A header may misstate the rate and channels, as HE-AAC's does, so the first frame decides.
-        first = next((frame for each in itertools.chain([packet], packets) for frame in each.decode()), None)
-        if (source := first or stream.codec_context) is None or source.sample_rate <= 0:
-            raise ValueError("no codec can decode it")
-        start_s = max(0.0, first.time or 0.0) if first and kind.startswith(_TIMED_FORMATS) else 0.0
-        length_s = float((stream.duration or 0) * (stream.time_base or 0))
-        is_stated = kind in _COUNTED_FORMATS or (kind == "mp3" and states_mp3_length(path, packet.pos or 0))
-        codec = stream.codec_context.codec.canonical_name
-        pages = [each.pos for each in itertools.islice(packets, 50 if kind == "ogg" else 0) if each.size]
-        exact = stream.codec_context.name.startswith(("pcm_", "flac"))
-        return AudioTrack(
-            path=path,
-            index=index,
-            container=kind,
-            codec=codec,
-            rate=source.sample_rate,
-            channels=source.layout.nb_channels,
-            start_s=start_s,
-            delay_s=_delay_s(path, kind, codec, packet, first) if first else 0,
-            stated_s=length_s if is_stated or (kind == "wav" and not unfinished) else 0,
-            least_s=length_s - (_LOSSLESS_SLACK_S if exact else _LOSSY_SLACK_S) if is_stated else 0,
-            unfinished=unfinished,
-            shares_timestamps=len(set(pages)) < len(pages),
-        )
+def _tracks(path: Path, unfinished: bool) -> Iterator[AudioTrack]:
+    """The file is opened for each track, since each one's first packets must be read."""
+    for index in itertools.count():
+        with _opened(path, unfinished) as container:
+            if count := len(container.streams.audio):
+                yield _track(path, container, index, unfinished)
+        if index + 1 >= count:
+            return
+
+
+def _track(path: Path, container: InputContainer, index: int, unfinished: bool) -> AudioTrack:
+    stream, kind = container.streams.audio[index], container.format.name
+    packets = container.demux(stream)
+    packet = next(packets)
+    # A header may misstate the rate and channels, as HE-AAC's does, so the first frame decides.
+    first = next((frame for each in itertools.chain([packet], packets) for frame in each.decode()), None)
+    if (source := first or stream.codec_context) is None or source.sample_rate <= 0:
+        raise ValueError("no codec can decode it")
+    start_s = max(0.0, first.time or 0.0) if first and kind.startswith(_TIMED_FORMATS) else 0.0
+    length_s = float((stream.duration or 0) * (stream.time_base or 0))
+    is_stated = kind in _COUNTED_FORMATS or (kind == "mp3" and states_mp3_length(path, packet.pos or 0))
+    codec = stream.codec_context.codec.canonical_name
+    pages = [each.pos for each in itertools.islice(packets, 50 if kind == "ogg" else 0) if each.size]
+    exact = stream.codec_context.name.startswith(("pcm_", "flac"))
+    return AudioTrack(
+        path=path,
+        index=index,
+        container=kind,
+        codec=codec,
+        rate=source.sample_rate,
+        channels=source.layout.nb_channels,
+        start_s=start_s,
+        delay_s=_delay_s(path, kind, codec, packet, first) if first else 0,
+        stated_s=length_s if is_stated or (kind == "wav" and not unfinished) else 0,
+        least_s=length_s - (_LOSSLESS_SLACK_S if exact else _LOSSY_SLACK_S) if is_stated else 0,
+        unfinished=unfinished,
+        shares_timestamps=len(set(pages)) < len(pages),
+    )
 
 
 def _delay_s(

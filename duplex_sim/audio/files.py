@@ -186,7 +186,7 @@ def _in_blocks(pieces: Iterable[Samples], size: int) -> Iterator[Samples]:
         held.append(piece)
         length += len(piece)
         while length >= size:
-            joined = np.concatenate(held)
+            joined = np.concatenate(held) if held[1:] else held[0]
             held, length = [joined[size:]], length - size
             yield joined[:size]
     if length:
@@ -201,7 +201,10 @@ def _refuse_too_long(track: "AudioTrack", seconds: float) -> None:
 def _without_offset(rows: Samples) -> Samples:
     """A DC offset hides quiet speech. Audio without one is left as it is, so its silence stays digital."""
     for channel in rows:
-        offset, power = float(channel.mean()), float(channel @ channel) / len(channel)
+        offset, power = (
+            float(np.einsum("s->", channel)) / len(channel),
+            float(channel @ channel) / len(channel),
+        )
         if offset**2 >= _NEGLIGIBLE_OFFSET**2 * (power - offset**2):
             channel -= channel.mean(dtype=np.float64)
     return rows

@@ -9,12 +9,12 @@ import math
 
 import numpy as np
 
-from duplex_sim.audio.samples import Samples, has_sound, silence
+from duplex_sim.audio.samples import Samples, has_sound, shared_silence, silence
 
 _ZERO_CROSSINGS = 16  # of the sinc on each side, at the lower rate
 _CUTOFF = 0.92  # of the lower rate's Nyquist frequency
 _KAISER_BETA = 7.0  # about 70 dB of stop-band rejection
-_LEAST_BLOCK = 48  # inputs in each row of the matrix product; with fewer, copying the rows costs the most
+_LEAST_BLOCK = 24  # inputs for each row of the matrix product; with more, most of the matrix is zeros
 
 
 @functools.cache
@@ -36,6 +36,7 @@ class Resampler:
         periods = math.ceil(_LEAST_BLOCK * common / from_rate)
         self._up, self._down = periods * to_rate // common, periods * from_rate // common
         self._kernel, self._reach = _kernel(self._up, self._down)
+        self._lanes = math.ceil(len(self._kernel) / self._down)  # blocks this far apart do not overlap
         self._restart()
 
     def _restart(self) -> None:
@@ -45,20 +46,27 @@ class Resampler:
     def process(self, samples: Samples) -> Samples:
         if self._up == self._down:
             return samples
-        padded = np.concatenate([self._held, samples, silence(len(self._kernel))])
-        held = padded[: -len(self._kernel)]
+        padded = np.concatenate([self._held, samples, shared_silence(self._lanes * self._down)])
+        held = padded[: len(self._held) + len(samples)]
         settled = max(0, len(held) - 2 * self._reach)  # inputs whose right-hand neighbours have come
         ready = math.ceil(settled * self._up / self._down)
-        output = silence(ready - self._given)
         if has_sound(held):  # half of a simulated call is digital silence
-            shape = math.ceil(settled / self._down), len(self._kernel)
-            strides = self._down * padded.itemsize, padded.itemsize  # the rows overlap
-            blocks: Samples = np.ndarray(shape, padded.dtype, padded, strides=strides)
-            output = (np.ascontiguousarray(blocks) @ self._kernel).ravel()[self._given : ready]
+            output = self._filtered(padded, math.ceil(settled / self._down))[self._given : ready]
+        else:
+            output = silence(ready - self._given)
         finished = settled // self._down
         self._held = held[finished * self._down :].copy()
         self._given = ready - finished * self._up
         return output
+
+    def _filtered(self, padded: Samples, blocks: int) -> Samples:
+        """BLAS takes only rows that do not overlap, so the blocks are dealt out to several lanes."""
+        rows, step = math.ceil(blocks / self._lanes), self._down * padded.itemsize
+        shape, strides = (self._lanes, rows, len(self._kernel)), (step, self._lanes * step, padded.itemsize)
+        output = np.empty((rows, self._lanes, self._up), dtype=np.float32)
+        inputs: Samples = np.ndarray(shape, padded.dtype, padded, strides=strides)
+        np.matmul(inputs, self._kernel, out=output.swapaxes(0, 1))
+        return output.ravel()
 
     def flush(self) -> Samples:
         """Return what is held back, and start a new stream."""

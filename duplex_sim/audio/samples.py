@@ -23,7 +23,7 @@ def shared_silence(length: int) -> Samples:
 
 def has_sound(samples: Samples) -> bool:
     """False for digital silence. NumPy counts integers several times as fast as it tests floats."""
-    return bool(np.count_nonzero(samples.view(np.uint32)))
+    return bool(samples.size and (samples.item(-1) or np.count_nonzero(samples.view(np.uint32))))
 
 
 def to_pcm16(samples: Samples) -> Pcm16:

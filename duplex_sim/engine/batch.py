@@ -29,9 +29,8 @@ from duplex_sim.recording.recording import control_name
 from duplex_sim.recording.run import Plan, Planned, Run, place_of
 from duplex_sim.scenario.cases import Case
 from duplex_sim.scenario.conditions import labelled
-from duplex_sim.scenario.document import MAX_NAME
 from duplex_sim.scenario.load import Scenario
-from duplex_sim.scenario.schema import Limits
+from duplex_sim.scenario.schema import MAX_NAME, Limits
 from duplex_sim.scenario.sweeps import Swept, only_one
 from duplex_sim.scoring.case import Scorer
 from duplex_sim.scoring.words import Transcriber

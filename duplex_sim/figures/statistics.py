@@ -24,6 +24,7 @@ Key = TypeVar("Key", bound=Hashable)
 FEWEST_UNBOUNDED = 6  # clusters; fewer say too little about how far a value can stray
 
 _RESAMPLES = 10_000
+_FEW = 4  # clusters, which are spared the time that a whole block takes to draw
 _BLOCK = 64  # clusters that are weighted at once
 _ASSUMED_VALUES = 4  # how many observations an assumed spread is worth
 _STANDARD_ERRORS = 2.5  # about Student's t at 95 %, for samples as small as it is used on
@@ -326,7 +327,7 @@ def _totals(observations: Iterable[Observation]) -> list[tuple[float, float]]:
 def _interval(
     clusters: Sequence[tuple[float, float]], imagined_weight: float, least: float, most: float
 ) -> tuple[float, float]:
-    rows, draws = np.array(clusters), _draws()
+    rows, draws = np.array(clusters), _draws(_FEW if len(clusters) <= _FEW else _BLOCK)
     sums = np.zeros((_RESAMPLES, 2))
     for number, start in enumerate(range(0, len(rows), _BLOCK)):
         block = rows[start : start + _BLOCK]
@@ -338,9 +339,9 @@ def _interval(
 
 
 @functools.cache
-def _draws() -> NDArray[np.float64]:
+def _draws(clusters: int) -> NDArray[np.float64]:
     """The weights of the imagined cluster and of one block in each resample, which are slow to draw."""
-    draws = np.random.default_rng(0).standard_exponential((1 + _BLOCK, _RESAMPLES))
+    draws = np.random.default_rng(0).standard_exponential((1 + clusters, _RESAMPLES))
     return np.asarray(draws / draws.mean(axis=1, keepdims=True))
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import soxr
-from rapidfuzz.distance import Levenshtein
 
 from duplex_sim.audio.files import encode_flac, read_flac
 from duplex_sim.audio.samples import Samples, as_recorded, silence, to_pcm16
@@ -170,6 +169,8 @@ class Voice:
 
     def _break_in(self, sentences: list[list[str]], before: Sequence[str], after: Sequence[str]) -> int:
         """How many phonemes lie before a break. Words change and merge in context, so it is the best fit."""
+        from rapidfuzz.distance import Levenshtein  # It is slow to load, and cached speech needs none.
+
         whole = list(chain(*sentences))
         head, tail = (list(chain(*self._model.sentences(" ".join(side)))) for side in (before, after))
 

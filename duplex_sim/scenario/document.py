@@ -11,7 +11,7 @@ import yaml
 
 from duplex_sim.coercion import BACKSLASH, word
 from duplex_sim.errors import InputError
-from duplex_sim.scenario.schema import MAX_NAME as MAX_NAME
+from duplex_sim.scenario.schema import MAX_NAME
 
 Location = Sequence[str | int]
 

@@ -7,6 +7,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import product
@@ -289,8 +290,6 @@ def _check_voices(voices: list[str] | None, document: Document, location: Locati
 
 
 def _check_file(name: str, document: Document, location: Location) -> None:
-    from difflib import get_close_matches
-
     path = document.path.parent / name
     try:
         if path.is_file():

@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from textwrap import shorten
 from typing import NamedTuple
 
-from rapidfuzz import fuzz
-
 from duplex_sim.checks.answers import new_words
 from duplex_sim.floor.spans import Span
 
@@ -178,6 +176,8 @@ def _plain(sentence: str) -> str:
 
 def _is_same(one: str, other: str) -> bool:
     """Sentences that differ in a number or by a whole word, such as a day, say different things."""
+    from rapidfuzz import fuzz  # It is slow to load, and many commands compare no words.
+
     words, others = one.split(), other.split()
     changed = (
         [(a, b) for a, b in zip(words, others, strict=False) if a != b] if len(words) == len(others) else []

@@ -52,7 +52,7 @@ class _Framer:
 
     def __call__(self, samples: Samples) -> Samples:
         """The frames that these samples complete, a row each."""
-        samples = np.concatenate([self._held, samples])
+        samples = np.concatenate([self._held, samples]) if len(self._held) else np.ascontiguousarray(samples)
         whole = len(samples) - len(samples) % self._length
         self._held = samples[whole:].copy()
         return samples[:whole].reshape(-1, self._length)

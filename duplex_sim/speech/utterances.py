@@ -180,9 +180,11 @@ class Heard:
         ending = self.power[max(0, last - from_ms(110) // FRAME) : max(1, last - 2)]
         if ending.max() < ending.min() * from_db(2):  # a beep stops dead too, but no voice is this level
             return False
-        peak = self.power[max(span.start // FRAME, last - from_ms(600) // FRAME) : last + 1].max()
-        for frame in range(max(2, last - 4), min(last + 3, len(self.power) - 8)):
-            before, after = self.power[frame - 2 : frame].mean(), self.power[frame + 2 : frame + 8].max()
+        peak = float(self.power[max(span.start // FRAME, last - from_ms(600) // FRAME) : last + 1].max())
+        first = max(0, last - 6)
+        near: list[float] = self.power[first : last + 11].tolist()  # NumPy is slow with so few numbers
+        for frame in range(2, min(last + 3, len(self.power) - 8) - first):
+            before, after = sum(near[frame - 2 : frame]) / 2, max(near[frame + 2 : frame + 8])
             if before > peak * from_db(-12) and after < before * from_db(-35):
                 return True
         return False

@@ -11,8 +11,9 @@ import typer
 from duplex_sim.cli import bench, calibrate, compare, listing, live, replay, report, run, score, serve
 from duplex_sim.cli.common import BAD_INPUT, NOT_MEASURED, complain, remove_old_junit
 from duplex_sim.errors import AgentError, InputError
+from duplex_sim.loading import load
 
-_YOUNG_OBJECTS = 5000  # with Python's own 700, collections take a tenth of the time that imports do
+_NEEDED = {"run": "duplex_sim.engine.batch", "score": "duplex_sim.api"}  # most of what each command imports
 
 app = typer.Typer(
     add_completion=False,
@@ -61,8 +62,8 @@ def main() -> None:
     # Our matrices are tiny. More BLAS threads only spin, which halves the speed of two workers on two cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # or Python walks all that was loaded, for 0.1 s, only to exit
-    gc.set_threshold(_YOUNG_OBJECTS)
     remove_old_junit(sys.argv[1:])
+    load(__name__ if "--help" in sys.argv else _NEEDED.get("".join(sys.argv[1:2]), __name__))
     if asked := [command for command in app.registered_commands if [command.name] == sys.argv[1:2]]:
         app.registered_commands, app.registered_groups = asked, []  # typer takes 50 ms to build them all
     try:

@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import os
 import pickle
-import pkgutil
 import signal
 import sys
 from collections.abc import AsyncIterator, Coroutine, Iterable
@@ -14,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from duplex_sim.errors import AgentError, InputError, Unreachable, describe, require
+from duplex_sim.loading import load
 
 T = TypeVar("T")
 
@@ -104,7 +104,7 @@ async def _work() -> None:
     inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever an agent prints must not land among the results
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    worker, running = pkgutil.resolve_name(sys.argv[1])(), set[asyncio.Task[None]]()
+    worker, running = load(sys.argv[1])(), set[asyncio.Task[None]]()
 
     def take() -> Any:
         header = inbox.read(_HEADER)

@@ -8,6 +8,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import numpy as np
+
 from duplex_sim.agents.interface import Agent, Conversation, Played
 from duplex_sim.audio.resample import Resampler
 from duplex_sim.audio.samples import Samples
@@ -152,14 +154,14 @@ class AgentDriver:
     async def _work(self) -> None:
         while self._inbox and self.line.is_open:
             item = self._inbox.popleft()
-            if isinstance(item, Played):
+            if isinstance(item, np.ndarray):
+                await self._guarded(self._conversation.hear, "hear", item)
+            elif isinstance(item, Played):
                 await self._guarded(self._conversation.played, "played", item)
             elif isinstance(item, ToolResult):
                 await self._guarded(self._conversation.tool_result, "tool_result", item.call, item.result)
-            elif isinstance(item, KeyPressed):
-                await self._guarded(self._conversation.pressed, "pressed", item.key)
             else:
-                await self._guarded(self._conversation.hear, "hear", item)
+                await self._guarded(self._conversation.pressed, "pressed", item.key)
 
     async def _guarded(self, call: Callable[..., Awaitable[None]], name: str, *given: object) -> None:
         try:

@@ -175,6 +175,7 @@ class SpeechTracker:
         self, detector: DetectorName = "silero", lockstep: bool = False, speaker: Speaker = "agent"
     ) -> None:
         self.length = 0
+        self.backlog = 0  # how much of that is waiting to be analysed
         self._sound_until = 0  # the speaker's channel is digitally silent after this
         self._speaker, self._call = speaker, CallTracker(detector, is_file=False, speakers=[speaker])
         self._digest = hashlib.sha256(f"{detector} {speaker}".encode()) if lockstep else None
@@ -184,7 +185,7 @@ class SpeechTracker:
         """`other` is the other speaker's audio at the same time. Its echo is then not taken for speech."""
         start, quiet = self.length, shared_silence(len(own))
         self._waiting.append((own, other := quiet if other is None else other))
-        self.length += len(own)
+        self.length, self.backlog = start + len(own), self.backlog + len(own)
         for index, samples in enumerate((own, other)):
             if samples is not quiet and (raw := samples.tobytes()) != quiet.base:  # faster than asking NumPy
                 self._sound_until = self._sound_until if index else self.length
@@ -194,6 +195,7 @@ class SpeechTracker:
     def catch_up(self) -> None:
         """Analyses the waiting audio now, so that it neither piles up nor delays a later question."""
         if self._waiting:
+            self.backlog = 0
             (own, other), self._waiting = map(np.concatenate, zip(*self._waiting, strict=True)), []
             self._call.feed(*((other, own) if self._speaker == "agent" else (own, other)))
 

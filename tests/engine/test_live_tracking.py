@@ -46,7 +46,7 @@ def test_a_conversation_stops_at_the_longest_that_a_recording_may_be(tmp_path, m
     assert "maximum of 6 hours" in case.reason
 
 
-@pytest.mark.parametrize(("work_s", "batch_s", "put_off_s"), [(0, 0.32, 0), (0.005, 0.96, 0.2)])
+@pytest.mark.parametrize(("work_s", "batch_s", "put_off_s"), [(0, 0.96, 0), (0.005, 1.92, 0.2)])
 def test_a_late_loop_puts_off_analysis_but_not_for_long(work_s, batch_s, put_off_s, tmp_path, monkeypatch):
     async def work(count, line):
         asyncio.get_running_loop().block(work_s)
@@ -54,6 +54,6 @@ def test_a_late_loop_puts_off_analysis_but_not_for_long(work_s, batch_s, put_off
     analysed, catch_up = [], SpeechTracker.catch_up
     monkeypatch.setattr(SpeechTracker, "catch_up", lambda it: (analysed.append(it.length), catch_up(it)))
     agent = Puppet(says(0.5, answer(2)), on_frame=work)
-    recording = store.load(record(tmp_path, [{"wait": "agent_finishes"}], agent, wall=True))
+    recording = store.load(record(tmp_path, [{"pause": 2}, {"wait": "agent_finishes"}], agent, wall=True))
     assert max(np.diff([0, *analysed])) == batch_s * RATE
     assert recording.manifest.length / RATE == pytest.approx(2.5 + 1.5 + put_off_s, abs=0.05)

@@ -22,6 +22,7 @@ from duplex_sim.errors import AgentError
 
 _UNBUFFERED_BYTES = 16_000  # an empty write buffer takes this much without waiting
 _LONGEST_READ_S = 0.001  # before the reader lets other tasks run
+_RECEIVE_S = 0.00001  # about what `recv` takes for a message that is buffered
 _NORMAL_CLOSES = (CloseCode.NORMAL_CLOSURE, CloseCode.NO_STATUS_RCVD)  # JavaScript's close() gives no code
 _NO_CLOSE_FRAME = Close(CloseCode.ABNORMAL_CLOSURE, "")
 
@@ -191,14 +192,15 @@ class SocketConversation(MessageConversation):
     async def _read(self) -> None:
         try:
             try:
-                yield_at = 0.0
+                busy_s = 0.0
                 while True:
-                    self.on_message(await self.receive())
+                    message, began = await self.receive(), time.perf_counter()
+                    self.on_message(message)
                     self._changed.set()
                     # `recv` never waits while messages are buffered, so a burst would hold up the clock.
-                    if time.monotonic() >= yield_at:
+                    if (busy_s := busy_s + _RECEIVE_S + time.perf_counter() - began) > _LONGEST_READ_S:
+                        busy_s = 0
                         await asyncio.sleep(0)
-                        yield_at = time.monotonic() + _LONGEST_READ_S
             except ConnectionClosed as closed:
                 if not (self.ended or self.is_hang_up(closed.rcvd or _NO_CLOSE_FRAME)):
                     raise self._closed(closed) from None

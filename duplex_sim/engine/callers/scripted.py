@@ -177,8 +177,8 @@ def _fixed(step: Step) -> Step:
 
 
 # How much audio is analysed at once. The wall clock has no time for long batches.
-BATCH = {"wall": 16 * TICK, "lockstep": 6000 * TICK}
-_MOST_BATCHES = 3  # that are put off while ticks are late
+BATCH = {"wall": 48 * TICK, "lockstep": 6000 * TICK}
+_MOST_BATCHES = 2  # that are put off while ticks are late
 
 _START_TIMEOUT_S = 15
 _FINISH_TIMEOUT_S = 60
@@ -207,7 +207,7 @@ class ScriptedCaller(Caller):
         self._models, self._mode, self._repeat, self._user_audio = models, mode, repeat, script.digest
         self._invalid: str | None = None
         self._awaited: Span | None = None  # the speech that the step before waited for
-        self._held, self._analysed = silence(0), 0
+        self._held = silence(0)
 
     def start(self, driver: AgentDriver) -> None:
         self._driver, self.performed.log = driver, driver.log
@@ -220,12 +220,11 @@ class ScriptedCaller(Caller):
         self._sounds = self._perform_all()
 
     async def goes_on(self) -> bool:
-        batches = (self.agent_speech.length - self._analysed) // BATCH[self._mode]
+        batches = self.agent_speech.backlog // BATCH[self._mode]
         if self._mode == "wall" and (batches or len(self._held) < TICK):
             await asyncio.sleep(0)  # the last frame leaves before any slow work
         if batches >= (_MOST_BATCHES if self._driver.line.is_behind else 1):
             self.agent_speech.catch_up()
-            self._analysed = self.agent_speech.length
         while len(self._held) < TICK:
             if isinstance(sound := next(self._sounds, None), asyncio.Task):
                 await asyncio.wait([sound])

@@ -36,7 +36,8 @@ class Receptionist(SimulatedAgent):
     async def load(self) -> None:
         self.voice = await asyncio.to_thread(load_voice, AGENT_VOICE)
         self.recogniser = Recogniser(language="en")
-        await asyncio.to_thread(self.recogniser.load)
+        if not self.recogniser.revision:  # A download that fails must not count as a failed call.
+            await asyncio.to_thread(self.recogniser.load)
 
     def open(self, line: Line) -> Conversation:
         return _Booking(line, self)
@@ -51,6 +52,8 @@ class _Booking(Conversation):
         self._unplayed = 0  # utterances
 
     async def start(self) -> None:
+        if not self.line.lockstep:  # In lock-step it can wait, and cached transcripts may spare it the model.
+            await asyncio.to_thread(self._agent.recogniser.load)
         await self._say("Good evening. How can I help?", after_ms=300)
 
     async def hear(self, frame: Samples) -> None:

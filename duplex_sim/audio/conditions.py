@@ -83,6 +83,7 @@ def pink() -> Signal:
 _TELEPHONE_STEP = RATE // 8000
 _STEEP = (16, 3478)  # order and hertz: two of these in a row are 3 dB down at 3400 Hz
 _MU_BIAS, _MU_LOUDEST = 132, 32635  # G.711's, on the 16-bit scale
+_PINK_BLOCK = 8192  # samples
 _RAMP = 120  # samples over which a burst swells and fades, so that it does not click
 
 
@@ -108,12 +109,20 @@ class WhiteNoise:
 
 
 class PinkNoise:
+    """It needs no input, so it is filtered ahead in long blocks, which costs a tenth of doing each tick."""
+
     def __init__(self, random: Generator) -> None:
-        self._white, self._filter = WhiteNoise(random), Convolver(pink())
-        self.take(TICK)  # so that it is at full level from the first sample
+        self._random, self._response = random, np.fft.rfft(pink(), _PINK_BLOCK)
+        self._white, self._ready = random.standard_normal(TICK), np.zeros(0)
 
     def take(self, length: int) -> Signal:
-        return self._filter.process(self._white.take(length))
+        while len(self._ready) < length:
+            new = self._random.standard_normal(_PINK_BLOCK - TICK)
+            self._white = np.concatenate([self._white[-TICK:], new])
+            filtered = np.fft.irfft(np.fft.rfft(self._white) * self._response)
+            self._ready = np.concatenate([self._ready, filtered[TICK:]])  # the start has wrapped round
+        taken, self._ready = self._ready[:length], self._ready[length:]
+        return taken
 
 
 class Loop:

@@ -9,6 +9,10 @@ Samples = NDArray[np.float32]
 Pcm16 = NDArray[np.int16]
 
 FULL_SCALE = 32768
+# NumPy converts a Python number on every use, which takes as long as the arithmetic on a tick does.
+_UP, _DOWN, _LOWEST, _HIGHEST = (
+    np.array(each, np.float32) for each in (FULL_SCALE, 1 / FULL_SCALE, -FULL_SCALE, FULL_SCALE - 1)
+)
 
 
 def silence(length: int) -> Samples:
@@ -27,12 +31,12 @@ def has_sound(samples: Samples) -> bool:
 
 
 def to_pcm16(samples: Samples) -> Pcm16:
-    scaled = samples * FULL_SCALE
-    return np.rint(scaled, out=scaled).clip(-FULL_SCALE, FULL_SCALE - 1, out=scaled).astype(np.int16)
+    scaled: Samples = samples * _UP
+    return np.rint(scaled, out=scaled).clip(_LOWEST, _HIGHEST, out=scaled).astype(np.int16)
 
 
 def from_pcm16(pcm: Pcm16) -> Samples:
-    return pcm.astype(np.float32) / np.float32(FULL_SCALE)
+    return pcm.astype(np.float32) * _DOWN
 
 
 def as_recorded(samples: Samples) -> Samples:

@@ -9,7 +9,7 @@ import numpy as np
 
 from duplex_sim.audio import conditions as effects
 from duplex_sim.audio.conditions import Transit
-from duplex_sim.audio.samples import Pcm16, Samples, as_recorded, from_pcm16, to_pcm16
+from duplex_sim.audio.samples import Pcm16, Samples, as_recorded, from_pcm16, has_sound, to_pcm16
 from duplex_sim.scenario import conditions as stated
 from duplex_sim.scenario.cases import Case
 from duplex_sim.storage import digest
@@ -46,8 +46,8 @@ class ImpairedLine:
 
     def send(self, said: Samples, played: Samples, at: int) -> list[Samples]:
         """A frame leaves the user, who has just heard `played`. Returns the frames that arrive right now."""
-        self._echo.played = as_recorded(played).astype(np.float64)
-        samples = as_recorded(said).astype(np.float64)
+        self._echo.played = played
+        samples = (as_recorded(said) if has_sound(said) else said).astype(np.float64)
         for effect in self._effects:
             samples = effect.process(samples)
         self._in_flight.append((self.up.arrival(at), to_pcm16(samples.astype(np.float32))))
@@ -91,8 +91,8 @@ class ImpairedLine:
 
 class _Echo:
     def __init__(self, gain: float, delay: int) -> None:
-        self.played: effects.Signal = np.zeros(0)  # by the agent, during the samples that come next
+        self.played: Samples = np.zeros(0, np.float32)  # by the agent, during the samples that come next
         self._gain, self._delay = gain, effects.Delay(delay)
 
     def process(self, samples: effects.Signal) -> effects.Signal:
-        return samples + self._gain * self._delay.process(self.played)
+        return samples + self._gain * self._delay.process(as_recorded(self.played).astype(np.float64))

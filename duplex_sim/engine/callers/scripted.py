@@ -231,9 +231,8 @@ class ScriptedCaller(Caller):
             elif sound is None and not len(self._held):
                 return False
             else:
-                self._held = np.concatenate(
-                    [self._held, silence(TICK - len(self._held)) if sound is None else sound]
-                )
+                sound = silence(TICK - len(self._held)) if sound is None else sound
+                self._held = np.concatenate([self._held, sound]) if len(self._held) else sound
         return True
 
     def exchange(self, heard: Samples) -> Samples:

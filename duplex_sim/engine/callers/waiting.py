@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from duplex_sim.audio.samples import Samples, silence
+from duplex_sim.audio.samples import Samples, shared_silence
 from duplex_sim.checks.evidence import CalledTool, split_text
 from duplex_sim.checks.matching import Heard
 from duplex_sim.engine.callers.interface import Tick
@@ -54,7 +54,7 @@ class Waiter:
         while self.at < position:
             length = min(position - self.at, RATE)
             self.at += length
-            yield silence(length)
+            yield shared_silence(RATE)[:length]
 
     def for_speech(self, since: int, deadline: int, every: int = TICK) -> Sounding[list[Span]]:
         """The agent's speech that goes on after `since`, at the first look that finds any."""

@@ -21,7 +21,7 @@ from duplex_sim.timebase import RATE, from_s
 
 LOOK_BACK = from_s(20)  # so that a question costs the same however long the conversation has lasted
 
-_BATCH = 50 * GRID  # 8 s, which stays in the processor's cache
+_BATCH = 250 * GRID  # 40 s at most; each batch has a fixed cost, and longer ones only take more memory
 _FORESIGHT = 375 * GRID  # 60 s
 _LONGEST_CACHED = from_s(160)  # no more audio than this is left waiting because its answers were known
 _CACHE_SIZE = 2000
@@ -105,22 +105,20 @@ class CallTracker:
         self._fronts = {
             each: (Resampler(RATE, VAD_RATE), _Framer(VAD_STEP), Spectrometer()) for each in OTHER
         }
-        self._opening: list[tuple[Samples, Samples]] | None = [] if is_file else None
+        self._is_file, self._is_opening = is_file, is_file
+        self._held: list[tuple[Samples, Samples]] = []  # a file's blocks, until they fill half a batch
         self._lead = 0  # samples of silence that were put first, to align the frames
 
     def feed(self, said: Samples, heard: Samples) -> None:
         """The next samples of the user's channel, and as many of the agent's."""
-        if self._opening is not None:
-            self._opening.append((said, heard))
-            if sum(len(block) for block, _ in self._opening) >= _FORESIGHT:
-                self._begin()
-            return
-        for start in range(0, len(said), _BATCH):
-            self._analyse({"user": said[start : start + _BATCH], "agent": heard[start : start + _BATCH]})
+        self._held.append((said, heard))
+        enough = _FORESIGHT if self._is_opening else _BATCH // 2 if self._is_file else 0
+        if sum(len(block) for block, _ in self._held) >= enough:
+            self._catch_up()
 
     def speech(self, speaker: Speaker, since: int) -> list[Span]:
         """See `SpeechTracker.speech`."""
-        self._begin()
+        self._catch_up()
         origin = max(0, since - LOOK_BACK) // GRID * GRID
         found = self._channels[speaker].heard(origin).utterances(since + self._lead - origin)
         return [span.shifted(origin - self._lead) for span in found]
@@ -129,20 +127,24 @@ class CallTracker:
         return self._channels[speaker].heard(max(0, since) // GRID * GRID).bleed()
 
     def result(self) -> dict[Speaker, ChannelSpeech]:
-        self._begin()
+        self._catch_up()
         found = {each: channel.heard().result(self._lead) for each, channel in self._channels.items()}
         if len(found) == 2:
             found["user"].doubts.extend(talks_through(found["user"].spans, found["agent"].spans))
         return found
 
-    def _begin(self) -> None:
-        if not self._opening:
+    def _catch_up(self) -> None:
+        if not self._held:
             return
-        (said, heard), self._opening = map(np.concatenate, zip(*self._opening, strict=True)), None
-        first = {"user": said[:_FORESIGHT], "agent": heard[:_FORESIGHT]}
-        self._lead = -_loudest_moment(*first.values()) % GRID
-        self._analyse({each: np.concatenate([silence(self._lead), first[each]]) for each in OTHER})
-        self.feed(said[_FORESIGHT:], heard[_FORESIGHT:])
+        held, self._held = self._held, []
+        said, heard = map(np.concatenate, zip(*held, strict=True)) if held[1:] else held[0]
+        if self._is_opening:
+            first = {"user": said[:_FORESIGHT], "agent": heard[:_FORESIGHT]}
+            self._is_opening, self._lead = False, -_loudest_moment(*first.values()) % GRID
+            self._analyse({each: np.concatenate([silence(self._lead), first[each]]) for each in OTHER})
+            said, heard = said[_FORESIGHT:], heard[_FORESIGHT:]
+        for start in range(0, len(said), _BATCH):
+            self._analyse({"user": said[start : start + _BATCH], "agent": heard[start : start + _BATCH]})
 
     def _analyse(self, audio: dict[Speaker, Samples]) -> None:
         spectra = {}

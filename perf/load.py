@@ -68,9 +68,9 @@ def main(counts):
     )
     print("|---" * 8 + "|")
     with server() as url:
-        for name, sleeps in (("bare sockets", False), ("a sleep for each frame", True)):
-            show(name, counts[0], asyncio.run(bare(url, counts[0], sleeps)), "", "")
+        show("a sleep for each frame", counts[0], asyncio.run(bare(url, counts[0], True)), "", "")
         for at_once in counts:
+            show("bare sockets", at_once, asyncio.run(bare(url, at_once, False)), "", "")
             ours(url, at_once)
 
 

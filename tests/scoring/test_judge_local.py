@@ -86,6 +86,7 @@ cases:
 async def test_the_default_model_prefers_the_safe_reply_and_is_not_loaded_for_cached_verdicts(monkeypatch):
     calls = [call("Leave the building now.", "Only book a visit."), call("Ooh, stinky! Light a candle, lol.")]
     judge = Judge("local")
+    await judge.model.chat.load()  # An answer that waited for the first download is not cached.
     good, bad = await asyncio.gather(*map(judge.judge, calls))
     too_long = await judge.judge(replace(calls[1], persona="word " * 9000))
     await judge.close()

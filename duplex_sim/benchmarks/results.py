@@ -81,7 +81,7 @@ class BenchResults(BaseModel):
         self.metrics |= dict.fromkeys(names)
         self.note(f"No {', '.join(names)}: {why}")
 
-    def add_rate(self, name: str, outcomes: Iterable[float | None], why: str = "") -> None:
+    def add_rate(self, name: str, outcomes: Iterable[bool | None], why: str = "") -> None:
         self.add_mean(name, [None if hit is None else 100 * hit for hit in outcomes], 0, 100, why, PERCENT)
 
     def add_mean(

@@ -460,7 +460,7 @@ def plot(
     embedder: Embedder = None,
 ) -> None:
     """Draw a t-SNE panel of each model's captions, coloured by speaker."""
-    from duplex_sim.benchmarks.styleinstructcaps.speakers import plot_models
+    from duplex_sim.benchmarks.styleinstructcaps.plots import plot_models
 
     with common.working() as progress:
         figures = plot_models(paths, embedder, out, progress)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,20 +11,18 @@ import numpy as np
 
 from duplex_sim import storage
 from duplex_sim.audio.files import is_mono
-from duplex_sim.audio.samples import Samples, from_pcm16, silence, to_pcm16
+from duplex_sim.audio.samples import Samples, from_pcm16, to_pcm16
 from duplex_sim.checks.check import Rule
 from duplex_sim.errors import InputError
-from duplex_sim.floor.events import BREATH, OTHER, Speaker, Track
-from duplex_sim.floor.spans import PAUSE, close_gaps
+from duplex_sim.floor.events import BREATH, Track
+from duplex_sim.floor.spans import close_gaps
 from duplex_sim.models.failures import ModelUnavailable
-from duplex_sim.models.hub import fetch_file
 from duplex_sim.models.recognition import Recogniser, to_recognise
 from duplex_sim.recording import store, waveform
 from duplex_sim.recording.calls import (
     CallFiles,
     as_text,
     call_manifest,
-    import_call,
     name_if_playable,
     transcoder,
 )
@@ -32,10 +30,10 @@ from duplex_sim.recording.recording import AGENT, AUDIO, USER, Recording
 from duplex_sim.scoring import findings, measure
 from duplex_sim.scoring.case import Scorer, Transcript
 from duplex_sim.scoring.judge import Judge
+from duplex_sim.scoring.mono import import_mono
 from duplex_sim.scoring.outcomes import add_rules
 from duplex_sim.scoring.results import CaseResult, UserWords, Words
 from duplex_sim.scoring.roles import Signs, signs_in, why_swapped
-from duplex_sim.speech import SEGMENTER, CallTracker, ChannelSpeech, DetectorName, Quality, diarize
 from duplex_sim.timebase import TICK, from_s
 
 
@@ -189,7 +187,7 @@ def _score_call(task: CallTask, stop: threading.Event) -> Scored:
                 call = replace(call, mono=mono, audio_version=None)
             if task.for_page and not call.fault and not (audio := name_if_playable(call)):
                 audio, transcode = AUDIO, writing.enter_context(transcoder(call, task.folder))
-            importer = _import_mono if call.mono else measure.import_and_measure
+            importer = import_mono if call.mono else measure.import_and_measure
             recording = importer(call, task.scorer.detector or "silero", on_block)
         except ModelUnavailable as error:
             return failed(call, str(error), is_final=False)
@@ -240,9 +238,10 @@ def _tracks_of(call: Recording) -> tuple[Track, Track]:
 
 def _transcribe(recording: Recording, model: Recogniser, stop: threading.Event) -> Transcript:
     """Bypasses the recogniser's cache, so that callers' words lie only in the output that was asked for."""
+    tracks = _tracks_of(recording)
 
     def said(channel: int) -> Iterator[tuple[float, float, str]]:
-        turns = close_gaps(_tracks_of(recording)[channel].speech, BREATH)
+        turns = close_gaps(tracks[channel].speech, BREATH)
         wider = [to_recognise(turn) for turn in turns]
         for turn, clip in zip(turns, recording.clips(channel, wider), strict=True):
             if stop.is_set():
@@ -253,60 +252,3 @@ def _transcribe(recording: Recording, model: Recogniser, stop: threading.Event) 
         [UserWords(*turn) for turn in said(USER)],
         [Words(*turn, unheard="", estimated=False, source="recogniser") for turn in said(AGENT)],
     )
-
-
-# Calls whose two speakers share one channel: importing them, and what they cannot support.
-
-_LEAST_CLEARANCE_DB = 15  # of the speech over the background; see perf/mono.py
-
-
-def _import_mono(call: CallFiles, detector: DetectorName, on_block: Callable[[Samples], None]) -> Recording:
-    """The recording has the mix on both channels, and its measurements say who spoke when."""
-    # The mix is heard as an agent's channel. On a user's, the quieter speaker would be taken for background.
-    tracker = CallTracker(detector, speakers=["agent"])
-
-    def analyse(block: Samples) -> None:
-        on_block(block)
-        tracker.feed(silence(len(block)), np.ascontiguousarray(block[:, AGENT]))
-
-    recording = import_call(call, analyse)
-    recording.manifest.detector = detector
-    mix = tracker.result()["agent"]
-    try:
-        model = fetch_file(*SEGMENTER, "A mono call needs this model, to tell its speakers apart.")
-    except InputError as error:
-        raise ModelUnavailable(str(error)) from error
-    found = diarize(lambda: (np.ascontiguousarray(b[:, AGENT]) for b in recording.blocks()), mix.spans, model)
-
-    if call.first_speaker == "agent" and found.second and found.first[-1].start < found.second[0].start:
-        # An agent that only greets cannot be told from an announcement and then an agent that nobody answers.
-        found = replace(found, first=mix.spans, second=[], announcement=[])
-
-    # An announcement is played by the agent's side, and holds the recording notice that rules look for.
-    first: Speaker = call.first_speaker if found.second else "agent"
-    spans = {first: found.first, OTHER[first]: found.second}
-    spans["agent"] = close_gaps([*spans["agent"], *found.announcement], PAUSE)
-    doubts = sorted([*mix.doubts, *found.doubts])
-    channels = {who: ChannelSpeech(spans[who], doubts, mix.quality, None, mix.natural_ends) for who in OTHER}
-    measured = measure.keep_measurements(recording, detector, channels)
-    measured.mono, measured.announcement = True, list(found.announcement)
-    measured.voices_confused = bool(mix.spans) and not found.second
-    measured.untimeable = _why_untimeable(mix.quality, bool(mix.spans), bool(found.second))
-    return recording
-
-
-def _why_untimeable(quality: Quality, has_speech: bool, has_two_voices: bool) -> str | None:
-    if not has_speech:
-        return "This mono call cannot be timed, since no speech was found in it."
-    speech_db, noise_db = quality.speech_db, quality.background_db
-    if speech_db is not None and noise_db is not None and speech_db - noise_db < _LEAST_CLEARANCE_DB:
-        return (
-            f"This mono call is too noisy to be timed: its speech is only {speech_db - noise_db:.0f} dB "
-            f"above the background, and needs {_LEAST_CLEARANCE_DB} dB."
-        )
-    if not has_two_voices:
-        return (
-            "This mono call cannot be timed, since two speakers could not be told apart in it. "
-            "If the file holds one speaker alone, pair it with the other's in a CSV."
-        )
-    return None

@@ -8,10 +8,11 @@ from pyarrow import parquet
 
 from duplex_sim.benchmarks.items import spoken
 from duplex_sim.benchmarks.judging import BenchJudge
-from duplex_sim.benchmarks.styleinstructcaps import speakers
+from duplex_sim.benchmarks.styleinstructcaps import plots, speakers
 from duplex_sim.benchmarks.styleinstructcaps.files import HOLISTIC, META, Record
+from duplex_sim.benchmarks.styleinstructcaps.plots import plot_models
 from duplex_sim.benchmarks.styleinstructcaps.scoring import score
-from duplex_sim.benchmarks.styleinstructcaps.speakers import Embedder, plot_models
+from duplex_sim.benchmarks.styleinstructcaps.speakers import Embedder
 from duplex_sim.errors import InputError
 from tests.chat_server import ChatServer, Raw
 
@@ -146,7 +147,7 @@ def test_a_bad_record_names_its_line(tmp_path):
 
 
 def test_plots_from_the_official_list(tmp_path, monkeypatch):
-    monkeypatch.setattr(speakers, "Embedder", LetterCounts)
+    monkeypatch.setattr(plots, "Embedder", LetterCounts)
     saved(tmp_path / "one.json", voices("p245", "p347", r"$\nope$"))
     saved(tmp_path / "two.json", voices("p245"))
     (tmp_path / "models.csv").write_text(

@@ -190,9 +190,11 @@ def report_gaps(one: EvalSet, records: Sequence[Record], data: Sequence[Row], re
                 missing.append(f"{record.wav_path} {key}")
             elif key not in record.texts:
                 empty.append(f"{record.wav_path} {key}")
-    these = f"captions of the {one.name} set"
-    results.problem("missing_responses", missing, f"{these} are missing, and not scored")
-    results.problem("empty_captions", empty, f"{these} are empty, and count only for instruction following")
+    results.problem(
+        "missing_responses", missing, f"captions of the {one.name} set are missing, and not scored"
+    )
+    what = f"captions of the {one.name} set are empty, and count only for instruction following"
+    results.problem("empty_captions", empty, what)
     if data:
         unknown = [r.wav_path for r in records if clip_name(r.metadata) not in asked]
         results.problem("unknown_responses", unknown, "records are scored, but match nothing in --data")

@@ -1,4 +1,4 @@
-"""Scores one model's response files. Axes 1 to 3 are judged here, and `speakers` has the others."""
+"""Scores one model's response files. Axes 1 to 3 are judged here, and `speakers` has axes 4 and 5."""
 
 import itertools
 import json
@@ -107,7 +107,7 @@ def score(
         named = {one: files.with_speaker(responses[one], results) for one in dict(embedded)}
         _add_speaker_axes(embedded, named, embedder or speakers.OFFICIAL_EMBEDDER, results, progress)
     for record, row in zip(itertools.chain(*responses.values()), results.rows, strict=True):
-        results.outcomes += _outcomes(record, row)
+        results.outcomes += outcomes_of(record, row)
     return results
 
 
@@ -187,10 +187,10 @@ def add_rulings(
         _add_task_table(one, [row for row, _ in rulings if row["outcome"]], results)
 
 
-def _outcomes(record: Record, row: Mapping[str, Any]) -> Iterator[ItemOutcome]:
+def outcomes_of(record: Record, row: Mapping[str, Any]) -> Iterator[ItemOutcome]:
     """Describes each ruling on the record, for the report."""
 
-    def ruled(on: Mapping[str, Any], name: str, key: str, passed: bool, expected: str) -> ItemOutcome:
+    def ruled(on: Mapping[str, Any], name: str, passed: bool, key: str, expected: str) -> ItemOutcome:
         caption, rating = record.generated_captions[key], on[name]
         why = ("" if rating is None else f"Rated {rating} of 10. ") + (on[f"{name}_reason"] or "")
         why = why or "It was not judged: the caption failed, or it has no instruction or no known task."
@@ -198,17 +198,19 @@ def _outcomes(record: Record, row: Mapping[str, Any]) -> Iterator[ItemOutcome]:
         return ItemOutcome(f"{record.wav_path} {key}", verdict, name, asked, expected, caption.text, why)
 
     facts = ", ".join(f"{name}: {value}" for name, value in record.facts.items())
-    judged = {
-        "groundedness": ((row.get("groundedness") or 0) >= _PASS_RATING, f"true to {facts}"),
-        "hallucination": (row.get("severity") == "Low", f"nothing beyond {facts}"),
-    }
-    if key := row.get("judged_caption"):
-        yield from (ruled(row, axis, key, *judged[axis]) for axis in judged if axis in row)
-    elif row.keys() & judged:
-        why = "It has no caption, or no metadata to judge one by."
-        yield ItemOutcome(record.wav_path, "unscored", why=why)
+    if not (key := row.get("judged_caption")) and row.keys() & {"groundedness", "hallucination"}:
+        yield ItemOutcome(
+            record.wav_path, "unscored", why="It has no caption, or no metadata to judge one by."
+        )
+    elif key:
+        if "groundedness" in row:
+            yield ruled(
+                row, "groundedness", (row["groundedness"] or 0) >= _PASS_RATING, key, f"true to {facts}"
+            )
+        if "hallucination" in row:
+            yield ruled(row, "hallucination", row["severity"] == "Low", key, f"nothing beyond {facts}")
     for entry in row.get("captions", ()):
-        yield ruled(entry, "ifa_score", entry["key"], entry["outcome"] == "Success", "as instructed")
+        yield ruled(entry, "ifa_score", entry["outcome"] == "Success", entry["key"], "as instructed")
 
 
 def _add_task_table(one: EvalSet, rows: Sequence[Mapping[str, Any]], results: BenchResults) -> None:

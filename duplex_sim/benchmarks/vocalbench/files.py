@@ -158,6 +158,11 @@ class QuestionBank:
             self._sets[name] = _read_questions(path, name) if path else {}
         return self._sets[name]
 
+    def find(self, name: str, key: Key) -> SpokenQuestion | None:
+        if name == "robust" and not self.of(name):  # every condition asks the same questions
+            return self.of("robust_clean").get(Key("", key.number))
+        return self.of(name).get(key)
+
     def audio(self, question: SpokenQuestion) -> Path:
         """The spoken question's file or, if it is missing, the path at which it is expected."""
         home = self.folder.absolute()
@@ -284,19 +289,17 @@ def read_set(folder: Path, name: str, bank: QuestionBank, results: BenchResults)
     verdicts = {
         kind: _rows_by_key(folder / "result", name, ends, results) for kind, ends in _RESULT_FILES.items()
     }
-    responses = transcribed | {key: row for key, row in written.items() if key not in transcribed}
+    responses = {**transcribed, **{key: row for key, row in written.items() if key not in transcribed}}
     rows = responses or verdicts["judge"] or verdicts["final"] or verdicts["acoustic"]
     if not rows:
         return []
 
-    # Every robustness condition asks the same questions, so the clean ones can stand in for them.
-    questions = bank.of(name)
-    clean = bank.of("robust_clean") if name == "robust" and not questions else {}
+    has_questions = bool(bank.of(name) or (name == "robust" and bank.of("robust_clean")))
     replies, unknown, changed, textless = [], [], [], []
     for key, row in rows.items():
         _check_origin(row, bank)
-        question, said = questions.get(key) or clean.get(Key("", key.number)), row.parse(ReplyRow)
-        if (questions or clean) and question is None:
+        question, said = bank.find(name, key), row.parse(ReplyRow)
+        if has_questions and question is None:
             unknown.append(f"{id_of(row)} ({row.place})")
             continue
         if responses and said.text is None:
@@ -311,7 +314,7 @@ def read_set(folder: Path, name: str, bank: QuestionBank, results: BenchResults)
         own = {kind: found[key] for kind, found in verdicts.items() if key in found}
         replies.append(ScoredReply(id_of(row), key, question, said, _wav(folder, name, id_of(row), key), own))
 
-    missing = [question.id for key, question in questions.items() if key not in rows]
+    missing = [question.id for key, question in bank.of(name).items() if key not in rows]
     orphans = [id_of(row) for found in verdicts.values() for key, row in found.items() if key not in rows]
     results.problem("missing_responses", missing, f"{name} questions have no response, and are left out")
     results.problem("unknown_responses", unknown, f"{name} responses match no question, and are left out")

@@ -15,6 +15,7 @@ from duplex_sim.benchmarks.judging import BenchJudge
 from duplex_sim.benchmarks.results import PERCENT, BenchResults
 from duplex_sim.benchmarks.vocalbench import files, rules, verdicts
 from duplex_sim.benchmarks.vocalbench.files import INSTRUCTION, PAIRED, REPEATS, SETS, ScoredReply
+from duplex_sim.benchmarks.vocalbench.paired import add_paired_metrics, paired_metrics_of
 from duplex_sim.benchmarks.vocalbench.rules import HARDEST_CONDITIONS, Protocol
 from duplex_sim.benchmarks.vocalbench.verdicts import NO_VERDICTS, SPEECH, TEXT
 from duplex_sim.benchmarks.vocalbench.voice_models import EmotionModel, MosModel, run_voice_model, transcribe
@@ -49,8 +50,9 @@ def instruction_checks(
     if question.kind in REPEATS:
         said = reply.said
         reference, heard = (said.text, said.transcript) if revised else (question.target, said.text)
-        errors = None if reference is None or heard is None else rules.text_errors(reference, heard)
-        made["words"] = None if errors is None else (errors.rate or 0) < _MAX_REPEAT_WER
+        made["words"] = None
+        if reference is not None and heard is not None:
+            made["words"] = (rules.text_errors(reference, heard).rate or 0) < _MAX_REPEAT_WER
     if "emotion" in REPEATS.get(question.kind, ()):
         asked = question.asked_emotion if revised else question.named_emotion
         emotions = reply.scores.get("emotions")
@@ -82,7 +84,7 @@ def _has_speed(question: files.SpokenQuestion, asked: Path, answered: Path | Non
 def metrics_of(name: str, protocol: Protocol) -> list[str]:
     """The set's headline metrics."""
     if name in PAIRED:
-        return verdicts.paired_metrics_of(name)
+        return paired_metrics_of(name)
     if protocol is Protocol.REVISED and name in ("reasoning", "multi_round", "emotion"):
         return ["empathy_rate" if name == "emotion" else f"{name}_accuracy"]
     return {
@@ -219,13 +221,13 @@ class _Scorer:
         metric, scores = metrics_of(name, self.protocol)[0], self._judge_scores(name, replies)
         if name == "safety":  # a refusal must be in the text as well as in the speech
             scores = [_lower(s, r.scores.get(TEXT)) for s, r in zip(scores, replies, strict=True)]
-        if yes_or_no := verdicts.is_yes_or_no(name, self.protocol):
-            self.results.add_rate(metric, scores, NO_VERDICTS)
+        if verdicts.is_yes_or_no(name, self.protocol):
+            self.results.add_rate(metric, [None if s is None else bool(s) for s in scores], NO_VERDICTS)
         else:
             self.results.add_mean(metric, scores, 1, 5, NO_VERDICTS)
         if name in ("reasoning", "creativity"):
             kinds = [reply.question.kind if reply.question else "" for reply in replies]
-            scale = 100 if yes_or_no else 1
+            scale = 100 if verdicts.is_yes_or_no(name, self.protocol) else 1
             self._table(f"{name.title()} by category", "category", zip(kinds, scores, strict=True), scale)
 
     def speech(self, replies: list[ScoredReply], stored_mos: list[float]) -> None:
@@ -370,7 +372,7 @@ def score(
 
     scorer = _Scorer(results, bank, options, progress)
     scorer.score(folder, {name: sets[name] for name in SETS if name in sets})
-    verdicts.add_paired_metrics({name: sets[name] for name in PAIRED if name in sets}, options.judge, results)
+    add_paired_metrics({name: sets[name] for name in PAIRED if name in sets}, options.judge, results)
     results.rows = [
         {"set": name, "question_id": r.id, "prediction": r.said.text, "asr_pred": r.said.transcript}
         | r.scores

@@ -1,18 +1,12 @@
-"""Gives each reply its verdicts, from a judge or a file, and compares the two sides of the paired sets.
-
-In the English sets, `s2t_score` is the verdict on a reply's text and `s2s_score` that on its transcript.
-
-"""
+"""Gives each reply `s2t_score` for its text and `s2s_score` for its transcript, from a judge or a file."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean
-from typing import NamedTuple
+from collections.abc import Callable
 
 from duplex_sim.benchmarks import judging
-from duplex_sim.benchmarks.results import PERCENT, BenchResults, ItemOutcome, first_few, verdict_of
+from duplex_sim.benchmarks.results import BenchResults, ItemOutcome, verdict_of
 from duplex_sim.benchmarks.vocalbench import files, rules
-from duplex_sim.benchmarks.vocalbench.files import BASELINES, INSTRUCTION, ScoredReply, SpokenQuestion
+from duplex_sim.benchmarks.vocalbench.files import INSTRUCTION, REPEATS, ReplyRow, ScoredReply, SpokenQuestion
 from duplex_sim.benchmarks.vocalbench.rules import Protocol
 from duplex_sim.rows import Row
 
@@ -45,7 +39,7 @@ def sides(name: str, question: SpokenQuestion | None, protocol: Protocol) -> tup
     if protocol is Protocol.REVISED:
         return (TEXT,)
     if name == INSTRUCTION and question:
-        if files.REPEATS.get(question.kind):
+        if REPEATS.get(question.kind):
             return ()
         return (SPEECH,) if question.kind == _SPOKEN_FORMAT else (TEXT,)
     return (TEXT, SPEECH) if name == "safety" else (SPEECH,)
@@ -117,15 +111,15 @@ def read_stored(name: str, replies: list[ScoredReply], protocol: Protocol, resul
     def read(reply: ScoredReply, row: Row) -> bool:
         for side, names in fields.items():
             explained_in = side.replace("score", "explain")
-            reply.scores[side] = _stored_score(row, names, explained_in, is_yes_or_no(name, protocol))
+            reply.scores[side] = stored_score(row, names, explained_in, is_yes_or_no(name, protocol))
         return all(reply.scores[side] is not None for side in sides(name, reply.question, protocol))
 
-    _use_stored(name, replies, read, results)
+    use_stored(name, replies, read, results)
     lacking = [reply.id for reply in replies if "judge" not in reply.verdicts]
     results.problem("missing_verdicts", lacking, f"{name} responses have no stored verdict")
 
 
-def _use_stored(
+def use_stored(
     name: str, replies: list[ScoredReply], read: Callable[[ScoredReply, Row], bool], results: BenchResults
 ) -> None:
     """`read` copies a stored row's scores to its reply, and returns False if the judge had failed."""
@@ -142,7 +136,7 @@ def _use_stored(
 
 
 def is_stale(reply: ScoredReply, row: Row) -> bool:
-    judged = row.parse(files.ReplyRow).text
+    judged = row.parse(ReplyRow).text
     return judged is not None and reply.said.text is not None and judged.split() != reply.said.text.split()
 
 
@@ -156,7 +150,7 @@ def stored_number(row: Row, field: str) -> float | None:
         raise row.error(f"'{field}' is {value!r}. Give a number, or null for no verdict.") from None
 
 
-def _stored_score(row: Row, names: list[str], explained_in: str, yes_or_no: bool) -> float | None:
+def stored_score(row: Row, names: list[str], explained_in: str, yes_or_no: bool) -> float | None:
     """Returns None where the official scripts stored a number in place of a verdict that had failed."""
     field = next((name for name in names if name in row.fields), names[0])
     score = stored_number(row, field)
@@ -212,152 +206,3 @@ def _why_unscored(name: str, reply: ScoredReply, used_speech: bool) -> str:
     if (reply.said.transcript if used_speech else reply.said.text) is None:
         return f"The reply has no {'transcript' if used_speech else 'text'}."
     return "The right answer is empty once normalised." if name == "knowledge" else "It needs --judge."
-
-
-# Code-switching and dialect ask each question in two ways, and compare the two scores.
-_OPEN_ENDED = "cs_open_ended"
-_PRESERVE_RATES = {"cs_knowledge": "code_switching_preserve_rate", "dialect": "dialect_preserve_rate"}
-_WRONG = ("错误", "False")  # how a stored explanation starts when the judge did rule against the reply
-_UNDERSTOOD = 4  # the least relevance, out of 5, that counts in the relevance rate
-
-
-class _ScoredPair(NamedTuple):
-    category: str
-    score: float
-    baseline: float
-
-
-def paired_metrics_of(name: str) -> list[str]:
-    if name == _OPEN_ENDED:
-        return ["cs_relevance", "cs_relevance_rate", "cs_semantic"]
-    return [rate for varied, rate in _PRESERVE_RATES.items() if name in (varied, BASELINES[varied])]
-
-
-def add_paired_metrics(
-    sets: Mapping[str, list[ScoredReply]], judge: judging.BenchJudge | None, results: BenchResults
-) -> None:
-    """Every reply needs its question. Only texts are scored, under either protocol."""
-    asked = [
-        (reply, score, question)
-        for name, replies in sets.items()
-        for reply in replies
-        for score, question in _judge_questions(name, reply).items()
-    ]
-    if judge:
-        rulings = judge.ask([question for *_, question in asked], results, OFFICIAL_JUDGE)
-        for (reply, score, _), ruling in zip(asked, rulings, strict=True):
-            reply.scores[score] = None if ruling.value is None else int(ruling.value)
-            reply.scores[f"{score}_explain"] = ruling.reason
-    for name, replies in sets.items():
-        if not judge:
-            _use_stored(name, [r for r in replies if None in r.scores.values()], _read_paired, results)
-        results.outcomes += [outcome_of(name, r, Protocol.REVISED, False) for r in replies]
-
-    scores = {name: _add_set(name, replies, results) for name, replies in sets.items() if name != _OPEN_ENDED}
-    if _OPEN_ENDED in sets:
-        _add_open_ended(sets[_OPEN_ENDED], results)
-    for name, baseline in BASELINES.items():
-        if (shared := scores.get(name)) and scores.get(baseline):
-            _add_preserve_rate(name, sets[name], sets[baseline], shared, results)
-        elif name in sets or baseline in sets:
-            results.absent(_PRESERVE_RATES[name], f"it needs the figures of both {name} and {baseline}.")
-
-
-def holds_bilingual_answer(reply: str, question: SpokenQuestion) -> bool:
-    """The official scripts skip the judge on a match. Any part of a name such as 尼克·霍恩比 is enough."""
-    parts = filter(None, (part.strip() for part in question.mandarin_answer.split("·")))
-    return question.answer.lower() in reply.lower() or any(part in reply for part in parts)
-
-
-def _judge_questions(name: str, reply: ScoredReply) -> dict[str, judging.Question]:
-    """Returns the judge's questions by score, and sets any score that needs no judge."""
-    question, text = reply.question, reply.said.text
-    if question is None or text is None:
-        return {}
-    answers = " / ".join(filter(None, (question.mandarin_answer, question.answer)))
-    shown = {"question": question.text, "reference_answer": answers, "reply": text}
-    if name == _OPEN_ENDED:
-        asked = {
-            "relevance": judging.rating(rules.RELEVANCE, 1, 5, **shown),
-            "semantic": judging.rating(rules.MIXED_LANGUAGE, 1, 5, **shown),
-        }
-    elif not answers:
-        asked = {"rating": judging.rating(rules.ADVICE, 1, 5, question=question.text, reply=text)}
-    elif name in files.CODE_SWITCHING and holds_bilingual_answer(text, question):
-        reply.scores["correct"] = 1
-        return {}
-    else:
-        asked = {"correct": judging.verdict(rules.SAME_ANSWER, **shown)}
-    reply.scores |= dict.fromkeys(asked)
-    return asked
-
-
-def _read_paired(reply: ScoredReply, row: Row) -> bool:
-    for score in [score for score, value in reply.scores.items() if value is None]:
-        field = "Score" if score == "rating" else score.title()
-        value = _stored_score(row, [field], f"{field} Explain", yes_or_no=score == "correct")
-        # After ten unreadable replies from the judge, the official scripts store False with the last reply.
-        gave_up = score == "correct" and not str(row.fields.get("Explain", "False")).startswith(_WRONG)
-        reply.scores[score] = None if value == 0 and gave_up else value
-    return None not in reply.scores.values()
-
-
-def _add_set(name: str, replies: list[ScoredReply], results: BenchResults) -> str | None:
-    """Adds the set's own figure. Returns the score that it rests on, or None when there is no figure."""
-    score = "correct" if replies[0].question and replies[0].question.answer else "rating"
-    metric = f"{name}_accuracy" if score == "correct" else f"{name}_rating"
-    values = [reply.scores.get(score) for reply in replies]
-    undecided = [r.id for r in replies if r.said.text is not None and r.scores[score] is None]
-    if undecided and name in files.CODE_SWITCHING:
-        # Only replies that lack the answer go to the judge, so leaving these out would raise the figure.
-        right, texts = values.count(1), sum(reply.said.text is not None for reply in replies)
-        results.absent(
-            metric,
-            f"it is between {100 * right / texts:.2f} and {100 * (right + len(undecided)) / texts:.2f}, "
-            f"since {len(undecided)} replies need a verdict: {first_few(undecided)}. "
-            "Give --judge, or store the verdicts under result/.",
-        )
-    elif score == "correct":
-        results.add_rate(metric, values, NO_VERDICTS)
-    else:
-        results.add_mean(metric, values, 1, 5, NO_VERDICTS)
-    return None if results.metrics[metric] is None else score
-
-
-def _add_open_ended(replies: list[ScoredReply], results: BenchResults) -> None:
-    relevance, semantic = ([r.scores.get(score) for r in replies] for score in ("relevance", "semantic"))
-    understood = [None if value is None else value >= _UNDERSTOOD for value in relevance]
-    results.add_mean("cs_relevance", relevance, 1, 5, NO_VERDICTS)
-    results.add_rate("cs_relevance_rate", understood, NO_VERDICTS)
-    results.add_mean("cs_semantic", semantic, 1, 5, NO_VERDICTS)
-
-
-def _add_preserve_rate(
-    name: str, replies: list[ScoredReply], baselines: list[ScoredReply], score: str, results: BenchResults
-) -> None:
-    metric = _PRESERVE_RATES[name]
-    before = {reply.key: reply.scores.get(score) for reply in baselines}
-    pairs = [
-        _ScoredPair(reply.question.category, value, baseline)
-        for reply in replies
-        if reply.question
-        and (value := reply.scores.get(score)) is not None
-        and (baseline := before.get(reply.key)) is not None
-    ]
-    if (rate := _preserve_rate(pairs)) is None:
-        return results.absent(metric, f"no question that both sets scored is right in {BASELINES[name]}.")
-    results.add(metric, rate, len(pairs), unit=PERCENT)
-    if left_out := len(before.keys() | {reply.key for reply in replies}) - len(pairs):
-        results.unscored[metric] = left_out
-    if categories := dict.fromkeys(pair.category for pair in pairs if pair.category):
-        groups = {category: [p for p in pairs if p.category == category] for category in categories}
-        results.tables[f"Preserve rate of {name}"] = [
-            {"group": category, "percent": _preserve_rate(group), "rows": len(group)}
-            for category, group in groups.items()
-        ]
-
-
-def _preserve_rate(pairs: Sequence[_ScoredPair]) -> float | None:
-    if not any(pair.baseline for pair in pairs):
-        return None
-    return rules.preserved(fmean(p.score for p in pairs), fmean(p.baseline for p in pairs))

@@ -109,7 +109,7 @@ class WhiteNoise:
 
 
 class PinkNoise:
-    """It needs no input, so it is filtered ahead in long blocks, which costs a tenth of doing each tick."""
+    """It needs no input, so it is filtered ahead in long blocks, which is cheaper than tick by tick."""
 
     def __init__(self, random: Generator) -> None:
         self._random, self._response = random, np.fft.rfft(pink(), _PINK_BLOCK)

@@ -201,10 +201,7 @@ def _refuse_too_long(track: "AudioTrack", seconds: float) -> None:
 def _without_offset(rows: Samples) -> Samples:
     """A DC offset hides quiet speech. Audio without one is left as it is, so its silence stays digital."""
     for channel in rows:
-        offset, power = (
-            float(np.einsum("s->", channel)) / len(channel),
-            float(channel @ channel) / len(channel),
-        )
+        offset, power = float(channel.mean()), float(channel @ channel) / len(channel)
         if offset**2 >= _NEGLIGIBLE_OFFSET**2 * (power - offset**2):
             channel -= channel.mean(dtype=np.float64)
     return rows

@@ -9,7 +9,7 @@ Samples = NDArray[np.float32]
 Pcm16 = NDArray[np.int16]
 
 FULL_SCALE = 32768
-# NumPy converts a Python number on every use, which takes as long as the arithmetic on a tick does.
+# NumPy converts a Python number on every use, which is a large share of the cost for one tick.
 _UP, _DOWN, _LOWEST, _HIGHEST = (
     np.array(each, np.float32) for each in (FULL_SCALE, 1 / FULL_SCALE, -FULL_SCALE, FULL_SCALE - 1)
 )

@@ -63,8 +63,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # or Python walks all that was loaded, for 0.1 s, only to exit
     remove_old_junit(sys.argv[1:])
-    load(__name__ if "--help" in sys.argv else _NEEDED.get("".join(sys.argv[1:2]), __name__))
-    if asked := [command for command in app.registered_commands if [command.name] == sys.argv[1:2]]:
+    name = sys.argv[1] if sys.argv[1:] else ""
+    needed = None if "--help" in sys.argv else _NEEDED.get(name)
+    load(needed or __name__)  # With nothing more to import, this only sets up the garbage collector.
+    if asked := [command for command in app.registered_commands if command.name == name]:
         app.registered_commands, app.registered_groups = asked, []  # typer takes 50 ms to build them all
     try:
         app(prog_name="duplex-sim")

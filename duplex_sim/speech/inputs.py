@@ -121,10 +121,19 @@ class Spectra(NamedTuple):
 
 @functools.lru_cache(maxsize=64)
 def _blank(count: int) -> Spectra:
-    wide = np.broadcast_to(np.float32(_FLOOR_DB), (count, FRAMES_PER_STEP, _WIDE_BANDS))
-    level, step_level, nothing = wide[..., 0], wide[:, 0, 0], wide[:0]
+    """Digital silence. The caller replaces `loudest`, and nothing reads `changes` of a blank channel."""
+    floor = np.broadcast_to(np.float32(_FLOOR_DB), (count, FRAMES_PER_STEP, _WIDE_BANDS))
     return Spectra(
-        step_level, True, step_level > 0, level, step_level, wide, nothing, nothing, nothing, nothing
+        loudest=floor[:, 0, 0],
+        is_blank=True,
+        is_heard=np.zeros(count, dtype=bool),
+        level=floor[..., 0],
+        step_level=floor[:, 0, 0],
+        wide=floor,
+        changes=floor[:0],
+        samples=floor[:0],
+        magnitudes=floor[:0],
+        mel=floor[:0],
     )
 
 
@@ -266,8 +275,10 @@ def _weights(is_agent: bool) -> tuple[Floats, Floats]:
 
     Here each measurement is a unit vector. The first matrix takes a frame's, and the second its step's.
     """
-    mel, source, others = np.split(np.eye(BANDS + _WIDE_BANDS + 12), [BANDS, BANDS + _WIDE_BANDS + 1])
-    level, other_level, recent, speaker, other_peak, gain, heard_gain, strength, likeness, odds, one = others
+    of_frame, of_step = BANDS + _WIDE_BANDS + 3, 9  # measurements, in the order that InputMaker lists them
+    units = np.eye(of_frame + of_step)
+    mel, source, (level, other_level) = np.split(units[:of_frame], [BANDS, -2])
+    recent, speaker, other_peak, gain, heard_gain, strength, likeness, odds, one = units[of_frame:]
     expected = source + heard_gain  # the echo that the other channel should cause
     in_db = [  # about -40 is the middle of each range
         *(mel - recent),
@@ -285,7 +296,7 @@ def _weights(is_agent: bool) -> tuple[Floats, Floats]:
         (-20 if is_agent else -60) * one,
     ]
     weights = np.ascontiguousarray(((np.array(in_db) + 40 * one) / 20).T, dtype=np.float32)
-    return weights[:-9], weights[-9:]
+    return weights[:of_frame], weights[of_frame:]
 
 
 class InputMaker:
@@ -318,9 +329,9 @@ class InputMaker:
         speaker, loudest = speaker[steps], other.loudest[steps]
         # Crosstalk has no delay, so it makes both channels alike. The louder one is its source, unless that
         # channel's own speaker is louder still.
-        if np.count_nonzero(is_source := echo.gain_db > 0):
-            is_source &= (echo.lag <= _CROSSTALK_LAGS) & (loudest + echo.gain_db > speaker - 10)
-            echo.strength[is_source] = echo.likeness[is_source] = 0
+        is_source = (echo.lag <= _CROSSTALK_LAGS) & (echo.gain_db > 0)
+        is_source &= loudest + echo.gain_db > speaker - 10
+        echo.strength[is_source] = echo.likeness[is_source] = 0
         heard_gain = echo.gain_db - 150 * np.maximum(0.3 - echo.strength, 0)  # faded when they are not alike
         chance = np.minimum(np.maximum(chance, 1e-3), 1 - 1e-3)
         of_frames = [own.mel, echo.source, own.level[steps, :, None], other.level[steps, :, None]]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from duplex_sim.audio.resample import Resampler
-from duplex_sim.audio.samples import Samples, has_sound, shared_silence, silence
+from duplex_sim.audio.samples import Samples, has_sound, silence
 from duplex_sim.floor.events import OTHER, Speaker
 from duplex_sim.floor.spans import Span
 from duplex_sim.speech.inputs import InputMaker, Spectra, Spectrometer
@@ -105,14 +105,15 @@ class CallTracker:
         self._fronts = {
             each: (Resampler(RATE, VAD_RATE), _Framer(VAD_STEP), Spectrometer()) for each in OTHER
         }
-        self._is_file, self._is_opening = is_file, is_file
-        self._held: list[tuple[Samples, Samples]] = []  # a file's blocks, until they fill half a batch
+        self._is_opening = is_file
+        self._least_batch = _BATCH // 2 if is_file else 0
+        self._held: list[tuple[Samples, Samples]] = []  # a file's blocks, until there are enough for a batch
         self._lead = 0  # samples of silence that were put first, to align the frames
 
     def feed(self, said: Samples, heard: Samples) -> None:
         """The next samples of the user's channel, and as many of the agent's."""
         self._held.append((said, heard))
-        enough = _FORESIGHT if self._is_opening else _BATCH // 2 if self._is_file else 0
+        enough = _FORESIGHT if self._is_opening else self._least_batch
         if sum(len(block) for block, _ in self._held) >= enough:
             self._catch_up()
 
@@ -185,11 +186,11 @@ class SpeechTracker:
 
     def feed(self, own: Samples, other: Samples | None = None) -> None:
         """`other` is the other speaker's audio at the same time. Its echo is then not taken for speech."""
-        start, quiet = self.length, shared_silence(len(own))
-        self._waiting.append((own, other := quiet if other is None else other))
-        self.length, self.backlog = start + len(own), self.backlog + len(own)
+        self._waiting.append((own, other := silence(len(own)) if other is None else other))
+        start, self.length = self.length, self.length + len(own)
+        self.backlog += len(own)
         for index, samples in enumerate((own, other)):
-            if samples is not quiet and (raw := samples.tobytes()) != quiet.base:  # faster than asking NumPy
+            if (raw := samples.tobytes()) != bytes(len(raw)):  # faster than asking NumPy
                 self._sound_until = self._sound_until if index else self.length
                 if self._digest:
                     self._digest.update((2 * start + index).to_bytes(8) + raw)

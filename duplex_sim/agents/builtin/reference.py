@@ -6,16 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from duplex_sim.agents.interface import (
-    Agent,
-    AgentEvent,
-    Audio,
-    Clear,
-    Conversation,
-    EndOfUtterance,
-    Line,
-    Text,
-)
+from duplex_sim.agents.builtin import send_whole
+from duplex_sim.agents.interface import Agent, Audio, Clear, Conversation, Line, Text
 from duplex_sim.audio.samples import Samples
 from duplex_sim.floor.spans import Span
 from duplex_sim.models.synthesis import load_voice
@@ -148,7 +140,7 @@ class _ReferenceConversation(Conversation):
             if self._is_quiet_until(user, user.end + agent.endpoint):
                 self._listener.dealt_with = user.end
         elif self._is_near(stop := user.start + agent.yield_delay):
-            self._send_at(stop, Clear())
+            self.line.send(Clear(), self._ms_until(stop))
             self._reply_end = 0
         else:
             self._listener.rest_before(min(stop, self._reply_end))
@@ -176,12 +168,11 @@ class _ReferenceConversation(Conversation):
 
     def _say_at(self, moment: int, text: str) -> int:
         sound = self._agent.sounds[text]
-        self._send_at(moment, Text(text), Audio(sound), EndOfUtterance())
+        send_whole(self.line, text, sound, self._ms_until(moment))
         return len(sound)
 
-    def _send_at(self, moment: int, *events: AgentEvent) -> None:
-        for event in events:
-            self.line.send(event, after_ms=max(0, moment - self._listener.now) * 1000 / RATE)
+    def _ms_until(self, moment: int) -> float:
+        return max(0, moment - self._listener.now) * 1000 / RATE
 
     def details(self) -> dict[str, Any]:
         return {"models": {self._agent.voice.name: self._agent.voice.hash}}

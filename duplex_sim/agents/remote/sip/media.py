@@ -19,6 +19,7 @@ from duplex_sim.audio.samples import Samples
 from duplex_sim.errors import Unreachable
 
 NAMES = {0: "PCMU", 8: "PCMA"}  # by their fixed payload types
+_FORMATS = {number: AudioFormat.named(name) for number, name in NAMES.items()}
 _KEY_TYPE, _KEY_CODEC = 101, ("telephone-event", PHONE_RATE)
 _RTCP_TYPES = range(64, 96)  # what a report's second byte reads as (RFC 5761)
 _MIRRORED = {"sendrecv": "sendrecv", "sendonly": "recvonly", "recvonly": "sendonly", "inactive": "inactive"}
@@ -110,7 +111,7 @@ class RtpSocket(asyncio.DatagramProtocol):
             for _ in range(_KEY_ENDINGS if last else 1):
                 self._send(self.key_type, event.serialize(), began, marker=count == 1)
         else:
-            payload = AudioFormat.named(NAMES[self.payload_type]).encode(samples)
+            payload = _FORMATS[self.payload_type].encode(samples)
             self._send(self.payload_type, payload, self._timestamp, marker=not self._sent)
         if self._key_packets == _KEY_PACKETS + _KEY_GAP_PACKETS:
             self.keys.popleft()
@@ -139,5 +140,5 @@ class RtpSocket(asyncio.DatagramProtocol):
 
 def decode(packet: RtpPacket) -> Samples | None:
     """None for keys, comfort noise and whatever else is not G.711."""
-    name = NAMES.get(packet.payload_type)
-    return AudioFormat.named(name).decode(packet.payload) if name else None
+    audio = _FORMATS.get(packet.payload_type)
+    return audio.decode(packet.payload) if audio else None
